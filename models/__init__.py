@@ -1,0 +1,1 @@
+"""What things are: layouts, ownership, chips, kernels, constraints, requests and reports."""

@@ -1,0 +1,20 @@
+"""The base of every pydantic model, and the wording of their validation errors."""
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+
+class Frozen(BaseModel):
+    """Immutable, hashable and strict about unknown keys."""
+
+    # Schemas are built on first use, which keeps start-up short.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+def first_fault(error: ValidationError) -> str:
+    """One line that names the key at fault."""
+    fault = error.errors()[0]
+    key = ".".join(str(part) for part in fault["loc"])
+    message = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "extra_forbidden":
+        message = "unknown key"
+    return f"`{key}`: {message[0].lower()}{message[1:]}" if key else message

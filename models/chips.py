@@ -1,0 +1,141 @@
+"""What the hardware can do: block messages, DPAS shapes and budgets, one table per chip.
+
+The tables follow LLVM's `XeGPU/uArch` headers and Khronos' 2D block and matrix extensions.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt
+
+from xeplan.models.base import Frozen
+
+Sizes = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
+
+
+class Block(Frozen):
+    """One variant of a 2-D block message. Sizes are in elements, as laid out in memory."""
+
+    bits: PositiveInt
+    variant: Literal["plain", "transform", "transpose"] = "plain"
+    width: PositiveInt
+    heights: Sizes
+    counts: Sizes = (1,)
+
+    @property
+    def lane_layout(self) -> tuple[int, int]:
+        return (16, 1) if self.variant == "transpose" else (1, 16)
+
+    @property
+    def lane_data(self) -> tuple[int, int]:
+        """Fixed by the element width and the variant, whatever the consumer would like."""
+        packed = max(32 // self.bits, 1)
+        if self.variant == "plain":
+            return (1, max(self.width // 16, 1))
+        return (packed, 1) if self.variant == "transform" else (1, packed)
+
+
+class Dpas(Frozen):
+    """D[M, 16] = A[M, K] x B[K, 16] + C[M, 16], where K is 256 bits of `operands`."""
+
+    operands: tuple[str, ...]
+    results: tuple[str, ...]
+    bits: PositiveInt
+    heights: Sizes = (1, 2, 4, 8)
+
+    @property
+    def depth(self) -> int:
+        return 256 // self.bits
+
+    @property
+    def a_lane_data(self) -> tuple[int, int]:
+        return (1, max(16 // self.bits, 1))
+
+    @property
+    def b_lane_data(self) -> tuple[int, int]:
+        return (max(32 // self.bits, 1), 1)
+
+
+class Surface(Frozen):
+    """Limits on the memory that a 2-D block message addresses, in bytes."""
+
+    base_alignment: PositiveInt
+    least_width: PositiveInt
+    width_multiple: PositiveInt
+    least_pitch: PositiveInt
+    pitch_multiple: PositiveInt
+
+
+class Chip(Frozen):
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
+    loads: tuple[Block, ...]
+    stores: tuple[Block, ...]
+    prefetches: tuple[Block, ...]
+    # Elements per lane of a 1-D block load or store.
+    runs: Sizes = (2, 4, 8)
+    dpas: tuple[Dpas, ...]
+    dpas_mx: tuple[Dpas, ...] = ()
+    # The most that one lane moves in a gather, a scatter or an SLM access.
+    gather_bytes: PositiveInt = 16
+    register_bytes: PositiveInt = 64
+    # With 256 registers a core holds half as many subgroups as with 128.
+    large_grf_subgroups: PositiveInt = 32
+    slm_bytes: PositiveInt = 128 * 1024
+    surface: Surface
+
+
+_ANY = (1, 2, 4, 8, 16, 32)
+
+_PVC = Chip(
+    name="pvc",
+    # Transposed loads 32 high exist, but give lane l rows 2l and 2l + 1, where every layout
+    # that selects them claims rows l and l + 16. They are left out so that nothing picks them.
+    loads=(
+        Block(bits=4, width=64, heights=_ANY, counts=(1, 2)),
+        Block(bits=4, variant="transform", width=16, heights=(64,), counts=(1, 2, 4)),
+        Block(bits=4, variant="transpose", width=64, heights=(16,)),
+        Block(bits=8, width=32, heights=_ANY, counts=(1, 2)),
+        Block(bits=8, variant="transform", width=16, heights=(32,), counts=(1, 2, 4)),
+        Block(bits=8, variant="transpose", width=32, heights=(16,)),
+        Block(bits=16, width=16, heights=_ANY, counts=(1, 2)),
+        Block(bits=16, variant="transform", width=16, heights=(16, 32), counts=(1, 2)),
+        Block(bits=16, variant="transpose", width=16, heights=(16,)),
+        Block(bits=32, width=16, heights=_ANY),
+        Block(bits=32, variant="transpose", width=8, heights=(16,)),
+    ),
+    stores=(
+        Block(bits=8, width=16, heights=(1, 2, 4, 8)),
+        Block(bits=8, width=32, heights=(1, 2, 4, 8)),
+        Block(bits=16, width=16, heights=(1, 2, 4, 8)),
+        Block(bits=32, width=16, heights=(1, 2, 4, 8)),
+    ),
+    prefetches=(
+        Block(bits=8, width=32, heights=_ANY, counts=(1, 2)),
+        Block(bits=16, width=16, heights=_ANY, counts=(1, 2)),
+        Block(bits=32, width=16, heights=_ANY),
+    ),
+    dpas=(
+        Dpas(operands=("f16",), results=("f32", "f16"), bits=16),
+        Dpas(operands=("bf16",), results=("f32", "bf16"), bits=16),
+        Dpas(operands=("i8", "si8", "ui8"), results=("i32", "si32", "ui32"), bits=8),
+    ),
+    surface=Surface(
+        base_alignment=64, least_width=32, width_multiple=4, least_pitch=32, pitch_multiple=16
+    ),
+)
+
+_CRI = {
+    "name": "cri",
+    "dpas_mx": (
+        Dpas(operands=("f8E4M3FN", "f8E5M2"), results=("f32", "bf16"), bits=8, heights=(8,)),
+        Dpas(operands=("f4E2M1FN",), results=("f32", "bf16"), bits=4, heights=(8,)),
+    ),
+    "surface": Surface(
+        base_alignment=4, least_width=4, width_multiple=4, least_pitch=4, pitch_multiple=4
+    ),
+}
+
+CHIPS = {
+    "pvc": _PVC,
+    "bmg": _PVC.model_copy(update={"name": "bmg"}),
+    "cri": _PVC.model_copy(update=_CRI),
+}

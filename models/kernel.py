@@ -1,0 +1,169 @@
+"""A kernel as a graph of ops and values, the same for MLIR's custom and generic forms.
+
+Operands are in the order of MLIR's op definitions. Besides the attributes written on an op
+(layouts, integers, tuples of integers, True for a unit attribute, else the text), `attrs` has:
+
+    *_nd, *_matrix            offsets: tuple[int | Value, ...]
+    dpas, dpas_mx             roles: one of a, b, acc, a_scale, b_scale for each operand
+    convert_layout            input_layout (absent where it is not written), target_layout
+    arith.constant (vector)   splat: bool; elements: the integers of a non-splat, where readable
+    vector.transpose          permutation
+    vector.*reduction         kind; reduction_dims
+    vector.*_strided_slice    offsets, strides, and for extract sizes; all padded to full rank
+    vector.extract, insert    position: tuple[int | Value, ...]
+    memref.get_global         name
+    scf.for                   trip_count: int, or None if the bounds are not constants
+    scf.if                    sg_id_range: (first, end), if written
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import networkx as nx
+
+from xeplan.models.errors import Diagnostic, Severity
+from xeplan.models.layout import AnyLayout, Layout, Slice
+from xeplan.models.types import Type
+
+# The attributes through which each anchor op carries its layouts.
+ANCHORS: dict[str, tuple[str, ...]] = {
+    **{
+        f"xegpu.{name}": ("layout",)
+        for name in (
+            *("load_nd", "store_nd", "prefetch_nd", "load", "store", "prefetch"),
+            *("load_matrix", "store_matrix", "atomic_rmw"),
+        )
+    },
+    "xegpu.dpas": ("layout_a", "layout_b", "layout_cd"),
+    "xegpu.dpas_mx": ("layout_a", "layout_b", "layout_cd", "layout_a_scale", "layout_b_scale"),
+}
+
+
+def is_elementwise(name: str) -> bool:
+    dialect = name.partition(".")[0]
+    return name == "vector.fma" or (dialect in ("arith", "math") and name != "arith.constant")
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    name: str
+    type: Type
+    # The op that has it as a result or as a block argument; None for a kernel argument.
+    op: Op | None = None
+    index: int = 0
+    # The block whose argument it is, if it is one.
+    block: Block | None = None
+    constant: int | None = None
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    arguments: list[Value] = field(default_factory=list)
+    ops: list[Op] = field(default_factory=list)
+
+    @property
+    def yielded(self) -> list[Value]:
+        """What `scf.yield` or `scf.condition` hands on."""
+        last = self.ops[-1] if self.ops else None
+        if last is None or last.name not in ("scf.yield", "scf.condition"):
+            return []
+        return last.operands[last.name == "scf.condition" :]
+
+    def walk(self) -> Iterator[Op]:
+        for op in self.ops:
+            yield op
+            for block in op.regions:
+                yield from block.walk()
+
+
+@dataclass(eq=False, slots=True)
+class Op:
+    name: str
+    line: int
+    column: int
+    parent: Op | None = None
+    operands: list[Value] = field(default_factory=list)
+    results: list[Value] = field(default_factory=list)
+    attrs: dict[str, Any] = field(default_factory=dict)
+    regions: list[Block] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return f"{self.name}@{self.line}:{self.column}"
+
+    def layouts(self) -> dict[str, AnyLayout]:
+        return {key: x for key, x in self.attrs.items() if isinstance(x, Layout | Slice)}
+
+    def ancestors(self) -> Iterator[Op]:
+        """The ops whose regions hold this one, innermost first."""
+        op = self.parent
+        while op is not None:
+            yield op
+            op = op.parent
+
+    def diagnostic(self, severity: Severity, message: str) -> Diagnostic:
+        return Diagnostic(severity=severity, line=self.line, column=self.column, message=message)
+
+
+@dataclass(eq=False)
+class Kernel:
+    name: str
+    file: str
+    # The `gpu.func` or `func.func`. Its one region is the body.
+    function: Op
+    # The chip that the module's `#xevm.target` names, with that attribute's line and column.
+    chip: tuple[str, int, int] | None = None
+    # Work-items per workgroup, from `known_block_size` or else from the host's launch.
+    threads: int | None = None
+
+    @property
+    def body(self) -> Block:
+        return self.function.regions[0]
+
+    @cached_property
+    def ops(self) -> list[Op]:
+        """Every op, in the order of the text."""
+        return list(self.body.walk())
+
+    @cached_property
+    def graph(self) -> nx.MultiDiGraph[Op]:
+        """Ops as nodes, and an edge for each use, with its `value` and `operand` number.
+
+        Arguments flow from the function or loop that has them. A yield has an edge without a
+        value back to its loop or branch, so loops are the cycles. Treat it as read-only.
+        """
+        graph: nx.MultiDiGraph[Op] = nx.MultiDiGraph()
+        graph.add_nodes_from([self.function, *self.ops])
+        for op in self.ops:
+            for operand, value in enumerate(op.operands):
+                graph.add_edge(value.op or self.function, op, value=value, operand=operand)
+            if op.parent and op.name in ("scf.yield", "scf.condition"):
+                graph.add_edge(op, op.parent, value=None, operand=None)
+        return graph
+
+    def uses(self, value: Value) -> list[tuple[Op, int]]:
+        """Each op that reads `value`, with the operand number, in the order of the text."""
+        return self._uses.get(value, [])
+
+    @cached_property
+    def _uses(self) -> dict[Value, list[tuple[Op, int]]]:
+        uses: dict[Value, list[tuple[Op, int]]] = {}
+        for op in self.ops:
+            for operand, value in enumerate(op.operands):
+                uses.setdefault(value, []).append((op, operand))
+        return uses
+
+    @cached_property
+    def values(self) -> list[Value]:
+        """Arguments, block arguments and results, in the order of the text."""
+        found = list(self.body.arguments)
+        for op in self.ops:
+            found += op.results
+            found += (argument for block in op.regions for argument in block.arguments)
+        return found

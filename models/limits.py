@@ -1,0 +1,12 @@
+"""The largest input that xeplan takes. Anything beyond is refused with a message."""
+
+FILE_BYTES = 16 * 2**20
+NESTING = 100
+OPS = 50_000
+RANK = 6
+EXTENT = 2**16
+TILE_ELEMENTS = 2**22
+# 1,024 work-items, the largest workgroup of any supported chip.
+SUBGROUPS = 64
+# Nested trip counts above this are capped, and the counts are then marked inexact.
+EXECUTIONS = 2**32

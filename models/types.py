@@ -1,0 +1,58 @@
+"""The MLIR types that matter to layouts."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from math import prod
+from typing import Literal
+
+from xeplan.models.layout import AnyLayout, Shape, dimensions
+
+DYNAMIC = -1
+
+
+@cache
+def element_bits(element: str) -> int | None:
+    """The width of a number type, or None if it is not one."""
+    if element == "index":
+        return 64
+    match = re.fullmatch(r"(?:[su]?i|bf|tf|f)([1-9]\d{0,2})(?:E\dM\d[A-Z0-9]*)?", element)
+    return int(match[1]) if match else None
+
+
+@dataclass(frozen=True, slots=True)
+class Type:
+    kind: Literal["scalar", "vector", "memref", "tensor_desc", "mem_desc"]
+    element: str
+    shape: Shape = ()
+    layout: AnyLayout | None = None
+    array_length: int = 1
+    # In elements, for a memref or mem_desc; None where the type leaves them row-major.
+    strides: Shape | None = None
+    # The `block` of a mem_desc's `#xegpu.mem_layout`.
+    block: Shape | None = None
+    in_slm: bool = False
+
+    @property
+    def is_vector(self) -> bool:
+        return self.kind == "vector"
+
+    @property
+    def bits(self) -> int:
+        """The element's width; 0 if it is not a number."""
+        return element_bits(self.element) or 0
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    def __str__(self) -> str:
+        if self.kind == "scalar":
+            return self.element
+        name = f"!xegpu.{self.kind}" if self.kind.endswith("desc") else self.kind
+        extents = dimensions(self.shape).replace(str(DYNAMIC), "?")
+        return f"{name}<{extents}{'x' if self.shape else ''}{self.element}>"
+
+
+def vector(shape: Shape, element: str) -> Type:
+    return Type("vector", element, shape)

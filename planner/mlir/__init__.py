@@ -1,0 +1,1 @@
+"""Reading and writing MLIR text, keeping what the user wrote."""

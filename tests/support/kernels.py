@@ -1,0 +1,149 @@
+"""Seeded families of layout-free kernels that LLVM 22 parses and the simulator runs.
+
+Sizes are drawn as a grid of subgroups times a small share for each, so every tile splits evenly in
+at least one way. That does not promise a plan which LLVM 22 lowers.
+"""
+
+import random
+from collections.abc import Callable
+from dataclasses import replace
+
+from tests.support import kernels_products as products
+from tests.support import kernels_tiles as tiles
+from tests.support.kernels_builder import Generated
+from tests.support.kernels_graph import random_graph
+from tests.support.kernels_products import attention, gemm
+
+__all__ = ["FAMILIES", "SUBGROUPS", "Generated", "attention", "gemm", "generate"]
+
+SUBGROUPS = (1, 2, 4, 6, 8, 12, 16, 24, 32)
+_HALVES = ("f16", "bf16")
+
+
+def _grid(rng, rows=(8, 16, 24, 32), columns=(16, 32, 48)):
+    """(m, n, subgroups), where one subgroup's share is among `rows` x `columns`."""
+    subgroups = rng.choice(SUBGROUPS)
+    down = rng.choice([d for d in range(1, 9) if subgroups % d == 0 and subgroups // d <= 8])
+    return down * rng.choice(rows), subgroups // down * rng.choice(columns), subgroups
+
+
+def _whole_rows(rng, widths=(16, 32, 48, 64, 96)):
+    subgroups = rng.choice(SUBGROUPS)
+    return subgroups * rng.choice((8, 8, 16)), rng.choice(widths), subgroups
+
+
+def _whole_columns(rng):
+    subgroups = rng.choice(SUBGROUPS)
+    return rng.choice((8, 16, 24, 32, 48)), subgroups * rng.choice((16, 32)), subgroups
+
+
+def _flip(rng):
+    return rng.random() < 0.5
+
+
+def _gemm(rng, elements=_HALVES, columns=(16, 32, 48), **options):
+    m, n, subgroups = _grid(rng, columns=columns)
+    element = rng.choice(elements)
+    k_step = rng.choice((32, 64, 96) if element == "i8" else (16, 32, 48, 64))
+    return gemm(m, n, k_step, subgroups, steps=rng.randint(2, 3), element=element, **options)
+
+
+def _epilogue(rng):
+    steps = rng.sample(["bias", "residual", "relu", "scale", "copy"], rng.randint(1, 3))
+    return steps + ["narrow"] * _flip(rng)
+
+
+def _product_sizes(rng):
+    m, n, subgroups = _grid(rng, columns=(16, 32))
+    return m, n, rng.choice((16, 32, 48)), subgroups
+
+
+def _chained(rng):
+    m, hidden, subgroups = _whole_rows(rng, (16, 32, 48, 64))
+    n = rng.choice((16, 32, 64))
+    return products.chained_products(m, hidden, n, subgroups, element=rng.choice(_HALVES))
+
+
+def _subgroup_gemm(rng):
+    m, n, k_step = rng.choice((8, 16, 24, 32)), rng.choice((16, 32, 48, 64)), rng.choice((16, 32))
+    return gemm(
+        *(m, n, k_step, rng.choice((1, 1, 2, 4, 6))),
+        element=rng.choice(_HALVES),
+        accumulator=rng.choice(("zero", "in_place")),
+        prefetch=rng.random() < 0.25,
+        level="subgroup",
+    )
+
+
+def _gather_scatter(rng):
+    subgroups, element = rng.choice(SUBGROUPS), rng.choice(("f32", "f16", "i32"))
+    return tiles.gather_scatter(
+        16 * subgroups, subgroups, element=element, stride=rng.randint(1, 4), masked=_flip(rng)
+    )
+
+
+def _random_graph(rng):
+    axis = rng.choice((None, None, 0, 1))
+    if axis is None:
+        sizes = _grid(rng, (16, 32), (16, 32))
+    else:
+        subgroups, reduced = rng.choice(SUBGROUPS), rng.choice((16, 32, 48))
+        m, n = (16 * subgroups, reduced) if axis else (reduced, 16 * subgroups)
+        sizes = m, n, subgroups
+    return random_graph(rng, *sizes, axis=axis, steps=rng.randint(2, 6))
+
+
+_ELEMENTS = ("f16", "bf16", "f32", "i32", "i16", "i8")
+_CASTS = (("f32", "f16"), ("f16", "f32"), ("bf16", "f32"), ("i8", "i32"), ("i32", "f32"))
+
+FAMILIES: dict[str, Callable[[random.Random], Generated]] = {
+    "gemm": _gemm,
+    "gemm_i8": lambda rng: _gemm(rng, ["i8"], accumulator=rng.choice(("zero", "loaded"))),
+    "gemm_accumulator": lambda rng: _gemm(
+        rng, accumulator=rng.choice(("loaded", "in_place", "none"))
+    ),
+    "gemm_prefetch": lambda rng: _gemm(
+        rng, prefetch=True, accumulator=rng.choice(("zero", "in_place"))
+    ),
+    "gemm_transposed_b": lambda rng: _gemm(rng, (*_HALVES, "i8"), transpose_b=True),
+    "gemm_epilogue": lambda rng: _gemm(rng, (*_HALVES, "i8"), (16, 32), epilogue=_epilogue(rng)),
+    "single_product": lambda rng: products.single_product(*_product_sizes(rng)),
+    "shared_operand": lambda rng: products.shared_operand(*_product_sizes(rng), gated=_flip(rng)),
+    "chained_products": _chained,
+    "nested_loops": lambda rng: products.nested_loops(*_product_sizes(rng), carried=_flip(rng)),
+    "attention": lambda rng: attention(
+        *_whole_rows(rng, (16, 32, 48, 64)), element=rng.choice(_HALVES)
+    ),
+    "subgroup_gemm": _subgroup_gemm,
+    "subgroup_slices": lambda rng: products.sliced_product(
+        rng.choice((8, 16, 32)), rng.choice((16, 32)), rng.choice((16, 32))
+    ),
+    "elementwise": lambda rng: tiles.elementwise(
+        *_grid(rng, (1, 2, 4, 8, 12, 16, 24, 32), (16, 32, 48, 64)),
+        element=rng.choice(_ELEMENTS),
+        in_place=_flip(rng),
+        two_outputs=_flip(rng),
+    ),
+    "convert": lambda rng: tiles.convert(*_grid(rng, columns=(32, 64)), *rng.choice(_CASTS)),
+    "transpose": lambda rng: tiles.transpose(*_grid(rng), add=_flip(rng)),
+    "branch": lambda rng: tiles.branch(
+        *_grid(rng), element=rng.choice(("f32", "f16")), results=_flip(rng), taken=_flip(rng)
+    ),
+    "running_sum": lambda rng: tiles.running_sum(*_grid(rng), loaded=_flip(rng)),
+    "column_sum": lambda rng: tiles.column_sum(*_whole_columns(rng), stored=rng.random() < 0.25),
+    "softmax": lambda rng: tiles.softmax(*_whole_rows(rng), element=rng.choice(("f32", "f16"))),
+    "layer_norm": lambda rng: tiles.layer_norm(
+        *_whole_rows(rng), element=rng.choice(("f32", "bf16")), centred=_flip(rng)
+    ),
+    "gather_scatter": _gather_scatter,
+    "slm_exchange": lambda rng: tiles.slm_exchange(
+        *_grid(rng, (8, 16), (16, 32)), element=rng.choice(("f32", "f16"))
+    ),
+    "random_graph": _random_graph,
+}
+
+
+def generate(family: str, seed: int) -> Generated:
+    """One kernel, named so that a failure can be reproduced."""
+    kernel = FAMILIES[family](random.Random(f"{family} {seed}"))
+    return replace(kernel, name=f"{family}-{seed}")

@@ -1,0 +1,139 @@
+"""A layout as the checker carries it from op to op: one axis for each dimension and level."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+from xeplan.models.layout import AnyLayout, Layout, Shape
+
+
+class Axis(NamedTuple):
+    """Id `i` stands at position `i // stride % owners`, and takes `data` elements a round."""
+
+    owners: int
+    stride: int
+    data: int
+
+
+class Grid(NamedTuple):
+    axes: tuple[Axis, ...]
+    # For a slice, the grid it was cut from and the dimensions cut. Reductions read them.
+    parent: Grid | None = None
+    dims: Shape = ()
+    # The id that counts as 0, which `sg_id_range` moves.
+    base: int = 0
+
+    @property
+    def counts(self) -> Shape:
+        return tuple(axis.owners for axis in self.axes)
+
+    @property
+    def data(self) -> Shape:
+        return tuple(axis.data for axis in self.axes)
+
+    @property
+    def unit(self) -> Shape:
+        """What all owners cover together in one round."""
+        return tuple(axis.owners * axis.data for axis in self.axes)
+
+    def rounds(self, shape: Shape) -> Shape:
+        return tuple(max(s // u, 1) for s, u in zip(shape, self.unit, strict=True))
+
+    def with_axes(self, axes: Iterable[Axis]) -> Grid:
+        return Grid(tuple(axes), base=self.base)
+
+    def with_data(self, data: Iterable[int]) -> Grid:
+        axes = tuple(axis._replace(data=n) for axis, n in zip(self.axes, data, strict=True))
+        return self._replace(axes=axes)
+
+    def without(self, dims: Shape) -> Grid:
+        axes = tuple(axis for d, axis in enumerate(self.axes) if d not in dims)
+        return Grid(axes, self, dims, self.base) if dims else self
+
+
+class Form(NamedTuple):
+    """The three levels of a layout. None is a level that is absent or not known."""
+
+    sg: Grid | None = None
+    inst: Shape | None = None
+    lane: Grid | None = None
+
+    def filled(self, other: Form) -> Form:
+        if other is UNKNOWN or (self.sg and self.inst and self.lane):
+            return self
+        return Form(self.sg or other.sg, self.inst or other.inst, self.lane or other.lane)
+
+    def block(self, shape: Shape) -> Shape:
+        """What a subgroup takes in one round."""
+        return self.sg.data if self.sg else shape
+
+    def tile(self, shape: Shape) -> Shape:
+        """What one instruction takes."""
+        return self.inst or self.block(shape)
+
+    def without(self, dims: Shape) -> Form:
+        inst = self.inst and tuple(n for d, n in enumerate(self.inst) if d not in dims)
+        sg, lane = (grid and grid.without(dims) for grid in (self.sg, self.lane))
+        return Form(sg, inst or None, lane)
+
+    def picked(self, dims: Iterable[int | None]) -> Form:
+        """The form with these dimensions in this order. None adds one of extent 1."""
+        picks = tuple(dims)
+        sg, lane = (
+            grid and grid.with_axes(Axis(1, 1, 1) if d is None else grid.axes[d] for d in picks)
+            for grid in (self.sg, self.lane)
+        )
+        inst = self.inst and tuple(1 if d is None else self.inst[d] for d in picks)
+        return Form(sg, inst, lane)
+
+    def clamped(self, shape: Shape) -> Form:
+        """The form with no size larger than `shape`. Owners along a cut dimension then share."""
+        sg, lane = (
+            grid and grid.with_data(map(min, grid.data, shape)) for grid in (self.sg, self.lane)
+        )
+        return Form(sg, self.inst and tuple(map(min, self.inst, shape)), lane)
+
+
+UNKNOWN = Form()
+
+
+def grid_of(counts: Shape, data: Shape, order: Shape | None = None) -> Grid:
+    fastest_first = order or tuple(reversed(range(len(counts))))
+    strides = {d: prod(counts[e] for e in fastest_first[:i]) for i, d in enumerate(fastest_first)}
+    # With one position the stride means nothing, so it must not tell two grids apart.
+    return Grid(tuple(Axis(n, strides[d] if n > 1 else 1, data[d]) for d, n in enumerate(counts)))
+
+
+def lanes_of(rank: int, counts: Shape, data: Shape) -> Grid:
+    """Lanes on the last dimensions of a value, and one on each dimension before them."""
+    ones = (1,) * rank
+    return grid_of((ones + counts)[-rank:], (ones + data)[-rank:])
+
+
+@lru_cache(maxsize=4096)
+def form_of(layout: AnyLayout) -> Form:
+    if not isinstance(layout, Layout):
+        return form_of(layout.parent).without(tuple(sorted(layout.dims)))
+    sg, lane = (
+        grid_of(counts, data, layout.order) if counts and data else None
+        for counts, data in (
+            (layout.sg_layout, layout.sg_data),
+            (layout.lane_layout, layout.lane_data),
+        )
+    )
+    return Form(sg, layout.inst_data, lane)
+
+
+def spell(shape: Shape) -> str:
+    return "x".join(map(str, shape))
+
+
+def spell_lanes(grid: Grid) -> str:
+    return f"lane_layout {list(grid.counts)} and lane_data {list(grid.data)}"
+
+
+def divides(part: Shape, whole: Shape) -> bool:
+    return all(w % p == 0 for p, w in zip(part, whole, strict=True))

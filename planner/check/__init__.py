@@ -18,6 +18,7 @@ from xeplan.planner.check.demands import PARTS, REDUCTIONS, REPACKS
 from xeplan.planner.check.dpas import check_dpas
 from xeplan.planner.check.flow import propagate
 from xeplan.planner.check.layouts import read_layouts
+from xeplan.planner.check.llvm22 import check_on_22
 from xeplan.planner.check.races import check_races
 from xeplan.planner.check.scattered import check_gather, check_matrix, check_undistributable
 from xeplan.planner.check.slm import check_slm
@@ -52,6 +53,7 @@ def check_kernel(kernel: Kernel, setting: Setting) -> list[Diagnostic]:
         check_operands(cx, op)
         if check := _CHECKS.get(op.name):
             check(cx, op)
+        check_on_22(cx, op)
         if op.name == "scf.if" and op.attrs.get("sg_id_range", (0, 0))[1] > setting.subgroups:
             cx.error(op, f"sg_id_range goes past the {setting.subgroups} subgroups that there are")
     check_slm(cx)

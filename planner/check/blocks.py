@@ -29,7 +29,7 @@ def check_block(cx: Context, op: Op) -> None:
     verb = op.name.removeprefix("xegpu.").removesuffix("_nd")
     _check_descriptor(cx, op, descriptor)
     _check_surface(cx, op, descriptor)
-    if (written(op, "layout") and (op, "layout") not in cx.forms) or (cx.blocked and not form.inst):
+    if (op, "layout") not in cx.forms or cx.chooses_tile(form):
         return
     if op.results and form.lane is None and (lane := cx.of(op.results[0]).lane):
         axes = lane.axes[-len(kind.shape) :]
@@ -98,12 +98,12 @@ def _block_fault(cx: Context, op: Op, descriptor: Value, form: Form) -> str | No
         rows = [row for row in rows if _delivers(cx, row, lane)]
     fitting = [row for row in rows if row.width == width]
     count = kind.array_length
-    if not fitting and cx.main and count == 1 and op.name != "xegpu.store_nd":
+    if not fitting and count == 1 and op.name != "xegpu.store_nd":
         wide = [row for row in rows if width % row.width == 0]
         # The peephole pass cuts a packed transposed load into legal ones.
         if lane and lane.data[-1] > 1:
             fitting = [row for row in wide if row.variant == "transpose"]
-        elif fitting := [r for r in wide if r.width == 16 and max(r.counts) > 1]:
+        elif cx.main and (fitting := [r for r in wide if r.width == 16 and max(r.counts) > 1]):
             count = width // 16
             if fault := _array_fault(cx, op, descriptor, form):
                 return f"blocks are 16 wide, and {fault}"

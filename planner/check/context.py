@@ -33,6 +33,10 @@ def tile_value(op: Op) -> Value:
     return op.operands[op.name == "xegpu.prefetch"]
 
 
+def is_splat(value: Value) -> bool:
+    return value.op is not None and bool(value.op.attrs.get("splat"))
+
+
 def id_range(op: Op) -> range | None:
     """The subgroups that the nearest `sg_id_range` around an op names."""
     for outer in op.ancestors():
@@ -63,11 +67,19 @@ class Context:
         return self.setting.level == "workgroup"
 
     @cached_property
-    def blocked(self) -> bool:
-        """Whether the compiler cuts tiles into instructions, so that inst_data has a default."""
+    def has_inst_data(self) -> bool:
         layouts = [x for op in self.kernel.ops for x in op.layouts().values()]
         layouts += [v.type.layout for v in self.kernel.values if v.type.layout]
-        return self.workgroup or any(form_of(layout).inst for layout in layouts)
+        return any(form_of(layout).inst for layout in layouts)
+
+    @cached_property
+    def blocked(self) -> bool:
+        """Whether the compiler cuts tiles into instructions."""
+        return self.workgroup or self.has_inst_data
+
+    def chooses_tile(self, form: Form) -> bool:
+        """Whether the compiler picks the inst_data. LLVM 22 cannot mix its own with the user's."""
+        return not form.inst and self.blocked and (self.main or not self.has_inst_data)
 
     @cached_property
     def free(self) -> set[Value]:

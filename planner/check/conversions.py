@@ -5,10 +5,10 @@ from math import prod
 
 from xeplan.models.kernel import ANCHORS, Op, Value
 from xeplan.models.layout import AnyLayout, Shape, Slice
-from xeplan.planner.check.context import Context, id_range, written
+from xeplan.planner.check.context import Context, id_range, is_splat, written
 from xeplan.planner.check.demands import REDUCTIONS
 from xeplan.planner.check.forms import UNKNOWN, Form, Grid, lanes_of, spell, spell_lanes
-from xeplan.planner.check.lanes import Finding, Side, lower
+from xeplan.planner.check.lanes import Finding, Side, lower, same_registers
 from xeplan.planner.check.owners import (
     difference,
     distributes,
@@ -53,12 +53,18 @@ def _lane_gap(have: Form, need: Form, shape: Shape) -> str | None:
 
 def _mismatch(cx: Context, op: Op, value: Value, have: Form, need: Form) -> Finding | None:
     shape = value.type.shape
-    if gap := subgroup_gap(have.sg, need.sg, shape, cx.ids(op)) or _lane_gap(have, need, shape):
+    if gap := subgroup_gap(have.sg, need.sg, shape, cx.ids(op)):
         return "error", gap
-    both = have.lane and need.lane
+    # LLVM 22 cuts a splat anew for each user.
+    if is_splat(value):
+        return None
+    if gap := _lane_gap(have, need, shape):
+        return "error", gap
     if have.inst and need.inst and have.inst != need.inst:
         change = f"it comes in {spell(have.inst)} tiles and is needed in {spell(need.inst)}"
-    elif both and have.lane and need.lane and have.lane.data != need.lane.data:
+    elif have.lane and need.lane and have.lane.data != need.lane.data:
+        if not cx.main and same_registers(have.lane, need.lane, have.tile(shape)):
+            return None
         change = f"it has lane_data {list(have.lane.data)} and needs {list(need.lane.data)}"
     else:
         return None
@@ -152,8 +158,12 @@ def _fault_on_22(source: Form, target: Form, shape: Shape, gap: str | None) -> s
         return f"LLVM 22 moves no data between subgroups, and {gap}"
     if lanes := _lane_gap(source, target, shape):
         return f"LLVM 22 moves no data between lanes, and {lanes}"
-    if source.lane and target.lane and source.lane.data != target.lane.data:
-        return f"LLVM 22 cannot go from {spell_lanes(source.lane)} to {spell_lanes(target.lane)}"
+    if (
+        source.lane
+        and target.lane
+        and not same_registers(source.lane, target.lane, source.tile(shape))
+    ):
+        return f"LLVM 22 cannot change {spell_lanes(source.lane)}"
     if bool(source.inst) != bool(target.inst):
         return "only one side has inst_data"
     return None

@@ -49,7 +49,7 @@ def _shape_fault(cx: Context, op: Op, row: Dpas, values: dict[str, Value]) -> st
     tiles = {
         key: cx.form(op, key).tile(value.type.shape)
         for key, value in values.items()
-        if cx.form(op, key).inst or not cx.blocked
+        if (op, key) in cx.forms and not cx.chooses_tile(cx.form(op, key))
     }
     height = next((tiles[key][-2] for key in ("layout_cd", "layout_a") if key in tiles), 8)
     if height not in row.heights:

@@ -138,7 +138,7 @@ def _complete_anchor(cx: Context, op: Op) -> None:
         if "roles" in op.attrs and op.name.startswith("xegpu.dpas"):
             lane = default_lanes(key, value.type)
         elif op.name.endswith("_nd"):
-            pairs = len(shape) > 1 and value.type.bits == 8 and (width > 16 or not cx.main)
+            pairs = len(shape) > 1 and value.type.bits == 8 and width > 16
             lane = lanes_of(len(shape), (16,), (2 if pairs else 1,))
         else:
             lane = lanes_of(len(shape), (min(width, 16),), (1,))

@@ -1,5 +1,6 @@
 """Each written layout by itself: it is whole, it fits its value, and every element has an owner."""
 
+import sys
 from functools import lru_cache
 from math import prod
 
@@ -43,8 +44,8 @@ def read_layouts(cx: Context) -> None:
                 continue
             form = form_of(layout)
             # LLVM 22 wants a reduction's parent layout repeated, unclamped, on its Nx1 form.
-            if not cx.main and op.name not in ANCHORS and layout.rank == len(shape):
-                form = form.clamped(shape)
+            if not cx.main and key.startswith("layout_result") and layout.rank == len(shape):
+                form = form.clamped(tuple(1 if s == 1 else sys.maxsize for s in shape))
             fault = _fault(cx, op, layout, form, shape)
             if fault is None:
                 cx.forms[op, key] = _rebased(op, form)
@@ -76,7 +77,7 @@ def _fault(cx: Context, op: Op, layout: AnyLayout, form: Form, shape: Shape) -> 
         return f"has {count} subgroups, but its sg_id_range has {len(span)}; they must be equal"
     sliced = isinstance(layout, Slice) and (form.lane or not cx.main)
     if sliced and op.name.startswith(("xegpu.load_nd", "xegpu.store_nd", "xegpu.dpas")):
-        return f"is a slice, which {op.name} does not lower with"
+        return "is a slice, and block accesses and dpas lower only with plain layouts"
     if block_op and not cx.main and form.sg and not _verifies_on_22(form.sg, shape):
         return (
             f"has sg_layout {list(form.sg.counts)} and sg_data {list(form.sg.data)}, "
@@ -106,10 +107,8 @@ def _misfit(layout: AnyLayout, form: Form, shape: Shape, subgroups: int, main: b
             )
         if prod(counts) > len(ids):
             orphan = first_true(table(owners_of(grid, whole, ids)) == 0)
-            loss = f", so element {orphan} has no owner" if orphan else ""
+            loss = f", so element {list(orphan)} has no owner" if orphan else ""
             return f"needs {prod(counts)} {noun}, but there are {len(ids)}{loss}"
-        if level == "sg" and form.inst and not divides(form.inst, grid.data):
-            break
     if form.inst and not divides(form.inst, form.block(shape)):
         block = spell(form.block(shape))
         return f"has inst_data {list(form.inst)}, which does not divide a subgroup's {block}"

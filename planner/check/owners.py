@@ -85,6 +85,7 @@ def difference(one: Owners, other: Owners) -> Shape | None:
     return first_true(table(one) != table(other))
 
 
+@lru_cache(maxsize=256)
 def shared_element(owners: Owners) -> Shape | None:
     """An element with several owners."""
     masks = table(owners)

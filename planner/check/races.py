@@ -9,7 +9,7 @@ from math import prod
 from operator import add, sub
 from typing import NamedTuple
 
-from xeplan.models.kernel import Block, Op, Value
+from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import Shape
 from xeplan.planner.check.context import Context, descriptor_of, id_range, tile_value
 from xeplan.planner.check.owners import (
@@ -33,7 +33,7 @@ _LOOPS = ("scf.for", "scf.while")
 class Kind(NamedTuple):
     """All of an access but the constant part of its offsets."""
 
-    view: object
+    view: tuple[object, ...]
     terms: tuple[frozenset[tuple[Value, int]], ...]
     shape: Shape
     owners: Owners
@@ -75,7 +75,7 @@ def check_races(cx: Context) -> None:
         access = _access(cx, scalars, op)
         if access and not (access.kind.stores and _replicated(cx, access, read)):
             accesses[op] = access
-    _Order(cx, accesses).walk(cx.kernel.body, {})
+    _Order(cx, accesses).walk(cx.kernel.body.ops, [])
 
 
 def _access(cx: Context, scalars: Scalars, op: Op) -> Access | None:
@@ -86,18 +86,15 @@ def _access(cx: Context, scalars: Scalars, op: Op) -> Access | None:
     if descriptor_of(op) is None or len(offsets) != len(shape):
         # Two gathers are known to meet only where they share their offsets.
         index = op.operands[-2] if descriptor_of(op) is None else address
-        view, offsets = (view, index), [(frozenset(), 0)] * len(shape)
+        view, offsets = (*view, index), [(frozenset(), 0)] * len(shape)
     owners = owners_of(grid, shape, cx.ids(op))
     kind = Kind(view, tuple(terms for terms, _ in offsets), shape, owners, op.name in _STORES)
     return Access(op, scalars.buffers(address), kind, tuple(start for _, start in offsets))
 
 
-_shared_element = lru_cache(maxsize=256)(shared_element)
-
-
 def _replicated(cx: Context, store: Access, read: dict[Buffer, Op]) -> bool:
     buffer = min(store.buffers & read.keys(), key=_named, default=None)
-    if buffer is None or not (element := _shared_element(store.kind.owners)):
+    if buffer is None or not (element := shared_element(store.kind.owners)):
         return False
     writers = name_ids(mask_at(store.kind.owners, element), "subgroup")
     cx.error(
@@ -162,61 +159,60 @@ class _Order:
         self.accesses = accesses
         self.reported: set[Op] = set()
 
-    def walk(self, block: Block, pending: Pending) -> Pending:
-        for op in block.ops:
+    def walk(self, ops: list[Op], outer: list[Pending]) -> tuple[Pending, bool]:
+        """The accesses that `ops` leave pending, and whether they always pass a barrier."""
+        own: Pending = {}
+        fenced = False
+        for op in ops:
             if op.name == "gpu.barrier":
-                pending = {}
+                own, outer, fenced = {}, [], True
             elif op in self.accesses:
-                self._compare(pending, self.accesses[op])
-                _file(pending, self.accesses[op])
-            elif op.name == "scf.if":
-                pending = self._branch(op, pending)
+                self._compare([*outer, own], self.accesses[op])
+                _file(own, self.accesses[op])
             elif op.regions:
-                for region in op.regions:
-                    pending = self.walk(region, pending)
-                if op.name in _LOOPS and op.attrs.get("trip_count") not in (0, 1):
-                    self._next_iteration(op, pending)
-        return pending
+                left, passed = self._regions(op, [*outer, own])
+                if passed:
+                    own, outer, fenced = {}, [], True
+                for access in left:
+                    _file(own, access)
+        return own, fenced
 
-    def _branch(self, op: Op, pending: Pending) -> Pending:
-        inner = [x for arm in op.regions for x in arm.walk()]
-        if not any(x in self.accesses or x.name == "gpu.barrier" for x in inner):
-            return pending
-        before = list(_filed(pending))
-        after: Pending = {} if len(op.regions) == 2 else pending
-        for arm in op.regions:
-            copy: Pending = {}
-            for access in before:
-                _file(copy, access)
-            for access in _filed(self.walk(arm, copy)):
-                _file(after, access)
-        return after
+    def _regions(self, op: Op, outer: list[Pending]) -> tuple[list[Access], bool]:
+        if op.name == "scf.if":
+            arms = [self.walk(arm.ops, outer) for arm in op.regions]
+            left = [access for pending, _ in arms for access in _filed(pending)]
+            return left, len(arms) == 2 and all(passed for _, passed in arms)
+        pending, passed = self.walk([x for region in op.regions for x in region.ops], outer)
+        trips = op.attrs.get("trip_count")
+        if op.name in _LOOPS and trips not in (0, 1):
+            self._next_iteration(op, pending)
+        return list(_filed(pending)), passed and trips != 0
 
     def _next_iteration(self, loop: Op, pending: Pending) -> None:
         """Only accesses that stay in place are known to meet those of the next iteration."""
 
         def stays(access: Access) -> bool:
-            values = [_address(access.op), *(v for terms in access.kind.terms for v, _ in terms)]
-            values += access.op.operands[-2:-1] if descriptor_of(access.op) is None else []
+            values = [part for part in access.kind.view if isinstance(part, Value)]
+            values += (v for terms in access.kind.terms for v, _ in terms)
             return not any(v.op and (v.op is loop or loop in v.op.ancestors()) for v in values)
 
         last: Pending = {}
         for access in _filed(pending):
-            if loop in access.op.ancestors() and stays(access):
+            if stays(access):
                 _file(last, access)
         for op in (op for region in loop.regions for op in region.walk()):
             if op.name == "gpu.barrier":
                 return
             if op in self.accesses and stays(self.accesses[op]):
-                self._compare(last, self.accesses[op], " of the iteration before")
+                self._compare([last], self.accesses[op], " of the iteration before")
 
-    def _compare(self, pending: Pending, access: Access, when: str = "") -> None:
+    def _compare(self, layers: list[Pending], access: Access, when: str = "") -> None:
         if access.op in self.reported:
             return
         mine, doubt = access.kind, None
-        for buffer in sorted(access.buffers, key=_named):
+        for buffer, pending in product(sorted(access.buffers, key=_named), layers):
             for kind, cells in pending.get(buffer, {}).items():
-                if not (kind.stores or mine.stores):
+                if not (kind.stores or mine.stores) or (doubt and kind.terms != mine.terms):
                     continue
                 same_view = kind.view == mine.view and len(kind.shape) == len(mine.shape)
                 if not same_view or kind.terms != mine.terms:

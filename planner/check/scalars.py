@@ -101,14 +101,14 @@ def _is_pointer(buffer: Buffer) -> bool:
     return isinstance(buffer, Value) and buffer.type.element != "index" and buffer.type.bits >= 32
 
 
-def view_of(address: Value) -> object:
+def view_of(address: Value) -> tuple[object, ...]:
     """Equal for two addresses at which equal coordinates name the same element."""
     kind = address.type
     shape = (kind.shape, kind.strides, kind.block) if kind.kind == "mem_desc" else ()
     while address.op is not None and address.op.name in _SAME_VIEW and address.op.operands:
         maker = address.op
         if maker.name == "xegpu.create_nd_tdesc" and maker.operands[0].type.kind == "scalar":
-            return address
+            return (address,)
         address = maker.operands[0]
     named = address.op is not None and address.op.name == "memref.get_global"
     return (address.op.attrs.get("name") if named and address.op else address, kind.element, shape)

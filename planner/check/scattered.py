@@ -25,7 +25,7 @@ def check_gather(cx: Context, op: Op) -> None:
     tile, lead = form.tile(shape), f"{op.name} of `{value.name}`"
     if value.type.bits % 8:
         cx.error(op, f"{lead} needs whole bytes, not {value.type.element}")
-    elif cx.blocked and not form.inst:
+    elif cx.chooses_tile(form):
         return
     elif prod(tile[:-1]) > 1:
         cx.error(op, f"{lead} takes one row an instruction, not a {spell(tile)} tile")
@@ -43,7 +43,7 @@ def check_undistributable(cx: Context, op: Op) -> None:
 def slm_access_fault(cx: Context, form: Form, kind: Type, contiguous: int | None) -> str | None:
     """Why one instruction cannot move this tile, where `contiguous` is the stride-1 dimension."""
     tile, lane = form.tile(kind.shape), form.lane
-    if lane is None or (cx.blocked and not form.inst) or not distributes(lane, tile):
+    if lane is None or cx.chooses_tile(form) or not distributes(lane, tile):
         return None
     if cx.main and tile != lane.unit:
         return f"has {spell(tile)} tiles, but {spell_lanes(lane)} make one of {spell(lane.unit)}"

@@ -202,6 +202,10 @@ def _across_lanes(cx: Context, op: Op, form: Form, lane: Grid, lead: str) -> Non
     if not distributes(lane, block):
         cx.error(op, f"{lead} gets lanes {list(lane.counts)}, which do not fit {spell(block)}")
         return
+    used = max(axis.owners * axis.stride for axis in lane.axes)
+    spare = used < 16 and len(shape) - 1 in reduced_dims(op) and block[-1] > lane.unit[-1]
+    if cx.main and spare:
+        cx.warn(op, f"{lead} uses {used} lanes, and the compiler may hand its rows to all 16")
     for d in reduced_dims(op):
         axis = lane.axes[d]
         if axis.owners == 1 or tile[d] == axis.data:

@@ -34,6 +34,9 @@ _CHECKS: dict[str, Callable[[Context, Op], None]] = {
     **dict.fromkeys(("vector.shape_cast", *REPACKS), vectors.check_recast),
     **dict.fromkeys(REDUCTIONS, vectors.check_reduction),
     **dict.fromkeys(PARTS, vectors.check_part),
+    **dict.fromkeys(
+        ("vector.step", "vector.create_mask", "vector.constant_mask"), vectors.check_positional
+    ),
     "arith.constant": vectors.check_constant,
     "vector.broadcast": vectors.check_broadcast,
     "vector.transpose": vectors.check_transpose,

@@ -76,7 +76,9 @@ class _Flow:
             return {i: cx.form(op, role_key(role)) for i, role in enumerate(op.attrs["roles"])}
         if op.name in ANCHORS:
             form = self.held(op.results[0]) if op.results else cx.form(op)
-            return {i: form for i, v in enumerate(op.operands) if v.type.is_vector}
+            # Code that is already distributed over lanes stores less than its descriptor's tile.
+            shape = (tile_value(op) if op.results else described(op)["layout"]).type.shape
+            return {i: form for i, v in enumerate(op.operands) if v.type.shape == shape}
         return operand_forms(cx, op, self.held(op.results[0])) if op.results else {}
 
     def backward(self) -> None:

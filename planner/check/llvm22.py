@@ -28,6 +28,10 @@ def _unsupported(cx: Context, op: Op) -> str | None:
         tile = cx.form(op).tile(value.type.shape)
         if grid and (grid.data, tile, grid.rounds(value.type.shape)) != ((16,), (16,), (1,)):
             return f"on `{value.name}`: it must be 1-D, with exactly 16 elements a subgroup"
+    elif op.name == "xegpu.create_mem_desc":
+        maker = op.operands[0].op
+        if maker is not None and maker.name == "memref.alloca":
+            return "on a memref.alloca: its buffer must be a global"
     elif op.name == "vector.shape_cast":
         shapes = op.operands[0].type.shape, op.results[0].type.shape
         if added_units(*shapes) is None:

@@ -82,7 +82,8 @@ def _access(cx: Context, scalars: Scalars, op: Op) -> Access | None:
     grid, shape, address = access_form(cx, op).sg, tile_value(op).type.shape, _address(op)
     if grid is None or not shape:
         return None
-    view, offsets = view_of(address), [scalars.offset(x) for x in op.attrs.get("offsets", ())]
+    places = op.attrs["offsets"] if op.name.endswith(("_nd", "_matrix")) else ()
+    view, offsets = view_of(address), [scalars.offset(x) for x in places]
     if descriptor_of(op) is None or len(offsets) != len(shape):
         # Two gathers are known to meet only where they share their offsets.
         index = op.operands[-2] if descriptor_of(op) is None else address

@@ -6,7 +6,7 @@ import numpy as np
 
 from xeplan.models.kernel import Op
 from xeplan.models.layout import Shape
-from xeplan.planner.check.context import Context
+from xeplan.planner.check.context import Context, is_splat
 from xeplan.planner.check.conversions import subgroup_gap
 from xeplan.planner.check.demands import reduced_dims
 from xeplan.planner.check.forms import UNKNOWN, Form, Grid, grid_of, spell
@@ -123,7 +123,18 @@ def _slicing_fault(op: Op, lane: Grid, shape: Shape) -> str | None:
     return None
 
 
+def check_positional(cx: Context, op: Op) -> None:
+    """Steps, masks and constants go by the subgroup's own id, even under `sg_id_range`."""
+    value = op.results[0]
+    grid = cx.of(value).sg
+    if grid is None or not grid.base or is_splat(value):
+        return
+    if gap := subgroup_gap(grid._replace(base=0), grid, value.type.shape, cx.ids(op)):
+        cx.warn(op, f"the compiler may ignore sg_id_range when it computes `{value.name}`: {gap}")
+
+
 def check_constant(cx: Context, op: Op) -> None:
+    check_positional(cx, op)
     value = op.results[0]
     grid, shape = cx.of(value).sg, value.type.shape
     if grid is None or op.attrs.get("splat") or grid.data == shape:
@@ -211,7 +222,11 @@ def _across_lanes(cx: Context, op: Op, form: Form, lane: Grid, lead: str) -> Non
         if axis.owners == 1 or tile[d] == axis.data:
             continue
         if not cx.main and tile[d] < block[d]:
-            cx.error(op, f"{lead} needs inst_data over all {block[d]} columns on LLVM 22")
+            # Narrower tiles did lower where a conversion had just regrouped them.
+            maker = op.operands[0].op
+            regrouped = maker and cx.form(maker, "input_layout").inst not in (None, tile)
+            message = f"{lead} needs inst_data over all {block[d]} columns on LLVM 22"
+            cx.report(op, "warning" if regrouped else "error", message)
         elif not cx.main and "intel_reqd_sub_group_size" not in cx.kernel.function.attrs:
             cx.error(op, f"{lead} shuffles, so the kernel needs intel_reqd_sub_group_size = 16")
         elif cx.main and (axis.stride > 1 or axis.data > 1):

@@ -122,3 +122,14 @@ def test_only_replicated_values_enter_a_range(outside, outcome):
     k.store(k.unary("broadcast", row, TILE), PAIR)
     k.add(RANGE)
     k.expect(outcome)
+
+
+@pytest.mark.parametrize(("first", "outcome"), [(2, None), (1, "warning...ignore sg_id_range")])
+def test_a_step_is_not_rebased(first, outcome):
+    k = Kernel(4)
+    k.add("scf.if %yes {")
+    step = k.op("vector.step : vector<64xindex>", "64xindex")
+    text = f"arith.index_cast {step} : vector<64xindex> to vector<64xi32>"
+    k.store(k.op(text, "64xi32"), layout([2], [32], [32]))
+    k.add(f"}} {{sg_id_range = #xegpu.range<[{first}, {first + 2}]>}}")
+    k.expect(outcome)

@@ -222,11 +222,12 @@ def _across_lanes(cx: Context, op: Op, form: Form, lane: Grid, lead: str) -> Non
         if axis.owners == 1 or tile[d] == axis.data:
             continue
         if not cx.main and tile[d] < block[d]:
-            # Narrower tiles did lower where a conversion had just regrouped them.
+            # Narrower tiles did lower where a conversion had regrouped them for this op alone.
             maker = op.operands[0].op
             regrouped = maker and cx.form(maker, "input_layout").inst not in (None, tile)
+            alone = len(cx.kernel.uses(op.operands[0])) == 1 and distributes(lane, tile)
             message = f"{lead} needs inst_data over all {block[d]} columns on LLVM 22"
-            cx.report(op, "warning" if regrouped else "error", message)
+            cx.report(op, "warning" if regrouped and alone else "error", message)
         elif not cx.main and "intel_reqd_sub_group_size" not in cx.kernel.function.attrs:
             cx.error(op, f"{lead} shuffles, so the kernel needs intel_reqd_sub_group_size = 16")
         elif cx.main and (axis.stride > 1 or axis.data > 1):

@@ -32,9 +32,11 @@ class Weights(Frozen):
     scatter: _Weight = 32
     # An indirect register move, and the arithmetic for its index.
     shuffle: _Weight = 4
-    # SLM messages are narrow, so a tile takes many of them.
-    slm_load: _Weight = 16
-    slm_store: _Weight = 16
+    # An SLM message returns quickly, but is narrow: a tile takes many of them.
+    slm_load: _Weight = 4
+    slm_store: _Weight = 4
+    # Per 64 bytes to or from SLM, whose banks all subgroups of the workgroup share.
+    slm_line: _Weight = 12
     # Every subgroup waits for the slowest.
     barrier: _Weight = 128
     # Per 64 bytes to or from global memory, so that tiles loaded by many subgroups cost.
@@ -63,6 +65,8 @@ class Request(Frozen):
     slm_bytes: Annotated[int, Field(ge=0, le=2**31, strict=True)] | None = None
     # From `%value`, `%value.a` or `line:12` to a layout, of which any field may be left out.
     pins: dict[str, str] = Field(default_factory=dict)
+    # Places, named as in `pins`, whose layouts in the file are not to be kept.
+    unpin: tuple[str, ...] = ()
     forbid: frozenset[Move] = frozenset()
     replan: bool = False
     # Seconds for each kernel.

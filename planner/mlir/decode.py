@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import ChainMap
 from dataclasses import replace
@@ -47,7 +48,7 @@ class Decoder:
             syntax.attributes_at = items[items.index(regions[0]) - 1].end
             attributed = [
                 group
-                for word, group in zip(items, items[1:], strict=False)
+                for word, group in itertools.pairwise(items)
                 if word.text in ("workgroup", "private") and group.kind == "("
             ]
             declared = [part for group in (lists[0], *attributed) for part in split(group.items)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import prod
@@ -36,23 +37,28 @@ class Source:
     kernels: list[Kernel] = field(default_factory=list)
     # Kernels that could not be read, by name. They do not stop the others.
     failures: list[tuple[str, InputError]] = field(default_factory=list)
+    # For each function with a body, whether it is a kernel.
+    functions: list[bool] = field(default_factory=list)
     syntax: dict[Op, Syntax] = field(default_factory=dict)
     sections: dict[Kernel, Section] = field(default_factory=dict)
 
 
-def read_source(text: str, file: str = "<text>") -> Source:
-    """Read every function that uses XeGPU. Raises InputError if the text is not MLIR."""
-    if len(text) > limits.FILE_BYTES:
+def read_source(text: str, file: str = "<text>", functions: list[bool] | None = None) -> Source:
+    """Read every function that uses XeGPU. Raises InputError if the text is not MLIR.
+
+    To read an edited file again, pass the original's `functions`.
+    """
+    if functions is None and len(text) > limits.FILE_BYTES:
         raise InputError(f"the file is larger than {limits.FILE_BYTES >> 20} MiB, the limit", file)
     source = Source(Text(text, file))
-    for items in tokenize(source.text):
-        _read_section(source, items)
+    for items in tokenize(source.text, limited=functions is None):
+        _read_section(source, items, functions)
     if not source.kernels and not source.failures:
         raise InputError("no kernel here: no function uses an XeGPU op", file)
     return source
 
 
-def _read_section(source: Source, items: list[Token]) -> None:
+def _read_section(source: Source, items: list[Token], known: list[bool] | None) -> None:
     scope, ops = Scope(source.text), []
     for statement in statements(source.text, items, top_level=True):
         if statement.name.kind not in "#!":
@@ -71,7 +77,10 @@ def _read_section(source: Source, items: list[Token]) -> None:
             _find_launches(scope, function, {}, launches)
     for function, module in functions:
         # Host code may carry stray layout attributes, so those count only inside a gpu.module.
-        if not _mentions(function, (*_XEGPU, "layout_result_") if module else _XEGPU):
+        marks = (*_XEGPU, "layout_result_") if module else _XEGPU
+        is_kernel = known[len(source.functions)] if known else _mentions(function, marks)
+        source.functions.append(is_kernel)
+        if not is_kernel:
             continue
         name = _symbol(scope, function)
         try:
@@ -139,7 +148,7 @@ def _chip(scope: Scope, module: Statement | None) -> tuple[str, int, int] | None
     lists = _entries(scope, module).get("targets", []) if module.generic else module.items
     tokens = [token for group in lists if group.kind == "[" for token in group.items]
     tokens = [part for token in tokens for part in scope.resolve([token])]
-    for name, group in zip(tokens, tokens[1:], strict=False):
+    for name, group in itertools.pairwise(tokens):
         if name.text == "#xevm.target" and (chip := scope.parameters(group).get("chip")):
             return chip[0].text.strip('"'), *scope.source.place(chip[0].start)
     return None

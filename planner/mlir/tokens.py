@@ -55,6 +55,9 @@ class Text:
         line = max(bisect_right(self._lines, offset), 1)
         return line, max(offset - self._lines[line - 1], 0) + 1
 
+    def offset(self, line: int, column: int) -> int:
+        return self._lines[line - 1] + column - 1
+
     def line_start(self, offset: int) -> int:
         return self._lines[self.place(offset)[0] - 1]
 
@@ -69,7 +72,7 @@ class Text:
         return self.text[tokens[0].start : tokens[-1].end] if tokens else ""
 
 
-def tokenize(source: Text) -> list[list[Token]]:
+def tokenize(source: Text, limited: bool = True) -> list[list[Token]]:
     """The top-level tokens of each `// -----` section."""
     sections: list[list[Token]] = [[]]
     items = sections[0]
@@ -83,7 +86,7 @@ def tokenize(source: Text) -> list[list[Token]]:
         elif kind in ("w", "n", "s"):
             items.append(Token(kind, text, start, end))
             names += "." in text and kind != "n"
-            if names > limits.OPS:
+            if names > limits.OPS and limited:
                 raise source.error(start, f"the file has more than {limits.OPS:,} ops, the limit")
         elif kind == "open":
             if len(open_groups) == limits.NESTING:

@@ -1,0 +1,182 @@
+"""Block loads, stores and prefetches: the message exists, and delivers what the layout claims."""
+
+from math import prod
+
+from xeplan.models.chips import Block
+from xeplan.models.kernel import Op, Value
+from xeplan.models.layout import Shape
+from xeplan.models.types import DYNAMIC
+from xeplan.planner.checker.context import Context, descriptor_of, written
+from xeplan.planner.checker.forms import Form, Grid, lanes_of, spell, spell_lanes
+
+# Longer vectors abort the SPIR-V back end of stock LLVM 22.
+_LANE_ELEMENTS_ON_22 = 16
+
+
+def messages(cx: Context, op: Op, bits: int) -> list[Block]:
+    chip = cx.setting.chip
+    rows = {"xegpu.load_nd": chip.loads, "xegpu.store_nd": chip.stores}.get(
+        op.name, chip.prefetches
+    )
+    return [row for row in rows if row.bits == bits]
+
+
+def check_block(cx: Context, op: Op) -> None:
+    descriptor = descriptor_of(op)
+    if descriptor is None or not descriptor.type.shape:
+        return
+    kind, form = descriptor.type, cx.form(op)
+    verb = op.name.removeprefix("xegpu.").removesuffix("_nd")
+    _check_descriptor(cx, op, descriptor)
+    _check_surface(cx, op, descriptor)
+    if (op, "layout") not in cx.forms or cx.chooses_tile(form):
+        return
+    if op.results and form.lane is None and (lane := cx.of(op.results[0]).lane):
+        axes = lane.axes[-len(kind.shape) :]
+        form = form._replace(lane=Grid(axes) if len(axes) == len(kind.shape) else None)
+    tile = form.tile(kind.shape)
+    if kind.array_length > 1 and op.results and cx.blocked:
+        fault: str | None = "array_length does not survive distribution and blocking"
+    elif len(tile) == 1:
+        fault = _run_fault(cx, op, tile[0], kind.bits, form.lane)
+    elif prod(tile[:-2]) > 1:
+        fault = "its batch dimensions must be 1"
+    else:
+        fault = _block_fault(cx, op, descriptor, form)
+    if fault:
+        blocks = f"{kind.array_length} blocks of " * (kind.array_length > 1)
+        what = f"{blocks}{spell(tile)} {kind.element}"
+        cx.error(op, f"no instruction can {verb} {what} through `{descriptor.name}`: {fault}")
+        return
+    count = prod(tile) * kind.array_length // 16
+    stock = not cx.main and not cx.setting.long_vectors
+    if stock and verb != "prefetch" and count > _LANE_ELEMENTS_ON_22:
+        cx.warn(
+            op,
+            f"this {verb} gives each lane {count} elements, and the SPIR-V back end of stock "
+            f"LLVM 22 takes {_LANE_ELEMENTS_ON_22}; pass --long-vectors if yours is patched",
+        )
+
+
+def _run_fault(cx: Context, op: Op, length: int, bits: int, lane: Grid | None) -> str | None:
+    if op.name == "xegpu.prefetch_nd":
+        return "there is no 1-D block prefetch"
+    if bits % 8:
+        return "1-D blocks hold whole bytes"
+    lengths = [16 * run for run in (*cx.setting.chip.runs, *(16,) * (bits == 8))]
+    if length not in lengths:
+        return f"1-D blocks hold {_either(lengths)} elements"
+    if lane and lane.axes != lanes_of(1, (16,), (1,)).axes:
+        return f"it deals them out one to a lane, not as {spell_lanes(lane)}"
+    return None
+
+
+def _either(numbers: list[int] | Shape) -> str:
+    *rest, last = sorted(set(numbers))
+    return f"{', '.join(map(str, rest))} or {last}" if rest else str(last)
+
+
+def _delivers(cx: Context, row: Block, lane: Grid) -> bool:
+    """Whether the message puts each element in the lane and register that `lane` claims."""
+    spellings = [row.lane_data]
+    # These fill the same registers as a run of single elements would.
+    if cx.main and (row.variant == "transpose" or (row.variant, row.bits) == ("transform", 8)):
+        spellings += [(1, 1)] * (row.bits >= 8)
+    return any(lane.axes == lanes_of(len(lane.axes), row.lane_layout, d).axes for d in spellings)
+
+
+def _block_fault(cx: Context, op: Op, descriptor: Value, form: Form) -> str | None:
+    kind, lane = descriptor.type, form.lane
+    height, width = form.tile(kind.shape)[-2:]
+    rows = messages(cx, op, kind.bits)
+    if not rows:
+        return f"{cx.setting.chip.name} has no such message for {kind.bits}-bit elements"
+    # A prefetch fills no register, and a store's default lanes follow from its width.
+    if lane and op.name != "xegpu.prefetch_nd":
+        if not any(_delivers(cx, row, lane) for row in rows):
+            return f"no {kind.bits}-bit block is held as {spell_lanes(lane)}"
+        rows = [row for row in rows if _delivers(cx, row, lane)]
+    fitting = [row for row in rows if row.width == width]
+    count = kind.array_length
+    if not fitting and count == 1 and op.name != "xegpu.store_nd":
+        wide = [row for row in rows if width % row.width == 0]
+        # The peephole pass cuts a packed transposed load into legal ones.
+        if lane and lane.data[-1] > 1:
+            fitting = [row for row in wide if row.variant == "transpose"]
+        elif cx.main and (fitting := [r for r in wide if r.width == 16 and max(r.counts) > 1]):
+            count = width // 16
+            if fault := _array_fault(cx, op, descriptor, form):
+                return f"blocks are 16 wide, and {fault}"
+    if not fitting:
+        return f"such blocks are {_either([row.width for row in rows])} wide"
+    if not any(height in row.heights for row in fitting):
+        return f"such blocks are {_either([h for row in fitting for h in row.heights])} high"
+    fitting = [row for row in fitting if height in row.heights]
+    if not any(count in row.counts for row in fitting):
+        most = max(n for row in fitting for n in row.counts)
+        return f"that makes an array of {count} blocks, and the hardware takes up to {most}"
+    if all((row.bits, row.variant) == (4, "transform") for row in fitting):
+        cx.warn(op, "the hardware has this 4-bit transformed load, but XeVM may not lower it")
+    return None
+
+
+def _array_fault(cx: Context, op: Op, descriptor: Value, form: Form) -> str | None:
+    """Why main's array-length pass leaves a wide access as it is."""
+    if len(descriptor.type.shape) != 2 or descriptor.type.bits < 8:
+        return "only 2-D tiles of whole bytes become arrays"
+    if any(user.name == "xegpu.store_nd" for user, _ in cx.kernel.uses(descriptor)):
+        return "a descriptor that is also stored to does not become an array"
+    for user, index in cx.kernel.uses(op.results[0]) if op.results else []:
+        if not cx.blocked:
+            narrow = user.name == "vector.extract_strided_slice" and _in_one_block(user)
+        else:
+            converts = user.name == "xegpu.convert_layout"
+            need = cx.of(user.results[0]) if converts else cx.needs[user].get(index, Form())
+            lanes = not (need.lane and form.lane) or need.lane.axes == form.lane.axes
+            narrow = lanes and (need.inst is None or need.inst[-1] == 16)
+        if not narrow:
+            return f"the user at line {user.line} does not take the array apart into them"
+    return None
+
+
+def _in_one_block(op: Op) -> bool:
+    column, width = op.attrs["offsets"][-1], op.attrs["sizes"][-1]
+    return bool(column + width <= 16 or (column % 16 == 0 and width <= 16))
+
+
+def _check_descriptor(cx: Context, op: Op, descriptor: Value) -> None:
+    own, typed = written(op, "layout"), descriptor.type.layout
+    if own and typed and own != typed:
+        cx.error(op, f"the layout of {op.name} differs from that of `{descriptor.name}`'s type")
+    elif own and not typed and not cx.main and cx.workgroup:
+        cx.error(op, f"LLVM 22 needs the layout in the type of `{descriptor.name}` too")
+
+
+def _check_surface(cx: Context, op: Op, descriptor: Value) -> None:
+    maker, kind = descriptor.op, descriptor.type
+    if len(kind.shape) < 2:
+        return
+    limits, chip = cx.setting.chip.surface, cx.setting.chip.name
+    for offset in op.attrs["offsets"][-1:]:
+        column = offset if isinstance(offset, int) else offset.constant
+        if column is not None and column * kind.bits % 32:
+            cx.warn(op, f"column {column} of {kind.element} is not aligned to 4 bytes")
+    if maker is None or maker.name != "xegpu.create_nd_tdesc":
+        return
+    source = maker.operands[0]
+    memory = source.type
+    if memory.kind != "memref" or len(memory.shape) < 2:
+        return
+    pitch = memory.strides[-2] if len(memory.strides or ()) > 1 and memory.strides else None
+    for name, elements, least, multiple in (
+        ("width", memory.shape[-1], limits.least_width, limits.width_multiple),
+        ("pitch", pitch or memory.shape[-1], limits.least_pitch, limits.pitch_multiple),
+    ):
+        size = elements * memory.bits // 8
+        if elements != DYNAMIC and (size < least or size % multiple):
+            cx.warn(
+                maker,
+                f"`{source.name}` has a {name} of {size} bytes, and block messages on {chip} "
+                f"need a multiple of {multiple} that is at least {least}",
+            )
+            return

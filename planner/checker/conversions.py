@@ -1,0 +1,189 @@
+"""Operands arrive as their users want them, and every conversion lowers."""
+
+from functools import lru_cache
+from math import prod
+
+from xeplan.models.kernel import ANCHORS, Op, Value
+from xeplan.models.layout import AnyLayout, Shape, Slice
+from xeplan.planner.checker.context import Context, id_range, is_splat, written
+from xeplan.planner.checker.demands import REDUCTIONS
+from xeplan.planner.checker.forms import UNKNOWN, Form, Grid, lanes_of, spell, spell_lanes
+from xeplan.planner.checker.lanes import Finding, Side, lower, same_registers
+from xeplan.planner.checker.owners import (
+    difference,
+    distributes,
+    lane_owners,
+    mask_at,
+    name_ids,
+    owners_of,
+    table,
+)
+from xeplan.planner.checker.scattered import slm_access_fault
+
+
+def _side(form: Form, shape: Shape, layout: AnyLayout | None = None) -> Side:
+    if layout is None or not layout.effective("lane_layout"):
+        return Side(form, tuple(reversed(range(len(shape)))))
+    period = prod(layout.flatten()[0].lane_layout or ())
+    return Side(form, layout.effective("order") or (), isinstance(layout, Slice), period)
+
+
+@lru_cache(maxsize=4096)
+def subgroup_gap(have: Grid | None, need: Grid | None, shape: Shape, ids: range) -> str | None:
+    """How two grids differ in what they give the subgroups."""
+    if have is None or need is None:
+        return None
+    one, other = owners_of(have, shape, ids), owners_of(need, shape, ids)
+    if element := difference(one, other):
+        held, wanted = (name_ids(mask_at(x, element), "subgroup") for x in (one, other))
+        return f"element {list(element)} is in {held} and is needed in {wanted}"
+    if have.data != need.data:
+        return f"it comes in blocks of {spell(have.data)} and is needed in {spell(need.data)}"
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _lane_gap(have: Form, need: Form, shape: Shape) -> str | None:
+    one, other = lane_owners(have, shape), lane_owners(need, shape)
+    if one is None or other is None or not (element := difference(one, other)):
+        return None
+    held, wanted = (name_ids(mask_at(x, element), "lane") for x in (one, other))
+    return f"element {list(element)} is in {held} and is needed in {wanted}"
+
+
+def _mismatch(cx: Context, op: Op, value: Value, have: Form, need: Form) -> Finding | None:
+    shape = value.type.shape
+    if gap := subgroup_gap(have.sg, need.sg, shape, cx.ids(op)):
+        return "error", gap
+    # LLVM 22 cuts a splat anew for each user.
+    if is_splat(value):
+        return None
+    if gap := _lane_gap(have, need, shape):
+        return "error", gap
+    if have.inst and need.inst and have.inst != need.inst:
+        change = f"it comes in {spell(have.inst)} tiles and is needed in {spell(need.inst)}"
+    elif have.lane and need.lane and have.lane.data != need.lane.data:
+        if not cx.main and same_registers(have.lane, need.lane, have.tile(shape)):
+            return None
+        change = f"it has lane_data {list(have.lane.data)} and needs {list(need.lane.data)}"
+    else:
+        return None
+    if not cx.main:
+        return "error", change
+    if lane_owners(have, shape) and lane_owners(need, shape):
+        sides = _side(have, shape), _side(need, shape)
+        if found := lower(*sides, have.block(shape), value.type.bits, False):
+            return found[0], f"{change}, but {found[1]}"
+    # No plan can choose the tiles of a reduction, so the compiler always regroups around one.
+    if op.name in REDUCTIONS:
+        return None
+    return "warning", f"{change}; the compiler inserts a conversion that moves no data"
+
+
+def check_operands(cx: Context, op: Op) -> None:
+    for index, need in cx.needs[op].items():
+        value = op.operands[index]
+        have = cx.of(value)
+        if cx.main and value in cx.free:
+            continue
+        if _crosses_range(cx, op, value) or have == need:
+            continue
+        found = _mismatch(cx, op, value, have, need)
+        if found is None:
+            continue
+        if op.name == "xegpu.convert_layout":
+            lead = f"`{value.name}` is not held as this conversion's input_layout says"
+        elif found[0] == "error":
+            lead = f"{op.name} needs a convert_layout on `{value.name}`"
+        else:
+            lead = f"{op.name} takes `{value.name}` in another layout"
+        cx.report(op, found[0], f"{lead}: {found[1]}")
+
+
+def _crosses_range(cx: Context, op: Op, value: Value) -> bool:
+    """Report a tile that is spread over other subgroups than those that run its user."""
+    span, grid = id_range(op), cx.of(value).sg
+    if span is None or grid is None or value.op is None or value in cx.free:
+        return False
+    ids = cx.ids(value.op)
+    if ids == cx.ids(op):
+        return False
+    masks = table(owners_of(grid, value.type.shape, ids))
+    everyone = sum(1 << i for i in cx.ids(op))
+    if all(int(mask) & everyone == everyone for mask in set(masks.flat)):
+        return False
+    cx.error(
+        op,
+        f"`{value.name}` is spread over {len(ids)} subgroups, but this op runs only in "
+        f"sg_id_range [{span.start}, {span.stop})",
+    )
+    return True
+
+
+def check_conversion(cx: Context, op: Op) -> None:
+    value = op.operands[0]
+    shape, source, target = value.type.shape, cx.needs[op].get(0, UNKNOWN), cx.of(op.results[0])
+    if not shape or UNKNOWN in (source, cx.form(op, "target_layout")):
+        return
+    layouts = written(op, "input_layout") or written(op, "target_layout")
+    sides = _side(source, shape, layouts), _side(target, shape, written(op, "target_layout"))
+    gap = subgroup_gap(source.sg, target.sg, shape, cx.ids(op))
+    found: Finding | None
+    if bool(source.sg) != bool(cx.form(op, "target_layout").sg) and "input_layout" in op.attrs:
+        found = "error", "only one side has an sg_layout"
+    elif not cx.main:
+        fault = _fault_on_22(source, target, shape, gap)
+        found = ("error", fault) if fault else None
+    elif gap and _looks_alike(op):
+        found = "warning", f"the compiler may drop it as free, though {gap}"
+    elif gap:
+        cx.slm[op] = value.type.size * max(value.type.bits // 8, 1)
+        found = _through_slm(cx, value, sides[0], target)
+    else:
+        found = lower(*sides, source.block(shape), value.type.bits, cx.setting.donor_scheme)
+    if found:
+        verdict = "does not lower" if found[0] == "error" else "is at risk"
+        cx.report(op, found[0], f"the conversion of `{value.name}` {verdict}: {found[1]}")
+
+
+def _looks_alike(op: Op) -> bool:
+    """Upstream's shortcut: equal effective fields pass for equal owners."""
+    one, other = written(op, "input_layout"), written(op, "target_layout")
+    fields = ("order", "sg_layout", "sg_data")
+    return bool(one and other and all(one.effective(f) == other.effective(f) for f in fields))
+
+
+def _fault_on_22(source: Form, target: Form, shape: Shape, gap: str | None) -> str | None:
+    if gap:
+        return f"LLVM 22 moves no data between subgroups, and {gap}"
+    if lanes := _lane_gap(source, target, shape):
+        return f"LLVM 22 moves no data between lanes, and {lanes}"
+    if (
+        source.lane
+        and target.lane
+        and not same_registers(source.lane, target.lane, source.tile(shape))
+    ):
+        return f"LLVM 22 cannot change {spell_lanes(source.lane)}"
+    if bool(source.inst) != bool(target.inst):
+        return "only one side has inst_data"
+    return None
+
+
+def _through_slm(cx: Context, value: Value, source: Side, target: Form) -> Finding | None:
+    kind = value.type
+    if kind.bits % 8 or kind.element == "index":
+        return "error", f"it goes through SLM, which cannot hold {kind.element}"
+    if fault := slm_access_fault(cx, target, kind, len(kind.shape) - 1):
+        return "error", f"it goes through SLM, and the load of its target_layout {fault}"
+    # The store into SLM gets no layout from the conversion, and so takes the default.
+    block = source.form.block(kind.shape)
+    lane = lanes_of(len(block), (min(16, block[-1]),), (1,))
+    if not distributes(lane, block):
+        return "warning", f"the store into SLM cannot deal rows of {block[-1]} out to 16 lanes"
+    default = _side(Form(source.form.sg, lane.unit, lane), block)
+    found = lower(source, default, block, kind.bits, cx.setting.donor_scheme)
+    if found is None or value in cx.free:
+        return None
+    # Any other producer adopts the store's lanes.
+    fixed = value.op is not None and value.op.name in (*ANCHORS, "xegpu.convert_layout")
+    return found[0] if fixed else "warning", f"its store into SLM takes other lanes, and {found[1]}"

@@ -1,0 +1,125 @@
+"""Control flow: how often each op runs, and which subgroups run it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import networkx as nx
+
+from xeplan.models import limits
+from xeplan.models.kernel import Block, Kernel, Op, Value
+from xeplan.models.request import Setting
+
+LOOPS = ("scf.for", "scf.while")
+_IDS = ("gpu.subgroup_id", "gpu.thread_id", "gpu.global_id", "gpu.lane_id")
+_ID_PREFIXES = ("xevm.local_id", "xevm.subgroup_id", "xevm.lane_id")
+
+
+def carried(op: Op) -> list[tuple[list[tuple[Op, int]], list[Value]]]:
+    """For each value that a loop or branch carries: the operands that feed it, and its names."""
+    ends = [block.ops[-1] if block.yielded else None for block in op.regions]
+    if op.name == "scf.if":
+        return [([(end, r.index) for end in ends if end], [r]) for r in op.results]
+    if op.name == "scf.for":
+        arguments = op.regions[0].arguments[1:]
+        return [
+            ([(op, 3 + r.index), *((end, r.index) for end in ends if end)], [argument, r])
+            for r, argument in zip(op.results, arguments, strict=True)
+        ]
+    if op.name != "scf.while":
+        return []
+    (before, after), (condition, back) = op.regions, ends
+    entering = [
+        ([(op, at), *([(back, at)] if back else [])], [argument])
+        for at, argument in enumerate(before.arguments)
+    ]
+    leaving = [
+        ([(condition, 1 + r.index)] if condition else [], [argument, r])
+        for r, argument in zip(op.results, after.arguments, strict=True)
+    ]
+    return entering + leaving
+
+
+def steering(op: Op) -> list[Value]:
+    """The values that decide whether, and how often, an op's regions run."""
+    if op.name == "scf.while":
+        ops = op.regions[0].ops
+        return ops[-1].operands[:1] if ops else []
+    return op.operands[: 3 if op.name == "scf.for" else 1]
+
+
+def varying_values(kernel: Kernel) -> set[Value]:
+    """Values that can differ between subgroups because they depend on an id."""
+    ids = [op for op in kernel.ops if op.name in _IDS or op.name.startswith(_ID_PREFIXES)]
+    if not any(kernel.uses(value) for op in ids for value in op.results):
+        return set()
+    flow: nx.DiGraph[Value | Op] = nx.DiGraph()
+    flow.add_edges_from((kernel.function, value) for op in ids for value in op.results)
+    for op in kernel.ops:
+        inner = [*op.results, *(a for block in op.regions for a in block.arguments)]
+        flow.add_edges_from(
+            (v, r) for v in (steering(op) if op.regions else op.operands) for r in inner
+        )
+        for feeds, names in carried(op):
+            flow.add_edges_from((user.operands[at], name) for user, at in feeds for name in names)
+    return {value for value in nx.descendants(flow, kernel.function) if isinstance(value, Value)}
+
+
+@dataclass(frozen=True)
+class Context:
+    """What holds for every op of a block."""
+
+    executions: int = 1
+    exact: bool = True
+    in_loop: bool = False
+    divergent: bool = False
+    # The innermost branch with an `sg_id_range` that this is the first arm of.
+    ranged: Op | None = None
+
+
+class Control:
+    def __init__(self, kernel: Kernel, setting: Setting) -> None:
+        self._trips = setting.trip_count
+        self._varying = varying_values(kernel)
+        self._contexts: dict[Block, Context] = {}
+        self._places: dict[Op, tuple[Block, int]] = {}
+        self._enter(kernel.body, Context())
+
+    def _enter(self, block: Block, context: Context) -> None:
+        self._contexts[block] = context
+        for at, op in enumerate(block.ops):
+            self._places[op] = (block, at)
+            for region in op.regions:
+                self._enter(region, self._inside(op, region, context))
+
+    def _inside(self, op: Op, region: Block, outer: Context) -> Context:
+        differs = "sg_id_range" in op.attrs or not self._varying.isdisjoint(steering(op))
+        inner = replace(outer, divergent=outer.divergent or differs)
+        if "sg_id_range" in op.attrs and region is op.regions[0]:
+            return replace(inner, ranged=op)
+        if op.name not in LOOPS:
+            return inner
+        trips = op.attrs.get("trip_count") if op.name == "scf.for" else None
+        executions = outer.executions * (self._trips if trips is None else trips)
+        exact = outer.exact and trips is not None and executions <= limits.EXECUTIONS
+        return replace(
+            inner, executions=min(executions, limits.EXECUTIONS), exact=exact, in_loop=True
+        )
+
+    def block_of(self, op: Op) -> Block:
+        return self._places[op][0]
+
+    def at(self, place: Op | Value) -> Context:
+        """The context of an op, or of a value's definition."""
+        if isinstance(place, Op):
+            return self._contexts[self.block_of(place)] if place in self._places else Context()
+        if place.block is None and place.op is not None:
+            return self.at(place.op)
+        return self._contexts[place.block] if place.block else Context()
+
+    def needs_barrier(self, op: Op) -> bool:
+        """Whether SLM that `op` uses could be overwritten by the next trip of a loop."""
+        block, at = self._places[op]
+        later = (block.ops[after].name for after in range(at + 1, len(block.ops)))
+        following = next((name for name in later if name != "xegpu.convert_layout"), "")
+        return self._contexts[block].in_loop and following != "gpu.barrier"

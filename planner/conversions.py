@@ -1,0 +1,153 @@
+"""The ways in which a value can get from one layout to another on a target.
+
+Every function here works on integers, columns and Z3 terms alike (see `models.logic`). A way
+within a subgroup is: regroup and fold, at most one lane pattern, then regroup and fold again.
+A way through SLM has one such way before the stores and one after the loads.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xeplan.models.layout import LANES
+from xeplan.models.logic import Term, Truth, among, divides, every, negate, pick, smaller, some
+from xeplan.models.tiling import (
+    Axis,
+    Tiling,
+    common_tile,
+    same,
+    same_lanes,
+    same_subgroups,
+    same_tile,
+    unpacked,
+    with_tile,
+)
+from xeplan.planner.targets import target_of
+from xeplan.planner.targets.base import Edge, LaneCase
+
+
+@dataclass(frozen=True)
+class Way:
+    """If `holds`, the value goes from `start` to `end` inside its subgroups."""
+
+    holds: Truth
+    start: Tiling
+    end: Tiling
+    # The lane pattern on the way, with its input and its output.
+    case: LaneCase | None = None
+    before: Tiling = ()
+    after: Tiling = ()
+
+
+def in_fragment_order(tiling: Tiling, tile: tuple[Term, ...]) -> Truth:
+    """Whether a lane's blocks, one after another, list its elements row-major.
+
+    Upstream folds a change of `lane_data` only if both sides list the same elements.
+    """
+    single = [extent == axis.lane_unit for axis, extent in zip(tiling, tile, strict=True)]
+    return every((axis.lane_data == 1) | every(single[d + 1 :]) for d, axis in enumerate(tiling))
+
+
+def moves_nothing(edge: Edge, a: Tiling, b: Tiling) -> Truth:
+    """Whether regroups and folds lead from `a` to `b`, given that their subgroups agree."""
+    target = target_of(edge.mode.setting)
+    regroups = same_tile(a, b) | (edge.mode.blocked and target.regroups(edge, a, b))
+    if not target.folds_lane_data:
+        return same_lanes(a, b) & regroups
+    tile = common_tile(a, b) if edge.mode.blocked else tuple(axis.inst for axis in a)
+    folds = (
+        same_lanes(unpacked(a), unpacked(b))
+        & every(
+            divides(x.lane_unit, extent) for t in (a, b) for x, extent in zip(t, tile, strict=True)
+        )
+        & in_fragment_order(a, tile)
+        & in_fragment_order(b, tile)
+    )
+    if edge.mode.blocked:
+        folds &= target.regroups_freely(a)
+    return (same_lanes(a, b) | folds) & regroups
+
+
+def ways_within(edge: Edge, start: Tiling, end: Tiling) -> list[Way]:
+    """The ways that need no SLM, given that the subgroups agree. The first moves no data."""
+    ways = [Way(moves_nothing(edge, start, end), start, end)]
+    for case in target_of(edge.mode.setting).lane_cases(edge):
+        a, b = (start, end) if case.packed else (unpacked(start), unpacked(end))
+        holds = negate(same_lanes(a, b))
+        if edge.mode.blocked:
+            tile = case.tile(edge, a, b)
+            a, b = with_tile(a, tile), with_tile(b, tile)
+            holds &= every(divides(x.inst, x.sg_data) & divides(x.lane_unit, x.inst) for x in a + b)
+        holds &= case.applies(edge, a, b)
+        if holds is not False:
+            holds &= moves_nothing(edge, start, a) & moves_nothing(edge, b, end)
+            ways.append(Way(holds, start, end, case, a, b))
+    return ways
+
+
+def slm_takes(edge: Edge) -> bool:
+    """Whether the target sends values of this type through SLM at all."""
+    whole_bytes = edge.bits % 8 == 0 and edge.element != "index"
+    return edge.mode.workgroup and whole_bytes and target_of(edge.mode.setting).converts_through_slm
+
+
+def _by_rows(tiling: Tiling) -> tuple[Tiling, Truth]:
+    """The lanes that upstream gives a `store_matrix` without a layout, and whether they fit."""
+    last = tiling[-1]
+    lanes = smaller(last.sg_data, LANES)
+    leading = (Axis(x.sg_count, x.sg_stride, x.sg_data) for x in tiling[:-1])
+    row = Axis(last.sg_count, last.sg_stride, last.sg_data, lanes, lanes)
+    return (*leading, row), divides(LANES, last.sg_data) | among(last.sg_data, (1, 2, 4, 8))
+
+
+def _restricted(ways: list[Way], condition: Truth) -> list[Way]:
+    return [Way(w.holds & condition, w.start, w.end, w.case, w.before, w.after) for w in ways]
+
+
+def ways_to_slm(edge: Edge, start: Tiling) -> list[Way]:
+    """Each way ends in the layout that is stored."""
+    stored, fits = _by_rows(start)
+    return _restricted(ways_within(edge, start, stored), fits)
+
+
+def ways_from_slm(edge: Edge, end: Tiling) -> list[Way]:
+    """Each way starts in the layout that is loaded: one contiguous run for each lane."""
+    own = (*unpacked(end)[:-1], end[-1])
+    own = with_tile(own, tuple(axis.lane_unit for axis in own))
+    longest = edge.mode.setting.chip.gather_bytes * 8 // edge.bits
+    contiguous = every(x.lane_data == 1 for x in own[:-1]) & (own[-1].lane_data <= longest)
+    rows, fits = _by_rows(end)
+    direct = Way(moves_nothing(edge, own, end) & contiguous, own, end)
+    return [direct, *_restricted(ways_within(edge, rows, end)[1:], fits)]
+
+
+def look(tiling: Tiling, edge: Edge) -> tuple[Term, ...]:
+    """What upstream compares to decide that two subgroup layouts are the same.
+
+    It loses the strides of sliced dimensions, and drops a conversion between two slices with
+    the same look even if their owners differ. A dimension that can wrap keeps them visible.
+    """
+    wraps = some(x.sg_data == extent for x, extent in zip(tiling, edge.shape, strict=True))
+    place = [
+        sum(pick((y.sg_count > 1) & (y.sg_stride < x.sg_stride), 1, 0) for y in tiling)
+        for x in tiling
+    ]
+    return tuple(
+        term
+        for x, rank in zip(tiling, place, strict=True)
+        for term in (x.sg_count, x.sg_data, pick(wraps, x.sg_stride, rank))
+    )
+
+
+def reachable(edge: Edge, start: Tiling, end: Tiling, by_lanes: Truth, by_slm: Truth) -> Truth:
+    """Whether any way exists, last resorts included, with these kinds of conversion allowed."""
+
+    def any_way(ways: list[Way]) -> Truth:
+        return some(way.holds & (way.case is None or by_lanes) for way in ways)
+
+    together = same_subgroups(start, end)
+    holds = same(start, end) | (together & any_way(ways_within(edge, start, end)))
+    if slm_takes(edge):
+        through = any_way(ways_to_slm(edge, start)) & any_way(ways_from_slm(edge, end))
+        holds |= by_slm & negate(together) & through
+    return holds

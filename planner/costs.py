@@ -1,0 +1,55 @@
+"""The cost model: work per subgroup, times its weight. See `Weights` for the reasons."""
+
+from collections.abc import Mapping, Sequence
+
+from xeplan.models.logic import Term, larger, product
+from xeplan.models.request import Setting, Weights
+from xeplan.models.tiling import Tiling, per_lane
+from xeplan.planner.rules.base import Rule, Site, Work
+
+# The search's price for giving up a last-resort constraint. Reports never include it.
+LAST_RESORT = float(2**42)
+
+
+def cost_of(work: Mapping[str, Term], weights: Weights) -> Term:
+    priced = (kind for kind in work if kind != "slm_bytes")
+    return sum((work[kind] * float(getattr(weights, kind)) for kind in priced), 0.0)
+
+
+def register_bytes(tiling: Tiling, shape: tuple[int, ...], bits: int) -> Term:
+    """What a subgroup's 16 lanes hold of a value, replicas included."""
+    return per_lane(tiling, shape) * 2 * bits
+
+
+def register_file(setting: Setting) -> int:
+    return setting.grf * setting.chip.register_bytes
+
+
+def work_of(site: Site, rule: Rule, ports: Sequence[Tiling]) -> Work:
+    """The rule's work, and the registers by which the op's own values overflow the file."""
+    widest = [0] * len(ports)
+    for places, types in ((rule.operands, site.operands), (rule.results, site.results)):
+        for number, port in places.items():
+            widest[port] = max(widest[port], types[number].bits)
+    work = rule.work(ports)
+    if not work:
+        return work
+    held = sum(map(register_bytes, ports, rule.shapes, widest))
+    setting = site.mode.setting
+    return {
+        **work,
+        "spill": larger(held - register_file(setting), 0) // setting.chip.register_bytes,
+    }
+
+
+def plainness(tiling: Tiling, shape: tuple[int, ...], subgroups: int) -> Term:
+    """A small number that breaks ties in favour of the layout that a person would write."""
+    odd = 32 * (product(x.sg_count for x in tiling) < subgroups)
+    for d, x in enumerate(tiling):
+        odd += 16 * (x.sg_unit != shape[d]) + (x.lane_data > 1) + (x.sg_stride > 1)
+        odd += 2 * (x.lane_count > 1 if d < len(tiling) - 1 else x.lane_count < 16)
+        odd += sum(x.inst > size for size in (1, 2, 4, 8, 16, 32))
+        for y in tiling[d + 1 :]:
+            odd += 8 * ((x.sg_count > 1) & (y.sg_count > 1) & (x.sg_stride < y.sg_stride))
+            odd += 2 * (x.sg_data > y.sg_data)
+    return odd

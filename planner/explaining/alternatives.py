@@ -1,0 +1,113 @@
+"""The cheapest plans that differ in a way that matters, by Lawler's partitioning.
+
+Each plan splits what is left of its part of the space: a new part agrees with it on the first
+few anchors, and differs on the next. A part is solved only when its bound comes to the top.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xeplan.models.kernel import Op, Value
+from xeplan.models.logic import Term
+from xeplan.models.tiling import Tiling
+from xeplan.planner.network import Network
+from xeplan.planner.pins import Place
+from xeplan.planner.search import Found, Search
+from xeplan.solvers.optimise import Relaxation
+from xeplan.solvers.problem import INF, Deadline
+
+Differ = Literal["grid", "any"]
+Masks = dict[int, NDArray[np.bool_]]
+
+
+def watched(network: Network, places: list[Place]) -> list[int]:
+    """The nodes whose layouts tell plans apart: those named, or else the anchors."""
+    values = {place for place in places if isinstance(place, Value)}
+    ops: set[Op] = {place[0] for place in places if isinstance(place, tuple)}
+    if places:
+        named = (n for n in network.nodes if n.op in ops or not values.isdisjoint(n.defines))
+        return [network.number[node] for node in named]
+    anchors = [at for at, node in enumerate(network.nodes) if node.rule.attributes]
+    # Nothing depends on a prefetch, so its grids would only multiply the list by their ties.
+    working = [at for at in anchors if network.nodes[at].op.name != "xegpu.prefetch_nd"]
+    # Products decide most, so splitting on them first leaves the fewest parts to solve.
+    return sorted(working or anchors, key=lambda at: "dpas" not in network.nodes[at].op.name)
+
+
+def _traits(tiling: Tiling, differ: Differ) -> list[Term]:
+    """Strides are left out: they only renumber the subgroups or lanes."""
+    if differ == "grid":
+        return [axis.sg_count for axis in tiling]
+    return [t for x in tiling for t in (x.sg_count, x.sg_data, x.inst, x.lane_count, x.lane_data)]
+
+
+@dataclass(order=True)
+class _Part:
+    bound: float
+    # Among equal bounds, solved parts come first, and then the oldest.
+    unsolved: bool
+    serial: int
+    search: Search = field(compare=False)
+    masks: Masks = field(compare=False)
+    found: Found | None = field(default=None, compare=False)
+    relaxation: Relaxation | None = field(default=None, compare=False)
+
+
+def ranked(
+    searches: list[Search], places: list[Place], differ: Differ, deadline: Deadline
+) -> Iterator[tuple[Found, bool]]:
+    """Plans, cheapest first, each with whether it is proven to be the next."""
+    serial, seen, certain = count(), set(), True
+    heap = [_Part(0, True, next(serial), search, {}) for search in searches]
+    while heap:
+        part = heapq.heappop(heap)
+        if part.unsolved:
+            if not deadline.left:
+                certain = False
+                continue
+            search = part.search.restricted(part.masks)
+            first, part.relaxation = search.relaxed(deadline)
+            outcome = search.finish(first, part.relaxation, deadline)
+            certain &= outcome.proven
+            if outcome.best:
+                part.found, part.bound, part.unsolved = outcome.best, outcome.best.cost, False
+                heapq.heappush(heap, part)
+            continue
+        assert part.found
+        nodes = watched(part.search.network, places)
+        traits = [tuple(_traits(part.found.ports[node][0], differ)) for node in nodes]
+        if tuple(traits) not in seen:
+            seen.add(tuple(traits))
+            yield part.found, certain
+        agreed = dict(part.masks)
+        for node, values in zip(nodes, traits, strict=True):
+            table = part.search.tables[node]
+            columns = zip(_traits(table.ports[0], differ), values, strict=True)
+            alike = np.all([np.broadcast_to(c == v, len(table)) for c, v in columns], axis=0)
+            allowed = agreed.get(node, np.True_)
+            bound = _bound(part, node, allowed & ~alike)
+            if bound < INF:
+                masks = {**agreed, node: allowed & ~alike}
+                heapq.heappush(heap, _Part(bound, True, next(serial), part.search, masks))
+            agreed[node] = allowed & alike
+
+
+def _bound(part: _Part, node: int, rows: NDArray[np.bool_]) -> float:
+    if not rows.any():
+        return INF
+    if part.relaxation is None or part.found is None:
+        return part.bound
+    table, dual = part.found.search.tables[node], part.relaxation.dual
+    group = np.searchsorted(table.coarse.groups, table.groups[rows])
+    extra = dual.reduced_costs(node)[group] + table.costs[rows] - table.coarse.costs[group]
+    return max(
+        part.bound, dual.value - part.relaxation.rebate - dual.tolerance + float(extra.min())
+    )

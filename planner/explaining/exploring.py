@@ -1,0 +1,78 @@
+"""`explore`: the best few plans, or the best for each subgroup count and register mode."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, product
+
+from xeplan.models.report import Alternative, KernelReport
+from xeplan.planner.build import build_networks
+from xeplan.planner.explaining.alternatives import Differ, ranked
+from xeplan.planner.pins import places_named
+from xeplan.planner.pipeline import Attempt, attempt, attempt_of
+from xeplan.planner.placed import Placed
+from xeplan.planner.search import Search
+from xeplan.planner.spelled import Spelled
+from xeplan.solvers.problem import Deadline
+
+SWEPT_COUNTS = (1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+
+
+def top(
+    best: Attempt, number: int, at: str | None, differ: Differ | None, deadline: Deadline
+) -> list[Attempt]:
+    job, found = best.job, best.solved.found
+    assert found
+    networks = build_networks(job.kernel, job.setting, job.requested())
+    searches = [
+        Search(network, found.search.last_resort, found.search.hints) for network in networks
+    ]
+    differ = differ or ("grid" if job.setting.level == "workgroup" else "any")
+
+    def attempts() -> Iterator[Attempt]:
+        for other, proven in ranked(
+            searches, places_named(job.kernel, at) if at else [], differ, deadline
+        ):
+            result = attempt_of(
+                job, replace(best.solved, status="optimal" if proven else "feasible"), other
+            )
+            if result.plan and not _abandons_a_load(result.plan):
+                yield result
+
+    return list(islice(attempts(), number)) or [best]
+
+
+def _abandons_a_load(plan: Spelled) -> bool:
+    """A load that all its users repeat has a new layout in name only."""
+    sources = [f.by for p in plan.placed for f in p.feeds.values()] + [
+        c.source.by for c in plan.converted
+    ]
+    used = {source for source in sources if isinstance(source, Placed)}
+    loads = {flow.node for flow in plan.network.flows if flow.repeatable}
+    return any(plan.originals[node] not in used for node in loads)
+
+
+def sweep(best: Attempt, counts: Sequence[int], deadline: Deadline) -> list[Attempt]:
+    job, setting = best.job, best.job.setting
+    counts = sorted({*(counts or (*SWEPT_COUNTS, setting.subgroups))})
+    modes = product(counts if setting.level == "workgroup" else [setting.subgroups], (128, 256))
+    results = [
+        attempt(job.asking(subgroups=subgroups, grf=grf), deadline, prove=False)
+        for subgroups, grf in modes
+        if grf == 128 or subgroups <= setting.chip.large_grf_subgroups
+    ]
+    return sorted((result for result in results if result.plan), key=lambda r: r.report.cost or 0)
+
+
+def alternatives(reports: list[KernelReport]) -> list[Alternative]:
+    scores = [(r.cost or 0, r.register_bytes, r.slm_bytes) for r in reports]
+
+    def beaten(score: tuple[int, ...]) -> bool:
+        return any(other != score and all(map(int.__le__, other, score)) for other in scores)
+
+    shared = Alternative.model_fields.keys() - {"pareto"}
+    return [
+        Alternative(**{key: getattr(report, key) for key in shared}, pareto=not beaten(score))
+        for report, score in zip(reports, scores, strict=True)
+    ]

@@ -1,0 +1,198 @@
+"""Changes that give an unsatisfiable request a plan. Each is planned and checked first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from xeplan.models import limits
+from xeplan.models.errors import InputError
+from xeplan.models.layout import LANES
+from xeplan.models.report import Fix
+from xeplan.planner.encoding import Encoding, Fact
+from xeplan.planner.explaining.nearest import nearest_layouts, resized
+from xeplan.planner.pins import Pin
+from xeplan.planner.pipeline import Attempt, Job, attempt, write_checked
+from xeplan.planner.program import parse
+from xeplan.planner.space import divisors
+from xeplan.solvers.conflicts import Conflicts, Undecided
+from xeplan.solvers.problem import Deadline
+
+# How many proposals of one kind are tried before giving it up.
+_TRIES = 6
+
+
+@dataclass(frozen=True)
+class _Proposal:
+    kind: str
+    message: str
+    changes: dict[str, Any]
+    kernel: str | None = None
+
+
+def fixes_for(failed: Attempt, deadline: Deadline) -> list[Fix]:
+    job, conflict = failed.job, failed.solved.conflict
+    pins = {fact.pin[1].name: fact for fact in conflict if fact.pin}
+    groups: list[Iterable[_Proposal]] = [_repin(job, fact, deadline) for fact in pins.values()]
+    groups += [_drop(failed, deadline)] if pins or any(f.rule == "pin" for f in conflict) else []
+    groups += [_allow(job, conflict), _recount(job, conflict), _reshape(job, conflict)]
+    groups += [[proposal] for proposal in _retarget(job, conflict)]
+    fixes: list[Fix] = []
+    for group in groups:
+        tried = (_prove(job, p, deadline) for p in islice(group, _TRIES) if deadline.left)
+        fixes += islice(filter(None, tried), 1)
+    return fixes
+
+
+def _prove(job: Job, proposal: _Proposal, deadline: Deadline) -> Fix | None:
+    try:
+        changed = job.asking(**proposal.changes)
+        if proposal.kernel is not None:
+            program = parse(proposal.kernel, job.program.name)
+            changed = Job(program, job.index, changed.request)
+            if len(changed.source.kernels) != len(job.source.kernels):
+                return None
+        result = attempt(changed, deadline.share(0.5), prove=False)
+    except InputError:
+        return None
+    if write_checked([result]) is None:
+        return None
+    request = {
+        k: sorted(v) if isinstance(v, frozenset | tuple) else v for k, v in proposal.changes.items()
+    }
+    return Fix(
+        message=f"{proposal.message} (cost {result.report.cost:,})",
+        kind=proposal.kind,
+        cost=result.report.cost,
+        request=request,
+        kernel=proposal.kernel,
+    )
+
+
+def without(job: Job, pins: Iterable[Pin]) -> dict[str, Any]:
+    """The changes to a request that drop these pins."""
+    asked = {pin.name for pin in pins if pin.origin == "request"}
+    written = [pin.name for pin in pins if pin.origin == "file"]
+    kept = {name: layout for name, layout in job.request.pins.items() if name not in asked}
+    return {"pins": kept, "unpin": tuple(dict.fromkeys([*job.request.unpin, *written]))}
+
+
+def _repin(job: Job, fact: Fact, deadline: Deadline) -> Iterator[_Proposal]:
+    assert fact.pin and fact.node
+    pin = fact.pin[1]
+    changes = without(job, [pin])
+    for layout in nearest_layouts(job.asking(**changes), fact, deadline):
+        pins = {**changes["pins"], pin.name: str(layout)}
+        message = f"pin `{pin.name}` to {layout}, the nearest layout that works"
+        yield _Proposal("layout", message, {**changes, "pins": pins})
+
+
+def _drop(failed: Attempt, deadline: Deadline) -> Iterator[_Proposal]:
+    job, encoding = failed.job, failed.solved.encoding
+    if encoding is None or encoding.only is not None:
+        encoding = Encoding(failed.solved.networks)
+    groups: dict[tuple[str, str], list[str]] = {}
+    pins: dict[tuple[str, str], Pin] = {}
+    for name, fact in encoding.facts.items():
+        if fact.pin:
+            pin = fact.pin[1]
+            groups.setdefault((pin.origin, pin.name), []).append(name)
+            pins[pin.origin, pin.name] = pin
+    fixed = [name for name, fact in encoding.facts.items() if not fact.pin]
+    try:
+        conflicts = Conflicts(encoding.script, encoding.named, deadline.share(0.5))
+        least = conflicts.least_to_drop(fixed, list(groups.values()))
+    except Undecided:
+        least = None
+    if least:
+        dropped = [list(pins.values())[at] for at in least]
+        names = ", ".join(f"`{pin.name}`" for pin in dropped)
+        message = f"drop the pin{'s' * (len(dropped) > 1)} on {names}"
+        yield _Proposal("pins", message, without(job, dropped))
+    if not job.request.replan and any(pin.origin == "file" for pin in pins.values()):
+        yield _Proposal("pins", "start over with `--replan`", {"replan": True})
+
+
+def _allow(job: Job, conflict: list[Fact]) -> Iterator[_Proposal]:
+    forbid, rules = job.request.forbid, {fact.rule for fact in conflict}
+    for kind in sorted(forbid):
+        if f"forbid.{kind}" in rules:
+            name = "SLM" if kind == "slm" else kind
+            message = f"allow {name} conversions: take `{kind}` out of `--forbid`"
+            yield _Proposal("conversion", message, {"forbid": forbid - {kind}})
+    if len(forbid) > 1 and any(rule.startswith("forbid") for rule in rules):
+        yield _Proposal(
+            "conversion", "allow all conversions: drop `--forbid`", {"forbid": frozenset()}
+        )
+    if "budget.slm" in rules:
+        most = max(job.setting.chip.slm_bytes, job.setting.slm_bytes) * 2
+        free = attempt(
+            job.asking(slm_bytes=most), Deadline(job.request.time_limit / 4), prove=False
+        )
+        if size := free.report.slm_bytes:
+            message = f"if the device has that much SLM, pass `--slm-bytes {size}`"
+            yield _Proposal("budget", message, {"slm_bytes": size})
+
+
+def _recount(job: Job, conflict: list[Fact]) -> Iterator[_Proposal]:
+    now = job.setting.subgroups
+    counted = ("layout.enough_subgroups", "race.", "range.", "main.scalar", "llvm22.")
+    pinned = [fact.pin[1].layout.owners("sg") for fact in conflict if fact.pin]
+    needed = max(pinned, default=0)
+    if job.setting.level == "subgroup" or not (
+        needed > now or any(fact.rule.startswith(counted) for fact in conflict)
+    ):
+        return
+    sizes = [fact.node.names[0].type.size for fact in conflict if fact.node]
+    counts = {n for size in sizes for n in divisors(size) if needed <= n <= limits.SUBGROUPS}
+    for count in sorted((counts | {needed}) - {0, now}, key=lambda n: (abs(n - now), n)):
+        if count <= limits.SUBGROUPS:
+            message = (
+                f"use {count} subgroup{'s' * (count > 1)}: pass `--subgroups {count}` and launch "
+                f"{count * LANES} work-items"
+            )
+            yield _Proposal("subgroups", message, {"subgroups": count})
+
+
+def _reshape(job: Job, conflict: list[Fact]) -> Iterator[_Proposal]:
+    if any(fact.pin for fact in conflict) or not any(
+        f.rule.startswith("layout.") for f in conflict
+    ):
+        return
+    shapes = {shape for fact in conflict if fact.node for shape in fact.node.rule.shapes}
+    options = []
+    for extent in sorted({extent for shape in shapes for extent in shape if extent > 1}):
+        for step in (8, 16, 32, 16 * job.setting.subgroups):
+            sizes = (extent // step * step, (extent // step + 1) * step)
+            options += [
+                (abs(size - extent), -size, extent) for size in sizes if extent % step and size
+            ]
+    for _, size, extent in sorted(set(options)):
+        text, before, after = resized(job, conflict, extent, -size)
+        message = (
+            f"make the tile {after} in place of {before}, and adjust the offsets and the launch "
+            "to match"
+        )
+        yield _Proposal("shape", message, {}, text)
+
+
+def _retarget(job: Job, conflict: list[Fact]) -> Iterator[_Proposal]:
+    rules = {fact.rule for fact in conflict}
+    if "dpas.chip" in rules:
+        yield _Proposal("target", "plan for a chip that has it: `--chip cri`", {"chip": "cri"})
+    if "target.no_pattern" in rules and job.setting.level == "workgroup":
+        message = "if each subgroup is meant to run the whole kernel, pass `--level subgroup`"
+        yield _Proposal("level", message, {"level": "subgroup"})
+    if job.setting.level == "subgroup" and any(
+        f.pin and f.pin[1].layout.owners("sg") > 1 for f in conflict
+    ):
+        yield _Proposal(
+            "level", "plan a workgroup kernel: `--level workgroup`", {"level": "workgroup"}
+        )
+    other = "22" if job.setting.llvm == "main" else "main"
+    yield _Proposal("target", f"plan for LLVM {other}: `--llvm {other}`", {"llvm": other})
+    if other == "22" and "conversion.lowers" in rules and not job.setting.donor_scheme:
+        message = "if your compiler carries the whole donor scheme, pass `--donor-scheme`"
+        yield _Proposal("target", message, {"donor_scheme": True})

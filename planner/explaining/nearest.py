@@ -1,0 +1,107 @@
+"""The layouts and tile shapes nearest to ones that do not work."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice, pairwise
+
+import numpy as np
+
+from xeplan.models.layout import AnyLayout, Layout, Shape, dimensions
+from xeplan.models.spelling import complete, spell
+from xeplan.models.tiling import Tiling
+from xeplan.planner.build import build_networks
+from xeplan.planner.encoding import Fact
+from xeplan.planner.mlir.edits import Edit, Editor
+from xeplan.planner.pipeline import Job
+from xeplan.planner.program import source_of
+from xeplan.planner.search import Search
+from xeplan.solvers.optimise import relax
+from xeplan.solvers.problem import INF, Deadline
+
+_QUANTITIES = {
+    "sg_layout": "sg_count",
+    "sg_data": "sg_data",
+    "inst_data": "inst",
+    "lane_layout": "lane_count",
+    "lane_data": "lane_data",
+}
+# Changing an entry at all counts for more than how far it moves.
+_CHANGED = 16.0
+_MOST_ROWS = 200
+
+
+def nearest_layouts(freed: Job, fact: Fact, deadline: Deadline) -> Iterator[AnyLayout]:
+    """Layouts with the fields of a pin, nearest first. `freed` is the job without that pin."""
+    assert fact.pin and fact.node
+    port, pin = fact.pin
+    network = build_networks(freed.kernel, freed.setting, freed.requested())[-1]
+    twins = (n for n in network.nodes if n.op is fact.op and n.defines == fact.node.defines)
+    node, shape = next(twins, None), fact.node.rule.shapes[port]
+    if node is None or pin.layout.rank != len(shape):
+        return
+    search, at = Search(network, last_resort=False), network.number[node]
+    table = search.tables[at]
+    if search.coarse is None or (dual := relax(search.coarse, deadline).dual).value == INF:
+        return
+    # What the rest of the kernel would pay for each candidate; infinite if it could not follow.
+    group = np.searchsorted(table.coarse.groups, table.groups)
+    price = dual.reduced_costs(at)[group] + table.costs - table.coarse.costs[group]
+    distance = _distance(pin.layout, table.ports[port], shape, len(table))
+    rows = (row for row in np.lexsort((price, distance)) if price[row] < INF)
+    seen = {pin.layout}
+    for row in islice(rows, _MOST_ROWS):
+        layout = _with_fields_of(pin.layout, table.row(row)[port], shape, network.mode.workgroup)
+        if layout not in seen and layout.flatten()[0].written():
+            seen.add(layout)
+            yield layout
+
+
+def _distance(pin: AnyLayout, tiling: Tiling, shape: Shape, size: int) -> np.ndarray:
+    total = np.zeros(size)
+    for field, quantity in _QUANTITIES.items():
+        for d, wanted in enumerate(pin.effective(field) or ()):
+            apart = np.abs(np.log2(getattr(tiling[d], quantity) / wanted))
+            if field == "sg_layout":  # any count wraps around on a dimension that is held whole
+                apart = apart * ~_wraps(pin, tiling, shape, d)
+            total += apart + _CHANGED * (apart > 0)
+    for d, stride in enumerate(pin.strides("sg") if pin.effective("sg_layout") else ()):
+        total += (tiling[d].sg_count > 1) & (tiling[d].sg_stride != stride)
+    return total
+
+
+def _wraps(pin: AnyLayout, tiling: Tiling, shape: Shape, d: int) -> np.ndarray:
+    blocks = pin.effective("sg_data")
+    return np.asarray((tiling[d].sg_data == shape[d]) & bool(blocks and blocks[d] == shape[d]))
+
+
+def _with_fields_of(pin: AnyLayout, tiling: Tiling, shape: Shape, workgroup: bool) -> AnyLayout:
+    full = complete(pin, tiling, shape, workgroup, True) or spell(tiling, shape, workgroup)
+    fields = set(pin.flatten()[0].written())
+    if isinstance(full, Layout) and not fields & {"sg_layout", "lane_layout", "order"}:
+        full = full.with_fields(order=None)
+    return full.with_fields(**dict.fromkeys(set(_QUANTITIES) - fields))
+
+
+def resized(job: Job, conflict: list[Fact], extent: int, size: int) -> tuple[str, str, str]:
+    """The file with `extent` changed to `size` in the kernel's tiles; and one, before and after."""
+    source = source_of(job.program)
+    kernel, editor = source.kernels[job.index], Editor(source, None)
+    scope = source.sections[kernel].scope
+
+    def changed(shape: Shape) -> str:
+        return dimensions(tuple(size if e == extent else e for e in shape))
+
+    statement = source.syntax[kernel.function].statement
+    leaves = [leaf for item in statement.items for leaf in item.leaves()]
+    for name, group in pairwise(leaves):
+        if name.text in ("vector", "!xegpu.tensor_desc") and group.kind == "<":
+            kind = scope.type([name, group])
+            last = next((t for t in group.items if t.kind == ","), None)
+            end = last.start if last else group.end - 1
+            if extent in kind.shape:
+                editor.loose.append(
+                    Edit(group.start + 1, end, f"{changed(kind.shape)}x{kind.element}")
+                )
+    shape = next(s for fact in conflict if fact.node for s in fact.node.rule.shapes if extent in s)
+    return editor.render()[0], dimensions(shape), changed(shape)

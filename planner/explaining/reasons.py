@@ -1,0 +1,169 @@
+"""Answers to "why?" about a plan. Each comes from solving again with the opposite assumed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from xeplan.models.errors import Diagnostic
+from xeplan.models.kernel import Op, Value
+from xeplan.models.layout import dimensions
+from xeplan.models.tiling import same_lanes, same_subgroups
+from xeplan.planner.explaining.alternatives import Differ, ranked
+from xeplan.planner.explaining.fixes import without
+from xeplan.planner.pins import Pin, Place, places_named
+from xeplan.planner.pipeline import Attempt, attempt, attempt_of
+from xeplan.planner.placed import Converted, Placed
+from xeplan.planner.report.differences import changes, short
+from xeplan.planner.spelled import Spelled
+from xeplan.solvers.problem import Deadline
+
+
+def reasons(best: Attempt, questions: Sequence[str], deadline: Deadline) -> list[Diagnostic]:
+    """With no question: why each conversion is there, and what the request's pins cost."""
+    assert best.plan
+    if not questions:
+        values = dict.fromkeys(converted.value for converted in best.plan.converted)
+        found = [note for value in values for note in _conversions(best, value, deadline)]
+        return [*found, *_price_of_pins(best, deadline)]
+    found = []
+    for question in questions:
+        name, _, expected = question.partition("=")
+        for place in places_named(best.job.kernel, name)[:1]:
+            found += _layout(best, name.strip(), place, expected, deadline)
+    return found
+
+
+def _op_of(best: Attempt, place: Place) -> Op:
+    return (place.op or best.job.kernel.function) if isinstance(place, Value) else place[0]
+
+
+def _outcome(best: Attempt, other: Attempt, op: Op, lead: str) -> Iterator[Diagnostic]:
+    """What the kernel would cost under another assumption, or what that assumption breaks."""
+    report = other.report
+    if report.planned:
+        extra = (report.cost or 0) - (best.report.cost or 0)
+        price = f"{abs(extra):,} {'more' if extra > 0 else 'less'}" if extra else "the same"
+        least = "" if report.status == "optimal" else " found"
+        detail = "; ".join(changes(best.report, report))
+        message = f"{lead}, the best plan{least} costs {report.cost:,}, which is {price}"
+        yield op.diagnostic("note", message + f": {detail}" * bool(detail))
+    elif report.conflict:
+        yield op.diagnostic("note", f"{lead}, there is no plan, because:")
+        for cause in (cause for cause in report.conflict if cause.rule != "question"):
+            message = f"  {cause.message} [{cause.rule}]"
+            yield Diagnostic(severity="note", line=cause.line, column=cause.column, message=message)
+    else:
+        yield op.diagnostic("note", f"{lead}, the time limit came before an answer")
+
+
+def _users(plan: Spelled, converted: Converted) -> list[Op]:
+    def passes(by: Placed | Converted) -> bool:
+        return by is converted or (isinstance(by, Converted) and passes(by.source.by))
+
+    return [
+        use.op for placed in plan.placed for use, feed in placed.feeds.items() if passes(feed.by)
+    ]
+
+
+def _conversions(best: Attempt, value: Value, deadline: Deadline) -> Iterator[Diagnostic]:
+    assert best.plan
+    op, moved = _op_of(best, value), False
+    for converted in (c for c in best.plan.converted if c.value is value):
+        step, users = converted.step, _users(best.plan, converted)
+        wanting = " and ".join(
+            dict.fromkeys(f"`{user.name}` on line {user.line}" for user in users[:2])
+        )
+        tiles = [dimensions(tuple(axis.inst for axis in side)) for side in (step.start, step.end)]
+        if converted.written:
+            message = f"the {step.kind} conversion of `{value.name}` is in the file"
+            yield converted.written.diagnostic("note", message)
+            continue
+        if step.kind != "regroup":
+            moved = True
+            how = "through SLM" if step.kind == "slm" else "between lanes"
+            message = (
+                f"goes {how}, from {short(converted.input_layout)} to "
+                f"{short(converted.target_layout)}, for {wanting}"
+            )
+        elif not same_lanes(step.start, step.end):
+            message = f"gets the lane_data that {wanting} takes; no data moves"
+        elif tiles[0] != tiles[1]:
+            message = (
+                f"is regrouped from tiles of {tiles[0]} to {tiles[1]} for {wanting}; no data moves"
+            )
+        else:
+            message = "is respelled so that the compiler keeps to the plan; no data moves"
+        yield op.diagnostic("note", f"`{value.name}` {message}")
+    if moved:
+        requested = best.job.requested()
+        requested.unmoved.add(value)
+        other = attempt(best.job, deadline, requested=requested)
+        yield from _outcome(best, other, op, f"without moving `{value.name}`")
+
+
+def _price_of_pins(best: Attempt, deadline: Deadline) -> Iterator[Diagnostic]:
+    job = best.job
+    if job.request.pins:
+        other = attempt(job.asking(pins={}), deadline, prove=False)
+        yield from _outcome(best, other, job.kernel.function, "without the request's pins")
+
+
+def _located(plan: Spelled, place: Place) -> tuple[Placed, int] | None:
+    for placed in sorted(plan.placed, key=lambda placed: placed.copy):
+        node = placed.node
+        if isinstance(place, Value) and place in node.defines:
+            return placed, node.defines[place]
+        if isinstance(place, tuple) and node.op is place[0]:
+            return placed, node.rule.attributes.get(place[1], 0)
+    return None
+
+
+def _layout(
+    best: Attempt, name: str, place: Place, expected: str, deadline: Deadline
+) -> Iterator[Diagnostic]:
+    assert best.plan and best.solved.found
+    op, located = _op_of(best, place), _located(best.plan, place)
+    if located is None:
+        yield op.diagnostic("note", f"nothing uses `{name}`, so it needs no layout")
+        return
+    placed, port = located
+    node = placed.node
+    yield op.diagnostic("note", f"`{name}` has {short(best.plan.as_written(placed.layouts[port]))}")
+    pins: list[Pin] = [pin for at, pin in node.pins if at == port]
+    if expected:
+        freed = without(best.job, pins)
+        other = attempt(
+            best.job.asking(**freed | {"pins": {**freed["pins"], name: expected}}), deadline
+        )
+        yield from _outcome(best, other, op, f"with {expected.strip()}")
+        return
+    for constraint in (*node.extras, *node.rule.constraints):
+        if not constraint.rule.startswith("layout.") and not constraint.rule.endswith(
+            "plain_layout"
+        ):
+            yield op.diagnostic(
+                "note", f"  {node.describe(constraint).message} [{constraint.rule}]"
+            )
+    if node not in best.plan.network.number:
+        yield op.diagnostic(
+            "note", f"`{name}` is made from constants, so its users decide its layout"
+        )
+        return
+    differs: tuple[Differ, ...] = ("grid", "any") if best.plan.mode.workgroup else ("any",)
+    for differ in differs:
+        others = (
+            found for found, _ in ranked([best.solved.found.search], [place], differ, deadline)
+        )
+        at = best.plan.network.number[node]
+        mine = placed.tilings[port]
+        for found in (f for f in islice(others, 2) if f.ports[at][port] != mine):
+            other = attempt_of(best.job, best.solved, found)
+            assert other.plan
+            theirs = other.plan.originals[node]
+            if differ == "grid" or same_subgroups(theirs.tilings[port], mine):
+                layout = short(other.plan.as_written(theirs.layouts[port]))
+                yield from _outcome(best, other, op, f"with the next best, {layout}")
+            break
+    if isinstance(place, Value):
+        yield from _conversions(best, place, deadline)

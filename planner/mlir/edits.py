@@ -1,0 +1,232 @@
+"""Edits to MLIR text that leave every other byte as it was."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xeplan.models.kernel import Op
+from xeplan.planner.mlir.reader import Source
+from xeplan.planner.mlir.syntax import Syntax
+from xeplan.planner.mlir.tokens import Token, split
+
+# What an XeGPU op declares as its own. LLVM main parses these only inside `<{...}>`.
+_INHERENT = re.compile(
+    r"layout(_(a|b|cd|a_scale|b_scale))?|(input|target)_layout|l[123]_hint"
+    r"|packed|transpose|contiguity|subgroup_block_io"
+)
+_REST_OF_LINE = re.compile(r"[ \t]*(//[^\r\n]*)?(?=[\r\n]|\Z)")
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(eq=False)
+class Draft:
+    """What is to change in one op, or in a copy of it."""
+
+    op: Op
+    # The copy's result, if this is a copy.
+    name: str | None = None
+    operands: dict[int, str] = field(default_factory=dict)
+    # None removes an attribute.
+    attributes: dict[str, str | None] = field(default_factory=dict)
+    edits: list[Edit] = field(default_factory=list)
+    # Lines to write before the op, after it, and at the top of each of its regions.
+    before: list[str | Draft] = field(default_factory=list)
+    after: list[str | Draft] = field(default_factory=list)
+    entering: dict[int, list[str | Draft]] = field(default_factory=dict)
+    # Text for the whole op; empty to remove it.
+    replacement: str | None = None
+
+
+class Editor:
+    """Collects drafts for a whole file, and writes it out."""
+
+    def __init__(self, source: Source, strict_properties: bool | None) -> None:
+        """With `strict_properties` None, attributes stay in the brackets that they are in."""
+        self.source, self.text = source, source.text.text
+        self.strict = strict_properties
+        self.newline = match[0] if (match := _LINE_END.search(self.text)) else "\n"
+        self.drafts: dict[Op, Draft] = {}
+        self.loose: list[Edit] = []
+
+    def draft(self, op: Op) -> Draft:
+        if op not in self.drafts:
+            self.drafts[op] = Draft(op)
+        return self.drafts[op]
+
+    def render(self) -> tuple[str, list[tuple[int, int]]]:
+        """The new text, and pairs of an offset in it and the offset in the input that it is at."""
+        edits = list(self.loose)
+        for draft in self.drafts.values():
+            edits += self._around(draft)
+        return _apply(self.text, edits, 0, len(self.text))
+
+    def lines_before(self, at: int, lines: list[str]) -> Edit:
+        lead = self.text[self.source.text.line_start(at) : at]
+        gap = self.newline + lead if not lead.strip() else " "
+        return Edit(at, at, "".join(line + gap for line in lines))
+
+    def _lines_after(self, at: int, lines: list[str], indent: str) -> Edit:
+        """After the line's comment, if nothing else follows on it."""
+        rest = _REST_OF_LINE.match(self.text, at)
+        at, gap = (rest.end(), self.newline + indent) if rest else (at, " ")
+        return Edit(at, at, "".join(gap + line for line in lines))
+
+    def _indent(self, op: Op) -> str:
+        at = self.source.syntax[op].statement.start
+        line = self.text[self.source.text.line_start(at) : at]
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def _written(self, lines: list[str | Draft]) -> list[str]:
+        written = []
+        for line in lines:
+            if isinstance(line, Draft):
+                statement = self.source.syntax[line.op].statement
+                copy = _apply(self.text, self._own(line), statement.start, statement.end)[0]
+                written += [*self._written(line.before), copy, *self._written(line.after)]
+            else:
+                written.append(line)
+        return written
+
+    def _around(self, draft: Draft) -> list[Edit]:
+        syntax = self.source.syntax[draft.op]
+        edits = []
+        if draft.before:
+            edits.append(self.lines_before(syntax.statement.start, self._written(draft.before)))
+        edits += self._own(draft)
+        for region, lines in draft.entering.items():
+            inner = draft.op.regions[region].ops
+            indent = self._indent(inner[0]) if inner else self._indent(draft.op) + "  "
+            edits.append(self._lines_after(syntax.entries[region], self._written(lines), indent))
+        if draft.after:
+            after = self._written(draft.after)
+            edits.append(self._lines_after(syntax.statement.end, after, self._indent(draft.op)))
+        return edits
+
+    def _own(self, draft: Draft) -> list[Edit]:
+        syntax = self.source.syntax[draft.op]
+        statement = syntax.statement
+        if draft.replacement == "":
+            return [self._removal(statement.start, statement.end)]
+        if draft.replacement is not None:
+            last = statement.items[-2:]
+            end = last[0].start - 1 if last and last[0].text == "loc" else statement.end
+            return [Edit(statement.start, end, draft.replacement)]
+        edits = list(draft.edits)
+        if draft.name:
+            edits.append(Edit(statement.results[0].start, statement.results[-1].end, draft.name))
+        for at, name in draft.operands.items():
+            edits.append(Edit(syntax.operands[at].start, syntax.operands[at].end, name))
+        return edits + self._attributes(draft, syntax)
+
+    def _removal(self, start: int, end: int) -> Edit:
+        line, rest = self.source.text.line_start(start), _REST_OF_LINE.match(self.text, end)
+        if self.text[line:start].strip() or not rest or rest[1]:
+            return Edit(start, end + (self.text[end : end + 1] == " "), "")
+        ending = _LINE_END.match(self.text, rest.end())
+        return Edit(line, (ending or rest).end(), "")
+
+    def _attributes(self, draft: Draft, syntax: Syntax) -> list[Edit]:
+        groups = {True: syntax.properties and syntax.properties.items[0], False: syntax.dictionary}
+        entries = {
+            entry[0].text.strip('"'): (is_property, entry)
+            for is_property, group in groups.items()
+            for entry in (split(group.items) if group else [])
+        }
+        edits: list[Edit] = []
+        added: dict[bool, list[str]] = {True: [], False: []}
+        gone: set[str] = set()
+        for name in dict.fromkeys([*entries, *draft.attributes]):
+            was, entry = entries.get(name, (None, []))
+            goes = self._is_property(draft.op, syntax, name, was)
+            value = draft.attributes.get(name, "")
+            if value is None or (entry and goes != was):
+                gone.add(name)
+            if value is not None and goes != was:
+                added[goes].append(f"{name} = {value}" if value else self.source.text.of(entry))
+            elif value:
+                edits.append(Edit(entry[2].start, entry[-1].end, value))
+        # New properties go before the dictionary, and a new dictionary after them.
+        at = syntax.attributes_at
+        if syntax.dictionary and not syntax.properties and not syntax.statement.generic:
+            at = self._space_before(syntax.dictionary.start)
+        for is_property, group in groups.items():
+            outer = syntax.properties if is_property else group
+            if group and outer:
+                edits += self._change_group(outer, group, gone, added[is_property])
+            elif added[is_property] and is_property:
+                place = syntax.statement.items[0].end if syntax.statement.generic else at
+                edits.append(Edit(place, place, " <{" + ", ".join(added[True]) + "}>"))
+            elif added[is_property]:
+                keyword = " attributes" * (
+                    draft.op.name.endswith(".func") and not syntax.statement.generic
+                )
+                edits.append(Edit(at, at, keyword + " {" + ", ".join(added[False]) + "}"))
+        return edits
+
+    def _is_property(self, op: Op, syntax: Syntax, name: str, was: bool | None) -> bool:
+        if not op.name.startswith("xegpu.") or not _INHERENT.fullmatch(name) or self.strict is None:
+            return bool(was)
+        if self.strict or op.name == "xegpu.convert_layout":
+            return True
+        if op.name in ("xegpu.dpas", "xegpu.atomic_rmw") and not syntax.statement.generic:
+            return False
+        return syntax.properties is not None if was is None else was
+
+    def _change_group(
+        self, outer: Token, group: Token, gone: set[str], added: list[str]
+    ) -> list[Edit]:
+        entries = split(group.items)
+        kept = [entry for entry in entries if entry[0].text.strip('"') not in gone]
+        if len(kept) == len(entries) and not added:
+            return []
+        if not kept and not added:
+            return [Edit(self._space_before(outer.start), outer.end, self._comments(outer))]
+        if not kept:
+            return [Edit(group.start + 1, group.end - 1, ", ".join(added))]
+        edits = []
+        last = entries.index(kept[-1])
+        for at, entry in enumerate(entries[:last]):
+            if entry not in kept:
+                edits.append(Edit(entry[0].start, entries[at + 1][0].start, ""))
+        tail = "".join(f", {entry}" for entry in added)
+        return [*edits, Edit(kept[-1][-1].end, entries[-1][-1].end, tail)]
+
+    def _comments(self, group: Token) -> str:
+        """The comments inside brackets that are about to go."""
+        inside = self.text[group.start : group.end]
+        return "".join(f" {comment}" for comment in re.findall(r"//[^\r\n]*(?:\r\n?|\n)", inside))
+
+    def _space_before(self, at: int) -> int:
+        """Where the blanks before `at` start; on an earlier line unless that ends in a comment."""
+        start = at
+        while self.text[start - 1] in " \t\r\n":
+            start -= 1
+        commented = "//" in self.text[self.source.text.line_start(start) : start]
+        return at if commented else start
+
+
+def _apply(text: str, edits: list[Edit], start: int, end: int) -> tuple[str, list[tuple[int, int]]]:
+    pieces, marks, length = [], [(0, start)], 0
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
+        assert edit.start >= start, "edits overlap"
+        pieces += [text[start : edit.start], edit.text]
+        length += edit.start - start + len(edit.text)
+        start = edit.end
+        marks.append((length, start))
+    return "".join(pieces) + text[start:end], marks
+
+
+def input_offset(marks: list[tuple[int, int]], offset: int) -> int:
+    """Where a place in the output was in the input. Inserted text maps to just before itself."""
+    at = bisect_right(marks, (offset, float("inf")))
+    out, source = marks[at - 1]
+    return min(source + offset - out, marks[at][1]) if at < len(marks) else source + offset - out

@@ -1,0 +1,83 @@
+"""Text for what a plan adds: names, aliases, and descriptor types."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from itertools import count
+
+from xeplan.models.errors import InputError
+from xeplan.models.layout import AnyLayout, Shape, dimensions
+from xeplan.planner.mlir.attributes import Scope
+from xeplan.planner.mlir.edits import Edit
+from xeplan.planner.mlir.reader import Section
+from xeplan.planner.mlir.tokens import Token, split
+
+
+def _stem(name: str) -> str:
+    """A name that can take a suffix: `%12` and `%r#0` cannot."""
+    return re.sub(r"^(?=\d)", "v", re.sub(r"\W", "_", name.lstrip("%#")))
+
+
+def fresh(taken: set[str], sigil: str, name: str, suffix: str) -> str:
+    stem = f"{sigil}{_stem(name)}_{suffix}"
+    found = next(n for n in (f"{stem}{i if i > 1 else ''}" for i in count(1)) if n not in taken)
+    taken.add(found)
+    return found
+
+
+class Aliases:
+    """One section's names for layouts. Those that it already has are used again."""
+
+    def __init__(self, section: Section) -> None:
+        scope = section.scope
+        self._taken, self.lines = set(scope.aliases), list[str]()
+        self._names: dict[AnyLayout, str] = {}
+        for name, tokens in scope.aliases.items():
+            if (
+                tokens[0].text in ("#xegpu.layout", "#xegpu.slice")
+                and tokens[0].start < section.start
+            ):
+                try:
+                    self._names.setdefault(scope.layout(tokens), name)
+                except InputError:
+                    continue  # nothing uses it, or reading the kernel would have failed
+
+    def name(self, layout: AnyLayout, user: str) -> str:
+        if layout not in self._names:
+            self._names[layout] = fresh(self._taken, "#", user, "layout")
+            self.lines.append(f"{self._names[layout]} = {layout}")
+        return self._names[layout]
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """What a plan decides of a descriptor's type."""
+
+    shape: Shape
+    array_length: int
+    layout: AnyLayout | None
+
+
+def retyped(scope: Scope, tokens: list[Token], wanted: Descriptor, layout: str) -> list[Edit]:
+    """Edit a descriptor type, keeping its other parameters. `layout` is the text to use."""
+    kind = scope.type(tokens)
+    if wanted == Descriptor(kind.shape, kind.array_length, kind.layout):
+        return []
+    first, *parts = split(scope.resolve(tokens)[1].items)
+    same_shape = wanted.shape == kind.shape
+    texts = [scope.source.of(first) if same_shape else f"{dimensions(wanted.shape)}x{kind.element}"]
+    settings = [f"array_length = {wanted.array_length} : i64"] * (wanted.array_length > 1)
+    for part in parts:
+        resolved = scope.resolve(part)
+        if resolved[0].text in ("#xegpu.layout", "#xegpu.slice"):
+            continue
+        if wanted.array_length == kind.array_length:
+            texts.append(scope.source.of(part))
+        else:
+            others = split(resolved[-1].items)
+            settings += [scope.source.of(e) for e in others if e and e[0].text != "array_length"]
+    if wanted.array_length != kind.array_length and settings:
+        texts.append(f"#xegpu.block_tdesc_attr<{', '.join(settings)}>")
+    text = f"!xegpu.tensor_desc<{', '.join(texts + [layout] * bool(wanted.layout))}>"
+    return [Edit(tokens[0].start, tokens[-1].end, text)]

@@ -1,0 +1,177 @@
+"""From a file and a request to planned text: settle, solve, write, and check what was written."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from xeplan.models.errors import Diagnostic, InputError
+from xeplan.models.kernel import Kernel
+from xeplan.models.report import Cause, KernelReport
+from xeplan.models.request import Request, Setting
+from xeplan.planner.checker import check_kernel
+from xeplan.planner.mlir.edits import input_offset
+from xeplan.planner.mlir.reader import Source, read_source
+from xeplan.planner.mlir.writer import write
+from xeplan.planner.pins import Requested, places_named
+from xeplan.planner.program import Program, source_of
+from xeplan.planner.report.tally import tally
+from xeplan.planner.search import Found
+from xeplan.planner.setting import settle
+from xeplan.planner.solve import Solved, solve
+from xeplan.planner.spelled import Spelled
+from xeplan.solvers.problem import Deadline
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One kernel of a program, under one request."""
+
+    program: Program
+    index: int
+    request: Request
+
+    @property
+    def source(self) -> Source:
+        return source_of(self.program, self.request.replan)
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.source.kernels[self.index]
+
+    def requested(self) -> Requested:
+        return Requested(self.kernel, self.request, self.source.sections[self.kernel].scope)
+
+    @cached_property
+    def settled(self) -> tuple[Setting, list[Diagnostic]]:
+        # The level is found from the layouts before `--replan` drops them.
+        original = source_of(self.program).kernels[self.index]
+        return settle(original, self.request, self.requested().layouts)
+
+    @property
+    def setting(self) -> Setting:
+        return self.settled[0]
+
+    def asking(self, **changes: Any) -> Job:
+        """The same kernel, at the same level and subgroup count unless these change too."""
+        kept = {"level": self.setting.level, "subgroups": self.setting.subgroups}
+        return Job(self.program, self.index, self.request.model_copy(update=kept | changes))
+
+    def report(self, **keys: Any) -> KernelReport:
+        setting, kernel = self.setting, self.kernel
+        notes = [*self.settled[1], *keys.pop("diagnostics", ())]
+        return KernelReport(
+            file=kernel.file,
+            name=kernel.name,
+            line=kernel.function.line,
+            target=setting.llvm,
+            chip=setting.chip.name,
+            level=setting.level,
+            subgroups=setting.subgroups,
+            grf=setting.grf,
+            diagnostics=notes,
+            **keys,
+        )
+
+
+@dataclass(eq=False)
+class Attempt:
+    job: Job
+    solved: Solved
+    report: KernelReport
+    plan: Spelled | None = None
+
+
+def jobs_of(program: Program, request: Request) -> tuple[list[Job], list[KernelReport]]:
+    """A job for each kernel that can be planned at all, and a report for each that cannot."""
+    source = source_of(program, request.replan)
+    failures = list(source_of(program).failures)
+    for name in (*request.pins, *request.unpin) if not failures else ():
+        if not any(places_named(kernel, name) for kernel in source.kernels):
+            raise unknown_place(program, name)
+    jobs = []
+    for index, kernel in enumerate(source.kernels):
+        try:
+            job = Job(program, index, request)
+            jobs += [job] if job.setting else []
+        except InputError as error:
+            if not error.file:
+                raise InputError(error.diagnostic.message, program.name) from None
+            failures.append((kernel.name, error))
+    return jobs, [failed(program.name, name, error) for name, error in failures]
+
+
+def unknown_place(program: Program, name: str) -> InputError:
+    return InputError(
+        f"`{name}` names no vector or anchor here; write `%value`, `%value.a` for an operand "
+        "of a dpas, or `line:12` for an op without a result",
+        program.name,
+    )
+
+
+def failed(file: str, name: str, error: InputError) -> KernelReport:
+    fault = error.diagnostic
+    return KernelReport(file=file, name=name, line=fault.line, status="error", diagnostics=[fault])
+
+
+def attempt(
+    job: Job, deadline: Deadline, prove: bool = True, requested: Requested | None = None
+) -> Attempt:
+    solved = solve(job.kernel, job.setting, requested or job.requested(), deadline, prove)
+    if solved.found:
+        return attempt_of(job, solved, solved.found)
+    if solved.status == "unknown":
+        fault = job.kernel.function.diagnostic("error", solved.reason)
+        return Attempt(job, solved, job.report(status="unknown", diagnostics=[fault]))
+    causes = [
+        Cause(rule=fact.rule, line=fact.op.line, column=fact.op.column, message=fact.message)
+        for fact in solved.conflict
+    ]
+    report = job.report(status="unsatisfiable", conflict=causes, diagnostics=[solved.headline()])
+    return Attempt(job, solved, report)
+
+
+def attempt_of(job: Job, solved: Solved, found: Found) -> Attempt:
+    plan = Spelled(found)
+    keys = tally(plan)
+    report = job.report(status=solved.status, lower_bound=max(keys["cost"] - solved.gap, 0), **keys)
+    return Attempt(job, solved, report, plan)
+
+
+def write_checked(attempts: list[Attempt]) -> str | None:
+    """The text with these plans in it, if the independent checker passes it.
+
+    The checker's findings go into the attempts' reports, at the lines of the input.
+    """
+    plans = [attempt.plan for attempt in attempts if attempt.plan]
+    if not plans:
+        return None
+    source = attempts[0].job.source
+    text, marks = write(source, plans)
+    written, passed = read_source(text, source.text.file, source.functions), True
+    assert len(written.kernels) == len(source.kernels), written.failures
+    for one in (attempt for attempt in attempts if attempt.plan):
+        ops = [one.job.kernel.function, *one.job.kernel.ops]
+        starts = [source.syntax[op].statement.start for op in ops]
+        warned = {d.line for d in one.report.diagnostics if d.severity == "warning"}
+        found, faults = [], []
+        for finding in check_kernel(written.kernels[one.job.index], one.job.setting):
+            at = input_offset(marks, written.text.offset(finding.line, finding.column))
+            op = ops[max(bisect_right(starts, at) - 1, 0)]
+            if finding.severity == "error":
+                message = (
+                    f"the checker rejects the plan, which is a bug in xeplan: {finding.message}"
+                )
+                faults.append(op.diagnostic("error", message))
+            elif op.line not in warned:
+                found.append(op.diagnostic(finding.severity, finding.message))
+        if faults:
+            one.report, passed = one.job.report(status="unknown", diagnostics=faults), False
+        else:
+            diagnostics = sorted(
+                dict.fromkeys([*one.report.diagnostics, *found]), key=lambda d: d.line
+            )
+            one.report = one.report.model_copy(update={"diagnostics": diagnostics})
+    return text if passed else None

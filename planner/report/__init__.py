@@ -1,0 +1,1 @@
+"""Turning plans, conflicts and layouts into reports, text and pictures."""

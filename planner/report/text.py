@@ -1,0 +1,144 @@
+"""Reports as text for a person: summaries, diagnostics, conflicts and alternatives."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+
+from xeplan.models.report import Alternative, Cause, KernelReport, Messages
+from xeplan.planner.mlir.tokens import Text
+from xeplan.planner.report.differences import anchor_changes, changes
+
+_EXCERPT_WIDTH = 100
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
+_OP_HEAD = re.compile(r'(?:%[^=]*=\s*)?"?[\w.]+"?')
+
+
+def printable(text: str) -> str:
+    """Users' text cannot steer the terminal."""
+    return _CONTROL.sub("?", text)
+
+
+def render(kernels: list[KernelReport], source: Text | None) -> str:
+    return printable("".join(f"{line}\n" for kernel in kernels for line in _kernel(kernel, source)))
+
+
+def _kernel(kernel: KernelReport, source: Text | None) -> Iterator[str]:
+    yield from (diagnostic.render(kernel.file) for diagnostic in kernel.diagnostics)
+    if kernel.conflict:
+        yield from _conflict(kernel, source)
+    if kernel.level:
+        yield from _summary(kernel)
+    yield from (reason.render(kernel.file) for reason in kernel.reasons)
+    if kernel.alternatives:
+        yield from _alternatives(kernel)
+
+
+def counted(messages: Messages) -> str:
+    return ", ".join(f"{number:,} {kind}" for kind, number in messages if number) or "none"
+
+
+def _summary(kernel: KernelReport) -> Iterator[str]:
+    many = f"{kernel.subgroups} subgroup{'s' * (kernel.subgroups != 1)}"
+    where = f"{kernel.level} level, {many}, {kernel.chip}, LLVM {kernel.target}"
+    if kernel.cost is None:
+        verdicts = {
+            "feasible": "layouts are right",
+            "unsatisfiable": "no plan",
+            "unknown": "no answer",
+        }
+        faulty = kernel.status == "unsatisfiable" and not kernel.conflict
+        yield (
+            f"@{kernel.name}: {'layouts are wrong' if faulty else verdicts[kernel.status]} "
+            f"({where})"
+        )
+        return
+    cost = f"{kernel.status}, cost {kernel.cost:,}"
+    if kernel.status == "feasible":
+        gap = 1 - (kernel.lower_bound or 0) / max(kernel.cost, 1)
+        cost += f", lower bound {kernel.lower_bound:,}, gap {gap:.2%}"
+    yield f"@{kernel.name}: {cost} ({where})"
+    assumed = "" if kernel.counts_exact else " (a trip count was assumed)"
+    yield f"  per subgroup: {counted(kernel.messages)}{assumed}"
+    kinds = Counter(conversion.kind for conversion in kernel.conversions)
+    conversions = ", ".join(f"{number} {kind}" for kind, number in kinds.items()) or "none"
+    yield (
+        f"  conversions: {conversions}; registers {kernel.register_bytes:,} B; SLM "
+        f"{kernel.slm_bytes:,} B"
+    )
+    for reduction in kernel.reductions:
+        if reduction.slm_shape:
+            shape = "x".join(map(str, reduction.slm_shape))
+            yield (
+                f"  line {reduction.line}: `{reduction.value}` is reduced across subgroups "
+                f"in a {shape} SLM buffer of {reduction.slm_bytes:,} bytes"
+            )
+    if kernel.original_cost is not None and kernel.original_messages:
+        yield (
+            f"  with the file's own layouts: cost {kernel.original_cost:,}; "
+            f"{counted(kernel.original_messages)}"
+        )
+
+
+def _conflict(kernel: KernelReport, source: Text | None) -> Iterator[str]:
+    """The members of a conflict in the order in which data flows, each under its line."""
+    width = len(str(max(cause.line for cause in kernel.conflict)))
+    margin = " " * (width + 1)
+
+    def order(cause: Cause) -> tuple[int, int, int]:
+        family = cause.rule.partition(".")[0]
+        rank = {"conversion": 0, "forbid": 1, "pin": 2, "layout": 4}.get(family, 3)
+        return (cause.line + 10**9 * (family == "budget"), cause.column, rank)
+
+    if len(kernel.conflict) > 1:
+        yield f"{margin}| these cannot all hold, and without any one of them the rest can:"
+    for (line, column), causes in groupby(
+        sorted(kernel.conflict, key=order), lambda c: (c.line, c.column)
+    ):
+        yield f"{margin}|"
+        if source:
+            rest = source.line(line)[column - 1 :].replace("\t", " ")
+            shown = rest if len(rest) <= _EXCERPT_WIDTH else rest[: _EXCERPT_WIDTH - 4] + " ..."
+            head = _OP_HEAD.match(shown)
+            yield f"{line:>{width}} | {shown}"
+            yield f"{margin}| {'^' * (head.end() if head else 1)}"
+        for cause in causes:
+            yield f"{margin}| {cause.message} [{cause.rule}]"
+    yield f"{margin}|"
+    for fix in kernel.fixes:
+        yield f"{margin}= help: {fix.message}"
+    if not kernel.fixes:
+        yield (
+            f"{margin}= help: no other pin, subgroup count, tile shape or target that was tried "
+            "gives a plan; rewrite the op above"
+        )
+
+
+def _alternatives(kernel: KernelReport) -> Iterator[str]:
+    best = kernel.alternatives[0]
+    if len({(other.subgroups, other.grf) for other in kernel.alternatives}) > 1:
+        yield from _sweep(kernel.alternatives)
+        return
+    for number, other in enumerate(kernel.alternatives, 1):
+        extra = f" (+{other.cost - best.cost:,})" if number > 1 else " (the best)"
+        unproven = "" if other.status == "optimal" else ", not proven to be next"
+        detail = "; ".join(changes(best, other))
+        yield f"#{number}: cost {other.cost:,}{extra}{unproven}" + f"; {detail}" * bool(detail)
+        yield from (f"    {line}" for line in anchor_changes(best, other))
+
+
+def _sweep(alternatives: list[Alternative]) -> Iterator[str]:
+    yield "   # subgroups  grf        cost  x subgroups  registers     SLM  grid"
+    for number, other in enumerate(alternatives, 1):
+        # The grid of the first product, or else of the last anchor.
+        products = [a.layouts["layout_cd"] for a in other.anchors if "layout_cd" in a.layouts]
+        shown = products[:1] or [a.layouts["layout"] for a in other.anchors[-1:]]
+        grid = "".join(re.findall(r"sg_layout = (\[.*?\])", "".join(shown)))
+        yield (
+            f"{'*' if other.pareto else ' '}{number:>3} {other.subgroups:>9} {other.grf:>4} "
+            f"{other.cost:>11,} {other.cost * other.subgroups:>12,} "
+            f"{other.register_bytes:>10,} {other.slm_bytes:>7,}  {grid}"
+        )
+    yield "* no other plan beats this one on cost, registers and SLM together"

@@ -1,0 +1,5 @@
+"""One rule for each op, in a file for each family. Importing a family registers its rules."""
+
+from xeplan.planner.rules import blocks, dpas, elementwise, reductions, scattered, shapes, slices
+
+__all__ = ["blocks", "dpas", "elementwise", "reductions", "scattered", "shapes", "slices"]

@@ -1,0 +1,116 @@
+"""What a rule is given and what it returns. A rule states constraints, and never searches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from xeplan.models.claims import NEVER, Claim, Constraint
+from xeplan.models.layout import Shape
+from xeplan.models.logic import Term
+from xeplan.models.relations import Relation
+from xeplan.models.request import Setting
+from xeplan.models.tiling import Tiling, per_lane
+from xeplan.models.types import Type
+
+# How much of each thing in `Weights` one subgroup does, and the `slm_bytes` that it takes.
+Work = dict[str, Term]
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """A setting, and whether the plan cuts values into instructions with `inst_data`."""
+
+    setting: Setting
+    blocked: bool
+
+    @property
+    def workgroup(self) -> bool:
+        return self.setting.level == "workgroup"
+
+
+@dataclass(frozen=True)
+class Site:
+    """All that a rule may know of an op. Equal sites share one rule and one candidate table."""
+
+    name: str
+    operands: tuple[Type, ...]
+    results: tuple[Type, ...]
+    attrs: tuple[tuple[str, Any], ...]
+    mode: Mode
+    # The subgroups that the op's layouts may use.
+    subgroups: int
+
+    def attr(self, name: str, default: Any = None) -> Any:
+        return dict(self.attrs).get(name, default)
+
+
+def _no_work(ports: Sequence[Tiling]) -> Work:
+    return {}
+
+
+@dataclass(eq=False)
+class Rule:
+    """An op's distinct layouts, called ports. Relations give the others from the first."""
+
+    shapes: list[Shape]
+    # The port of each vector operand and result, by number; and of each layout attribute.
+    operands: dict[int, int] = field(default_factory=dict)
+    results: dict[int, int] = field(default_factory=dict)
+    attributes: dict[str, int] = field(default_factory=dict)
+    work: Callable[[Sequence[Tiling]], Work] = _no_work
+    # The op is pure and cheap, and its result is the first port: a copy can take any layout.
+    recomputable: bool = False
+    constraints: list[Constraint] = field(default_factory=list)
+    relations: list[Relation] = field(default_factory=list)
+
+    def require(self, rule: str, message: str, claim: Claim, last_resort: bool = False) -> None:
+        self.constraints.append(
+            Constraint(rule=rule, message=message, claim=claim, last_resort=last_resort)
+        )
+
+    def refuse(self, rule: str, message: str) -> None:
+        self.require(rule, message, NEVER)
+
+    def relate(self, rule: str, message: str, relation: Relation) -> None:
+        assert relation.port == len(self.relations) + 1
+        self.relations.append(relation)
+        self.require(rule, message, relation)
+
+    def derive(self, first: Tiling) -> list[Tiling]:
+        return [first, *(relation.derive(first) for relation in self.relations)]
+
+
+RULES: dict[str, Callable[[Site], Rule]] = {}
+
+
+def rule_for(*names: str) -> Callable[[Callable[[Site], Rule]], Callable[[Site], Rule]]:
+    def register(function: Callable[[Site], Rule]) -> Callable[[Site], Rule]:
+        RULES.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def one_layout(site: Site, shape: Shape) -> Rule:
+    """A rule in which every vector operand and result has the same layout."""
+    return Rule(
+        [shape],
+        operands={at: 0 for at, kind in enumerate(site.operands) if kind.is_vector},
+        results={at: 0 for at, kind in enumerate(site.results) if kind.is_vector},
+    )
+
+
+def arithmetic(shape: Shape, port: int = 0) -> Callable[[Sequence[Tiling]], Work]:
+    return lambda ports: {"arithmetic": per_lane(ports[port], shape)}
+
+
+def cache_lines(elements: Term, bits: int) -> Term:
+    return (elements * bits + 511) // 512
+
+
+def either(values: Iterable[object]) -> str:
+    """`1, 2 or 4`."""
+    *most, last = map(str, values)
+    return f"{', '.join(most)} or {last}" if most else last

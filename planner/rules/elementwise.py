@@ -1,0 +1,26 @@
+"""Ops with one layout for all their vectors: arithmetic, constants, masks and carried values."""
+
+from xeplan.planner.rules.base import Rule, Site, arithmetic, one_layout, rule_for
+
+
+@rule_for("elementwise", "vector.step", "vector.create_mask", "vector.constant_mask")
+def elementwise(site: Site) -> Rule:
+    rule = one_layout(site, site.results[0].shape)
+    rule.work = arithmetic(site.results[0].shape)
+    rule.recomputable = len(site.results) == 1
+    return rule
+
+
+@rule_for("arith.constant")
+def constant(site: Site) -> Rule:
+    rule = one_layout(site, site.results[0].shape)
+    rule.recomputable = True
+    if not site.attr("splat"):
+        rule.work = arithmetic(site.results[0].shape)
+    return rule
+
+
+@rule_for("carried")
+def carried(site: Site) -> Rule:
+    """A value that an argument, a loop, a branch or a conversion hands on unchanged."""
+    return one_layout(site, site.results[0].shape)

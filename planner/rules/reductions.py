@@ -1,0 +1,52 @@
+"""Reductions: first in registers, then across lanes by shuffles, then across subgroups in SLM."""
+
+from collections.abc import Sequence
+
+from xeplan.models.layout import Shape
+from xeplan.models.logic import Term, count, larger, pick, product
+from xeplan.models.relations import Picked
+from xeplan.models.tiling import Tiling, per_lane
+from xeplan.planner.rules.base import Rule, Site, Work, rule_for
+
+
+def slm_shape(tiling: Tiling, shape: Shape, dims: Shape) -> tuple[Term, ...]:
+    """The buffer of partial results: one for each subgroup along a reduced dimension."""
+    return tuple(tiling[d].sg_count if d in dims else extent for d, extent in enumerate(shape))
+
+
+@rule_for("vector.multi_reduction", "vector.reduction")
+def reduction(site: Site) -> Rule:
+    source, dims = site.operands[0], site.attr("reduction_dims")
+    kept = tuple(d for d in range(len(source.shape)) if d not in dims)
+    rule = Rule([source.shape], {0: 0})
+    if kept:
+        rule.shapes.append(site.results[0].shape)
+        rule.operands[1] = rule.results[0] = 1
+        rule.relate(
+            "reduction.slice",
+            "{1} is a slice of the layout of {0}: all who reduced an element hold the result",
+            Picked(dims=kept),
+        )
+
+    def work(ports: Sequence[Tiling]) -> Work:
+        tiling = ports[0]
+        results = per_lane(ports[1], rule.shapes[1]) if kept else 1
+        lanes = product(tiling[d].lane_count for d in dims)
+        partials = product(tiling[d].sg_count for d in dims)
+        across = pick(partials > 1, 1, 0)
+        loads = across * results * larger(partials // lanes, 1)
+        stages = count(lanes >= n for n in (2, 4, 8, 16))
+        again = count((lanes >= n) & (partials >= n) for n in (2, 4, 8, 16))
+        size = product(slm_shape(tiling, source.shape, dims)) * max(source.bits // 8, 1)
+        return {
+            "arithmetic": per_lane(tiling, source.shape) + loads,
+            "shuffle": results * (stages + again),
+            "slm_store": across * results,
+            "slm_load": loads,
+            "slm_line": across * results + loads,
+            "barrier": across * (1 + site.attr("needs_barrier")),
+            "slm_bytes": across * size,
+        }
+
+    rule.work = work
+    return rule

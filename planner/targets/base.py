@@ -1,0 +1,123 @@
+"""What differs between compilers: which layouts and conversions lower, and how to spell them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from xeplan.models.kernel import Kernel, Op, Value
+from xeplan.models.layout import AnyLayout, Shape
+from xeplan.models.logic import Term, Truth
+from xeplan.models.request import Move
+from xeplan.models.tiling import Tiling
+from xeplan.planner.rules.base import Mode, Rule, Site
+
+if TYPE_CHECKING:
+    from xeplan.planner.spelled import Spelled
+
+Limit = Callable[[Site, Rule], None]
+
+
+@dataclass(frozen=True)
+class Edge:
+    """All that the price of converting a value depends on, besides the two layouts."""
+
+    mode: Mode
+    shape: Shape
+    element: str
+    bits: int
+    executions: int
+    # The conversion is in a loop, and no barrier follows it yet.
+    needs_barrier: bool
+    # Not all subgroups get here together.
+    divergent: bool
+    forbid: frozenset[Move]
+    # The target's own word for this place: see `Target.place`.
+    place: str
+
+
+@dataclass(frozen=True)
+class LaneCase:
+    """One pattern by which a compiler moves data between lanes, a tile at a time."""
+
+    name: str
+    # The least tile on which it could apply, and whether it does on two tilings with one tile.
+    tile: Callable[[Edge, Tiling, Tiling], tuple[Term, ...]]
+    applies: Callable[[Edge, Tiling, Tiling], Truth]
+    # What the pattern itself emits for one tile.
+    shuffles: Callable[[Edge, Tiling, Tiling], int]
+    # Whether it takes `lane_data` as it is; otherwise that is folded to 1 around it.
+    packed: bool = False
+    # Which of input and target must be spelled as slices.
+    slices: tuple[bool, bool] = (False, False)
+    # Why it may compute the wrong answer, if it may.
+    suspect: str = ""
+    # `applies` is only necessary, and the donor search decides.
+    by_donor: bool = False
+
+
+class Target:
+    """A compiler. The defaults describe one that converts nothing but `inst_data`."""
+
+    name: str
+    # What `convert_layout` can do there, for messages.
+    converts: str
+    folds_lane_data = False
+    converts_through_slm = False
+    # An anchor's inherent attributes go in `<{...}>`, and strided slices have no braces.
+    strict_properties = False
+    # An `array_length` load returns (H*A)xW, not AxHxW.
+    stacks_arrays = False
+    needs_accumulator = False
+
+    def __init__(self) -> None:
+        self._limits: dict[str, list[Limit]] = {}
+
+    def limit(self, *names: str) -> Callable[[Limit], Limit]:
+        """Register constraints that the compiler adds to these ops, or with `*` to all."""
+
+        def register(function: Limit) -> Limit:
+            for name in names:
+                self._limits.setdefault(name, []).append(function)
+            return function
+
+        return register
+
+    def add_limits(self, site: Site, rule: Rule) -> None:
+        for function in (*self._limits.get(site.name, ()), *self._limits.get("*", ())):
+            function(site, rule)
+
+    def facts(self, kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
+        """What the limits need to know of ops' surroundings. It becomes part of their sites."""
+        return {}
+
+    def place(self, kernel: Kernel, mode: Mode) -> Callable[[Value, Op], str]:
+        """Classifies the way from a value to a user. Only users of one class share conversions."""
+        return lambda value, user: ""
+
+    def regroups(self, edge: Edge, source: Tiling, target: Tiling) -> Truth:
+        """Whether a change of `inst_data` alone lowers."""
+        return True
+
+    def regroups_freely(self, tiling: Tiling) -> Truth:
+        """Whether to leave `inst_data` out of the first search. This affects only its speed."""
+        return True
+
+    def first_step(self, edge: Edge, source: Tiling) -> Tiling:
+        """A regroup that must come straight after the producer; or `source`, if none must."""
+        return source
+
+    def writes_regroups(self, edge: Edge) -> bool:
+        return True
+
+    def lane_cases(self, edge: Edge) -> Sequence[LaneCase]:
+        return ()
+
+    def takes(self, layout: AnyLayout, shape: Shape) -> bool:
+        """Whether the verifier accepts this spelling. The plainest one always has to do."""
+        return True
+
+    def annotate(self, spelled: Spelled) -> None:
+        """Turn fully spelled layouts into the attributes that carry a plan to this compiler."""
+        raise NotImplementedError

@@ -1,0 +1,312 @@
+"""LLVM main, as of September 2026. These limits were read from its source, not run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+from xeplan.models.claims import (
+    Claim,
+    Not,
+    Ordered,
+    Total,
+    all_of,
+    any_of,
+    equals,
+    one_of,
+    single_round,
+    when,
+)
+from xeplan.models.kernel import Kernel, Op, Value
+from xeplan.models.layout import LANES, Shape
+from xeplan.models.logic import Truth, every, pick
+from xeplan.models.relations import RoundsKeepOrder
+from xeplan.models.tiling import Tiling
+from xeplan.planner.rules.base import Mode, Rule, Site
+from xeplan.planner.targets.base import Edge, LaneCase, Target
+from xeplan.planner.targets.main_lanes import DONOR, RANK_TWO, REPACK
+from xeplan.planner.targets.main_spelling import annotate
+
+if TYPE_CHECKING:
+    from xeplan.planner.spelled import Spelled
+
+_AFTER_BLOCK_LOAD = "after a block load"
+SLICES = (
+    "vector.extract_strided_slice",
+    "vector.insert_strided_slice",
+    "vector.extract",
+    "vector.insert",
+)
+
+
+class _Main(Target):
+    name = "LLVM main"
+    converts = (
+        "inst_data can change, subgroups can exchange whole bytes through SLM, "
+        "and lanes can exchange data in only five fixed patterns"
+    )
+    folds_lane_data = converts_through_slm = True
+    strict_properties = stacks_arrays = needs_accumulator = True
+
+    def facts(self, kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
+        facts: dict[Op, dict[str, object]] = {}
+        for op in kernel.ops:
+            if op.name == "vector.multi_reduction":
+                start = op.operands[1].op
+                facts[op] = {"splat_accumulator": bool(start and start.attrs.get("splat"))}
+            elif op.name == "arith.constant" and op.results[0].type.is_vector:
+                facts[op] = {"strided": _has_constant_strides(op)}
+        return facts
+
+    def place(self, kernel: Kernel, mode: Mode) -> Callable[[Value, Op], str]:
+        def classify(value: Value, user: Op) -> str:
+            loaded = value.op is not None and value.op.name == "xegpu.load_nd"
+            return _AFTER_BLOCK_LOAD * (loaded and mode.blocked)
+
+        return classify
+
+    def regroups(self, edge: Edge, source: Tiling, target: Tiling) -> Truth:
+        return self.regroups_freely(source)
+
+    def regroups_freely(self, tiling: Tiling) -> Truth:
+        # A regroup leaves strided slices, which lane distribution refuses on packed lanes.
+        return every((axis.lane_count == 1) | (axis.lane_data == 1) for axis in tiling)
+
+    def first_step(self, edge: Edge, source: Tiling) -> Tiling:
+        # A wide load gets its array length only if it is cut into single blocks at once.
+        if edge.place != _AFTER_BLOCK_LOAD or len(source) != 2:
+            return source
+        rows, columns = source
+        width = pick(columns.lane_count > 1, columns.lane_unit, columns.inst)
+        return rows, columns._replace(inst=width)
+
+    def lane_cases(self, edge: Edge) -> Sequence[LaneCase]:
+        donor = (DONOR,) if edge.mode.setting.donor_scheme else ()
+        return (REPACK, *(RANK_TWO if len(edge.shape) == 2 else ()), *donor)
+
+    def annotate(self, spelled: Spelled) -> None:
+        annotate(spelled)
+
+
+MAIN = _Main()
+
+
+def _has_constant_strides(op: Op) -> bool:
+    kind, elements = op.results[0].type, op.attrs.get("elements", ())
+    if kind.element != "index" or len(kind.shape) > 2 or len(elements) != kind.size:
+        return False
+    width, first = kind.shape[-1], elements[0]
+    across = elements[1] - first if width > 1 else 0
+    down = elements[width] - first if len(elements) > width else 0
+    return all(
+        x == first + at // width * down + at % width * across for at, x in enumerate(elements)
+    )
+
+
+def whole(shape: Shape, port: int = 0) -> Claim:
+    return equals("sg_data", shape, port)
+
+
+@MAIN.limit("xegpu.load_nd", "xegpu.prefetch_nd", "xegpu.store_nd")
+def _blocks(site: Site, rule: Rule) -> None:
+    tile = next(kind for kind in site.operands if kind.kind == "tensor_desc")
+    rank = len(tile.shape)
+    if rank > 5 or (rank > 2 and tile.bits % 8):
+        rule.refuse("main.batch", "LLVM main lowers batched blocks of whole bytes, up to rank 5")
+    if rank < 2 or not site.mode.blocked or site.name == "xegpu.store_nd":
+        return
+    single = any_of(one_of("lane_count", -1, 1), one_of("lane_rounds", -1, 1))
+    rule.require(
+        "main.array_length",
+        "LLVM main turns a wide inst_data into an array_length only for 2-D descriptors "
+        "of whole bytes whose blocks are 16 wide",
+        any_of(single, one_of("lane_data", -1, 1)) if rank == 2 and tile.bits >= 8 else single,
+    )
+    if tile.bits == 4 and site.results:
+        rule.require(
+            "main.four_bit",
+            "LLVM main loads 4-bit tiles 64 columns wide; load bytes and bitcast for a transform",
+            one_of("inst", -1, 64),
+        )
+
+
+@MAIN.limit("xegpu.load", "xegpu.store")
+def _gather(site: Site, rule: Rule) -> None:
+    rule.require(
+        "main.gather",
+        "LLVM main lowers {op} with one element per lane",
+        one_of("lane_data", -1, 1),
+    )
+
+
+@MAIN.limit("xegpu.load_matrix", "xegpu.store_matrix")
+def _matrix(site: Site, rule: Rule) -> None:
+    held = next(kind for kind in (*site.results, *site.operands) if kind.is_vector)
+    most = site.mode.setting.chip.gather_bytes
+    runs = [n for n in (1, 2, 4, 8, 16) if n == 1 or n * held.bits <= most * 8]
+    rule.require(
+        "main.matrix",
+        f"on LLVM main, inst_data of {{op}} is lane_layout x lane_data, at most {most} "
+        "bytes a lane",
+        all_of(
+            one_of("lane_rounds", range(len(held.shape)), 1),
+            Total(quantity="lane_data", values=tuple(runs)),
+        ),
+    )
+
+
+@MAIN.limit(*SLICES)
+def limit_slices(site: Site, rule: Rule) -> None:
+    if site.mode.workgroup:
+        rule.refuse(
+            "target.no_pattern",
+            "no LLVM distributes {op} over subgroups; load and store the parts separately, "
+            "or write the kernel at subgroup level",
+        )
+    dims = range(len(rule.shapes[0]))
+    rule.require(
+        "target.slice_lanes",
+        "{op} lowers only with lane_data 1 on dimensions that have several lanes",
+        all_of(*(any_of(one_of("lane_count", d, 1), one_of("lane_data", d, 1)) for d in dims)),
+    )
+    if site.name == "vector.insert_strided_slice":
+        pairs = combinations(dims, 2)
+        rule.require(
+            "target.slice_lanes",
+            "{op} lowers only with lanes along one dimension",
+            all_of(*(any_of(*(one_of("lane_count", d, 1) for d in pair)) for pair in pairs)),
+        )
+    elif not site.name.endswith("slice"):
+        rule.require(
+            "target.slice_lanes",
+            "{op} lowers only with lanes along the last dimension",
+            one_of("lane_count", dims[:-1], 1),
+        )
+
+
+@MAIN.limit("arith.constant")
+def _constant(site: Site, rule: Rule) -> None:
+    if site.mode.workgroup and not site.attr("splat") and not site.attr("strided"):
+        rule.require(
+            "main.constant",
+            "LLVM main splits a constant over subgroups only if it is a splat, "
+            "or evenly spaced indices",
+            whole(rule.shapes[0]),
+        )
+
+
+@MAIN.limit("vector.transpose", "vector.broadcast")
+def _rounds_in_order(site: Site, rule: Rule) -> None:
+    shape, source = rule.shapes[0], site.operands[0].shape
+    pairs = list(combinations(range(len(shape)), 2))
+    if site.name == "vector.broadcast":
+        padded = (1,) * (len(shape) - len(source)) + source
+        pairs = [(early, late) for early, late in pairs if padded[early] > 1 and padded[late] == 1]
+    if site.mode.workgroup and pairs:
+        rule.require(
+            "main.round_robin",
+            "LLVM main appears to mix up the blocks of {op} when two dimensions are round-robin",
+            RoundsKeepOrder(pairs=tuple(pairs), shape=shape),
+            last_resort=True,
+        )
+
+
+@MAIN.limit("vector.reduction")
+def _flat_reduction(site: Site, rule: Rule) -> None:
+    if site.mode.blocked:
+        rule.refuse(
+            "main.reduction",
+            "LLVM main lowers vector.reduction only in subgroup kernels that need no inst_data; "
+            "write it as vector.multi_reduction",
+        )
+    rule.require(
+        "main.reduction",
+        f"LLVM main lowers vector.reduction over {LANES} lanes, so {{0}} needs a multiple of that",
+        all_of(one_of("lane_count", 0, LANES), one_of("lane_data", 0, 1)),
+    )
+
+
+@MAIN.limit("vector.multi_reduction")
+def _reduction(site: Site, rule: Rule) -> None:
+    shape, dims = rule.shapes[0], site.attr("reduction_dims")
+    every_dim = range(len(shape))
+    along_rows = all_of(
+        one_of("lane_count", every_dim[:-1], 1),
+        any_of(
+            one_of("lane_count", -1, LANES),
+            *(all_of(one_of("lane_count", -1, n), one_of("sg_data", -1, n)) for n in (1, 2, 4, 8)),
+        ),
+    )
+    rule.require(
+        "main.reduction_lanes",
+        f"LLVM main reduces {{0}} with all {LANES} lanes on its last two dimensions, "
+        "or with as many as a short row has elements",
+        all_of(
+            any_of(Total(quantity="lane_count", values=(LANES,)), along_rows),
+            one_of("lane_count", every_dim[:-2], 1),
+            one_of("inst", every_dim[:-2], 1),
+            one_of("lane_data", every_dim, 1),
+        ),
+    )
+    rule.require(
+        "main.reduction_tile",
+        "on LLVM main, a reduction's tile is one element per lane, and the lanes that it "
+        "combines have consecutive ids",
+        all_of(
+            one_of("lane_stride", dims, 1),
+            one_of("lane_rounds", every_dim, 1)
+            if site.mode.blocked
+            else all_of(
+                *(any_of(one_of("lane_count", d, 1), one_of("lane_rounds", d, 1)) for d in dims)
+            ),
+        ),
+    )
+    if not site.results[0].is_vector:
+        rule.require(
+            "main.scalar_reduction",
+            "LLVM main lays out a reduction to a scalar by itself: subgroups fill the dimensions "
+            "from the left, and lanes lie along the last",
+            all_of(along_rows, _default_grid(site, shape)),
+        )
+    if site.mode.workgroup:
+        _reduction_across_subgroups(site, rule, along_rows)
+
+
+def _default_grid(site: Site, shape: Shape) -> Claim:
+    left, counts = site.subgroups, []
+    for extent in shape:
+        counts.append(min(extent, left))
+        left = left // counts[-1] if left % counts[-1] == 0 else 0
+        if not left:
+            return any_of()
+    return equals("sg_count", tuple(counts)) if left == 1 else any_of()
+
+
+def _reduction_across_subgroups(site: Site, rule: Rule, along_rows: Claim) -> None:
+    shape, dims = rule.shapes[0], site.attr("reduction_dims")
+    last, across = len(shape) - 1, Not(claim=one_of("sg_count", dims, 1))
+    # The partial results come back as a row of the SLM buffer, and are reduced across lanes.
+    partials = one_of("sg_count", [last] * (last in dims), 1, 2, 4, 8, *range(16, 65, 16))
+    rule.require(
+        "main.cross_subgroup",
+        "LLVM main reduces across subgroups only with a plain row-major grid, lanes along the "
+        "last dimension, and a power of two of subgroups if that one is reduced",
+        when(across, Ordered(grid="sg", order=tuple(range(last, -1, -1))), along_rows, partials),
+    )
+    if site.operands[0].bits % 8 or site.operands[0].element == "index":
+        rule.require(
+            "main.cross_subgroup",
+            f"{site.operands[0].element} cannot go through SLM, so one subgroup reduces each row",
+            one_of("sg_count", dims, 1),
+        )
+    claims = [single_round(shape, dims)]
+    if site.results[0].is_vector and not site.attr("splat_accumulator"):
+        claims.append(any_of(across, single_round(shape, range(len(shape)))))
+    rule.require(
+        "main.round_robin",
+        "LLVM main appears neither to combine the rounds of a round-robin reduction, "
+        "nor to give each round its own accumulator",
+        all_of(*claims),
+        last_resort=True,
+    )

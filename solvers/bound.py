@@ -1,0 +1,205 @@
+"""A lower bound by min-sum message passing (Kolmogorov's SRMP), and pruning with it.
+
+Sweeps only move cost between nodes and links. Every plan still costs the bound plus its
+reduced costs, none of which is negative; so a candidate whose reduced cost is too high can be
+in no plan under a given ceiling.
+"""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import replace
+from functools import cache
+from math import ceil
+
+import numpy as np
+
+from xeplan.solvers.problem import INF, Costs, Deadline, Indices, Link, Price, Problem
+
+# A link's messages take time exponential in its users. A link with more is bounded by the mean
+# of its parts, since it costs at least as much as any one of them.
+_MOST_USERS = 4
+# Rounding in float64, relative to the cost moved.
+_ROUNDING = 1e-11
+_SWEEPS = 200
+
+
+@cache
+def _splits(members: int) -> tuple[tuple[int, int], ...]:
+    """Each way to take a group that has the lowest member out of a bit set, and the rest."""
+    low = members & -members
+    return tuple((g, members ^ g) for g in range(1, members + 1) if g & members == g and g & low)
+
+
+class _Factor:
+    """A link, with the cost that has been moved onto each key of each terminal."""
+
+    __slots__ = ("held", "price", "terminals")
+
+    def __init__(self, link: Link) -> None:
+        self.price, self.terminals = link.price, link.terminals
+        source, target = np.zeros(len(link.price.leave)), np.zeros(len(link.price.enter))
+        self.held: list[Costs] = [source] + [target] * len(link.users)
+
+    def marginal(self, slot: int, held: list[Costs]) -> Costs:
+        """The least cost for each key of one terminal, leaving out what that terminal holds."""
+        price = self.price
+        if len(held) == 2:
+            return price.forward(held[0]) if slot else price.backward(held[1])
+        # Users that show the same key share a conversion: minimise over their partitions.
+        others = [cost for at, cost in enumerate(held) if at and at != slot]
+        everyone = (1 << len(others)) - 1
+        together: dict[int, Costs] = {}
+        served: dict[int, Costs] = {}
+        for group in range(1, everyone + 1):
+            low = group & -group
+            first = others[low.bit_length() - 1]
+            together[group] = first + together[group ^ low] if group != low else first
+            best = price.backward(together[group])
+            for part, rest in _splits(group)[:-1]:
+                np.minimum(best, served[part] + served[rest], out=best)
+            served[group] = best
+        if slot == 0:
+            return served[everyone]
+        best = price.forward(held[0] + served[everyone])
+        for group, cost in together.items():
+            source = held[0] + served[everyone ^ group] if group != everyone else held[0]
+            np.minimum(best, price.forward(source) + cost, out=best)
+        return best
+
+
+def _parts(link: Link) -> list[Link]:
+    number = ceil(len(link.users) / _MOST_USERS)
+    if number == 1:
+        return [link]
+    fields = ("listed", "leave", "enter", "again")
+    price: Price = replace(link.price, **{f: getattr(link.price, f) / number for f in fields})
+    return [replace(link, price=price, users=link.users[at::number]) for at in range(number)]
+
+
+class Dual:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.beliefs = [costs.copy() for costs in problem.costs]
+        self.value = 0.0
+        self.factors = [_Factor(part) for link in problem.links for part in _parts(link)]
+        # For each node: its factors, its slot in each, and whether any slot is earlier or later.
+        self._around: list[list[tuple[int, int, Indices, bool, bool]]] = [[] for _ in self.beliefs]
+        for number, factor in enumerate(self.factors):
+            places = sorted((node, slot) for slot, (node, _) in enumerate(factor.terminals))
+            for node, slot in places:
+                ends = ((node, slot) != places[0], (node, slot) != places[-1])
+                self._around[node].append((number, slot, factor.terminals[slot].keys, *ends))
+
+    @property
+    def tolerance(self) -> float:
+        return 1e-6 + abs(self.value) * _ROUNDING
+
+    def converge(self, deadline: Deadline, sweeps: int = _SWEEPS) -> None:
+        """Sweep until the bound stops rising by enough to matter."""
+        gains = [INF, INF]
+        for sweep in range(sweeps):
+            before = self.value
+            self._pass(forward=sweep % 2 == 1)
+            gains.append(self.value - before)
+            if self.value == INF or max(gains[-2:]) < 0.02 + self.tolerance or not deadline.left:
+                return
+
+    def _pass(self, forward: bool) -> None:
+        nodes = range(len(self.beliefs))
+        with np.errstate(invalid="ignore"):
+            for node in nodes if forward else reversed(nodes):
+                if not self._visit(node, forward):
+                    self.value = INF
+                    return
+
+    def _visit(self, node: int, forward: bool) -> bool:
+        """Take in cost from the links behind, and share it out to those ahead."""
+        belief, behind, ahead = self.beliefs[node], 0, []
+        around = self._around[node]
+        for number, slot, keys, earlier, later in around if forward else reversed(around):
+            factor = self.factors[number]
+            if earlier if forward else later:
+                marginal = factor.marginal(slot, factor.held)
+                gain = marginal + factor.held[slot]
+                belief += gain[keys]
+                factor.held[slot] = np.where(gain < INF, -marginal, INF)
+                behind += 1
+            if later if forward else earlier:
+                ahead.append((factor, slot, keys))
+        least = belief.min()
+        if least == INF:
+            return False
+        belief -= least
+        self.value += float(least)
+        if ahead:
+            share = belief / max(behind, len(ahead))
+            for factor, slot, keys in ahead:
+                given = np.full(len(factor.held[slot]), INF)
+                np.minimum.at(given, keys, share)
+                factor.held[slot] = factor.held[slot] + given
+                belief -= given[keys]
+            np.fmin(belief, INF, out=belief)  # infinity less infinity stays ruled out
+        return True
+
+    def _reduced(self, node: int, held: list[list[Costs]]) -> Costs:
+        """The least that each of a node's candidates adds to the bound."""
+        reduced, last = self.beliefs[node], None
+        for number, slot, keys, _, _ in self._around[node]:
+            if number != last:
+                marginal = self.factors[number].marginal(slot, held[number])
+                reduced = reduced + (marginal + held[number][slot])[keys]
+            last = number
+        return reduced
+
+    def reduced_costs(self, node: int) -> Costs:
+        return self._reduced(node, [factor.held for factor in self.factors])
+
+    def decode(self) -> tuple[int, ...] | None:
+        """A good plan, greedily: each node's best candidate given those already chosen."""
+        held, choice = [list(factor.held) for factor in self.factors], []
+        for node in range(len(self.beliefs)):
+            reduced = self._reduced(node, held)
+            choice.append(int(reduced.argmin()))
+            if reduced[choice[-1]] == INF:
+                return None
+            for number, slot, keys, _, _ in self._around[node]:
+                key, only = keys[choice[-1]], np.full(len(held[number][slot]), INF)
+                only[key] = held[number][slot][key]
+                held[number][slot] = only
+        return tuple(choice)
+
+    def survivors(self, ceiling: float, rounds: int = 3) -> tuple[list[Indices] | None, bool]:
+        """The candidates that can be in a plan costing at most `ceiling`, or None if no plan can.
+
+        Also says whether that is every candidate that can be in any plan at all.
+        """
+        dual, everything = self._copy(), True
+        for round_ in range(rounds):
+            if round_:
+                dual._pass(forward=False)
+                dual._pass(forward=True)
+            if dual.value == INF:
+                return None, everything
+            room = ceiling - dual.value + dual.tolerance
+            held, before, after = [factor.held for factor in dual.factors], 0, 0
+            for node, belief in enumerate(dual.beliefs):
+                reduced = dual._reduced(node, held)
+                out = (reduced > room) | (reduced == INF)
+                everything = everything and not (reduced[out] < INF).any()
+                before += int((belief < INF).sum())
+                belief[out] = INF
+                if out.all():
+                    return None, everything
+                after += len(out) - int(out.sum())
+            if after > 0.8 * before or after < 3 * len(dual.beliefs):
+                break
+        return [np.flatnonzero(belief < INF) for belief in dual.beliefs], everything
+
+    def _copy(self) -> Dual:
+        dual = copy.copy(self)
+        dual.beliefs = [belief.copy() for belief in self.beliefs]
+        dual.factors = [copy.copy(factor) for factor in self.factors]
+        for factor in dual.factors:
+            factor.held = list(factor.held)
+        return dual

@@ -1,0 +1,111 @@
+"""Minimal conflicts and correction sets over named formulas.
+
+Each formula is guarded by an assumption literal, and one solver serves every question. A core
+is shrunk by deletion; a correction set is what a maximal satisfiable subset leaves out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import z3
+
+from xeplan.solvers.formula import Condition, Finite, Script, symbol, text_of
+from xeplan.solvers.problem import Deadline
+
+
+class Undecided(Exception):
+    """Z3 ran out of time. That is never a proof of anything."""
+
+
+def smtlib(script: Script, named: dict[str, Condition | bool], notes: dict[str, str]) -> str:
+    """A whole script with named assertions, which any Z3 reads back to the same verdict."""
+    lines = ["(set-option :produce-unsat-cores true)", *script.lines]
+    for name, formula in named.items():
+        lines += [f"; {line}" for line in ascii(notes[name])[1:-1].splitlines()]
+        lines.append(f"(assert (! {text_of(formula)} :named {symbol(name)}))")
+    return "\n".join([*lines, "(check-sat)", ""])
+
+
+class Conflicts:
+    def __init__(
+        self, script: Script, named: dict[str, Condition | bool], deadline: Deadline
+    ) -> None:
+        self.deadline, self.context = deadline, z3.Context()
+        self.solver = z3.SolverFor("QF_FD", ctx=self.context)
+        self.guards = {name: z3.Bool(f"g{at}", self.context) for at, name in enumerate(named)}
+        self.names = {f"g{at}": name for at, name in enumerate(named)}
+        guarded = [
+            f"(declare-const g{at} Bool) (assert (=> g{at} {text_of(formula)}))"
+            for at, formula in enumerate(named.values())
+        ]
+        self.solver.from_string("\n".join([*script.lines, *guarded]))
+
+    def core(self, names: Sequence[str]) -> list[str] | None:
+        """Some of `names` that cannot hold together, or None if all can."""
+        self.solver.set(timeout=int(self.deadline.left * 1000) + 1, ctrl_c=False)
+        guards = (z3.Ast * len(names))(*(self.guards[name].as_ast() for name in names))
+        verdict = z3.Z3_solver_check_assumptions(
+            self.context.ref(), self.solver.solver, len(names), guards
+        )
+        if verdict == z3.Z3_L_UNDEF:
+            raise Undecided
+        if verdict == z3.Z3_L_TRUE:
+            return None
+        inside = {self.names[guard.decl().name()] for guard in self.solver.unsat_core()}
+        return [name for name in names if name in inside]
+
+    def minimal(self, names: Sequence[str]) -> list[str] | None:
+        """A conflict from which no member can be dropped. Earlier names are dropped first."""
+        open_, needed = self.core(names), list[str]()
+        if open_ is None:
+            return None
+        while open_:
+            first, *rest = open_
+            smaller = self.core([*needed, *rest])
+            if smaller is None:
+                needed.append(first)
+                open_ = rest
+            else:
+                open_ = [name for name in smaller if name not in needed]
+        return needed
+
+    def least_to_drop(
+        self, fixed: Sequence[str], groups: Sequence[Sequence[str]]
+    ) -> list[int] | None:
+        """The fewest `groups` without which the rest hold, by hitting sets of their cores."""
+        hitting = z3.Optimize(ctx=self.context)
+        drops = [z3.Bool(f"d{at}", self.context) for at in range(len(groups))]
+        for drop in drops:
+            hitting.add_soft(z3.Not(drop))
+        dropped: list[int] = []
+        while True:
+            kept = [name for at, group in enumerate(groups) if at not in dropped for name in group]
+            core = self.core([*fixed, *kept])
+            if core is None:
+                return dropped
+            hit = [drops[at] for at, group in enumerate(groups) if set(group) & set(core)]
+            if not hit:
+                return None
+            hitting.add(z3.Or(hit))
+            if hitting.check() != z3.sat:
+                raise Undecided
+            model = hitting.model()
+            dropped = [at for at, drop in enumerate(drops) if z3.is_true(model[drop])]
+
+    def values(self, terms: Sequence[Finite | int]) -> list[int]:
+        """The values of variables, after `core` has returned None."""
+        model = self.solver.model()
+        true = {f"|{name.name()}|" for name in model.decls() if z3.is_true(model[name])}
+        return [
+            term
+            if isinstance(term, int)
+            else next(value for value, case in term.cases.items() if text_of(case) in true)
+            for term in terms
+        ]
+
+
+def satisfiable(script: Script, formula: Condition | bool) -> bool:
+    solver = z3.SolverFor("QF_FD", ctx=z3.Context())
+    solver.from_string("\n".join([*script.lines, f"(assert {text_of(formula)})"]))
+    return bool(solver.check() == z3.sat)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import AnyLayout, Shape
 from xeplan.models.logic import Term, Truth
@@ -14,6 +15,7 @@ from xeplan.models.tiling import Tiling
 from xeplan.planner.rules.base import Mode, Rule, Site
 
 if TYPE_CHECKING:
+    from xeplan.planner.mlir.reader import Source
     from xeplan.planner.spelled import Spelled
 
 Limit = Callable[[Site, Rule], None]
@@ -87,6 +89,17 @@ class Target:
     def add_limits(self, site: Site, rule: Rule) -> None:
         for function in (*self._limits.get(site.name, ()), *self._limits.get("*", ())):
             function(site, rule)
+
+    def prepare(self, source: Source) -> Source:
+        """The same kernels, with the ops that this compiler needs whatever the layouts.
+
+        Those have the attribute `inserted`. One source always gives the same object.
+        """
+        return source
+
+    def notes(self, kernel: Kernel) -> list[Diagnostic]:
+        """What the user should be told of a planned kernel."""
+        return []
 
     def facts(self, kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
         """What the limits need to know of ops' surroundings. It becomes part of their sites."""

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from xeplan.planner.api import check, explain, explore, plan
     from xeplan.planner.program import Program, parse, read
 
+__version__ = "0.1.0"
+
 __all__ = [
     "InputError",
     "KernelReport",

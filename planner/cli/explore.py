@@ -1,0 +1,88 @@
+"""`xeplan explore`."""
+
+from __future__ import annotations
+
+import os
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from xeplan.planner.cli import options
+from xeplan.planner.cli.files import program_from, write_atomically
+
+if TYPE_CHECKING:
+    from xeplan.models.report import Result
+
+HELP = "list the cheapest plans that differ, and write any of them"
+_TOP = 5
+
+
+def _counts(text: str) -> list[int]:
+    return [options.positive(count.strip()) for count in text.split(",")]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "xeplan explore FILE [--top K | --sweep [COUNTS]] [options]"
+    add = parser.add_argument
+    add("file", type=options.path, metavar="FILE", help="a file or -")
+    add("--top", type=options.positive, metavar="K", help=f"how many plans (default: {_TOP})")
+    add("--at", metavar="NAME", help="compare plans at this value or anchor only")
+    add("--differ", choices=("grid", "any"), help="in a subgroup grid, or in any field")
+    add(
+        "--sweep",
+        nargs="?",
+        const=True,
+        default=False,
+        type=_counts,
+        metavar="COUNTS",
+        help="the best plan for each register mode and subgroup count, such as 8,16,32",
+    )
+    add("--out-dir", type=options.path, metavar="DIR", help="write plan N as DIR/NAME.N.mlir")
+    add("--pick", type=options.positive, metavar="N", help="write plan N")
+    add("-o", "--output", type=options.path, metavar="FILE", help="where the picked plan goes")
+    options.add_report_flags(parser)
+    options.add_request_flags(parser)
+
+
+def run(args: Namespace) -> int:
+    from xeplan.models.errors import InputError
+    from xeplan.planner import api
+    from xeplan.planner.cli.output import print_answer
+    from xeplan.planner.cli.paths import refuse_overwrites
+
+    if args.sweep and (args.top or args.at or args.differ):
+        raise InputError("`--sweep` cannot be combined with `--top`, `--at` or `--differ`")
+    request = options.request_from(args)
+    pick = args.pick or int(bool(args.output))
+    result = api.explore(
+        program_from(args.file),
+        request,
+        top=args.top or max(_TOP, pick),
+        at=args.at,
+        differ=args.differ,
+        sweep=args.sweep,
+    )
+    # Each alternative is a whole file, so the other kernels in it need their plans.
+    whole = result.text is not None or len(result.report.kernels) == 1
+    texts = result.alternatives if whole else []
+    if texts and pick > len(texts):
+        raise InputError(f"`--pick {pick}`: the last plan found is number {len(texts)}")
+    written = list(zip(_names(args, result), texts, strict=True)) if texts and args.out_dir else []
+    picked = [(args.output or "-", texts[pick - 1])] if texts and pick else []
+    places = [*((None, path) for path, _ in written), *((args.file, path) for path, _ in picked)]
+    refuse_overwrites(args, [args.file], places)
+    for path, text in written:
+        write_atomically(path, text, make_folders=True)
+    for path, text in picked:
+        write_atomically(path, text)
+    return print_answer(args, result, any(path in ("-", "/dev/stdout") for path, _ in picked))
+
+
+def _names(args: Namespace, result: Result) -> list[str]:
+    """NAME.N.mlir, or NAME.K.N.mlir for plan N of the Kth kernel where there are several."""
+    stem = "stdin" if args.file == "-" else os.path.splitext(os.path.basename(args.file))[0]
+    kernels = result.report.kernels
+    return [
+        os.path.join(args.out_dir, f"{stem}{f'.{k}' * (len(kernels) > 1)}.{n}.mlir")
+        for k, kernel in enumerate(kernels, 1)
+        for n in range(1, len(kernel.alternatives) + 1)
+    ]

@@ -1,0 +1,116 @@
+"""Run `plan` or `check` on one file or many, and print what came of it."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from xeplan.models.errors import InputError
+from xeplan.models.report import KernelReport, Result
+from xeplan.models.request import Request
+from xeplan.planner.batch import Action, Task, failure, run_tasks
+from xeplan.planner.cli.files import echo, write_atomically
+from xeplan.planner.cli.interrupts import interruptibly
+from xeplan.planner.cli.output import print_report, status_of
+from xeplan.planner.report.text import printable
+
+
+def run_files(
+    args: Namespace,
+    tasks: Mapping[str, Task | Result],
+    action: Action,
+    request: Request,
+    outputs: Mapping[str, str],
+    tool_seconds: float = 0,
+) -> int:
+    """`tool_seconds` is the time that `action` may spend in another program."""
+    names, results = list(tasks), {}
+
+    def finish(index: int, result: Result) -> None:
+        name = names[index]
+        if result.text is not None and name in outputs:
+            try:
+                write_atomically(outputs[name], result.text, make_folders=bool(args.out_dir))
+            except InputError as error:
+                result = failure(name, error)
+        results[name] = result
+
+    only = tasks[names[0]]
+    if len(tasks) == 1 and isinstance(only, Task) and not tool_seconds:
+        finish(0, interruptibly(only.run, action, request))
+    else:
+        with _progress(len(tasks), args.quiet) as advance:
+            run_tasks(
+                list(tasks.values()),
+                action,
+                request,
+                jobs=args.jobs,
+                on_result=lambda index, result: (finish(index, result), advance()),
+                extra_seconds=tool_seconds,
+            )
+    return _conclude(args, [results[name] for name in names])
+
+
+def _conclude(args: Namespace, results: Sequence[Result]) -> int:
+    if args.json:
+        print_report(results)
+    for result in results:
+        if status_of(result) or (len(results) == 1 and not args.quiet):
+            echo(result.summary, err=True)
+        elif not args.quiet:
+            echo(_warnings(result), err=True)
+    if len(results) > 1 and not args.quiet:
+        kernels = [kernel for result in results for kernel in result.report.kernels]
+        echo(_table(kernels, args.command == "check"), err=True)
+    return max(map(status_of, results))
+
+
+@contextmanager
+def _progress(total: int, quiet: bool) -> Iterator[Callable[[], None]]:
+    if quiet or total == 1 or not (sys.stderr and sys.stderr.isatty()):
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = (BarColumn(), MofNCompleteColumn(), "files", TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        bar = progress.add_task("", total=total)
+        yield lambda: progress.advance(bar)
+
+
+def _warnings(result: Result) -> str:
+    return "".join(
+        printable(diagnostic.render(kernel.file)) + "\n"
+        for kernel in result.report.kernels
+        for diagnostic in kernel.diagnostics
+        if diagnostic.severity == "warning"
+    )
+
+
+def _verdict(kernel: KernelReport, checking: bool) -> str:
+    if checking and kernel.status not in ("error", "unknown"):
+        return "right" if kernel.planned else "wrong"
+    rejected = kernel.planned and any(found.severity == "error" for found in kernel.diagnostics)
+    return "not lowered" if rejected else kernel.status
+
+
+def _table(kernels: Sequence[KernelReport], checking: bool) -> str:
+    """Plain columns: a path is never cut or wrapped, so the table can be searched."""
+    rows = [("file", "kernel", "status", "level", "subgroups", "cost")]
+    for kernel in kernels:
+        cost = "-" if kernel.cost is None else f"{kernel.cost:,}"
+        name = f"@{kernel.name}" if kernel.name else "-"
+        setting = (kernel.level or "-", str(kernel.subgroups or "-"))
+        rows.append((kernel.file, name, _verdict(kernel, checking), *setting, cost))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(f"{c:{side}{w}}" for c, side, w in zip(row, "<<<<>>", widths, strict=True))
+        for row in rows
+    ]
+    counts = Counter(_verdict(kernel, checking) for kernel in kernels)
+    total = ", ".join(f"{number} {verdict}" for verdict, number in counts.most_common())
+    return printable("\n".join([*lines, total]))

@@ -1,0 +1,66 @@
+"""What the commands print: summaries, errors and the JSON report."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+
+from pydantic_core import to_jsonable_python
+
+from xeplan.models.errors import InputError
+from xeplan.models.report import Report, Result
+from xeplan.planner.batch import as_input_error, failure
+from xeplan.planner.cli.files import STDIN, echo
+from xeplan.planner.report.text import printable
+
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")
+
+
+def print_report(results: Iterable[Result]) -> None:
+    report = Report(kernels=[kernel for result in results for kernel in result.report.kernels])
+    text = json.dumps(report.model_dump(), indent=2, ensure_ascii=False, default=to_jsonable_python)
+    # JSON has no way to write bytes that are not UTF-8.
+    echo(_NOT_UTF8.sub("\ufffd", text))
+
+
+def errors_of(result: Result) -> str:
+    return "".join(
+        printable(diagnostic.render(kernel.file)) + "\n"
+        for kernel in result.report.kernels
+        for diagnostic in kernel.diagnostics
+        if diagnostic.severity == "error"
+    )
+
+
+def status_of(result: Result) -> int:
+    """A plan that `--verify-with` rejects keeps its status in the report, but is a fault."""
+    return max(result.report.exit_status, int(bool(errors_of(result))))
+
+
+def print_answer(args: Namespace, result: Result, stdout_taken: bool) -> int:
+    """For commands whose text is the answer, and so belongs on standard output."""
+    if args.json:
+        print_report([result])
+    aside = args.json or stdout_taken
+    if not args.quiet:
+        echo(result.summary, err=aside)
+    # On one terminal, errors would show twice.
+    if args.quiet or not (aside or (sys.stdout.isatty() and sys.stderr.isatty())):
+        echo(errors_of(result), err=True)
+    return status_of(result)
+
+
+def refuse(args: Namespace, error: Exception) -> int:
+    """Report an error that stops a whole command."""
+    names = getattr(args, "files", None) or [getattr(args, "file", None) or ""]
+    name = STDIN if names[0] == "-" else names[0]
+    if isinstance(error, OSError):
+        error = InputError(error.strerror or str(error), str(error.filename or ""))
+    located = error if isinstance(error, InputError) else as_input_error(error, name)
+    echo(printable(str(located) if located.file else f"xeplan: {located}"), err=True)
+    if getattr(args, "reports", False) and args.json:
+        print_report([failure(name, located)])
+    return 2

@@ -1,0 +1,74 @@
+"""Which files a command reads, and where their results go."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Sequence
+
+from xeplan.models.errors import InputError
+from xeplan.planner.cli.files import is_stream
+
+
+def inputs(names: Sequence[str], out_dir: str | None = None) -> dict[str, str]:
+    """Each file once, in order, with its path under the folder in which it was found."""
+    found: dict[str, tuple[str, str]] = {}
+    for name in names:
+        if name == "-":
+            found[name] = (name, "stdin.mlir")
+        elif not os.path.isdir(name):
+            found.setdefault(os.path.abspath(name), (name, os.path.basename(name)))
+        elif files := sorted(_walk(name, out_dir)):
+            for file in files:
+                found.setdefault(os.path.abspath(file), (file, os.path.relpath(file, name)))
+        else:
+            raise InputError("the folder holds no .mlir file", name)
+    return dict(found.values())
+
+
+def _walk(folder: str, out_dir: str | None) -> Iterator[str]:
+    def unreadable(error: OSError) -> None:
+        raise InputError(f"cannot read the folder: {error.strerror}", error.filename)
+
+    # The results of an earlier run are not input.
+    skipped = os.path.realpath(out_dir) if out_dir else None
+    for parent, folders, files in os.walk(folder, onerror=unreadable):
+        folders[:] = [f for f in folders if os.path.realpath(os.path.join(parent, f)) != skipped]
+        yield from (os.path.join(parent, file) for file in files if file.endswith(".mlir"))
+
+
+def outputs(relative: dict[str, str], out_dir: str) -> dict[str, str]:
+    """Where each input goes. If names clash, paths are kept from the folder that all share."""
+    if os.path.exists(out_dir) and not os.path.isdir(out_dir):
+        raise InputError("`--out-dir` must be a folder, and this is a file", out_dir)
+    if len({*relative.values()}) < len(relative):
+        whole = {
+            name: os.path.abspath(relative[name] if name == "-" else name) for name in relative
+        }
+        shared = os.path.commonpath([os.path.dirname(path) for path in whole.values()])
+        relative = {name: os.path.relpath(path, shared) for name, path in whole.items()}
+    return {name: os.path.join(out_dir, path) for name, path in relative.items()}
+
+
+def refuse_overwrites(
+    args: Namespace, read: Iterable[str], written: Iterable[tuple[str | None, str]]
+) -> None:
+    """No two results share a place, and a result replaces no input but its own.
+
+    `written` pairs the input that a result may replace, if any, with the result's path.
+    """
+    settings = filter(None, (args.request, args.costs, args.chip))
+    kept = [name for name in (*read, *settings) if name != "-" and os.path.isfile(name)]
+    protected = {os.path.realpath(name): name for name in kept}
+    taken = {"-"} if args.json else set()
+    for source, path in written:
+        place = "-" if path in ("-", "/dev/stdout") else os.path.realpath(path)
+        if place == "-" and place in taken:
+            raise InputError("two outputs would share standard output; send one to a file")
+        if place != "-" and is_stream(path):
+            continue
+        if place in taken:
+            raise InputError("two outputs would be written to this file", path)
+        if place in protected and not (source and os.path.realpath(source) == place):
+            raise InputError(f"an output would overwrite the input `{protected[place]}`", path)
+        taken.add(place)

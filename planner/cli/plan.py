@@ -1,0 +1,74 @@
+"""`xeplan plan`."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from argparse import ArgumentParser, Namespace
+from functools import partial
+
+from xeplan.planner.cli import options
+from xeplan.planner.cli.files import task_from, write_atomically
+from xeplan.planner.cli.interrupts import interruptibly
+
+HELP = "choose every layout, and write the kernel back"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "xeplan plan FILE... [-o FILE | --out-dir DIR] [options]"
+    parser.add_argument(
+        "files", nargs="+", type=options.path, metavar="FILE", help="a file, a folder or -"
+    )
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("-o", "--output", type=options.path, metavar="FILE", help="default: standard output")
+    add("--out-dir", type=options.path, metavar="DIR", help="write each planned file under DIR")
+    options.add_jobs_flag(parser)
+    parser.add_argument(
+        "--verify-with", metavar="PATH", help="write a plan only if this mlir-opt lowers it"
+    )
+    options.add_dump_flag(parser)
+    options.add_report_flags(parser)
+    options.add_request_flags(parser)
+
+
+def run(args: Namespace) -> int:
+    from xeplan.models.errors import InputError
+    from xeplan.planner import api
+    from xeplan.planner.batch import Task
+    from xeplan.planner.cli import paths, verifying
+    from xeplan.planner.cli.many import run_files
+    from xeplan.planner.program import parse
+
+    request = options.request_from(args)
+    if args.verify_with is not None and not shutil.which(args.verify_with):
+        raise InputError(f"`--verify-with`: `{args.verify_with}` is not a program that can be run")
+    inputs = paths.inputs(args.files, args.out_dir)
+    outputs = _outputs(args, inputs)
+    dump = [(None, args.dump_smt2)] if args.dump_smt2 else []
+    paths.refuse_overwrites(args, inputs, [*outputs.items(), *dump])
+    tasks = {name: task_from(name) for name in inputs}
+    for task in tasks.values() if dump else ():
+        if isinstance(task, Task):
+            script = interruptibly(api.constraints, parse(task.text, task.name), request)
+            write_atomically(args.dump_smt2, script)
+    if not args.verify_with:
+        return run_files(args, tasks, api.plan, request, outputs)
+    action = partial(verifying.plan_and_verify, args.verify_with)
+    return run_files(args, tasks, action, request, outputs, verifying.TIMEOUT)
+
+
+def _outputs(args: Namespace, inputs: dict[str, str]) -> dict[str, str]:
+    from xeplan.models.errors import InputError
+    from xeplan.planner.cli import paths
+
+    if len(inputs) > 1 and args.dump_smt2:
+        raise InputError("`--dump-smt2` takes one input file")
+    if args.out_dir:
+        return paths.outputs(inputs, args.out_dir)
+    if len(inputs) > 1 and (args.output or not args.json):
+        raise InputError("several files need `--out-dir DIR`, or `--json` for the report alone")
+    if args.output and (os.path.isdir(args.output) or args.output.endswith(os.sep)):
+        raise InputError("`-o` takes a file; for a folder, use `--out-dir`", args.output)
+    if not args.output and (args.json or args.dump_smt2 in ("-", "/dev/stdout")):
+        return {}
+    return dict.fromkeys(inputs, args.output or "-")

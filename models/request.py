@@ -45,6 +45,9 @@ class Weights(Frozen):
     arithmetic: _Weight = 1
     # Per register by which one op's values overflow the register file: a store and a reload.
     spill: _Weight = 8
+    # Per op or conversion that may not compile or may be wrong. One is used only where no plan
+    # does without; this keeps such a plan from looking cheaper than a sound one.
+    last_resort: _Weight = 1_000_000
 
 
 class Request(Frozen):

@@ -165,8 +165,9 @@ def check(source: Input, request: Request | None = None, **options: Any) -> Resu
     program = program_of(source)
     jobs, reports = jobs_of(program, request_with(request, options))
     for job in jobs:
-        if is_complete(job.kernel, job.setting) and not job.request.pins and not job.request.unpin:
-            found = check_kernel(job.kernel, job.setting)
+        kernel = source_of(program, job.request.replan).kernels[job.index]
+        if is_complete(kernel, job.setting) and not job.request.pins and not job.request.unpin:
+            found = check_kernel(kernel, job.setting)
             faulty = any(diagnostic.severity == "error" for diagnostic in found)
             reports.append(
                 job.report(status="unsatisfiable" if faulty else "feasible", diagnostics=found)

@@ -103,7 +103,7 @@ class _Builder:
         types = (tuple(_bare(value.type) for value in values) for values in (operands, results))
         site = Site(name, next(types), next(types), tuple(attrs.items()), self.mode, subgroups)
         rule, descriptor = rule_at(site), descriptor_of(op)
-        named = {port: operands[at] for at, port in rule.operands.items()}
+        named = {port: operands[at] for at, port in reversed(rule.operands.items())}
         named |= {port: results[at] for at, port in rule.results.items()}
         names = [named.get(port) or descriptor or operands[0] for port in range(len(rule.shapes))]
         defines = {results[at]: port for at, port in rule.results.items()}

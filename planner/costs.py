@@ -7,7 +7,8 @@ from xeplan.models.request import Setting, Weights
 from xeplan.models.tiling import Tiling, per_lane
 from xeplan.planner.rules.base import Rule, Site, Work
 
-# The search's price for giving up a last-resort constraint. Reports never include it.
+# The search's price for giving up a last-resort constraint. It outweighs all else; reports show
+# `Weights.last_resort` in its place.
 LAST_RESORT = float(2**42)
 
 

@@ -14,6 +14,7 @@ from xeplan.models.claims import Constraint
 from xeplan.models.kernel import Op
 from xeplan.models.layout import LANES, Shape
 from xeplan.models.logic import Truth, every, implies, negate, pick, some
+from xeplan.models.request import Move
 from xeplan.models.tiling import Axis, Tiling, same, same_subgroups
 from xeplan.planner.conversions import moves_nothing, reachable, slm_takes
 from xeplan.planner.network import Flow, Network, Node, Use
@@ -188,39 +189,30 @@ class Encoding:
                 repeats = self.script.boolean(f"{way} by a second load")
                 again = self._node(network, flow.node, None, repeats)[0]
                 holds |= repeats & same_subgroups(again, end) & moves_nothing(edge, again, end)
-            user = f"`{use.op.name}`"
-            reaches = (
-                f"{user} needs `{value}` in its own layout, and on {target.name} {target.converts}"
-            )
-            if not network.mode.workgroup and target.converts_through_slm:
-                reaches = (
-                    f"{user} needs `{value}` in its own layout, and in a subgroup kernel "
-                    f"{target.name} moves data between lanes in only five fixed patterns"
-                )
-            sentences = {"conversion.lowers": (reaches, holds)}
-            for kind, used in (("lane", lanes), ("slm", slm)):
-                if kind in setting.forbid:
-                    text = (
-                        f"`--forbid {kind}` rules out {'a lane' if kind == 'lane' else 'an SLM'} "
-                        f"conversion of `{value}`"
-                    )
-                    sentences[f"forbid.{kind}"] = (text, negate(used))
-            if edge.forbid != setting.forbid:
-                sentences["question"] = (
-                    f"suppose that `{value}` is not converted",
-                    negate(lanes | slm),
-                )
-            if edge.divergent:
-                text = (
-                    f"not all subgroups compute `{value}`, so it cannot go through SLM, which "
-                    "takes a barrier"
-                )
-                sentences["race.divergent"] = (text, negate(slm))
-            for rule, (text, formula) in sentences.items():
-                key = (use.op, use.operand, flow.written is not None, rule)
-                self._state(key, Fact(rule, use.op, text, node=use.node, use=use), formula)
+            self._conversion(network, flow, use, holds, {"lane": lanes, "slm": slm})
             if slm is not False:
                 shared = some(used & same(other, end) for other, used in earlier)
                 draws.append(pick(every([slm, negate(shared)]), slm_size(edge), 0))
                 earlier.append((end, slm))
         return draws
+
+    def _conversion(
+        self, network: Network, flow: Flow, use: Use, holds: Truth, used: dict[Move, Truth]
+    ) -> None:
+        setting, value = network.mode.setting, f"`{flow.value.name}`"
+        how = f"as it is, or through a conversion that {target_of(setting).name} lowers"
+        sentences = {"conversion.lowers": (f"`{use.op.name}` gets {value} {how}", holds)}
+        if flow.edge.forbid != setting.forbid:
+            moved = used["lane"] | used["slm"]
+            sentences["question"] = (f"suppose that {value} is not converted", negate(moved))
+        if flow.edge.divergent:
+            text = f"not all subgroups compute {value}, so they cannot exchange it at a barrier"
+            sentences["race.divergent"] = (text, negate(used["slm"]))
+        for rule, (text, formula) in sentences.items():
+            key = (use.op, use.operand, flow.written is not None, rule)
+            self._state(key, Fact(rule, use.op, text, node=use.node, use=use), formula)
+        for kind in sorted(setting.forbid):
+            between = "lanes" if kind == "lane" else "subgroups through SLM"
+            text = f"`--forbid {kind}` rules out moving data between {between}"
+            fact = Fact(f"forbid.{kind}", network.kernel.function, text)
+            self._state(kind, fact, negate(used[kind]))

@@ -81,6 +81,7 @@ def places_named(kernel: Kernel, name: str) -> list[Place]:
             for op in kernel.ops
             if op.line == int(at[1]) and int(at[2] or op.column) == op.column
         ]
+        ops = [op for op in ops if "inserted" not in op.attrs]
         values = [value for op in ops for value in op.results]
     if role:
         attribute = f"{role}_layout" if role in ("input", "target") else f"layout_{role}"
@@ -100,7 +101,7 @@ def places_named(kernel: Kernel, name: str) -> list[Place]:
 def keep(pin: Pin, port: int, shape: Shape, subgroups: int | None) -> Constraint:
     """The constraint that a pin puts on a port. `subgroups` is None at subgroup level."""
     layout, root = pin.layout, pin.layout.flatten()[0]
-    source = "the file" if pin.origin == "file" else f"`--pin {pin.name}`"
+    source = "the file" if pin.origin == "file" else "the request"
     message = f"{source} pins {{{port}}} to {layout}".replace("#xegpu.", "")
     claim: Claim = Matches(port=port, pin=layout, shape=shape)
     if layout.rank != len(shape):

@@ -22,6 +22,7 @@ from xeplan.planner.search import Found
 from xeplan.planner.setting import settle
 from xeplan.planner.solve import Solved, solve
 from xeplan.planner.spelled import Spelled
+from xeplan.planner.targets import TARGETS
 from xeplan.solvers.problem import Deadline
 
 
@@ -35,7 +36,7 @@ class Job:
 
     @property
     def source(self) -> Source:
-        return source_of(self.program, self.request.replan)
+        return TARGETS[self.request.llvm].prepare(source_of(self.program, self.request.replan))
 
     @property
     def kernel(self) -> Kernel:

@@ -16,7 +16,9 @@ from xeplan.planner.encoding import Encoding, Fact
 from xeplan.planner.network import Network
 from xeplan.planner.pins import Requested
 from xeplan.planner.search import Found, Search
+from xeplan.planner.targets import target_of
 from xeplan.solvers.conflicts import Conflicts, Undecided, satisfiable
+from xeplan.solvers.consistency import wiped_out
 from xeplan.solvers.formula import Script
 from xeplan.solvers.optimise import Outcome
 from xeplan.solvers.problem import INF, Deadline
@@ -39,7 +41,7 @@ class Solved:
 
     def headline(self) -> Diagnostic:
         """One line that stands alone: the op at fault, and the rule that it runs into."""
-        fact = min(self.conflict, key=_telling)
+        fact = min(reversed(self.conflict), key=_telling)
         pins = [other for other in self.conflict if other.rule == "pin" and other is not fact]
         op = pins[-1].op if pins else fact.op
         name = f"@{self.networks[0].kernel.name}"
@@ -48,7 +50,15 @@ class Solved:
         node = (pins[-1] if pins else fact).node
         kind = f" of {dimensions(node.rule.shapes[0])}" if node and node.op is op else ""
         as_pinned = " as pinned" * bool(pins)
-        return op.diagnostic("error", f"no layout for `{op.name}`{kind}{as_pinned}: {fact.message}")
+        reason = fact.message
+        if fact.rule == "conversion.lowers" and fact.use:
+            setting = self.networks[0].mode.setting
+            target = target_of(setting)
+            reason = (
+                f"no conversion of `{fact.use.value.name}` that {target.name} lowers will do; "
+                f"there, {target.converts}"
+            )
+        return op.diagnostic("error", f"no layout for `{op.name}`{kind}{as_pinned}: {reason}")
 
 
 def _telling(fact: Fact) -> int:
@@ -101,14 +111,19 @@ def best_plan(
 
 
 def _suspects(searches: list[Search]) -> list[set[Op] | None]:
-    """Ever larger sets of ops in which to look for a conflict. A small one is quick to state."""
+    """Sets of ops in which to look for a conflict, the whole kernel last."""
     ops: set[Op] = set()
     for search in searches:
-        pairs = zip(search.network.nodes, search.tables, strict=True)
-        node = next((node for node, table in pairs if not len(table)), None)
-        if node is None:
+        nodes, recomputed = search.network.nodes, search.network.recomputed
+        empty = [at for at, table in enumerate(search.tables) if not len(table)]
+        suspects = empty[:1] or (search.coarse and wiped_out(search.coarse))
+        if not suspects:
             return [None]
-        ops.add(node.op)
+        pending = [nodes[at] for at in suspects]
+        while pending:
+            node = pending.pop()
+            ops.add(node.op)
+            pending += (recomputed[use.value] for use in node.uses if use.value in recomputed)
     return [ops, None]
 
 

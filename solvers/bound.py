@@ -97,12 +97,12 @@ class Dual:
 
     def converge(self, deadline: Deadline, sweeps: int = _SWEEPS) -> None:
         """Sweep until the bound stops rising by enough to matter."""
-        gains = [INF, INF]
+        gains, enough = [INF, INF], 0.02 + len(self.beliefs) / 2000
         for sweep in range(sweeps):
             before = self.value
             self._pass(forward=sweep % 2 == 1)
             gains.append(self.value - before)
-            if self.value == INF or max(gains[-2:]) < 0.02 + self.tolerance or not deadline.left:
+            if self.value == INF or max(gains[-2:]) < enough + self.tolerance or not deadline.left:
                 return
 
     def _pass(self, forward: bool) -> None:
@@ -155,6 +155,10 @@ class Dual:
     def reduced_costs(self, node: int) -> Costs:
         return self._reduced(node, [factor.held for factor in self.factors])
 
+    def all_reduced_costs(self) -> list[Costs]:
+        held = [factor.held for factor in self.factors]
+        return [self._reduced(node, held) for node in range(len(self.beliefs))]
+
     def decode(self) -> tuple[int, ...] | None:
         """A good plan, greedily: each node's best candidate given those already chosen."""
         held, choice = [list(factor.held) for factor in self.factors], []
@@ -195,6 +199,19 @@ class Dual:
             if after > 0.8 * before or after < 3 * len(dual.beliefs):
                 break
         return [np.flatnonzero(belief < INF) for belief in dual.beliefs], everything
+
+    def restarted(self, problem: Problem) -> Dual:
+        """The same messages on a problem that differs only in finite costs. Sweep it before use."""
+        dual = self._copy()
+        dual.problem = problem
+        for node in problem.draws:
+            with np.errstate(invalid="ignore"):
+                change = problem.costs[node] - self.problem.costs[node]
+            dual.beliefs[node] += np.nan_to_num(change)
+        parts = (part for link in problem.links for part in _parts(link))
+        for factor, part in zip(dual.factors, parts, strict=True):
+            factor.price = part.price
+        return dual
 
     def _copy(self) -> Dual:
         dual = copy.copy(self)

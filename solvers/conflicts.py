@@ -1,17 +1,21 @@
-"""Minimal conflicts and correction sets over named formulas.
+"""Minimal conflicts among named formulas.
 
 Each formula is guarded by an assumption literal, and one solver serves every question. A core
-is shrunk by deletion; a correction set is what a maximal satisfiable subset leaves out.
+is shrunk by deletion; what to give up is a hitting set of the cores.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from typing import TypeVar
 
 import z3
 
 from xeplan.solvers.formula import Condition, Finite, Script, symbol, text_of
 from xeplan.solvers.problem import Deadline
+
+Member = TypeVar("Member")
 
 
 class Undecided(Exception):
@@ -70,33 +74,9 @@ class Conflicts:
                 open_ = [name for name in smaller if name not in needed]
         return needed
 
-    def least_to_drop(
-        self, fixed: Sequence[str], groups: Sequence[Sequence[str]]
-    ) -> list[int] | None:
-        """The fewest `groups` without which the rest hold, by hitting sets of their cores."""
-        hitting = z3.Optimize(ctx=self.context)
-        drops = [z3.Bool(f"d{at}", self.context) for at in range(len(groups))]
-        for drop in drops:
-            hitting.add_soft(z3.Not(drop))
-        dropped: list[int] = []
-        while True:
-            kept = [name for at, group in enumerate(groups) if at not in dropped for name in group]
-            core = self.core([*fixed, *kept])
-            if core is None:
-                return dropped
-            hit = [drops[at] for at, group in enumerate(groups) if set(group) & set(core)]
-            if not hit:
-                return None
-            hitting.add(z3.Or(hit))
-            if hitting.check() != z3.sat:
-                raise Undecided
-            model = hitting.model()
-            dropped = [at for at, drop in enumerate(drops) if z3.is_true(model[drop])]
-
     def values(self, terms: Sequence[Finite | int]) -> list[int]:
         """The values of variables, after `core` has returned None."""
-        model = self.solver.model()
-        true = {f"|{name.name()}|" for name in model.decls() if z3.is_true(model[name])}
+        true = true_names(self.solver.model())
         return [
             term
             if isinstance(term, int)
@@ -105,7 +85,25 @@ class Conflicts:
         ]
 
 
+def true_names(model: z3.ModelRef) -> set[str]:
+    """The Booleans that a model makes true. Its text is far quicker to read than its objects."""
+    return set(re.findall(r"\(define-fun (\|[^|]*\||\S+)\s+\(\)\s+Bool\s+true\)", model.sexpr()))
+
+
 def satisfiable(script: Script, formula: Condition | bool) -> bool:
     solver = z3.SolverFor("QF_FD", ctx=z3.Context())
     solver.from_string("\n".join([*script.lines, f"(assert {text_of(formula)})"]))
     return bool(solver.check() == z3.sat)
+
+
+def least_hitting_set(sets: Sequence[set[Member]]) -> list[Member]:
+    """The fewest members that meet every set."""
+    members = sorted({member for one in sets for member in one}, key=repr)
+    optimizer = z3.Optimize(ctx=z3.Context())
+    chosen = {member: z3.Bool(f"m{at}", optimizer.ctx) for at, member in enumerate(members)}
+    for literal in chosen.values():
+        optimizer.add_soft(z3.Not(literal))
+    optimizer.add([z3.Or([chosen[m] for m in members if m in one]) for one in sets])
+    optimizer.check()
+    model = optimizer.model()
+    return [member for member in members if z3.is_true(model[chosen[member]])]

@@ -10,7 +10,7 @@ import numpy as np
 
 from xeplan.solvers.problem import Costs, Deadline, Indices, Link, Problem
 
-_MOST_CELLS = 4_000_000
+_MOST_CELLS = 8_000_000
 _Table = tuple[tuple[int, ...], Costs]
 
 

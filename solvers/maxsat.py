@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 import z3
 
+from xeplan.solvers.conflicts import true_names
 from xeplan.solvers.problem import INF, Costs, Deadline, Indices, Problem, Solution
 
 # Z3's work per core grows with the whole instance, so independent parts go in small batches.
@@ -160,5 +161,4 @@ def _solve(lines: list[str], deadline: Deadline) -> tuple[set[str] | None, bool]
     verdict = optimizer.check()
     if verdict != z3.sat:
         return None, verdict == z3.unsat
-    model = optimizer.model()
-    return {name.name() for name in model.decls() if z3.is_true(model[name])}, True
+    return true_names(optimizer.model()), True

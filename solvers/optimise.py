@@ -12,13 +12,16 @@ from itertools import count
 from math import ceil
 from typing import Generic, Protocol, TypeVar
 
+import numpy as np
+
 from xeplan.solvers.bound import Dual
+from xeplan.solvers.budget import spliced, usable_budget
 from xeplan.solvers.eliminate import eliminate
 from xeplan.solvers.maxsat import choose
 from xeplan.solvers.problem import INF, Deadline, Indices, Problem, Solution
 
 _FIRST_SLACK = 16
-_TAX_ROUNDS = 8
+_TAX_ROUNDS = 12
 
 
 class _Priced(Protocol):
@@ -103,23 +106,51 @@ def minimise(
     """
     free = replace(problem, budget=INF)
     relaxation = relax(free, deadline)
-    if relaxation.bound == INF:
-        return Outcome(None, INF), relaxation
-    outcome: Outcome[Solution] = Outcome(None, relaxation.bound)
-    exact = _exact(free, greedy, deadline)
-    if not greedy:
-        ceiling = relaxation.bound
-        keep, _ = relaxation.survivors(ceiling)
-        outcome = Outcome(exact(keep)[0] if keep is not None else None, ceiling)
-    if not outcome.proven:
-        known = (outcome.best, _guess(free, relaxation.dual))
-        best = min(filter(None, known), key=lambda solution: solution.cost, default=None)
-        outcome = Outcome(best, relaxation.bound)
-    if outcome.best is None or outcome.best.drawn <= problem.budget:
-        outcome = widen(relaxation, outcome, exact, deadline, rounds)
+    outcome = _without_budget(free, relaxation, deadline, greedy, rounds, problem.budget)
     if outcome.best is None or outcome.best.drawn <= problem.budget:
         return outcome, relaxation
     return _within_budget(problem, outcome, relaxation, deadline, rounds)
+
+
+def _without_budget(
+    problem: Problem,
+    relaxation: Relaxation,
+    deadline: Deadline,
+    greedy: bool,
+    rounds: int | None,
+    hopeless_above: float = INF,
+) -> Outcome[Solution]:
+    outcome: Outcome[Solution] = Outcome(None, relaxation.bound)
+    exact = _exact(problem, greedy, deadline)
+    if not greedy and not outcome.proven:
+        keep, _ = relaxation.survivors(outcome.bound)
+        outcome = Outcome(exact(keep)[0] if keep is not None else None, outcome.bound)
+    if not outcome.proven:
+        known = (outcome.best, _guess(problem, relaxation.dual))
+        best = min(filter(None, known), key=lambda solution: solution.cost, default=None)
+        outcome = Outcome(best, outcome.bound)
+    if outcome.best and outcome.best.drawn > 4 * hopeless_above:
+        return outcome
+    outcome = widen(relaxation, outcome, exact, deadline, rounds)
+    return outcome if outcome.proven else _improved(problem, relaxation.dual, outcome, deadline)
+
+
+def _improved(
+    problem: Problem, dual: Dual, outcome: Outcome[Solution], deadline: Deadline
+) -> Outcome[Solution]:
+    """No proof is in reach, so look for a better plan among each node's most promising few."""
+    ranked = [np.argsort(costs, kind="stable") for costs in dual.all_reduced_costs()]
+    best, deadline = outcome.best, deadline.share(1, at_least=0.5)
+    for width in (3, 8, 20, 48):
+        keep = [order[:width] for order in ranked]
+        if best:
+            keep = [np.union1d(rows, [row]) for rows, row in zip(keep, best.choice, strict=True)]
+        choice = eliminate(problem, keep, deadline)
+        if choice is None:
+            break
+        found = problem.evaluate(choice)
+        best = found if found.cost < (best.cost if best else INF) else best
+    return Outcome(best, outcome.bound)
 
 
 def _guess(problem: Problem, dual: Dual) -> Solution | None:
@@ -154,16 +185,19 @@ def _within_budget(
     deadline: Deadline,
     rounds: int | None,
 ) -> tuple[Outcome[Solution], Relaxation]:
-    """Tax the budget at the rate where an over-drawn plan and a thrifty one cost the same."""
-    over, under = free.best, None
+    """Tax the budget at the rate where an overdrawn plan and a thrifty one cost the same."""
+    over, under, dual = free.best, None, relaxation.dual
     assert over
-    rate = float(ceil(over.cost))
-    for _ in range(_TAX_ROUNDS):
+    rate, usable = float(ceil(over.cost)), usable_budget(problem)
+    for round_ in range(_TAX_ROUNDS):
         taxed = problem.taxed(rate)
-        attempt = Relaxation(relax(taxed, deadline).dual, rate * problem.budget)
+        # The first rate is prohibitive, and messages of that size are no start for the next.
+        dual = dual.restarted(taxed) if round_ > 1 else Dual(taxed)
+        dual.converge(deadline.share(0.2))
+        attempt = Relaxation(dual, rate * usable)
         if attempt.bound > relaxation.bound:
             relaxation = attempt
-        found = _guess(taxed, attempt.dual)
+        found = _without_budget(taxed, Relaxation(dual), deadline.share(0.3), True, 3).best
         if found is None:
             break
         found = problem.evaluate(found.choice, found.far)
@@ -176,5 +210,6 @@ def _within_budget(
         rate = max(under.cost - over.cost, 0) / (over.drawn - under.drawn)
         if not deadline.left:
             break
-    start = Outcome(under, free.bound)
-    return widen(relaxation, start, _exact(problem, False, deadline), deadline, rounds), relaxation
+    start = Outcome(under and spliced(problem, under, over), free.bound)
+    exact = _exact(problem, False, deadline.share(0.5))
+    return widen(relaxation, start, exact, deadline, rounds), relaxation

@@ -8,6 +8,7 @@ show, of getting that key from the source's: a conversion that users share is pa
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -166,13 +167,22 @@ class Problem:
     budget: float = INF
 
     def evaluate(
-        self, choice: tuple[int, ...], far: frozenset[tuple[int, int]] | None = None
+        self,
+        choice: tuple[int, ...],
+        far: frozenset[tuple[int, int]] | None = None,
+        nodes: Sequence[int] | None = None,
+        links: Sequence[int] | None = None,
     ) -> Solution:
-        """Price a choice. Unless `far` says which, links go the far way where it is cheaper."""
-        cost = sum(float(costs[x]) for costs, x in zip(self.costs, choice, strict=True))
-        drawn = sum(int(draws[choice[node]]) for node, draws in self.draws.items())
+        """Price a choice, or some nodes and links of it.
+
+        Unless `far` says which, links go the far way where it is cheaper.
+        """
+        nodes = range(len(choice)) if nodes is None else nodes
+        cost = sum(float(self.costs[node][choice[node]]) for node in nodes)
+        drawn = sum(int(self.draws[node][choice[node]]) for node in nodes if node in self.draws)
         taken = set()
-        for number, link in enumerate(self.links):
+        for number in range(len(self.links)) if links is None else links:
+            link = self.links[number]
             source = int(link.source.keys[choice[link.source.node]])
             for target in {int(keys[choice[node]]) for node, keys in link.users}:
                 near, away = link.price.of(source, target)

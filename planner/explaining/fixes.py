@@ -11,13 +11,14 @@ from xeplan.models import limits
 from xeplan.models.errors import InputError
 from xeplan.models.layout import LANES
 from xeplan.models.report import Fix
-from xeplan.planner.encoding import Encoding, Fact
+from xeplan.planner.encoding import Fact
 from xeplan.planner.explaining.nearest import nearest_layouts, resized
 from xeplan.planner.pins import Pin
 from xeplan.planner.pipeline import Attempt, Job, attempt, write_checked
 from xeplan.planner.program import parse
+from xeplan.planner.solve import solve
 from xeplan.planner.space import divisors
-from xeplan.solvers.conflicts import Conflicts, Undecided
+from xeplan.solvers.conflicts import least_hitting_set
 from xeplan.solvers.problem import Deadline
 
 # How many proposals of one kind are tried before giving it up.
@@ -36,7 +37,7 @@ def fixes_for(failed: Attempt, deadline: Deadline) -> list[Fix]:
     job, conflict = failed.job, failed.solved.conflict
     pins = {fact.pin[1].name: fact for fact in conflict if fact.pin}
     groups: list[Iterable[_Proposal]] = [_repin(job, fact, deadline) for fact in pins.values()]
-    groups += [_drop(failed, deadline)] if pins or any(f.rule == "pin" for f in conflict) else []
+    groups += [_drop(failed, deadline)]
     groups += [_allow(job, conflict), _recount(job, conflict), _reshape(job, conflict)]
     groups += [[proposal] for proposal in _retarget(job, conflict)]
     fixes: list[Fix] = []
@@ -90,28 +91,27 @@ def _repin(job: Job, fact: Fact, deadline: Deadline) -> Iterator[_Proposal]:
 
 
 def _drop(failed: Attempt, deadline: Deadline) -> Iterator[_Proposal]:
-    job, encoding = failed.job, failed.solved.encoding
-    if encoding is None or encoding.only is not None:
-        encoding = Encoding(failed.solved.networks)
-    groups: dict[tuple[str, str], list[str]] = {}
+    """The fewest pins that meet every conflict. Each try that fails shows one more conflict."""
+    job, conflict = failed.job, failed.solved.conflict
     pins: dict[tuple[str, str], Pin] = {}
-    for name, fact in encoding.facts.items():
-        if fact.pin:
-            pin = fact.pin[1]
-            groups.setdefault((pin.origin, pin.name), []).append(name)
-            pins[pin.origin, pin.name] = pin
-    fixed = [name for name, fact in encoding.facts.items() if not fact.pin]
-    try:
-        conflicts = Conflicts(encoding.script, encoding.named, deadline.share(0.5))
-        least = conflicts.least_to_drop(fixed, list(groups.values()))
-    except Undecided:
-        least = None
-    if least:
-        dropped = [list(pins.values())[at] for at in least]
-        names = ", ".join(f"`{pin.name}`" for pin in dropped)
-        message = f"drop the pin{'s' * (len(dropped) > 1)} on {names}"
-        yield _Proposal("pins", message, without(job, dropped))
-    if not job.request.replan and any(pin.origin == "file" for pin in pins.values()):
+    conflicts: list[set[tuple[str, str]]] = []
+    while named := {(f.pin[1].origin, f.pin[1].name): f.pin[1] for f in conflict if f.pin}:
+        if set(named) in conflicts:
+            break
+        pins |= named
+        conflicts.append(set(named))
+        dropped = [pins[key] for key in least_hitting_set(conflicts)]
+        freed = job.asking(**without(job, dropped))
+        solved = solve(freed.kernel, freed.setting, freed.requested(), deadline.share(0.5))
+        conflict = solved.conflict
+        if solved.found:
+            names = ", ".join(f"`{pin.name}`" for pin in dropped)
+            message = f"drop the pin{'s' * (len(dropped) > 1)} on {names}"
+            written = " ".join(f"--unpin '{pin.name}'" for pin in dropped if pin.origin == "file")
+            yield _Proposal(
+                "pins", message + f": `{written}`" * bool(written), without(job, dropped)
+            )
+    if not job.request.replan and any(origin == "file" for origin, _ in pins):
         yield _Proposal("pins", "start over with `--replan`", {"replan": True})
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
@@ -17,6 +18,7 @@ from xeplan.planner.pricing import barrier_cost
 from xeplan.planner.report.emitted import emitted
 from xeplan.planner.rules.reductions import slm_shape
 from xeplan.planner.spelled import Spelled
+from xeplan.planner.targets import target_of
 
 
 def tally(plan: Spelled) -> dict[str, Any]:
@@ -62,6 +64,8 @@ def _op_costs(plan: Spelled) -> list[OpCost]:
     ):
         executions = max(network.control.at(op).executions, 1)
         add(op, "barrier", executions, weights.barrier * executions)
+    for op, _ in _last_resorts(plan):
+        add(op, "last resort", 1, weights.last_resort)
     for bond in plan.broken_bonds():
         add(bond.second.op, "barrier", bond.second.executions, barrier_cost(network, bond))
     return costs
@@ -180,21 +184,26 @@ def _origin(feed: Feed) -> object:
     return feed.by
 
 
-def _diagnostics(plan: Spelled, registers: int, fullest: Op) -> list[Diagnostic]:
-    network, setting, found = plan.network, plan.mode.setting, []
+def _last_resorts(plan: Spelled) -> Iterator[tuple[Op, str]]:
     for placed in plan.placed if plan.found.search.last_resort else ():
         node = placed.node
         for constraint in (*node.rule.constraints, *node.extras):
             if constraint.last_resort and not constraint.claim.holds(placed.tilings):
-                message = f"{node.describe(constraint).message}; no plan avoids this"
-                found.append(node.op.diagnostic("warning", message))
+                yield node.op, node.describe(constraint).message
+    for converted in (converted for converted in plan.converted if converted.step.suspect):
+        message = (
+            f"converting `{converted.value.name}` may give wrong results: {converted.step.suspect}"
+        )
+        yield converted.written or _defined_at(plan, converted.value), message
+
+
+def _diagnostics(plan: Spelled, registers: int, fullest: Op) -> list[Diagnostic]:
+    network, setting = plan.network, plan.mode.setting
+    found = [
+        op.diagnostic("warning", f"{why} (no plan avoids this)") for op, why in _last_resorts(plan)
+    ]
     for converted in plan.converted:
         op = converted.written or _defined_at(plan, converted.value)
-        if converted.step.suspect:
-            message = f"converting `{converted.value.name}` may give wrong results: "
-            found.append(
-                op.diagnostic("warning", f"{message}{converted.step.suspect}; no plan avoids this")
-            )
         if converted.written and isinstance(converted.source.by, Converted):
             message = "this conversion does not lower in one step, so it is now the last of a chain"
             found.append(op.diagnostic("note", message))
@@ -226,4 +235,4 @@ def _diagnostics(plan: Spelled, registers: int, fullest: Op) -> list[Diagnostic]
             "run `xegpu-propagate-layout{layout-kind=inst}` and `xegpu-blocking`"
         )
         found.append(function.diagnostic("note", message))
-    return found
+    return found + target_of(setting).notes(network.kernel)

@@ -90,7 +90,7 @@ def _conflict(kernel: KernelReport, source: Text | None) -> Iterator[str]:
     def order(cause: Cause) -> tuple[int, int, int]:
         family = cause.rule.partition(".")[0]
         rank = {"conversion": 0, "forbid": 1, "pin": 2, "layout": 4}.get(family, 3)
-        return (cause.line + 10**9 * (family == "budget"), cause.column, rank)
+        return (cause.line + 10**9 * (family in ("budget", "forbid")), cause.column, rank)
 
     if len(kernel.conflict) > 1:
         yield f"{margin}| these cannot all hold, and without any one of them the rest can:"

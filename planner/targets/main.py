@@ -43,8 +43,8 @@ SLICES = (
 class _Main(Target):
     name = "LLVM main"
     converts = (
-        "inst_data can change, subgroups can exchange whole bytes through SLM, "
-        "and lanes can exchange data in only five fixed patterns"
+        "lanes exchange data in only five fixed patterns, and SLM serves only to move "
+        "whole bytes between subgroups"
     )
     folds_lane_data = converts_through_slm = True
     strict_properties = stacks_arrays = needs_accumulator = True
@@ -126,8 +126,10 @@ def _blocks(site: Site, rule: Rule) -> None:
     if tile.bits == 4 and site.results:
         rule.require(
             "main.four_bit",
-            "LLVM main loads 4-bit tiles 64 columns wide; load bytes and bitcast for a transform",
+            "LLVM main appears to lower only 4-bit loads that are 64 columns wide; to be safe, "
+            "load {0} as bytes and bitcast it",
             one_of("inst", -1, 64),
+            last_resort=True,
         )
 
 

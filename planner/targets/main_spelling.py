@@ -23,6 +23,8 @@ def annotate(spelled: Spelled) -> None:
             _spell_for_pattern(spelled, converted)
         elif converted.step.kind == "slm":
             _keep_visible(spelled, converted)
+        else:
+            _regroup_alone(spelled, converted)
     for placed in spelled.placed:
         rule = placed.node.rule
         placed.attributes = {name: placed.written(port) for name, port in rule.attributes.items()}
@@ -51,6 +53,17 @@ def _spell_for_pattern(spelled: Spelled, converted: Converted) -> None:
             for tiling, as_slice in zip((step.start, step.end), step.case.slices, strict=True)
         )
         spelled.respell(converted, first, second)
+
+
+def _regroup_alone(spelled: Spelled, converted: Converted) -> None:
+    """Unless one tile divides the other, both sides of a regroup must be spelled alike."""
+    step, source = converted.step, converted.input_layout
+    pairs = [(x.inst, y.inst) for x, y in zip(step.start, step.end, strict=True)]
+    if all(a % b == 0 for a, b in pairs) or all(b % a == 0 for a, b in pairs):
+        return
+    alike = complete(source, step.end, converted.value.type.shape, spelled.mode.workgroup, True)
+    if alike and not converted.written:
+        spelled.respell(converted, source, alike)
 
 
 def _keep_visible(spelled: Spelled, converted: Converted) -> None:

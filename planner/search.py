@@ -28,6 +28,8 @@ from xeplan.solvers.problem import INF, Deadline, Indices, Problem
 _MOST_TIES = 48
 # Past this many rows in all, the full problem would not fit in memory.
 _MOST_ROWS = 400_000
+# Breaking ties among more nodes than this takes MaxSAT ten times as long as elimination.
+_MOST_FOR_MAXSAT = 400
 # A plan that exists is finished even when time is up.
 _GRACE_SECONDS = 2.0
 
@@ -136,7 +138,8 @@ class Search:
         fine = priced(self.network, tables, self.loads, self.last_resort, ties)
         if ties:
             deadline = deadline.share(0.5, _GRACE_SECONDS + len(tables) / 500)
-        outcome, _ = minimise(fine.problem, deadline, greedy=not ties, rounds=2 if ties else None)
+        greedy = not ties or len(tables) > _MOST_FOR_MAXSAT
+        outcome, _ = minimise(fine.problem, deadline, greedy, rounds=2 if ties else None)
         if outcome.best is None:
             return None, outcome.proven
         true = priced(self.network, tables, self.loads, self.last_resort) if ties else fine

@@ -7,7 +7,7 @@ ceiling. Otherwise the ceiling itself is a better bound, and the next one lies h
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from math import ceil
 from typing import Generic, Protocol, TypeVar
@@ -49,6 +49,7 @@ class Relaxation:
 
     dual: Dual
     rebate: float = 0.0
+    _last: dict[float, tuple[list[Indices] | None, bool]] = field(default_factory=dict)
 
     @property
     def bound(self) -> float:
@@ -56,7 +57,10 @@ class Relaxation:
         return value if value == INF else ceil(value - self.rebate - self.dual.tolerance)
 
     def survivors(self, ceiling: float) -> tuple[list[Indices] | None, bool]:
-        return self.dual.survivors(ceiling + self.rebate)
+        if ceiling not in self._last:
+            self._last.clear()
+            self._last[ceiling] = self.dual.survivors(ceiling + self.rebate)
+        return self._last[ceiling]
 
 
 def relax(problem: Problem, deadline: Deadline) -> Relaxation:

@@ -20,7 +20,7 @@ from xeplan.models.claims import (
 )
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import LANES, Shape
-from xeplan.models.logic import Truth, every, pick
+from xeplan.models.logic import Truth, count, divides, every, pick
 from xeplan.models.relations import RoundsKeepOrder
 from xeplan.models.tiling import Tiling
 from xeplan.planner.rules.base import Mode, Rule, Site
@@ -67,11 +67,13 @@ class _Main(Target):
         return classify
 
     def regroups(self, edge: Edge, source: Tiling, target: Tiling) -> Truth:
-        return self.regroups_freely(source)
+        only_cuts = every(divides(b.inst, a.inst) for a, b in zip(source, target, strict=True))
+        return self.regroups_freely(source) | (_unpacked_lanes(source) & only_cuts)
 
     def regroups_freely(self, tiling: Tiling) -> Truth:
-        # A regroup leaves strided slices, which lane distribution refuses on packed lanes.
-        return every((axis.lane_count == 1) | (axis.lane_data == 1) for axis in tiling)
+        # A regroup leaves strided slices. Lane distribution refuses them on packed lanes, and
+        # refuses those that join tiles if the lanes lie on two dimensions.
+        return _unpacked_lanes(tiling) & (count(axis.lane_count > 1 for axis in tiling) <= 1)
 
     def first_step(self, edge: Edge, source: Tiling) -> Tiling:
         # A wide load gets its array length only if it is cut into single blocks at once.
@@ -90,6 +92,10 @@ class _Main(Target):
 
 
 MAIN = _Main()
+
+
+def _unpacked_lanes(tiling: Tiling) -> Truth:
+    return every((axis.lane_count == 1) | (axis.lane_data == 1) for axis in tiling)
 
 
 def _has_constant_strides(op: Op) -> bool:

@@ -97,6 +97,8 @@ class Speller:
                 by = feed.by
                 if use.port == port and isinstance(by, Placed) and by.node.op.name == _REDUCTION:
                     hints.append(self._reduced(by, None))
+            if node.op.name.endswith("_matrix"):  # its lanes may not wrap, even on a unit dimension
+                hints = [hint and hint.with_fields(lane_layout=None) for hint in hints]
             hints = [hint for hint in hints if not (plain and isinstance(hint, Slice))]
             layout, pin = self._like(hints, tiling, shape), None if placed.copy else node.pin(port)
             if pin:

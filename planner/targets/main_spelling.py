@@ -23,6 +23,7 @@ def annotate(spelled: Spelled) -> None:
             _spell_for_pattern(spelled, converted)
         elif converted.step.kind == "slm":
             _keep_visible(spelled, converted)
+            _load_without_wrapping(spelled, converted)
         else:
             _regroup_alone(spelled, converted)
     for placed in spelled.placed:
@@ -64,6 +65,14 @@ def _regroup_alone(spelled: Spelled, converted: Converted) -> None:
     alike = complete(source, step.end, converted.value.type.shape, spelled.mode.workgroup, True)
     if alike and not converted.written:
         spelled.respell(converted, source, alike)
+
+
+def _load_without_wrapping(spelled: Spelled, converted: Converted) -> None:
+    """The loads from SLM want inst_data to be lane_layout x lane_data, even on a unit dimension."""
+    end = converted.step.end
+    if converted.target_layout.effective("lane_layout") != tuple(x.lane_count for x in end):
+        exact = spell(end, converted.value.type.shape, True)
+        spelled.respell(converted, converted.input_layout, exact)
 
 
 def _keep_visible(spelled: Spelled, converted: Converted) -> None:

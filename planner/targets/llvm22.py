@@ -5,51 +5,70 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from xeplan.models.claims import Total, all_of, any_of, equals, has_lanes, one_of, single_round
+from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Kernel, Op, Value
-from xeplan.models.layout import LANES, AnyLayout, Shape, Slice
+from xeplan.models.layout import AnyLayout, Shape, Slice
 from xeplan.models.logic import Truth, every
-from xeplan.models.relations import WrapsEvenly
 from xeplan.models.tiling import Tiling
-from xeplan.planner.rules.base import Mode, Rule, Site
-from xeplan.planner.rules.scattered import contiguous_dimension
+from xeplan.planner.mlir.reader import Source
+from xeplan.planner.rules.base import Mode
 from xeplan.planner.targets.base import Edge, Target
-from xeplan.planner.targets.llvm22_spelling import annotate, statistics
-from xeplan.planner.targets.main import SLICES, limit_slices
+from xeplan.planner.targets.llvm22_fences import with_fences
+from xeplan.planner.targets.llvm22_limits import LIMITS, facts
+from xeplan.planner.targets.llvm22_roles import REDUCTION, roles_of
+from xeplan.planner.targets.llvm22_spelling import annotate
 
 if TYPE_CHECKING:
     from xeplan.planner.spelled import Spelled
 
-_STATISTIC, _AFTER_LOAD, _INTO_REDUCTION = "statistic", "after a load", "into a reduction"
-_SPIRV_SIZES = (1, 2, 3, 4, 8, 16)
+# The places that a regroup can be in.
+_STATISTIC, _INTO_REDUCTION, _FIXED = "statistic", "into a reduction", "fixed"
 
 
 class _Llvm22(Target):
     name = "LLVM 22"
-    converts = "only inst_data can change"
+    converts = (
+        "only inst_data can change, and not on a value that comes from a loop or branch "
+        "or goes to store_matrix"
+    )
+
+    def prepare(self, source: Source) -> Source:
+        return with_fences(source)
+
+    def notes(self, kernel: Kernel) -> list[Diagnostic]:
+        return [
+            op.diagnostic(
+                "note", f"LLVM 22 {reason}, so `{op.results[0].name}`, an exact copy, is inserted"
+            )
+            for op in kernel.ops
+            if (reason := op.attrs.get("inserted"))
+        ]
 
     def facts(self, kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
-        found = statistics(kernel)
-        return {value.op: {"statistic": True} for value in found if value.op}
+        return facts(kernel)
 
     def place(self, kernel: Kernel, mode: Mode) -> Callable[[Value, Op], str]:
-        found = statistics(kernel)
+        roles = roles_of(kernel)
 
         def classify(value: Value, user: Op) -> str:
-            if value in found:
+            if value in roles.statistics:
                 return _STATISTIC
-            if user.name == "vector.multi_reduction":
+            if user.name == REDUCTION:
                 return _INTO_REDUCTION
-            producer = value.op.name if value.op else ""
-            return _AFTER_LOAD * (producer in ("xegpu.load_nd", "xegpu.load_matrix"))
+            # Propagation looks through conversions, and fails if anchors disagree on a carried
+            # value. It does not start from store_matrix, so a regroup there gets no lanes.
+            matrix = user.name == "xegpu.store_matrix" or roles.before_matrix & set(user.results)
+            return _FIXED * bool(matrix or value in roles.after_carrier)
 
         return classify
 
     def regroups(self, edge: Edge, source: Tiling, target: Tiling) -> Truth:
-        if edge.place in (_STATISTIC, _INTO_REDUCTION):
-            return True
-        narrower = every(a.inst >= b.inst for a, b in zip(source, target, strict=True))
-        return edge.place == _AFTER_LOAD and narrower
+        if edge.place in (_STATISTIC, _FIXED):
+            return edge.place == _STATISTIC
+        # Packed tiles can be cut but not joined, and blocking mangles tiles of one row.
+        cut = every(a.inst % b.inst == 0 for a, b in zip(source, target, strict=True))
+        plain = every(axis.lane_data == 1 for axis in source)
+        return (cut | plain) & ((target[0].inst > 1) | (len(target) == 1))
 
     def writes_regroups(self, edge: Edge) -> bool:
         return edge.place != _STATISTIC
@@ -57,7 +76,7 @@ class _Llvm22(Target):
     def takes(self, layout: AnyLayout, shape: Shape) -> bool:
         counts = layout.effective("sg_layout") or shape
         return isinstance(layout, Slice) or all(
-            e % n == 0 for e, n in zip(shape, counts, strict=True)
+            extent % count == 0 for extent, count in zip(shape, counts, strict=True)
         )
 
     def annotate(self, spelled: Spelled) -> None:
@@ -65,85 +84,5 @@ class _Llvm22(Target):
 
 
 LLVM_22 = _Llvm22()
-LLVM_22.limit(*SLICES)(limit_slices)
-
-
-@LLVM_22.limit("*")
-def _everything(site: Site, rule: Rule) -> None:
-    exempt = site.name == "vector.multi_reduction" or site.attr("statistic")
-    for port, shape in enumerate(rule.shapes):
-        if site.mode.workgroup and port in rule.attributes.values():
-            rule.require(
-                "llvm22.wrap_around",
-                "LLVM 22 wraps subgroups around only on a dimension that their count divides",
-                WrapsEvenly(port=port, shape=shape),
-            )
-        if not site.mode.setting.long_vectors and not exempt:
-            rule.require(
-                "llvm22.long_vectors",
-                "LLVM 22's SPIR-V back end takes 2, 3, 4, 8 or 16 elements per lane, and aborts "
-                f"on {{{port}}} unless it is patched (`--long-vectors`)",
-                Total(port=port, quantity="fragment", values=_SPIRV_SIZES),
-                last_resort=True,
-            )
-
-
-@LLVM_22.limit("xegpu.dpas_mx", "vector.interleave", "vector.deinterleave", "vector.reduction")
-def _absent(site: Site, rule: Rule) -> None:
-    rule.refuse("llvm22.no_pattern", "LLVM 22 cannot lower {op}")
-
-
-@LLVM_22.limit("xegpu.load_nd", "xegpu.prefetch_nd", "xegpu.store_nd")
-def _blocks(site: Site, rule: Rule) -> None:
-    tile = next(kind for kind in site.operands if kind.kind == "tensor_desc")
-    if len(tile.shape) > 2 or tile.bits < 8 or tile.element.startswith(("f8", "tf32")):
-        rule.refuse("llvm22.no_pattern", f"LLVM 22 cannot lower {{op}} of {tile}")
-    if len(tile.shape) == 2 and site.mode.blocked:
-        rule.require(
-            "llvm22.array_length",
-            "LLVM 22 has array lengths only in subgroup kernels without inst_data",
-            any_of(one_of("lane_count", -1, 1), one_of("lane_rounds", -1, 1)),
-        )
-
-
-@LLVM_22.limit("xegpu.load", "xegpu.store", "vector.step")
-def _gather(site: Site, rule: Rule) -> None:
-    rule.require(
-        "llvm22.gather",
-        f"LLVM 22 lowers {{op}} only in one dimension, with exactly {LANES} elements per subgroup",
-        all_of(equals("sg_data", (LANES,)), has_lanes((LANES,), (1,)))
-        if len(rule.shapes[0]) == 1
-        else any_of(),
-    )
-
-
-@LLVM_22.limit("xegpu.load_matrix", "xegpu.store_matrix")
-def _matrix(site: Site, rule: Rule) -> None:
-    held = next(kind for kind in (*site.results, *site.operands) if kind.is_vector)
-    if len(held.shape) != 2 or contiguous_dimension(site) != 0:
-        rule.refuse("llvm22.matrix", "LLVM 22 miscompiles {op} unless the mem_desc is column-major")
-        return
-    heights = [n for n in (2, 4, 8, 16) if n * held.bits <= 256]
-    rule.require(
-        "llvm22.matrix",
-        "on LLVM 22, each lane of {op} moves one column of 2 or more elements, up to 32 bytes",
-        all_of(has_lanes((1, LANES), (1, 1)), one_of("inst", 0, *heights)),
-    )
-
-
-@LLVM_22.limit("vector.multi_reduction")
-def _reduction(site: Site, rule: Rule) -> None:
-    shape, dims = rule.shapes[0], site.attr("reduction_dims")
-    if len(shape) != 2 or len(dims) != 1:
-        rule.refuse("llvm22.no_pattern", "LLVM 22 reduces only one dimension of a 2-D value")
-        return
-    rule.require(
-        "llvm22.reduction",
-        "LLVM 22 reduces within a subgroup only, with lane_layout [1, 16], and rows in one piece",
-        all_of(
-            one_of("sg_data", dims, shape[dims[0]]),
-            single_round(shape, (0, 1)),
-            has_lanes((1, LANES), (1, 1)),
-            one_of("tiles", [1] * (dims == (1,)), 1),
-        ),
-    )
+for _names, _limit in LIMITS:
+    LLVM_22.limit(*_names)(_limit)

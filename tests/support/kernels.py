@@ -8,13 +8,14 @@ import random
 from collections.abc import Callable
 from dataclasses import replace
 
+from tests.support import kernels_corners as corners
 from tests.support import kernels_products as products
 from tests.support import kernels_tiles as tiles
 from tests.support.kernels_builder import Generated
 from tests.support.kernels_graph import random_graph
 from tests.support.kernels_products import attention, gemm
 
-__all__ = ["FAMILIES", "SUBGROUPS", "Generated", "attention", "gemm", "generate"]
+__all__ = ["CORNERS", "FAMILIES", "SUBGROUPS", "Generated", "attention", "gemm", "generate"]
 
 SUBGROUPS = (1, 2, 4, 6, 8, 12, 16, 24, 32)
 _HALVES = ("f16", "bf16")
@@ -143,7 +144,50 @@ FAMILIES: dict[str, Callable[[random.Random], Generated]] = {
 }
 
 
+def _online_softmax(rng):
+    axis = rng.choice((0, 1, 1))
+    return corners.online_softmax(rng, *(_whole_rows if axis else _whole_columns)(rng), axis)
+
+
+def _either_level(make):
+    def draw(rng):
+        if rng.random() < 0.3:
+            return make(rng, rng.choice((8, 16, 32)), rng.choice((16, 32)), 1, "subgroup")
+        return make(rng, *_grid(rng, (8, 16, 32), (16, 32)))
+
+    return draw
+
+
+def _small_tile(rng):
+    """More subgroups than the tile has blocks, so some repeat the work of others."""
+    m, n = rng.choice((2, 4, 8, 16, 24, 48)), rng.choice((16, 32, 48))
+    subgroups = rng.choice(SUBGROUPS[2:])
+    if _flip(rng):
+        return random_graph(rng, m, n, subgroups, axis=rng.choice((None, 0, 1)), steps=3)
+    return gemm(m, n, 32, subgroups, steps=2, prefetch=_flip(rng), transpose_b=_flip(rng))
+
+
+def _subgroup_graph(rng):
+    m, n, axis = rng.choice((8, 16, 32)), rng.choice((16, 16, 32)), rng.choice((None, 0, 1))
+    return replace(random_graph(rng, m, n, 1, axis=axis, steps=rng.randint(1, 4)), level="subgroup")
+
+
+# Kernels that press on the limits of LLVM 22.
+CORNERS: dict[str, Callable[[random.Random], Generated]] = {
+    "online_softmax": _online_softmax,
+    "one_dimensional": lambda rng: corners.one_dimensional(
+        rng, rng.choice((8, 16, 32)), rng.choice(SUBGROUPS)
+    ),
+    "product_then": lambda rng: corners.product_then(rng, *_grid(rng, (8, 16), (16, 32))),
+    "redundant": _either_level(corners.redundant),
+    "narrow_product": _either_level(corners.narrow_product),
+    "sliced_tile": corners.sliced_tile,
+    "small_tile": _small_tile,
+    "subgroup_graph": _subgroup_graph,
+}
+
+
 def generate(family: str, seed: int) -> Generated:
     """One kernel, named so that a failure can be reproduced."""
-    kernel = FAMILIES[family](random.Random(f"{family} {seed}"))
+    kernel = (FAMILIES | CORNERS)[family](random.Random(f"{family} {seed}"))
     return replace(kernel, name=f"{family}-{seed}")

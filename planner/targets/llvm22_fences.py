@@ -1,0 +1,116 @@
+"""Identity ops without which LLVM 22 fails on nested control flow, whatever the layouts.
+
+Its passes look for a value's layout on the op that defines it. Loop results and values that
+enter a region have no such op, so a *fence* gives them one: it changes no bit, and does not fold.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import takewhile
+
+from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_elementwise
+from xeplan.planner.mlir.edits import Editor
+from xeplan.planner.mlir.printing import fresh
+from xeplan.planner.mlir.reader import Source, read_source
+from xeplan.planner.targets.llvm22_roles import CONVERT, REDUCTION, is_splat, roles_of, spreads
+
+_FOLD_ON_EQUAL_OPERANDS = ("arith.max", "arith.min", "arith.andi", "arith.ori")
+_HANDING_ON = ("scf.for", "scf.while", "scf.yield", "scf.condition")
+
+
+def _origin(value: Value) -> Value:
+    """The value that is left when conversions and trivial ops have been folded away."""
+    while (op := value.op) and not op.regions:
+        inner = op.operands[0].op if op.operands else None
+        idle = op.name.startswith(_FOLD_ON_EQUAL_OPERANDS) and len({*map(_origin, op.operands)}) < 2
+        if op.name == CONVERT or idle:
+            value = op.operands[0]
+        elif op.name == "arith.negf" and inner and inner.name == op.name:
+            value = inner.operands[0]
+        else:
+            break
+    return value
+
+
+def _entered(user: Op, value: Value) -> list[Op]:
+    """The loops and branches that lie between a value and its user, innermost first."""
+    home = value.op if value.block or value.op is None else value.op.parent
+    return list(takewhile(lambda op: op is not home, user.ancestors()))
+
+
+def _needs(kernel: Kernel, user: Op, value: Value) -> Iterator[tuple[Op, str]]:
+    """The ops before which `value` needs a fence on its way to `user`, outermost first."""
+    origin, roles = _origin(value), roles_of(kernel)
+    if is_splat(origin) or origin.op is None:
+        return
+    regions, name = _entered(user, origin), f"`{value.name}`"
+    for op in reversed(regions[:-1][: len(_entered(user, value))]):
+        yield op, f"loses the layout of {name} two regions below its definition"
+    carried, statistic = origin in roles.carried, value in roles.statistics
+    if user.name == "scf.for" and carried:
+        yield user, f"cannot start a loop from {name}, which a loop or branch carries"
+    elif user.name == REDUCTION and value is user.operands[0] and (regions or origin.block):
+        yield user, f"cannot reduce {name}, which comes from outside this region"
+    elif spreads(user) and (carried or origin.op.name in ANCHORS):
+        yield user, f"needs a slice layout on {name}, which its definition cannot have"
+    elif user.name in _HANDING_ON and statistic and not carried:
+        spread = any(spreads(op) for op, _ in kernel.uses(value))
+        if spread or not is_elementwise(origin.op.name):
+            yield user, f"cannot carry {name} with the slice layout that it must have"
+
+
+def _identity(operand: str, value: Value, taken: set[str]) -> list[tuple[str, str]]:
+    """Names and ops, of which the last gives `operand` again."""
+    name = fresh(taken, "%", value.name, "held")
+    if value.type.element.startswith(("f", "bf")):
+        return [(name, f"math.copysign {operand}, {operand}")]
+    other, bound = (fresh(taken, "%", value.name, suffix) for suffix in ("twice", "bound"))
+    return [
+        (other, f"arith.addi {operand}, {operand}"),
+        (bound, f"arith.maxsi {operand}, {other}"),
+        (name, f"arith.minsi {operand}, {bound}"),
+    ]
+
+
+def _draft_fences(editor: Editor, kernel: Kernel) -> dict[str, str]:
+    """The names of the new values; for the last of each fence, with its reason."""
+    statement = editor.source.syntax[kernel.function].statement
+    taken = {leaf.text for item in statement.items for leaf in item.leaves() if leaf.kind == "%"}
+    ops = (kernel.function, *kernel.ops)
+    block_of = {inner: block for op in ops for block in op.regions for inner in block.ops}
+    fences: dict[tuple[Value, object], str] = {}
+    reasons: dict[str, str] = {}
+    for user in kernel.ops:
+        for at, value in enumerate(user.operands):
+            for op, reason in _needs(kernel, user, value) if value.type.is_vector else ():
+                if (value, block_of[op]) not in fences:
+                    # Start from the nearest fence above, or CSE would merge the two.
+                    above = (fences.get((value, block_of.get(outer))) for outer in op.ancestors())
+                    lines = _identity(next(filter(None, above), value.name), value, taken)
+                    editor.draft(op).before += [f"{n} = {text} : {value.type}" for n, text in lines]
+                    fences[value, block_of[op]] = lines[-1][0]
+                    reasons |= dict.fromkeys(dict(lines), "") | {lines[-1][0]: reason}
+                editor.draft(user).operands[at] = fences[value, block_of[op]]
+    return reasons
+
+
+@lru_cache(maxsize=8)
+def with_fences(source: Source) -> Source:
+    """The same kernels, fenced. Ops keep the input's lines, and a fence takes the next op's."""
+    editor = Editor(source, None)
+    added = [_draft_fences(editor, kernel) for kernel in source.kernels]
+    if not any(added):
+        return source
+    fenced = read_source(editor.render()[0], source.text.file, functions=source.functions)
+    for old, new, reasons in zip(source.kernels, fenced.kernels, added, strict=True):
+        originals = [old.function, *old.ops][::-1]
+        for op in (new.function, *new.ops):
+            op.line, op.column = originals[-1].line, originals[-1].column
+            reason = reasons.get(op.results[0].name) if op.results else None
+            reason = originals.pop().attrs.get("inserted") if reason is None else reason
+            if reason is not None:
+                op.attrs["inserted"] = reason
+    # A fence that two users share may itself need one.
+    return with_fences(fenced)

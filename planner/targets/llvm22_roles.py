@@ -1,0 +1,67 @@
+"""The parts that values play in LLVM 22's passes, which decide what may be asked of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+import networkx as nx
+
+from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_elementwise
+from xeplan.planner.control import carried
+
+CONVERT, REDUCTION = "xegpu.convert_layout", "vector.multi_reduction"
+SPREADS = ("vector.broadcast", "vector.shape_cast")
+
+
+def vectors(values: Iterable[Value]) -> list[Value]:
+    return [value for value in values if value.type.is_vector]
+
+
+def is_splat(value: Value) -> bool:
+    return value.op is not None and bool(value.op.attrs.get("splat"))
+
+
+def spreads(op: Op) -> bool:
+    """Whether `op` gives a 1-D vector a second dimension."""
+    ranks = [len(value.type.shape) for value in vectors((*op.operands, *op.results))]
+    return op.name in SPREADS and ranks == [1, 2]
+
+
+class Roles:
+    def __init__(self, kernel: Kernel) -> None:
+        # The compiler propagates layouts backwards along these edges. Anchors stop it.
+        self._flow: nx.DiGraph[Value] = nx.DiGraph()
+        self._flow.add_nodes_from(vectors(kernel.values))
+        alike = nx.utils.UnionFind()
+        # Loop arguments and results of loops and branches; and the values handed to them.
+        self.carried: set[Value] = set()
+        self.handed: set[Value] = set()
+        for op in kernel.ops:
+            for feeds, names in carried(op):
+                given = vectors(user.operands[at] for user, at in feeds)
+                self.carried.update(vectors(names))
+                self.handed.update(given)
+                self._flow.add_edges_from((value, name) for value in given for name in names)
+                alike.union(*given, *names)
+            if op.regions or op.name in ANCHORS:
+                continue
+            inputs, outputs = vectors(op.operands), vectors(op.results)
+            self._flow.add_edges_from((value, result) for value in inputs for result in outputs)
+            if is_elementwise(op.name) or op.name in (CONVERT, "vector.shape_cast"):
+                alike.union(*(value for value in inputs if not is_splat(value)), *outputs)
+        seeds = [op.operands[0] for op in kernel.ops if spreads(op)]
+        seeds += [v for op in kernel.ops if op.name == REDUCTION for v in vectors(op.results)]
+        roots = {alike[value] for value in seeds}
+        # One number for each row or column of a tile. Blocking must not see these.
+        self.statistics = {value for value in self._flow if alike[value] in roots}
+        self.after_carrier = _reached(self._flow, self.carried)
+        stored = [op.operands[0] for op in kernel.ops if op.name == "xegpu.store_matrix"]
+        self.before_matrix = _reached(self._flow.reverse(copy=False), vectors(stored))
+
+
+def _reached(graph: nx.DiGraph[Value], starts: Iterable[Value]) -> set[Value]:
+    return {value for layer in nx.bfs_layers(graph, list(starts)) for value in layer}
+
+
+roles_of = lru_cache(maxsize=8)(Roles)

@@ -1,0 +1,92 @@
+"""The answer of `convert` as text for a person."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from xeplan.models.donor import DECLINES, Donor
+from xeplan.models.layout import dimensions
+from xeplan.models.transfer import Lowering, Transfer
+from xeplan.planner.report.differences import short
+
+_KINDS = {
+    "regroup": "a regroup: every element stays in its lane",
+    "lane": "a lane conversion: elements stay in their subgroup, but lanes hold other ones",
+    "slm": "an SLM conversion: elements change their subgroup",
+}
+_COMPILERS = {"main": "LLVM main", "main+donor": "main + donor scheme", "22": "LLVM 22"}
+_VERDICTS = {
+    "one op": "lowers as one convert_layout",
+    "chain": "lowers only as a chain",
+    "no": "does not lower",
+}
+_MOST_ELEMENTS = 32
+
+
+def render(transfer: Transfer) -> str:
+    return "".join(f"{line}\n" for line in _lines(transfer))
+
+
+def _price(cost: int, work: dict[str, int]) -> str:
+    counts = ", ".join(f"{number:,} {kind}" for kind, number in work.items())
+    return f"{cost:,}" + f" ({counts})" * bool(counts)
+
+
+def _lines(transfer: Transfer) -> Iterator[str]:
+    yield f"{transfer.type}, {_KINDS[transfer.kind]}"
+    yield f"  from {short(transfer.input_layout)}"
+    yield f"  to   {short(transfer.target_layout)}"
+    yield f"  cost per subgroup: {_price(transfer.cost, transfer.work)}"
+    yield from (f"  note: {note}" for note in transfer.notes)
+    if transfer.kind == "lane":
+        assert transfer.tile and transfer.donor and transfer.schedule
+        yield ""
+        if transfer.tiles != 1:
+            yield f"for each of a subgroup's {transfer.tiles:,} {dimensions(transfer.tile)} tiles:"
+        yield from _donor(transfer.donor)
+        steps = transfer.schedule
+        words = f" ({steps.words} words)" * (steps.words != steps.shuffles)
+        yield (
+            f"general schedule: extracts {steps.extracts}, shuffles {steps.shuffles}{words}, "
+            f"selects {steps.selects}, for all 16 lanes"
+        )
+    yield ""
+    for name, found in transfer.targets.items():
+        if name == "main+donor" and found == transfer.targets["main"]:
+            yield f"{_COMPILERS[name]}: as on LLVM main"
+        else:
+            yield from _lowering(_COMPILERS[name], found)
+
+
+def _donor(donor: Donor) -> Iterator[str]:
+    if donor.declined:
+        yield f"donor scheme: declined, {donor.declined}: {DECLINES[donor.declined]}"
+        return
+    yield (
+        f"donor scheme: extracts {donor.extracts}, shuffles {donor.shuffles}, "
+        f"for lanes below {donor.period} (slot = lane mod {donor.period})"
+    )
+    for at, source in enumerate(donor.sources[:_MOST_ELEMENTS]):
+        yield f"  element {at}: {source}"
+    if len(donor.sources) > _MOST_ELEMENTS:
+        yield f"  and {len(donor.sources) - _MOST_ELEMENTS:,} more; `--json` lists them all"
+
+
+def _lowering(name: str, found: Lowering) -> Iterator[str]:
+    verdict = f"{name}: {_VERDICTS[found.lowers]}"
+    if found.cost is not None and found.work is not None:
+        verdict += f"; a plan pays {_price(found.cost, found.work)}"
+    elif found.lowers != "no":
+        verdict += "; the planner does not use it"
+    yield verdict
+    if found.reason:
+        yield f"  {'as one op, ' * (found.lowers == 'chain')}{found.reason}"
+    if found.suspect:
+        yield f"  warning: suspected miscompile: {found.suspect}"
+    if found.chain and found.lowers == "one op":
+        yield "  this chain avoids it, and is what a plan pays for:"
+    for hop in found.chain[:1]:
+        yield f"{'from':>12} {short(hop.input_layout)}"
+    for hop in found.chain:
+        yield f"  {hop.kind:>7} to {short(hop.target_layout)}"
+    yield from (f"  note: {note}" for note in found.notes)

@@ -12,7 +12,7 @@ from typing import Any
 from xeplan.models import limits
 from xeplan.models.claims import Constraint
 from xeplan.models.kernel import Op
-from xeplan.models.layout import LANES, Shape
+from xeplan.models.layout import LANES, SIZE_FIELDS, Shape
 from xeplan.models.logic import Truth, every, implies, negate, pick, some
 from xeplan.models.request import Move
 from xeplan.models.tiling import Axis, Tiling, same, same_subgroups
@@ -23,6 +23,8 @@ from xeplan.planner.routes import slm_size
 from xeplan.planner.space import divisors
 from xeplan.planner.targets import target_of
 from xeplan.solvers.formula import Script
+
+_TILES = (8, LANES, 32)
 
 
 @dataclass
@@ -75,18 +77,18 @@ class Encoding:
     def _tiling(self, network: Network, name: str, shape: Shape) -> Tiling:
         self._count += 1
         subgroups = network.mode.setting.subgroups if network.mode.workgroup else 1
-        axes = []
+        most, asked, axes = limits.SUBGROUPS if network.mode.workgroup else 1, self._asked, []
         for d, extent in enumerate(shape):
             sizes = divisors(extent)
+            # Sizes that do not divide are there so that a conflict can say that they do not.
             domains = Axis(
-                [n for n in sizes if n <= limits.SUBGROUPS] if network.mode.workgroup else [1],
+                {n for n in (*sizes, *asked["sg_layout"]) if n <= most},
                 range(1, max(subgroups // 2, 1) + 1) if extent > 1 else [1],
-                sizes if network.mode.workgroup else [extent],
-                # Sizes that do not divide are there so that a conflict can say that they do not.
-                {*sizes, *self._sizes},
-                divisors(LANES),
+                {*sizes, *_TILES, *asked["sg_data"]} if network.mode.workgroup else [extent],
+                {*sizes, *_TILES, *asked["inst_data"]},
+                {*divisors(LANES), *asked["lane_layout"]},
                 divisors(LANES // 2),
-                {*sizes, 2, 4},
+                {*sizes, 2, 4, *asked["lane_data"]},
             )
             axis = Axis(
                 *(
@@ -130,11 +132,8 @@ class Encoding:
     def _network(self, network: Network) -> None:
         nodes = [node for node in network.nodes if self._wanted(node.op)]
         pinned = {pin.layout for node in nodes for _, pin in node.pins}
-        self._sizes = {
-            8,
-            LANES,
-            32,
-            *(n for pin in pinned for n in pin.effective("inst_data") or ()),
+        self._asked = {
+            name: {n for pin in pinned for n in pin.effective(name) or ()} for name in SIZE_FIELDS
         }
         ports = {node: self._node(network, node) for node in nodes}
         draws = [

@@ -13,9 +13,10 @@ from xeplan.models.layout import LANES
 from xeplan.models.report import Fix
 from xeplan.planner.encoding import Fact
 from xeplan.planner.explaining.nearest import nearest_layouts, resized
+from xeplan.planner.mlir.edits import Editor
 from xeplan.planner.pins import Pin
 from xeplan.planner.pipeline import Attempt, Job, attempt, write_checked
-from xeplan.planner.program import parse
+from xeplan.planner.program import parse, source_of
 from xeplan.planner.solve import solve
 from xeplan.planner.space import divisors
 from xeplan.solvers.conflicts import least_hitting_set
@@ -38,7 +39,12 @@ def fixes_for(failed: Attempt, deadline: Deadline) -> list[Fix]:
     pins = {fact.pin[1].name: fact for fact in conflict if fact.pin}
     groups: list[Iterable[_Proposal]] = [_repin(job, fact, deadline) for fact in pins.values()]
     groups += [_drop(failed, deadline)]
-    groups += [_allow(job, conflict), _recount(job, conflict), _reshape(job, conflict)]
+    groups += [
+        _allow(job, conflict),
+        _part(job, conflict),
+        _recount(job, conflict),
+        _reshape(job, conflict),
+    ]
     groups += [[proposal] for proposal in _retarget(job, conflict)]
     fixes: list[Fix] = []
     for group in groups:
@@ -80,13 +86,21 @@ def without(job: Job, pins: Iterable[Pin]) -> dict[str, Any]:
     return {"pins": kept, "unpin": tuple(dict.fromkeys([*job.request.unpin, *written]))}
 
 
+def _written(pin: Pin) -> str:
+    if pin.name.startswith("line:"):
+        return f"the layout on line {pin.name.removeprefix('line:').partition(':')[0]}"
+    return f"the layout of `{pin.name}`"
+
+
 def _repin(job: Job, fact: Fact, deadline: Deadline) -> Iterator[_Proposal]:
     assert fact.pin and fact.node
     pin = fact.pin[1]
     changes = without(job, [pin])
     for layout in nearest_layouts(job.asking(**changes), fact, deadline):
         pins = {**changes["pins"], pin.name: str(layout)}
-        message = f"pin `{pin.name}` to {layout}, the nearest layout that works"
+        what = f"the pin on `{pin.name}`"
+        what = what if pin.origin == "request" else _written(pin)
+        message = f"change {what} to {layout}, the nearest layout that works"
         yield _Proposal("layout", message, {**changes, "pins": pins})
 
 
@@ -105,11 +119,13 @@ def _drop(failed: Attempt, deadline: Deadline) -> Iterator[_Proposal]:
         solved = solve(freed.kernel, freed.setting, freed.requested(), deadline.share(0.5))
         conflict = solved.conflict
         if solved.found:
-            names = ", ".join(f"`{pin.name}`" for pin in dropped)
-            message = f"drop the pin{'s' * (len(dropped) > 1)} on {names}"
+            message = "drop " + " and ".join(
+                f"the pin on `{pin.name}`" if pin.origin == "request" else _written(pin)
+                for pin in dropped
+            )
             written = " ".join(f"--unpin '{pin.name}'" for pin in dropped if pin.origin == "file")
             yield _Proposal(
-                "pins", message + f": `{written}`" * bool(written), without(job, dropped)
+                "pins", message + f", or pass `{written}`" * bool(written), without(job, dropped)
             )
     if not job.request.replan and any(origin == "file" for origin, _ in pins):
         yield _Proposal("pins", "start over with `--replan`", {"replan": True})
@@ -134,6 +150,18 @@ def _allow(job: Job, conflict: list[Fact]) -> Iterator[_Proposal]:
         if size := free.report.slm_bytes:
             message = f"if the device has that much SLM, pass `--slm-bytes {size}`"
             yield _Proposal("budget", message, {"slm_bytes": size})
+
+
+def _part(job: Job, conflict: list[Fact]) -> Iterator[_Proposal]:
+    source = source_of(job.program)
+    for fact in (fact for fact in conflict if fact.rule == "race.same_subgroup"):
+        editor = Editor(source, None)
+        at = source.text.offset(fact.op.line, fact.op.column)
+        editor.loose.append(editor.lines_before(at, ["gpu.barrier"]))
+        # A new line would move the places that the request names by line.
+        if not any(name.startswith("line:") for name in (*job.request.pins, *job.request.unpin)):
+            message = f"put a `gpu.barrier` before line {fact.op.line}"
+            yield _Proposal("barrier", message, {}, editor.render()[0])
 
 
 def _recount(job: Job, conflict: list[Fact]) -> Iterator[_Proposal]:

@@ -76,10 +76,14 @@ def _wraps(pin: AnyLayout, tiling: Tiling, shape: Shape, d: int) -> np.ndarray:
 
 
 def _with_fields_of(pin: AnyLayout, tiling: Tiling, shape: Shape, workgroup: bool) -> AnyLayout:
-    full = complete(pin, tiling, shape, workgroup, True) or spell(tiling, shape, workgroup)
-    fields = set(pin.flatten()[0].written())
-    if isinstance(full, Layout) and not fields & {"sg_layout", "lane_layout", "order"}:
-        full = full.with_fields(order=None)
+    plainest, fields = spell(tiling, shape, workgroup), set(pin.flatten()[0].written())
+    full = complete(pin, tiling, shape, workgroup, True) or plainest
+    same_grid = full.effective("sg_layout") == plainest.effective("sg_layout")
+    if isinstance(full, Layout) and "order" not in fields:
+        full = plainest if same_grid else full
+        grids = [getattr(full, name) or () for name in fields & {"sg_layout", "lane_layout"}]
+        if all(sum(count > 1 for count in grid) <= 1 for grid in grids):
+            full = full.with_fields(order=None)
     return full.with_fields(**dict.fromkeys(set(_QUANTITIES) - fields))
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from xeplan.models.claims import AllOf, AnyOf, Claim
 from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import dimensions
+from xeplan.models.relations import Relation
 from xeplan.models.tiling import same_lanes, same_subgroups
 from xeplan.planner.explaining.alternatives import Differ, ranked
 from xeplan.planner.explaining.fixes import without
@@ -50,7 +52,8 @@ def _outcome(best: Attempt, other: Attempt, op: Op, lead: str) -> Iterator[Diagn
         yield op.diagnostic("note", message + f": {detail}" * bool(detail))
     elif report.conflict:
         yield op.diagnostic("note", f"{lead}, there is no plan, because:")
-        for cause in (cause for cause in report.conflict if cause.rule != "question"):
+        causes = [cause for cause in report.conflict if cause.rule != "question"]
+        for cause in sorted(causes, key=lambda cause: cause.line):
             message = f"  {cause.message} [{cause.rule}]"
             yield Diagnostic(severity="note", line=cause.line, column=cause.column, message=message)
     else:
@@ -97,9 +100,13 @@ def _conversions(best: Attempt, value: Value, deadline: Deadline) -> Iterator[Di
         yield op.diagnostic("note", f"`{value.name}` {message}")
     if moved:
         requested = best.job.requested()
-        requested.unmoved.add(value)
+        # Otherwise the conversion would only move to a neighbour.
+        others = {c.value for c in best.plan.converted if c.step.kind != "regroup"} - {value}
+        requested.unmoved = set(best.job.kernel.values) - others
         other = attempt(best.job, deadline, requested=requested)
-        yield from _outcome(best, other, op, f"without moving `{value.name}`")
+        yield from _outcome(
+            best, other, op, f"without moving `{value.name}` or another value in its place"
+        )
 
 
 def _price_of_pins(best: Attempt, deadline: Deadline) -> Iterator[Diagnostic]:
@@ -117,6 +124,12 @@ def _located(plan: Spelled, place: Place) -> tuple[Placed, int] | None:
         if isinstance(place, tuple) and node.op is place[0]:
             return placed, node.rule.attributes.get(place[1], 0)
     return None
+
+
+def _ports(claim: Claim) -> set[int]:
+    if isinstance(claim, AllOf | AnyOf):
+        return {port for inner in claim.claims for port in _ports(inner)}
+    return {claim.port, *([0] if isinstance(claim, Relation) else [])}
 
 
 def _layout(
@@ -139,12 +152,10 @@ def _layout(
         yield from _outcome(best, other, op, f"with {expected.strip()}")
         return
     for constraint in (*node.extras, *node.rule.constraints):
-        if not constraint.rule.startswith("layout.") and not constraint.rule.endswith(
-            "plain_layout"
-        ):
-            yield op.diagnostic(
-                "note", f"  {node.describe(constraint).message} [{constraint.rule}]"
-            )
+        general = constraint.rule.startswith("layout.") or constraint.rule.endswith("plain_layout")
+        if not general and (port in _ports(constraint.claim)):
+            message = f"  {node.describe(constraint).message} [{constraint.rule}]"
+            yield op.diagnostic("note", message)
     if node not in best.plan.network.number:
         yield op.diagnostic(
             "note", f"`{name}` is made from constants, so its users decide its layout"

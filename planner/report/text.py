@@ -15,6 +15,18 @@ _EXCERPT_WIDTH = 100
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
 _OP_HEAD = re.compile(r'(?:%[^=]*=\s*)?"?[\w.]+"?')
 
+# What to try where no fix could be proved.
+_ADVICE = {
+    "block.element": (
+        "access the data as a type that the chip has, or with xegpu.load and xegpu.store"
+    ),
+    "dpas.types": "cast the operands to one of these types, for example with arith.truncf",
+    "target.no_pattern": "remove the op, or use block accesses in its place",
+    "race.divergent": "move the exchange out of the branch",
+    "budget.slm": "use smaller tiles, or fewer values in different layouts",
+    "conversion.lowers": "store the value and load it again, with a gpu.barrier between",
+}
+
 
 def printable(text: str) -> str:
     """Users' text cannot steer the terminal."""
@@ -110,9 +122,11 @@ def _conflict(kernel: KernelReport, source: Text | None) -> Iterator[str]:
     for fix in kernel.fixes:
         yield f"{margin}= help: {fix.message}"
     if not kernel.fixes:
+        rules = (cause.rule for cause in kernel.conflict)
+        advice = next((_ADVICE[rule] for rule in rules if rule in _ADVICE), "rewrite the ops above")
         yield (
-            f"{margin}= help: no other pin, subgroup count, tile shape or target that was tried "
-            "gives a plan; rewrite the op above"
+            f"{margin}= help: no change of pins, subgroups, tile or target was found to work; "
+            f"{advice}"
         )
 
 

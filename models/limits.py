@@ -1,8 +1,12 @@
 """The largest input that xeplan takes. Anything beyond is refused with a message."""
 
 FILE_BYTES = 16 * 2**20
+LINES = 1_000_000
+TOKENS = 2_000_000
+# Brackets of any kind. A region takes one level, or two in generic form.
 NESTING = 100
 OPS = 50_000
+KERNELS = 1_000
 RANK = 6
 EXTENT = 2**16
 TILE_ELEMENTS = 2**22

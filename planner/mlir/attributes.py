@@ -12,6 +12,7 @@ from xeplan.models.base import first_fault
 from xeplan.models.errors import InputError
 from xeplan.models.layout import FIELDS, AnyLayout, Layout, Shape, Slice
 from xeplan.models.types import DYNAMIC, Type, element_bits
+from xeplan.planner.mlir.statements import Statement
 from xeplan.planner.mlir.tokens import Text, Token, kinds, split, tokenize
 
 _SHAPED = {
@@ -20,7 +21,14 @@ _SHAPED = {
     "!xegpu.tensor_desc": "tensor_desc",
     "!xegpu.mem_desc": "mem_desc",
 }
+_MEMREF_RANK = 32
 _LAYOUTS = ("#xegpu.layout", "#xegpu.slice")
+_OTHER_TYPES = ("tensor", "complex", "tuple")
+_LAYOUT_NAME = re.compile(r"(input_|target_)?layout|layout_(cd|[ab](_scale)?|(result|operand)_\d+)")
+# Over token kinds: a name, and then perhaps one value of any sort, with its type.
+_ENTRY = re.compile(r"[ws](=([#!ws]<?|-?n|[\[{]|w\(|w\[<|@(::@)*|\(>(\(|[w!]<?))(:[w!]<?)?)?")
+_SEPARATORS = (",", "->", "to", "into", "from")
+_SHAPE = re.compile(r"((?:(?:\d++|[?*])x)*+)(.*)")
 _INTEGER = re.compile(r"-?(?:0x[0-9a-fA-F]{1,32}|\d{1,40})")
 
 
@@ -30,39 +38,88 @@ def integer(token: Token) -> int | None:
     return int(token.text, 16 if "x" in token.text else 10)
 
 
+def _is_element(name: str) -> bool:
+    if name.startswith("!"):
+        return True
+    return name in (*_OTHER_TYPES, "none") or (len(name) < 20 and bool(element_bits(name)))
+
+
+def is_alias(token: Token) -> bool:
+    return token.kind in "#!" and "." not in token.text
+
+
 class Scope:
     """Reads types and attributes in one section of a file."""
 
     def __init__(self, source: Text) -> None:
         self.source = source
         self.aliases: dict[str, list[Token]] = {}
-        self._types: dict[str, Type] = {}
-        self._layouts: dict[str, AnyLayout] = {}
+        self._defined: set[str] = set()
+        self._types: dict[str | Token, Type] = {}
+        self._values: dict[str | Token, Any] = {}
+        self._layouts: dict[str | Token, AnyLayout] = {}
 
     def resolve(self, items: list[Token]) -> list[Token]:
         """Follow aliases to the tokens that define the value."""
+        first = items
         for _ in range(limits.NESTING):
-            if len(items) != 1 or items[0].kind not in "#!" or "." in items[0].text:
+            if len(items) != 1 or not is_alias(items[0]):
                 return items
-            if items[0].text not in self.aliases:
-                raise self._error(items, f"undefined alias `{items[0].text}`")
-            items = self.aliases[items[0].text]
-        raise self._error(items, "an alias is defined in terms of itself")
+            items = self._definition(items[0])
+        message = f"this alias leads through more than {limits.NESTING} others, the limit"
+        raise self._error(first, message)
+
+    def check_aliases(self, tokens: list[Token]) -> None:
+        """Every alias within `tokens`, and those that they use in turn, must be defined."""
+        pending = [tokens]
+        while pending:
+            items = pending.pop()
+            for at, item in enumerate(items):
+                if item.items:
+                    pending.append(item.items)
+                elif is_alias(item) and kinds(items[at + 1 : at + 2]) != "<":
+                    definition = self._definition(item)
+                    if item.text not in self._defined:
+                        self._defined.add(item.text)
+                        pending.append(definition)
+
+    def _definition(self, use: Token) -> list[Token]:
+        items = self.aliases.get(use.text)
+        if items is None:
+            self._defined.clear()
+            raise self._error([use], f"undefined alias `{use.text}`")
+        # Only locations may be used before they are defined.
+        if items[-1].end > use.start and items[0].text != "loc":
+            self._defined.clear()
+            raise self._error([use], f"alias `{use.text}` is used before its definition")
+        return items
+
+    def _keyed(self, items: list[Token]) -> tuple[list[Token], str | Token]:
+        """The resolved tokens, and what to cache their meaning by."""
+        resolved = self.resolve(items)
+        return resolved, self.source.of(items) if resolved is items else resolved[0]
 
     def dictionary(self, group: Token) -> dict[str, Any]:
         found = {}
         for entry in split(group.items):
-            if not re.match(r"[ws](=.|$)", kinds(entry)):
-                raise self._error(entry or [group], "expected `name = value`")
-            found[entry[0].text.strip('"')] = self.value(entry[2:]) if entry[2:] else True
-        for name, value in found.items():
-            if re.fullmatch(r"(\w+t_)?layout(_\w+)?", name) and not isinstance(value, AnyLayout):
-                raise self._error([group], f"`{name}` must be a #xegpu.layout or a #xegpu.slice")
+            if not _ENTRY.fullmatch(kinds(entry)):
+                raise self._error(entry or [group], "expected `name = value`, and then `,` or `}`")
+            name = entry[0].text.strip('"')
+            if name in found:
+                raise self._error(entry, f"`{name}` is given twice")
+            found[name] = self.value(entry[2:]) if entry[2:] else True
+            if _LAYOUT_NAME.fullmatch(name) and not isinstance(found[name], AnyLayout):
+                raise self._error(entry, f"`{name}` must be a #xegpu.layout or a #xegpu.slice")
         return found
 
     def value(self, items: list[Token]) -> Any:
         """A layout, an integer, a tuple of integers, or else the text."""
-        items = self.resolve(items)
+        items, key = self._keyed(items)
+        if key not in self._values:
+            self._values[key] = self._value(items)
+        return self._values[key]
+
+    def _value(self, items: list[Token]) -> Any:
         first, shape = items[0], kinds(items)
         if first.text in _LAYOUTS:
             return self.layout(items)
@@ -74,13 +131,15 @@ class Scope:
         if shape == "#<" and first.text == "#xegpu.range" and kinds(items[1].items) == "[":
             listed = items[1].items[0].items
         if listed is not None:
-            numbers = tuple(integer(part[0]) if part else None for part in split(listed))
+            numbers = tuple(
+                integer(part[0]) if kinds(part) in ("n", "n:w") else None for part in split(listed)
+            )
             if None not in numbers:
                 return numbers
         return self.source.of(items)
 
     def integers(self, items: list[Token], around: Token) -> Shape:
-        values = self.value(items) if items and items[0].kind == "[" else None
+        values = self._value(items) if kinds(items) == "[" else None
         if not isinstance(values, tuple):
             raise self._error(items or [around], "expected a list of integers")
         return values
@@ -90,17 +149,21 @@ class Scope:
         entries = [entry for entry in split(group.items) if kinds(entry[:2]) == "w=" and entry[2:]]
         return {entry[0].text: entry[2:] for entry in entries}
 
+    def entries(self, statement: Statement) -> dict[str, list[Token]]:
+        """The attributes of an op in generic form, unparsed."""
+        groups = [t.items[0] if t.kind == "<" and t.items else t for t in statement.items]
+        return {k: v for g in groups if g.kind == "{" for k, v in self.parameters(g).items()}
+
     def layout(self, items: list[Token], depth: int = 0) -> AnyLayout:
-        items = self.resolve(items)
-        text = self.source.of(items)
-        if text not in self._layouts:
+        items, key = self._keyed(items)
+        if key not in self._layouts:
             if kinds(items) != "#<" or items[0].text not in _LAYOUTS or depth > 2 * limits.RANK:
                 raise self._error(items, "expected #xegpu.layout<...> or #xegpu.slice<...>")
             try:
-                self._layouts[text] = self._layout(items[0].text, items[1], depth)
+                self._layouts[key] = self._layout(items[0].text, items[1], depth)
             except ValidationError as error:
                 raise self._error(items, f"invalid layout: {first_fault(error)}") from None
-        return self._layouts[text]
+        return self._layouts[key]
 
     def _layout(self, name: str, group: Token, depth: int) -> AnyLayout:
         entries, fields = split(group.items), self.parameters(group)
@@ -114,34 +177,62 @@ class Scope:
         return Layout(**{key: self.integers(value, group) for key, value in fields.items()})
 
     def type(self, items: list[Token]) -> Type:
-        items = self.resolve(items)
-        text = self.source.of(items)
-        if text not in self._types:
-            self._types[text] = self._type(items)
-        return self._types[text]
+        items, key = self._keyed(items)
+        if key not in self._types:
+            self._types[key] = self._type(items)
+        return self._types[key]
+
+    def type_list(self, items: list[Token], around: Token) -> list[list[Token]]:
+        """The types of a list that `,`, `->`, `to`, `into` and `from` separate."""
+        parts: list[list[Token]] = [[]]
+        for item in items:
+            for token in item.items if item.kind == "(" else (item,):
+                if token.text not in _SEPARATORS:
+                    parts[-1].append(token)
+                elif parts[-1]:
+                    parts.append([])
+                else:
+                    raise self._error([token], f"expected a type, found `{token.text}`")
+        if parts == [[]] and kinds(items) == "(":
+            return []
+        if not parts[-1]:
+            raise self._error(items[-1:] or [around], "expected a type after this")
+        return parts
 
     def _type(self, items: list[Token]) -> Type:
-        name = items[0].text
-        if kinds(items) not in ("w", "!", "w<", "!<"):
-            raise self._error(items, "expected a type")
-        if name not in _SHAPED or len(items) == 1:
-            if kinds(items) == "w" and name != "none" and element_bits(name) is None:
-                raise self._error(items, f"unknown type `{name}`")
+        name, length = items[0].text, 1 + (kinds(items[1:2]) == "<")
+        if items[0].kind not in "w!":
+            raise self._error(items, f"expected a type, found `{name}`")
+        if name not in _SHAPED and not _is_element(name):
+            raise self._error(items, f"unknown type `{name}`")
+        if len(items) > length:
+            raise self._error(items[length:], f"unexpected `{items[length].text}` after a type")
+        if name not in _SHAPED:
             return Type("scalar", name)
-        parts = split(items[1].items)
+        parts = split(items[-1].items)
         if not parts or not all(parts):
             raise self._error(items, f"`{name}` needs a shape and an element type")
-        spelled = "".join(token.text for token in parts[0])
-        match = re.fullmatch(r"((?:(?:\d{1,18}|[?*])x)*)(.+)", spelled)
+        match = _SHAPE.match("".join(token.text for token in parts[0]))
         assert match
-        extents = match[1].split("x")[:-1]
+        extents, element = match[1].split("x", _MEMREF_RANK + 1)[:-1], match[2]
+        if len(extents) > _MEMREF_RANK or any(len(extent) > 18 for extent in extents):
+            raise self._error(items, "this shape is above the limits on rank and extent")
         shape = tuple(int(extent) if extent.isdigit() else DYNAMIC for extent in extents)
-        element = self.type(parts[0][-1:]).element if match[2] in self.aliases else match[2]
+        if element == parts[0][-1].text:
+            element = self.resolve(parts[0][-1:])[0].text
+        if not _is_element(element.partition("<")[0]) and not element.startswith("vector<"):
+            raise self._error(items, f"expected a shape and an element type, found `{match[0]}`")
         fields: dict[str, Any] = {"kind": _SHAPED[name], "element": element, "shape": shape}
         for part in parts[1:]:
             fields |= self._parameter(self.resolve(part))
+        if fields.get("strides") == ():  # an affine map, of which nothing is known
+            fields["strides"] = (DYNAMIC,) * len(shape)
+        if any(len(fields.get(key, shape)) != len(shape) for key in ("strides", "block")):
+            raise self._error(items, "expected one stride or block size for each dimension")
+        if min(fields.get("block") or (1,)) < 1:
+            raise self._error(items, "a block size must be positive")
         found = Type(**fields)
-        if found.kind in ("vector", "tensor_desc"):
+        if found.kind != "memref":
             self._check_tile(found, items)
         return found
 
@@ -156,6 +247,9 @@ class Scope:
             fields["in_slm"] = True
         if len(items) != 2:
             return fields
+        if name == "affine_map":
+            sides = [[leaf.text for leaf in item.leaves()] for item in items[1].items]
+            return {} if sides[:1] == sides[-1:] else {"strides": ()}
         if name == "strided" and kinds(items[1].items[:1]) == "[":
             steps = [integer(part[0]) for part in split(items[1].items[0].items) if part]
             fields["strides"] = tuple(DYNAMIC if step is None else step for step in steps)
@@ -187,7 +281,7 @@ def _fragment(text: str, what: str, scope: Scope | None) -> tuple[Scope, list[To
     if scope is not None:
         known = scope
         text = re.sub(
-            r"#[\w$]+(?![\w$.])",
+            r"#[\w$-]++(?!\.)",
             lambda m: str(known.layout(known.aliases[m[0]])) if m[0] in known.aliases else m[0],
             text,
         )

@@ -4,27 +4,22 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections import ChainMap
-from dataclasses import replace
 
 from xeplan.models.errors import InputError
 from xeplan.models.kernel import Block, Op, Value
 from xeplan.models.types import Type
 from xeplan.planner.mlir.attributes import Scope, integer
-from xeplan.planner.mlir.forms import Form, form_of
+from xeplan.planner.mlir.forms import FORMS, FUNCTION, GENERIC, STRUCTURED, Form
 from xeplan.planner.mlir.normalise import normalise
-from xeplan.planner.mlir.statements import Statement, statements
+from xeplan.planner.mlir.statements import Statement, statements, without_location
 from xeplan.planner.mlir.syntax import Syntax
 from xeplan.planner.mlir.tokens import Token, kinds, split
-from xeplan.planner.mlir.validate import fault_of
+from xeplan.planner.mlir.unknown import OPAQUE, unknown_fault, unknown_results
+from xeplan.planner.mlir.validate import fault_of, misplaced
 
-_STRUCTURED = {
-    "scf.for": r"w?%=%w%w%(w\(>(\(|[w!]<?))?(:w)?\{\{?",
-    "scf.if": r"%(>(\(|[w!]<?))?\{(w\{)?\{?",
-    "scf.while": r"\(?:\(>(\(|[w!]<?)\{w\{(w\{)?",
-}
-_INDEX, _OPAQUE = Type("scalar", "index"), Type("scalar", "opaque")
-_TILES = ("vector", "!xegpu.tensor_desc")
+_IN_FUNC = {"return": "func.return", "call": "func.call"}
+# Their attributes stand before their operands or their value.
+_ATTRIBUTES_FIRST = ("arith.constant", "scf.yield", "gpu.return", "func.return")
 Arguments = list[tuple[Token, Type]]
 
 
@@ -33,38 +28,44 @@ class Decoder:
 
     def __init__(self, scope: Scope, syntax: dict[Op, Syntax]) -> None:
         self.scope, self.source, self.syntax = scope, scope.source, syntax
-        self.names: ChainMap[str, list[Value]] = ChainMap()
+        # The values in scope, in the order of their definitions.
+        self.names: dict[str, list[Value]] = {}
+        self.unnamed = 0
 
     def function(self, statement: Statement) -> Op:
-        self.names = ChainMap()
+        self.names, self.unnamed = {}, 0
         op, syntax = self._start(statement, None)
-        regions, items = statement.regions(), _without_location(statement.items)
-        lists = [item for item in items if item.kind == "("]
-        if len(regions) != 1 or not lists:
-            raise self._error(statement.name, "expected a function with arguments and one body")
-        self._dictionaries(op, syntax, [item for item in items if item not in regions])
+        items, regions = statement.body, statement.regions()
+        self.scope.check_aliases(statement.items)
+        self._expect(op, items, *((GENERIC, "") if statement.generic else FUNCTION))
+        if len(regions) != 1:
+            raise self._error(statement.name, "expected a function with one body")
+        self._dictionaries(op, syntax, [item for item in items if item is not regions[0]])
         declared: list[list[Token]] = []
-        if not statement.generic:
-            syntax.attributes_at = items[items.index(regions[0]) - 1].end
-            attributed = [
+        if statement.generic:
+            syntax.attributes_at = items[kinds(items).index(":") - 1].end
+            signature = self.scope.resolve(self.scope.entries(statement).get("function_type", []))
+        else:
+            syntax.attributes_at = items[-2].end
+            signature = items[kinds(items).index("(") :]
+            lists = [
                 group
                 for word, group in itertools.pairwise(items)
-                if word.text in ("workgroup", "private") and group.kind == "("
+                if (word.kind == "@" or word.text in ("workgroup", "private")) and group.kind == "("
             ]
-            declared = [part for group in (lists[0], *attributed) for part in split(group.items)]
-        op.regions = [self._block(regions[0], op, self._arguments(declared, lists[0]))]
-        for argument in op.regions[0].arguments:
+            declared = [part for group in lists for part in split(group.items)]
+        op.regions = [body := self._block(regions[0], op, self._arguments(declared, items[0]))]
+        for argument in body.arguments:
             argument.op = None
-        self._note_descriptors(syntax, declared, op.regions[0].arguments)
-        if statement.generic and syntax.properties:
-            signature = self.scope.parameters(syntax.properties.items[0]).get("function_type", [])
-            listed = split(signature[0].items) if signature else []
-            self._note_descriptors(syntax, listed, op.regions[0].arguments)
+        self._note_descriptors(syntax, declared or _listed(signature), body.arguments)
+        if kinds(signature[1:2]) == ">" and body.ops and body.ops[-1].name.endswith(".return"):
+            self._note_descriptors(syntax, _listed(signature[2:]), body.ops[-1].operands)
         return op
 
     def _start(self, statement: Statement, parent: Op | None) -> tuple[Op, Syntax]:
-        name = "func.return" if statement.op == "return" else statement.op
-        op = Op(name, *self.source.place(statement.start), parent)
+        op = Op(
+            _IN_FUNC.get(statement.op, statement.op), *self.source.place(statement.start), parent
+        )
         self.syntax[op] = Syntax(statement)
         return op, self.syntax[op]
 
@@ -72,23 +73,27 @@ class Decoder:
         body, entry, declared = statements(self.source, region.items), region.start + 1, []
         if body and body[0].name.kind == "^":
             label = body.pop(0)
+            if arguments or kinds(label.items) not in (":", "(:"):
+                raise self._error(label.name, "cannot read this block label")
             declared, entry = split(label.items[0].items), label.end
-            arguments = arguments or self._arguments(declared, label.name)
-        block = Block()
+            arguments = self._arguments(declared, label.name)
+        block, outer = Block(), len(self.names)
         self.syntax[owner].entries.append(entry)
-        self.names = self.names.new_child()
         for index, (token, kind) in enumerate(arguments):
             block.arguments.append(Value(token.text, kind, owner, index, block))
             self._define(token, block.arguments[-1:])
         self._note_descriptors(self.syntax[owner], declared, block.arguments)
         parent = None if owner.name.endswith(".func") else owner
         block.ops = [self._op(statement, parent) for statement in body]
-        self.names = self.names.parents
+        if stray := misplaced(block, owner):
+            raise self._fault(stray, f"`{stray.name}` cannot stand here, in `{owner.name}`")
+        while len(self.names) > outer:
+            self.names.popitem()
         return block
 
     def _arguments(self, parts: list[list[Token]], around: Token) -> Arguments:
         for part in parts:
-            if not re.match(r"%:[w!]", kinds(part)):
+            if not re.fullmatch(r"%:[w!]<?\{?", kinds(without_location(part))):
                 raise self._error((part or [around])[0], "expected `%name: type`")
         return [(part[0], self.scope.type(_leading_type(part[2:]))) for part in parts]
 
@@ -98,6 +103,7 @@ class Decoder:
         for part, value in zip(parts, values, strict=False):
             if part and value.type.kind == "tensor_desc":
                 written = part[2:] if part[0].kind == "%" else part
+                self._agree(written[0], value, self.scope.type(_leading_type(written)))
                 syntax.descriptors.append((_leading_type(written), value))
 
     def _op(self, statement: Statement, parent: Op | None) -> Op:
@@ -106,86 +112,94 @@ class Decoder:
                 statement.name, "a kernel must use scf loops and branches, not blocks"
             )
         op, syntax = self._start(statement, parent)
-        items, form = _without_location(statement.items), form_of(op.name)
-        count = sum(size for _, size in self._result_groups(statement))
-        if form is None and op.name not in _STRUCTURED:
-            types = self._unknown(op, syntax, items, count)
+        items, form = statement.body, FORMS.get(op.name)
+        groups = self._result_groups(statement)
+        if form is None and op.name not in STRUCTURED:
+            types = self._unknown(op, syntax, items, sum(size for _, size in groups))
         elif statement.generic:
             types = self._generic(op, syntax, items)
         elif form is None:
             types = self._structured(op, syntax, items)
         else:
             types = self._custom(op, syntax, items, form)
-        self._bind(op, statement, types)
-        if fault := normalise(op, syntax, self.scope) or self._type_fault(op) or fault_of(op):
-            raise InputError(f"`{op.name}`: {fault}", self.source.file, op.line, op.column)
+        self._bind(op, groups, types)
+        if fault := normalise(op, syntax, self.scope) or fault_of(op):
+            raise self._fault(op, f"`{op.name}`: {fault}")
+        if values := [v for v in (*op.operands, *op.results) if v.type.kind == "tensor_desc"]:
+            parts = [part for part in syntax.types if self.scope.type(part).kind == "tensor_desc"]
+            # A custom `scf.for` writes only its results' types, which come last.
+            syntax.descriptors += zip(reversed(parts), reversed(values), strict=False)
         return op
 
+    def _expect(self, op: Op, items: list[Token], pattern: str, words: str | None) -> None:
+        """`items` must have these kinds, and no keyword but `words`."""
+        if not re.fullmatch(pattern, kinds(items)):
+            # If a part of it reads, then what follows is the stray text.
+            read = re.match(pattern, kinds(items))
+            if read and read.end():
+                stray = items[read.end()]
+                raise self._error(stray, f"unexpected `{stray.text}` in `{op.name}`")
+            raise self._error(self.syntax[op].statement.name, f"cannot read this `{op.name}`")
+        for at, item in enumerate(items if words is not None else ()):
+            is_type = at and items[at - 1].kind in ":>"
+            if item.kind == "w" and not is_type and item.text not in (words or "").split():
+                raise self._error(item, f"unexpected `{item.text}` in `{op.name}`")
+
     def _custom(self, op: Op, syntax: Syntax, items: list[Token], form: Form) -> list[Type]:
-        colon = next(
-            (
-                at
-                for at, item in enumerate(items)
-                if item.kind == ":" and kinds(items[at + 1 : at + 2]) != "["
-            ),
-            len(items),
-        )
+        name, found = syntax.statement.name, re.search(r":(?!\[)", kinds(items))
+        colon = found.start() if found else len(items)
         syntax.head = head = items[:colon]
-        if not form.matches(kinds(head)):
-            raise self._error(syntax.statement.name, f"cannot read the operands of `{op.name}`")
-        groups = (item.items if item.kind in "[(" else [item] for item in head)
+        self._expect(op, head, form.head, form.words)
+        groups = (item.items if item.kind in "[(" else (item,) for item in head)
         self._use(op, syntax, [token for group in groups for token in group if token.kind == "%"])
         self._dictionaries(op, syntax, head)
-        before = head[:-1] if op.name == "vector.multi_reduction" else head
-        last = before[-1] if before and op.name != "arith.constant" else syntax.statement.name
-        syntax.attributes_at = last.end
-        types = self._types(syntax, items[colon + 1 :], items[min(colon, len(items) - 1) :])
-        if form.results in ("none", "index"):
-            return [_INDEX] * (form.results == "index")
-        if not types and op.name == "arith.constant" and head[-1].text in ("true", "false"):
-            return [Type("scalar", "i1")]
-        if not types:
-            raise self._error(syntax.statement.name, f"`{op.name}` needs `:` and its types")
-        if form.results == "mask":
-            return [replace(types[0], element="i1")]
-        if op.name.endswith("_extended"):
-            return [types[0], replace(types[0], element=types[-1].element)]
-        two = op.name in ("vector.deinterleave", "math.sincos")
-        return [types[0 if form.results == "first" else -1]] * (1 + two)
+        before = {"vector.multi_reduction": head[:-1], "scf.condition": head[:1]}.get(op.name, head)
+        syntax.attributes_at = (
+            before[-1] if before and op.name not in _ATTRIBUTES_FIRST else name
+        ).end
+        types = self._types(syntax, items[colon + 1 :], items[colon]) if found else []
+        if len(types) not in (counts := form.type_counts(len(op.operands))):
+            message = f"`{op.name}` needs {counts[-1]} type(s) after `:`, and has {len(types)}"
+            raise self._error(name, message)
+        for at, kind in form.operand_types(types, len(op.operands)).items():
+            if at >= len(op.operands):
+                raise self._error(name, f"`{op.name}` has too few operands")
+            self._agree(syntax.operands[at], op.operands[at], kind)
+        return form.result_types(types)
 
     def _generic(self, op: Op, syntax: Syntax, items: list[Token]) -> list[Type]:
-        if not re.fullmatch(r"\(<?\(?\{?:\(>(\(|[w!]<?)", kinds(items)):
-            raise self._error(syntax.statement.name, f"cannot read the generic form of `{op.name}`")
+        self._expect(op, items, GENERIC, "")
         colon = kinds(items).index(":")
-        self._use(op, syntax, [token for token in items[0].items if token.kind != ","])
+        if any(kinds(part) != "%" for part in split(items[0].items)):
+            raise self._error(items[0], "expected a list of values")
+        self._use(op, syntax, items[0].items[::2])
         self._dictionaries(op, syntax, items[:colon])
         syntax.attributes_at = items[colon - 1].end
-        operands = self._types(syntax, items[colon + 1].items, [])
-        if len(operands) != len(op.operands):
-            raise self._error(items[colon + 1], "expected one type for each operand")
-        results = self._types(syntax, items[colon + 3 :], [])
+        self._operand_types(op, syntax, items[colon + 1])
+        results = self._types(syntax, items[colon + 3 :], items[colon])
         op.regions = [self._block(region, op, []) for region in syntax.statement.regions()]
         return results
 
     def _structured(self, op: Op, syntax: Syntax, items: list[Token]) -> list[Type]:
+        self._expect(op, items, *STRUCTURED[op.name])
         shape = kinds(items)
-        if not re.fullmatch(_STRUCTURED[op.name], shape):
-            raise self._error(syntax.statement.name, f"cannot read this `{op.name}`")
         body = shape.index("{")
         regions = [items[body]] + ([items[body + 2]] if shape[body:].startswith("{w{") else [])
         self._dictionaries(op, syntax, [item for item in items[body:] if item not in regions])
-        head = items[: body - 2] if shape[:body].endswith(":w") else items[:body]
+        syntax.attributes_at = items[-1].end
+        head = items[: body - 2] if shape[body - 2 : body - 1] == ":" else items[:body]
         arrow = shape.index(">") if ">" in shape else len(head)
         lists = [item for item in head[:arrow] if item.kind == "("]
-        if op.name == "scf.while":
-            self._types(syntax, lists.pop().items, [])
-        results = self._types(syntax, head[arrow + 1 :], [])
+        operand_types = lists.pop() if op.name == "scf.while" else None
         pairs = split(lists[0].items) if lists else []
         if any(kinds(pair) != "%=%" for pair in pairs):
             raise self._error(lists[0], "expected `%argument = %initial`")
         loose = [item for item in head if item.kind == "%"]
         induction = loose[:1] if op.name == "scf.for" else []
         self._use(op, syntax, loose[len(induction) :] + [pair[2] for pair in pairs])
+        if operand_types:
+            self._operand_types(op, syntax, operand_types)
+        results = self._types(syntax, head[arrow + 1 :], head[arrow]) if ">" in shape else []
         initial = op.operands[len(op.operands) - len(pairs) :]
         arguments = [(token, op.operands[0].type) for token in induction]
         arguments += [(pair[0], value.type) for pair, value in zip(pairs, initial, strict=True)]
@@ -194,55 +208,35 @@ class Decoder:
         return results
 
     def _unknown(self, op: Op, syntax: Syntax, items: list[Token], count: int) -> list[Type]:
-        """An op without a rule is kept as it is, provided that it leaves vectors alone."""
         leaves = [leaf for item in items for leaf in item.leaves()]
         nested = bool(syntax.statement.regions())
         used = [leaf for leaf in leaves if leaf.kind == "%"]
-        self._use(op, syntax, [t for t in used if not nested or t.text.split("#")[0] in self.names])
-        names = (self.scope.resolve([t])[0].text if t.kind == "!" else t.text for t in leaves)
-        if any(name in _TILES for name in names) or any(
-            value.type.kind in ("vector", "tensor_desc") for value in op.operands
-        ):
-            message = f"unknown op `{op.name}` works on vectors, and xeplan has no rule for it"
-            raise InputError(message, self.source.file, op.line, op.column)
+        self._use(op, syntax, [t for t in used if not nested or _split_use(t)[0] in self.names])
+        if fault := unknown_fault(op, syntax.statement, leaves, self.scope):
+            raise self._fault(op, fault)
         if symbol := next((leaf.text for leaf in leaves if leaf.kind == "@"), None):
             op.attrs["name"] = symbol
-        if count and kinds(items[-2:]) in ("w<", "!<") and op.name != "memref.load":
-            last = self.scope.type(items[-2:])
-            if last.kind != "scalar" and op.name != "memref.dim":
-                return [last] + [_OPAQUE] * (count - 1)
-        return [_OPAQUE] * count
+        return unknown_results(syntax.statement, count, self.scope)
 
-    def _types(self, syntax: Syntax, items: list[Token], colon: list[Token]) -> list[Type]:
-        """The types of a list that `,`, `->`, `to`, `into` and `from` separate."""
-        flat = [token for item in items for token in (item.items if item.kind == "(" else [item])]
-        parts: list[list[Token]] = [[]]
-        for token in flat:
-            if token.kind in ",>" or token.text in ("to", "into", "from"):
-                parts.append([])
-            else:
-                parts[-1].append(token)
-        if not flat and kinds(colon[:1]) != ":":
-            return []
-        if not all(parts):
-            raise self._error((flat or colon)[-1], "expected a type")
+    def _types(self, syntax: Syntax, items: list[Token], around: Token) -> list[Type]:
+        parts = self.scope.type_list(items, around)
         syntax.types += parts
         return [self.scope.type(part) for part in parts]
 
-    def _type_fault(self, op: Op) -> str | None:
-        """Match the tile types that the op writes with its values."""
-        syntax = self.syntax[op]
-        written = [(part, self.scope.type(part)) for part in syntax.types]
-        values = [*op.operands, *op.results]
-        known = {value.type for value in values}
-        for _, kind in written:
-            if kind.kind in ("vector", "tensor_desc") and kind not in known:
-                return f"no operand was defined with this type, `{kind}`"
-        parts = [part for part, kind in written if kind.kind == "tensor_desc"]
-        descriptors = [value for value in values if value.type.kind == "tensor_desc"]
-        # A custom `scf.for` writes only its results' types, which come last.
-        syntax.descriptors += zip(reversed(parts), reversed(descriptors), strict=False)
-        return None
+    def _operand_types(self, op: Op, syntax: Syntax, group: Token) -> None:
+        types = self._types(syntax, [group], group)
+        if len(types) != len(op.operands):
+            raise self._error(group, "expected one type for each operand")
+        for token, value, kind in zip(syntax.operands, op.operands, types, strict=True):
+            self._agree(token, value, kind)
+
+    def _agree(self, use: Token, value: Value, written: Type) -> None:
+        have = value.type
+        if have == written or (have is OPAQUE and written.kind not in ("vector", "tensor_desc")):
+            return
+        detail = " with other parameters" * (str(have) == str(written))
+        message = f"`{value.name}` has the type `{have}`, but is used as `{written}`{detail}"
+        raise self._error(use, message)
 
     def _dictionaries(self, op: Op, syntax: Syntax, items: list[Token]) -> None:
         for item in items:
@@ -255,8 +249,8 @@ class Decoder:
 
     def _use(self, op: Op, syntax: Syntax, tokens: list[Token]) -> None:
         for token in tokens:
-            name, _, number = token.text.partition("#")
-            values, index = self.names.get(name, []), int(number[:9] or 0)
+            name, index = _split_use(token)
+            values = self.names.get(name, ())
             if index >= len(values):
                 raise self._error(token, f"use of undefined value `{token.text}`")
             op.operands.append(values[index])
@@ -264,14 +258,17 @@ class Decoder:
 
     def _result_groups(self, statement: Statement) -> list[tuple[Token, int]]:
         groups = [(p[0], integer(p[2]) or 0 if p[2:] else 1) for p in split(statement.results)]
-        if not all(0 < size <= 4096 for _, size in groups):
-            raise self._error(statement.results[0], "expected between 1 and 4096 results")
+        if not all(size > 0 for _, size in groups):
+            raise self._error(statement.results[0], "expected at least one result")
         return groups
 
-    def _bind(self, op: Op, statement: Statement, types: list[Type]) -> None:
-        groups = self._result_groups(statement)
-        if sum(size for _, size in groups) != len(types):
-            raise self._error(statement.name, f"`{op.name}` has {len(types)} result(s) to name")
+    def _bind(self, op: Op, groups: list[tuple[Token, int]], types: list[Type]) -> None:
+        if not groups:  # results that nothing uses need no name
+            for index, kind in enumerate(types):
+                self.unnamed += 1
+                op.results.append(Value(f"%unnamed{self.unnamed}", kind, op, index))
+        elif (named := sum(size for _, size in groups)) != len(types):
+            raise self._fault(op, f"`{op.name}` has {len(types)} result(s), not {named}")
         for token, size in groups:
             for number in range(size):
                 name = f"{token.text}#{number}" if size > 1 else token.text
@@ -279,6 +276,8 @@ class Decoder:
             self._define(token, op.results[-size:])
 
     def _define(self, token: Token, values: list[Value]) -> None:
+        if "#" in token.text:
+            raise self._error(token, f"`{token.text}` can be used, but not defined")
         if token.text in self.names:
             raise self._error(token, f"redefinition of `{token.text}`")
         self.names[token.text] = values
@@ -286,9 +285,18 @@ class Decoder:
     def _error(self, token: Token, message: str) -> InputError:
         return self.source.error(token.start, message)
 
+    def _fault(self, op: Op, message: str) -> InputError:
+        return self.source.error(self.syntax[op].statement.start, message)
 
-def _without_location(items: list[Token]) -> list[Token]:
-    return items[:-2] if kinds(items[-2:]) == "w(" and items[-2].text == "loc" else items
+
+def _split_use(token: Token) -> tuple[str, int]:
+    name, _, number = token.text.partition("#")
+    return (name.rstrip(), int(number[:18])) if number else (name, 0)
+
+
+def _listed(items: list[Token]) -> list[list[Token]]:
+    """The types at the start of `items`: several in brackets, or one."""
+    return split(items[0].items if kinds(items[:1]) == "(" else _leading_type(items))
 
 
 def _leading_type(items: list[Token]) -> list[Token]:

@@ -8,16 +8,18 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from xeplan.models.kernel import Op
-from xeplan.planner.mlir.reader import Source
+from xeplan.planner.mlir.reader import Section, Source
 from xeplan.planner.mlir.syntax import Syntax
-from xeplan.planner.mlir.tokens import Token, split
+from xeplan.planner.mlir.tokens import Token, comments, split
 
 # What an XeGPU op declares as its own. LLVM main parses these only inside `<{...}>`.
 _INHERENT = re.compile(
     r"layout(_(a|b|cd|a_scale|b_scale))?|(input|target)_layout|l[123]_hint"
     r"|packed|transpose|contiguity|subgroup_block_io"
 )
-_REST_OF_LINE = re.compile(r"[ \t]*(//[^\r\n]*)?(?=[\r\n]|\Z)")
+_LAYOUT_ORDER = ("layout_a", "layout_b", "layout_cd", "layout_a_scale", "layout_b_scale")
+_INDENT = re.compile(r"[ \t]{0,200}")
+_REST_OF_LINE = re.compile(r"[ \t]*+(//[^\r\n]*+)?(?=[\r\n]|\Z)")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -65,14 +67,38 @@ class Editor:
     def render(self) -> tuple[str, list[tuple[int, int]]]:
         """The new text, and pairs of an offset in it and the offset in the input that it is at."""
         edits = list(self.loose)
-        for draft in self.drafts.values():
-            edits += self._around(draft)
-        return _apply(self.text, edits, 0, len(self.text))
+        # Insertions at one offset keep their order, which must be that of their ops.
+        for op in sorted(self.drafts, key=lambda op: self.source.syntax[op].statement.start):
+            edits += self._around(self.drafts[op])
+        return _apply(self.text, list(map(self._with_comments, edits)), 0, len(self.text))
+
+    def define(self, section: Section, lines: list[str]) -> None:
+        """Add aliases: after those at the top of the section, or else just before its first op."""
+        ends = [items[-1].end for items in section.scope.aliases.values()]
+        if last := max((end for end in ends if end <= section.start), default=None):
+            self.loose.append(self._lines_after(last, lines, ""))
+        else:
+            self.loose.append(self.lines_before(section.start, lines))
 
     def lines_before(self, at: int, lines: list[str]) -> Edit:
-        lead = self.text[self.source.text.line_start(at) : at]
-        gap = self.newline + lead if not lead.strip() else " "
+        gap = self.newline + self._indent_at(at) if self._starts_line(at) else " "
         return Edit(at, at, "".join(line + gap for line in lines))
+
+    def _with_comments(self, edit: Edit) -> Edit:
+        """The comments in text that is replaced follow what replaces it."""
+        if self.text.find("//", edit.start, edit.end) < 0:
+            return edit
+        old, gap = self.text[edit.start : edit.end], self.newline + self._indent_at(edit.end)
+        kept = comments(edit.text)
+        lost = (comment for comment in comments(old) if comment not in kept)
+        return edit._replace(text=edit.text + "".join(f" {comment}{gap}" for comment in lost))
+
+    def _indent_at(self, at: int) -> str:
+        found = _INDENT.match(self.text, self.source.text.line_start(at))
+        return found[0] if found else ""
+
+    def _starts_line(self, at: int) -> bool:
+        return self.source.text.line_start(at) + len(self._indent_at(at)) == at
 
     def _lines_after(self, at: int, lines: list[str], indent: str) -> Edit:
         """After the line's comment, if nothing else follows on it."""
@@ -81,9 +107,7 @@ class Editor:
         return Edit(at, at, "".join(gap + line for line in lines))
 
     def _indent(self, op: Op) -> str:
-        at = self.source.syntax[op].statement.start
-        line = self.text[self.source.text.line_start(at) : at]
-        return line[: len(line) - len(line.lstrip(" \t"))]
+        return self._indent_at(self.source.syntax[op].statement.start)
 
     def _written(self, lines: list[str | Draft]) -> list[str]:
         written = []
@@ -117,11 +141,9 @@ class Editor:
         if draft.replacement == "":
             return [self._removal(statement.start, statement.end)]
         if draft.replacement is not None:
-            last = statement.items[-2:]
-            end = last[0].start - 1 if last and last[0].text == "loc" else statement.end
-            return [Edit(statement.start, end, draft.replacement)]
+            return [Edit(statement.start, statement.body[-1].end, draft.replacement)]
         edits = list(draft.edits)
-        if draft.name:
+        if draft.name and statement.results:
             edits.append(Edit(statement.results[0].start, statement.results[-1].end, draft.name))
         for at, name in draft.operands.items():
             edits.append(Edit(syntax.operands[at].start, syntax.operands[at].end, name))
@@ -129,7 +151,7 @@ class Editor:
 
     def _removal(self, start: int, end: int) -> Edit:
         line, rest = self.source.text.line_start(start), _REST_OF_LINE.match(self.text, end)
-        if self.text[line:start].strip() or not rest or rest[1]:
+        if not self._starts_line(start) or not rest or rest[1]:
             return Edit(start, end + (self.text[end : end + 1] == " "), "")
         ending = _LINE_END.match(self.text, rest.end())
         return Edit(line, (ending or rest).end(), "")
@@ -142,37 +164,42 @@ class Editor:
             for entry in (split(group.items) if group else [])
         }
         edits: list[Edit] = []
-        added: dict[bool, list[str]] = {True: [], False: []}
+        added: dict[bool, dict[str, str]] = {True: {}, False: {}}
         gone: set[str] = set()
-        for name in dict.fromkeys([*entries, *draft.attributes]):
+        for name in _in_order([*dict.fromkeys([*entries, *draft.attributes])]):
             was, entry = entries.get(name, (None, []))
             goes = self._is_property(draft.op, syntax, name, was)
             value = draft.attributes.get(name, "")
             if value is None or (entry and goes != was):
                 gone.add(name)
             if value is not None and goes != was:
-                added[goes].append(f"{name} = {value}" if value else self.source.text.of(entry))
+                added[goes][name] = f"{name} = {value}" if value else self.source.text.of(entry)
             elif value:
                 edits.append(Edit(entry[2].start, entry[-1].end, value))
         # New properties go before the dictionary, and a new dictionary after them.
         at = syntax.attributes_at
         if syntax.dictionary and not syntax.properties and not syntax.statement.generic:
             at = self._space_before(syntax.dictionary.start)
+        keyword = _has_keyword(draft.op, syntax)
         for is_property, group in groups.items():
             outer = syntax.properties if is_property else group
+            listed = ", ".join(added[is_property].values())
             if group and outer:
-                edits += self._change_group(outer, group, gone, added[is_property])
-            elif added[is_property] and is_property:
+                start = outer.start
+                if keyword:
+                    items = syntax.statement.items
+                    start = items[items.index(outer) - 1].start
+                edits += self._change_group(start, outer, group, gone, added[is_property])
+            elif listed and is_property:
                 place = syntax.statement.items[0].end if syntax.statement.generic else at
-                edits.append(Edit(place, place, " <{" + ", ".join(added[True]) + "}>"))
-            elif added[is_property]:
-                keyword = " attributes" * (
-                    draft.op.name.endswith(".func") and not syntax.statement.generic
-                )
-                edits.append(Edit(at, at, keyword + " {" + ", ".join(added[False]) + "}"))
+                edits.append(Edit(place, place, " <{" + listed + "}>"))
+            elif listed:
+                edits.append(Edit(at, at, " attributes" * keyword + " {" + listed + "}"))
         return edits
 
     def _is_property(self, op: Op, syntax: Syntax, name: str, was: bool | None) -> bool:
+        if name == "chunk_size" and self.strict:  # no longer a property
+            return False
         if not op.name.startswith("xegpu.") or not _INHERENT.fullmatch(name) or self.strict is None:
             return bool(was)
         if self.strict or op.name == "xegpu.convert_layout":
@@ -182,36 +209,47 @@ class Editor:
         return syntax.properties is not None if was is None else was
 
     def _change_group(
-        self, outer: Token, group: Token, gone: set[str], added: list[str]
+        self, start: int, outer: Token, group: Token, gone: set[str], added: dict[str, str]
     ) -> list[Edit]:
-        entries = split(group.items)
-        kept = [entry for entry in entries if entry[0].text.strip('"') not in gone]
+        entries = {entry[0].text.strip('"'): entry for entry in split(group.items)}
+        kept = [name for name in entries if name not in gone]
         if len(kept) == len(entries) and not added:
             return []
         if not kept and not added:
-            return [Edit(self._space_before(outer.start), outer.end, self._comments(outer))]
+            return [Edit(self._space_before(start), outer.end, "")]
         if not kept:
-            return [Edit(group.start + 1, group.end - 1, ", ".join(added))]
-        edits = []
-        last = entries.index(kept[-1])
-        for at, entry in enumerate(entries[:last]):
-            if entry not in kept:
-                edits.append(Edit(entry[0].start, entries[at + 1][0].start, ""))
-        tail = "".join(f", {entry}" for entry in added)
-        return [*edits, Edit(kept[-1][-1].end, entries[-1][-1].end, tail)]
-
-    def _comments(self, group: Token) -> str:
-        """The comments inside brackets that are about to go."""
-        inside = self.text[group.start : group.end]
-        return "".join(f" {comment}" for comment in re.findall(r"//[^\r\n]*(?:\r\n?|\n)", inside))
+            return [Edit(group.start + 1, group.end - 1, ", ".join(added.values()))]
+        edits, waiting = [], dict(added)
+        names, spans = list(entries), list(entries.values())
+        for at, name in enumerate(names[: names.index(kept[-1]) + 1]):
+            here = spans[at][0].start
+            if name in gone:
+                edits.append(Edit(here, spans[at + 1][0].start, ""))
+            elif name in _LAYOUT_ORDER:
+                earlier = _LAYOUT_ORDER[: _LAYOUT_ORDER.index(name)]
+                edits += [Edit(here, here, f"{waiting.pop(k)}, ") for k in earlier if k in waiting]
+        tail = "".join(f", {entry}" for entry in waiting.values())
+        return [*edits, Edit(entries[kept[-1]][-1].end, spans[-1][-1].end, tail)]
 
     def _space_before(self, at: int) -> int:
         """Where the blanks before `at` start; on an earlier line unless that ends in a comment."""
         start = at
         while self.text[start - 1] in " \t\r\n":
             start -= 1
-        commented = "//" in self.text[self.source.text.line_start(start) : start]
-        return at if commented else start
+        line = self.source.text.line_start(start)
+        wrapped = line != self.source.text.line_start(at)
+        return at if wrapped and "//" in self.text[line:start] else start
+
+
+def _has_keyword(op: Op, syntax: Syntax) -> bool:
+    """Whether the op's dictionary follows the word `attributes`."""
+    return op.name.endswith((".func", "scf.while")) and not syntax.statement.generic
+
+
+def _in_order(names: list[str]) -> list[str]:
+    """With the layouts of a dpas as a, b, cd."""
+    layouts = (name for name in _LAYOUT_ORDER if name in names)
+    return [next(layouts) if name in _LAYOUT_ORDER else name for name in names]
 
 
 def _apply(text: str, edits: list[Edit], start: int, end: int) -> tuple[str, list[tuple[int, int]]]:

@@ -1,80 +1,184 @@
 """The custom syntax of each op that xeplan understands, for both compilers.
 
 A form is a pattern over token kinds (see `tokens`) for what stands between the op's name and
-its types, and a rule that picks the result types from those listed.
+its types, and a statement of which listed type belongs to which operand and result.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from xeplan.models.kernel import is_elementwise
+from xeplan.models.types import Type
 
-Results = Literal["none", "first", "last", "mask", "index"]
+INDEX, BOOLEAN = Type("scalar", "index"), Type("scalar", "i1")
+Results = Literal["none", "first", "last", "mask", "index", "boolean", "pair", "extended"]
 
 _ATTRS = r"<?\{?"
 _LIST = r"(%(,%)*)?"
+_FLAGS = r"(w<?)*\{?"
 _KEYWORDS = r"(w=\[,?)*\{?"
+_ROUNDING = "to_nearest_even downward upward toward_zero to_nearest_away"
 
 
 @dataclass(frozen=True)
 class Form:
     head: str
+    # For each leading operand, which listed type it has (`-` for none, `l` for the last).
+    # `*` stands for all the operands that remain, which take the types in order.
+    operands: str = ""
+    # How many types are listed, besides those that `*` takes.
+    types: tuple[int, ...] = (1,)
     results: Results = "last"
+    # The keywords that the head may hold; None for any.
+    words: str | None = ""
 
     def matches(self, kinds: str) -> bool:
         return re.fullmatch(self.head, kinds) is not None
 
+    def type_counts(self, operands: int) -> tuple[int, ...]:
+        taken = operands - self.operands.index("*") if "*" in self.operands else 0
+        return tuple(taken + count for count in self.types)
 
-_FORMS = {
-    "arith.constant": Form(r"\{?(n|w<?)\{?"),
-    "arith.cmpi": Form(r"[ws],%,%\{?", "mask"),
-    "arith.cmpf": Form(r"[ws],%,%(w<)?\{?", "mask"),
-    "gpu.barrier": Form(r"(w[\[(<]?)*\{?", "none"),
-    "gpu.return": Form(r"\{?" + _LIST, "none"),
-    "func.return": Form(r"\{?" + _LIST, "none"),
-    "scf.yield": Form(r"\{?" + _LIST, "none"),
-    "scf.condition": Form(r"\(\{?" + _LIST, "none"),
-    "vector.bitcast": Form(r"%\{?"),
-    "vector.broadcast": Form(r"%\{?"),
+    def operand_types(self, types: list[Type], operands: int) -> dict[int, Type]:
+        fixed, star, _ = self.operands.partition("*")
+        found = {at: types[-1 if c == "l" else int(c)] for at, c in enumerate(fixed) if c != "-"}
+        if star:
+            found |= zip(range(len(fixed), operands), types, strict=False)
+        return found
+
+    def result_types(self, types: list[Type]) -> list[Type]:
+        match self.results:
+            case "none":
+                return []
+            case "index":
+                return [INDEX]
+            case "boolean":
+                return [BOOLEAN]
+            case "first":
+                return types[:1]
+            case "mask":
+                return [replace(types[0], element="i1")]
+            case "pair":
+                return types[-1:] * 2
+            case "extended":
+                return [types[0], replace(types[0], element=types[-1].element)]
+        return types[-1:] or [BOOLEAN]  # `true` and `false` need no type
+
+
+def _family(dialect: str, names: str, form: Form) -> dict[str, Form]:
+    return {f"{dialect}.{name}": form for name in names.split()}
+
+
+_ARITH = f"fastmath overflow exact nneg {_ROUNDING}"
+_UNARY = Form("%" + _FLAGS, "0", words=_ARITH)
+_BINARY = Form("%,%" + _FLAGS, "00", words=_ARITH)
+_TERNARY = Form("%,%,%" + _FLAGS, "000", words=_ARITH)
+_CAST = Form("%" + _FLAGS, "0", (2,), words=_ARITH)
+_RESHAPE = Form(r"%\{?", "0", (2,))
+_TERMINATOR = Form(r"\{?" + _LIST, "*", (0,), "none")
+_ID = Form(r"(wn)?\{?", results="index", words="upper_bound")
+
+FORMS = {
+    **_family("arith", "negf flush_denormals", _UNARY),
+    **_family(
+        "arith",
+        "addf addi andi ceildivsi ceildivui divf divsi divui floordivsi maximumf maxnumf maxsi "
+        "maxui minimumf minnumf minsi minui mulf muli ori remf remsi remui shli shrsi shrui subf "
+        "subi xori",
+        _BINARY,
+    ),
+    **_family(
+        "arith",
+        "bitcast convertf extf extsi extui fptosi fptoui index_cast index_castui sitofp truncf "
+        "trunci uitofp",
+        _CAST,
+    ),
+    **_family("arith", "scaling_extf scaling_truncf", replace(_BINARY, operands="*")),
+    **_family("arith", "addui_extended subui_extended", Form(r"%,%\{?", "00", (2,), "extended")),
+    **_family("arith", "mulsi_extended mului_extended", replace(_BINARY, results="pair")),
+    **_family("arith", "cmpi cmpf", Form("[ws],%,%" + _FLAGS, "00", results="mask", words=None)),
+    "arith.constant": Form(
+        r"\{?(-?n|w<?)\{?", types=(0, 1), words="true false dense dense_resource"
+    ),
+    "arith.select": Form(r"%,%,%\{?", "-ll", (1, 2)),
+    **_family(
+        "math",
+        "absf absi acos acosh asin asinh atan atanh cbrt ceil cos cosh ctlz ctpop cttz erf erfc "
+        "exp exp2 expm1 floor log log10 log1p log2 round roundeven rsqrt sin sinh sqrt tan tanh "
+        "trunc",
+        _UNARY,
+    ),
+    **_family("math", "atan2 copysign ipowi powf", _BINARY),
+    **_family("math", "isnan isinf isfinite isnormal", replace(_UNARY, results="mask")),
+    "math.clampf": Form(r"%w\[" + _FLAGS, "000", words="to fastmath"),
+    "math.fma": _TERNARY,
+    "math.fpowi": replace(_BINARY, operands="01", types=(2,), results="first"),
+    "math.sincos": replace(_UNARY, results="pair"),
+    **_family(
+        "index",
+        "add and ceildivs ceildivu divs divu floordivs maxs maxu mins minu mul or rems remu shl "
+        "shrs shru sub xor",
+        Form(r"%,%\{?", types=(0,), results="index"),
+    ),
+    **_family("index", "casts castu", _RESHAPE),
+    "index.cmp": Form(r"w\(\{?", types=(0,), results="boolean", words=None),
+    "index.constant": Form(r"\{?n\{?", types=(0,), results="index"),
+    **_family("affine", "apply min max", Form(r"(#|w<)\(?\[?\{?", "", (0,), "index", "affine_map")),
+    **_family(
+        "gpu",
+        "block_id thread_id global_id block_dim grid_dim",
+        Form(r"w(wn)?\{?", types=(0,), results="index", words="x y z upper_bound"),
+    ),
+    **_family("gpu", "subgroup_id num_subgroups subgroup_size", _ID),
+    "gpu.lane_id": replace(_ID, types=(0,)),
+    "gpu.barrier": Form(r"(w[\[(<])*\{?", "", (0,), "none", "memfence scope named"),
+    "gpu.return": _TERMINATOR,
+    "func.return": _TERMINATOR,
+    "scf.yield": _TERMINATOR,
+    "scf.condition": Form(r"\(\{?" + _LIST, "-*", (0,), "none"),
+    **_family("vector", "bitcast broadcast shape_cast", _RESHAPE),
     "vector.constant_mask": Form(r"\[\{?"),
     "vector.create_mask": Form(_LIST + r"\{?"),
-    "vector.deinterleave": Form(r"%\{?"),
-    "vector.extract": Form(r"%\[\{?", "first"),
-    "vector.extract_strided_slice": Form("%" + _KEYWORDS),
-    "vector.insert": Form(r"%,%\[\{?"),
-    "vector.insert_strided_slice": Form("%,%" + _KEYWORDS),
-    "vector.interleave": Form(r"%,%\{?"),
-    "vector.multi_reduction": Form(r"#?<,%,%\{?\[\{?"),
-    "vector.reduction": Form(r"#?<,%(,%)?(w<)?\{?"),
-    "vector.shape_cast": Form(r"%\{?"),
+    "vector.deinterleave": replace(_RESHAPE, results="pair"),
+    "vector.extract": Form(r"%\[\{?", "1", (2,), "first"),
+    "vector.extract_strided_slice": Form("%" + _KEYWORDS, "0", (2,), words="offsets sizes strides"),
+    "vector.fma": _TERNARY,
+    "vector.insert": Form(r"%,%\[\{?", "01", (2,)),
+    "vector.insert_strided_slice": Form("%,%" + _KEYWORDS, "01", (2,), words="offsets strides"),
+    "vector.interleave": Form(r"%,%\{?", "00", (2,)),
+    "vector.multi_reduction": Form(r"#?<,%,%\{?\[\{?", "01", (2,)),
+    "vector.reduction": Form(r"#?<,%(,%)?(w<)?\{?", "0", (2,), words="fastmath"),
     "vector.step": Form(r"\{?"),
-    "vector.transpose": Form(r"%,\[\{?"),
-    "xegpu.atomic_rmw": Form(r"[ws]%,%,%" + _ATTRS),
-    "xegpu.convert_layout": Form("%" + _ATTRS),
-    "xegpu.create_mem_desc": Form("%" + _ATTRS),
-    "xegpu.create_nd_tdesc": Form(r"%\[?(,w:\[)*" + _ATTRS),
-    "xegpu.dpas": Form(r"%,%(,%)?" + _ATTRS),
-    "xegpu.dpas_mx": Form(r"%,%(,%)?(w=%){0,2}" + _ATTRS),
-    "xegpu.load": Form(r"%\[,%" + _ATTRS),
-    "xegpu.load_matrix": Form(r"%\[" + _ATTRS),
-    "xegpu.load_nd": Form(r"%\[?" + _ATTRS),
-    "xegpu.prefetch": Form(r"%\[" + _ATTRS, "none"),
-    "xegpu.prefetch_nd": Form(r"%\[?" + _ATTRS, "none"),
-    "xegpu.store": Form(r"%,%\[,%" + _ATTRS, "none"),
-    "xegpu.store_matrix": Form(r"%,%\[" + _ATTRS, "none"),
-    "xegpu.store_nd": Form(r"%,%\[?" + _ATTRS, "none"),
-    **dict.fromkeys(
-        (f"gpu.{name}" for name in ("block_id", "thread_id", "global_id", "block_dim", "grid_dim")),
-        Form(r"w(wn)?\{?", "index"),
-    ),
-    **dict.fromkeys(
-        (f"math.{name}" for name in ("isnan", "isinf", "isfinite", "isnormal")),
-        Form(r"%(w<)?\{?", "mask"),
-    ),
+    "vector.transpose": Form(r"%,\[\{?", "0", (2,)),
+    "xegpu.atomic_rmw": Form(r"[ws]%,%,%" + _ATTRS, "*", words=None),
+    "xegpu.convert_layout": Form("%" + _ATTRS, "0"),
+    "xegpu.create_mem_desc": Form("%" + _ATTRS, "*"),
+    "xegpu.create_nd_tdesc": Form(r"%\[?(,(w:)?\[)*" + _ATTRS, "0", (2,), words="shape strides"),
+    "xegpu.dpas": Form(r"%,%(,%)?" + _ATTRS, "*"),
+    "xegpu.dpas_mx": Form(r"%,%(,%)?(w=%){0,2}" + _ATTRS, "*", words="scale_a scale_b"),
+    "xegpu.fence": Form(r"w=w,w=w\{?", "", (0,), "none", None),
+    "xegpu.load": Form(r"%\[,%" + _ATTRS, "*"),
+    "xegpu.load_matrix": Form(r"%\[" + _ATTRS, "*"),
+    "xegpu.load_nd": Form(r"%\[?" + _ATTRS, "0", (2,)),
+    "xegpu.prefetch": Form(r"%\[" + _ATTRS, "*", (0,), "none"),
+    "xegpu.prefetch_nd": Form(r"%\[?" + _ATTRS, "0", (1,), "none"),
+    "xegpu.store": Form(r"%,%\[,%" + _ATTRS, "*", (0,), "none"),
+    "xegpu.store_matrix": Form(r"%,%\[" + _ATTRS, "*", (0,), "none"),
+    "xegpu.store_nd": Form(r"%,%\[?" + _ATTRS, "01", (2,), "none"),
 }
-_ELEMENTWISE = Form(r"%((,|w)%)*(w<?)*\{?")
 
-
-def form_of(name: str) -> Form | None:
-    return _FORMS.get(name) or (_ELEMENTWISE if is_elementwise(name) else None)
+_TYPES = r"(\(|[w!]<?)"
+# Ops with regions: the pattern of all that follows the name, and the keywords that it may hold.
+STRUCTURED = {
+    "scf.for": (
+        rf"w?%=%w%w%(w\(>{_TYPES})?(:[w!])?\{{\{{?",
+        "unsigned to step iter_args",
+    ),
+    "scf.if": (rf"%(>{_TYPES})?\{{(w\{{)?\{{?", "else"),
+    "scf.while": (rf"\(?:\(>{_TYPES}\{{w\{{(w\{{)?", "do attributes"),
+}
+FUNCTION = (
+    rf"w?@\((>{_TYPES})?(w[({{]?)*\{{",
+    "public private nested workgroup kernel attributes",
+)
+GENERIC = rf"\(<?\(?\{{?:\(>{_TYPES}"

@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable
 
 from xeplan.models.kernel import Op, Value
+from xeplan.models.types import Type
 from xeplan.planner.mlir.attributes import Scope, integer
 from xeplan.planner.mlir.syntax import Syntax
 from xeplan.planner.mlir.tokens import Token, kinds, split
 
 _DYNAMIC_INDEX = -(2**63)
+_BOOLEANS = {"true": 1, "false": 0}
 _ROLES = ("a", "b", "acc", "a_scale", "b_scale")
 # The attribute that a generic form uses for mixed indices, and the operands that precede them.
 _INDEXED = {
@@ -22,14 +24,23 @@ _INDEXED = {
     "vector.insert": ("position", "static_position", 2),
 }
 _LISTED = {"vector.transpose": "permutation", "vector.multi_reduction": "reduction_dims"}
-FOLDS: dict[str, Callable[[int, int], int]] = {
-    "addi": operator.add,
-    "subi": operator.sub,
-    "muli": operator.mul,
-    "divui": operator.floordiv,
-    "divsi": operator.floordiv,
-    "remui": operator.mod,
+_KINDS = "add mul minui minsi minnumf maxui maxsi maxnumf and or xor minimumf maximumf"
+# By the op's name, less its dialect and signedness: operands are folded only if not negative.
+_FOLDS: dict[str, Callable[[int, int], int | None]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": lambda a, b: a // b if b else None,
+    "floordiv": lambda a, b: a // b if b else None,
+    "ceildiv": lambda a, b: -(-a // b) if b else None,
+    "rem": lambda a, b: a % b if b else None,
+    "shl": lambda a, b: a << b if b < 63 else None,
+    "shr": operator.rshift,
+    "min": min,
+    "max": max,
 }
+_FOLDED = re.compile(rf"(?:arith|index)\.({'|'.join(_FOLDS)})[su]?i?")
+_CASTS = ("arith.index_cast", "arith.index_castui", "index.casts", "index.castu")
 
 
 def normalise(op: Op, syntax: Syntax, scope: Scope) -> str | None:
@@ -41,14 +52,16 @@ def normalise(op: Op, syntax: Syntax, scope: Scope) -> str | None:
         op.attrs[_LISTED[op.name]] = scope.integers(lists[-1:], lists[-1])
     if op.name.endswith("reduction") and op.name.startswith("vector."):
         kind = next((item for item in syntax.head if item.kind == "<"), None)
-        spelled = scope.source.of([kind]) if kind else str(op.attrs.get("kind"))
-        op.attrs["kind"] = spelled.rpartition("<")[2].strip("> ")
+        spelled = "".join(t.text for t in kind.items) if kind else str(op.attrs.get("kind"))
+        op.attrs["kind"] = spelled.rpartition("<")[2].rstrip(">").strip()
+        if op.attrs["kind"] not in _KINDS.split():
+            return "expected a kind of reduction, such as `<add>`"
         op.attrs.setdefault("reduction_dims", (0,))
     elif op.name in ("vector.extract_strided_slice", "vector.insert_strided_slice"):
         _slice(op, syntax, scope)
     elif op.name in ("xegpu.dpas", "xegpu.dpas_mx"):
         _roles(op, syntax)
-    elif op.name == "arith.constant" and op.results:
+    elif op.name in ("arith.constant", "index.constant") and op.results:
         return _constant(op, syntax, scope)
     elif op.name == "scf.for":
         bounds = [value.constant for value in op.operands[:3]]
@@ -56,20 +69,19 @@ def normalise(op: Op, syntax: Syntax, scope: Scope) -> str | None:
         match bounds:
             case [int(first), int(end), int(step)] if step > 0:
                 op.attrs["trip_count"] = max(-((first - end) // step), 0)
-    elif op.name.startswith("arith.") and op.results and not op.results[0].type.is_vector:
+    elif len(op.results) == 1 and not op.results[0].type.is_vector:
         op.results[0].constant = fold(op.name, [value.constant for value in op.operands])
     return None
 
 
 def fold(name: str, operands: list[int | None]) -> int | None:
     """The value of scalar integer arithmetic on constants."""
-    short = name.removeprefix("arith.")
     match operands:
-        case [int(value)] if short.startswith("index_cast"):
+        case [int(value)] if name in _CASTS:
             return value
-        case [int(a), int(b)] if short in FOLDS and a >= 0 and b >= short.startswith(("d", "r")):
-            value = FOLDS[short](a, b)
-            return value if abs(value) < 2**63 else None
+        case [int(a), int(b)] if min(a, b) >= 0 and (found := _FOLDED.fullmatch(name)):
+            folded = _FOLDS[found[1]](a, b)
+            return folded if folded is not None and abs(folded) < 2**63 else None
     return None
 
 
@@ -115,22 +127,49 @@ def _roles(op: Op, syntax: Syntax) -> None:
 
 def _constant(op: Op, syntax: Syntax, scope: Scope) -> str | None:
     written = [item for item in syntax.head if item.kind != "{"]
-    for group in (syntax.properties and syntax.properties.items[0], syntax.dictionary):
-        if group and not written:
-            written = scope.parameters(group).get("value", [])
+    written = written or scope.resolve(scope.entries(syntax.statement).get("value", []))
+    result = op.results[0]
     if not written:
         return "it has no value"
-    if not op.results[0].type.is_vector:
-        op.results[0].constant = {"true": 1, "false": 0}.get(written[0].text, integer(written[0]))
+    dense = kinds(written[:2]) == "w<" and written[0].text.startswith("dense")
+    if not result.type.is_vector:
+        if result.type.kind == "scalar" and dense and result.type.bits:
+            return "`dense<...>` needs a vector type"
+        result.constant = _BOOLEANS.get(written[0].text, integer(written[0]))
         return None
-    if kinds(written[:2]) != "w<" or not written[0].text.startswith("dense"):
+    if not dense:
         return "a vector constant needs `dense<...>`"
-    numbers = [leaf for leaf in written[1].leaves() if leaf.kind in "nws"]
-    op.attrs["splat"] = written[0].text == "dense" and len({leaf.text for leaf in numbers}) == 1
-    if kinds(numbers) == "s":
-        blob = re.sub(r'^"0x|"$', "", numbers[0].text)
-        op.attrs["splat"] = len(blob) * 4 <= max(op.results[0].type.bits, 8)
-    elements = tuple(integer(leaf) for leaf in numbers)
-    if not op.attrs["splat"] and None not in elements:
-        op.attrs["elements"] = elements
+    op.attrs["splat"] = False
+    if written[0].text != "dense":  # the data is elsewhere
+        return None
+    texts = [leaf for leaf in written[1].leaves() if leaf.kind in "nws"]
+    numbers = _blob(texts[0].text, result.type) if kinds(texts) == "s" else [*map(_number, texts)]
+    if None in numbers or len(numbers) not in (1, result.type.size):
+        return f"expected one number, or {result.type.size}"
+    op.attrs["splat"] = len(set(numbers)) == 1
+    if not op.attrs["splat"] and "i" in result.type.element[:2]:
+        if not all(isinstance(number, int) for number in numbers):
+            return "expected integers"
+        op.attrs["elements"] = tuple(numbers)
     return None
+
+
+def _number(token: Token) -> float | None:
+    if token.kind == "n" and "." in token.text:
+        return float(token.text)
+    return _BOOLEANS.get(token.text, integer(token))
+
+
+def _blob(string: str, kind: Type) -> list[float | None]:
+    """The elements of `dense<"0x...">`, as which MLIR prints large constants."""
+    try:
+        data = bytes.fromhex(string.strip('"').removeprefix("0x"))
+    except ValueError:
+        return []
+    if kind.bits == 1 and len(data) == -(-kind.size // 8):
+        return [data[at // 8] >> at % 8 & 1 for at in range(kind.size)]
+    width = -(-kind.bits // 8)
+    if len(data) not in (width, width * kind.size):
+        return []
+    parts = (data[at : at + width] for at in range(0, len(data), width))
+    return [int.from_bytes(part, "little", signed=True) for part in parts]

@@ -29,9 +29,10 @@ def fresh(taken: set[str], sigil: str, name: str, suffix: str) -> str:
 class Aliases:
     """One section's names for layouts. Those that it already has are used again."""
 
-    def __init__(self, section: Section) -> None:
+    def __init__(self, section: Section, taken: set[str]) -> None:
+        """`taken` is shared by a file's sections, as it may be compiled without splitting it."""
         scope = section.scope
-        self._taken, self.lines = set(scope.aliases), list[str]()
+        self._taken, self.lines = taken, list[str]()
         self._names: dict[AnyLayout, str] = {}
         for name, tokens in scope.aliases.items():
             if (

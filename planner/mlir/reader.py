@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import prod
@@ -15,10 +16,10 @@ from xeplan.planner.mlir.decode import Decoder
 from xeplan.planner.mlir.normalise import fold
 from xeplan.planner.mlir.statements import Statement, statements
 from xeplan.planner.mlir.syntax import Syntax
-from xeplan.planner.mlir.tokens import Text, Token, kinds, tokenize
+from xeplan.planner.mlir.tokens import Text, Token, check_size, kinds, printable, tokenize
 
 _FUNCTIONS = ("gpu.func", "func.func")
-_XEGPU = ("xegpu.", '"xegpu.')
+_XEGPU = ("xegpu.",)
 _MODULES = ("module", "builtin.module", "gpu.module")
 
 
@@ -27,7 +28,7 @@ class Section:
     """One `// -----` part of a file. Aliases do not reach beyond it."""
 
     scope: Scope
-    # Where new aliases go: at the first op.
+    # Where the first op starts. Only aliases defined before it are sure to be in scope.
     start: int
 
 
@@ -48,8 +49,8 @@ def read_source(text: str, file: str = "<text>", functions: list[bool] | None = 
 
     To read an edited file again, pass the original's `functions`.
     """
-    if functions is None and len(text) > limits.FILE_BYTES:
-        raise InputError(f"the file is larger than {limits.FILE_BYTES >> 20} MiB, the limit", file)
+    if functions is None:
+        check_size(text, file)
     source = Source(Text(text, file))
     for items in tokenize(source.text, limited=functions is None):
         _read_section(source, items, functions)
@@ -73,8 +74,8 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
     functions = list(_functions(scope, ops, None))
     launches: dict[tuple[str, ...], set[int | None]] = {}
     for function, _ in functions:
-        if function.op != "gpu.func":
-            _find_launches(scope, function, {}, launches)
+        if source.text.text.find("gpu.launch_func", function.start, function.end) >= 0:
+            _find_launches(scope, function, ChainMap(), launches)
     for function, module in functions:
         # Host code may carry stray layout attributes, so those count only inside a gpu.module.
         marks = (*_XEGPU, "layout_result_") if module else _XEGPU
@@ -82,23 +83,30 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
         source.functions.append(is_kernel)
         if not is_kernel:
             continue
+        if len(source.kernels) + len(source.failures) == limits.KERNELS:
+            message = f"the file has more than {limits.KERNELS:,} kernels, the limit"
+            raise source.text.error(function.start, message)
         name = _symbol(scope, function)
+        launched = launches.get((_symbol(scope, module) if module else "", name), set())
         try:
-            kernel = Kernel(
-                name, source.text.file, decoder.function(function), _chip(scope, module)
-            )
+            op = decoder.function(function)
+            threads = _threads(op, launched, source.text.file)
+            kernel = Kernel(name, source.text.file, op, _chip(scope, module), threads)
         except InputError as error:
             source.failures.append((name, error))
             continue
-        size = kernel.function.attrs.get("known_block_size")
-        size = size or kernel.function.attrs.get("gpu.known_block_size")
-        launched = launches.get((_symbol(scope, module) if module else "", name), set())
-        if isinstance(size, tuple):
-            kernel.threads = prod(size)
-        elif len(launched) == 1:
-            (kernel.threads,) = launched
         source.kernels.append(kernel)
         source.sections[kernel] = section
+
+
+def _threads(function: Op, launched: set[int | None], file: str) -> int | None:
+    size = function.attrs.get("known_block_size", function.attrs.get("gpu.known_block_size"))
+    if size is None:
+        return next(iter(launched)) if len(launched) == 1 else None
+    if not isinstance(size, tuple) or len(size) != 3 or min(size) < 1:
+        message = "`known_block_size` must be `array<i32: X, Y, Z>`, all positive"
+        raise InputError(message, file, function.line, function.column)
+    return int(prod(size))
 
 
 def _functions(
@@ -117,54 +125,53 @@ def _functions(
 
 
 def _mentions(statement: Statement, prefixes: tuple[str, ...]) -> bool:
-    pending = [statement.name, *statement.items]
+    """Whether a word, or the name of an op in generic form, starts with one of `prefixes`."""
+    pending = [[statement.name, *statement.items]]
     while pending:
-        token = pending.pop()
-        if token.text.startswith(prefixes):
-            return True
-        pending += token.items
+        items = pending.pop()
+        for at, token in enumerate(items):
+            if token.items:
+                pending.append(token.items)
+            elif token.text.lstrip('"').startswith(prefixes) and (
+                token.kind == "w" or kinds(items[at + 1 : at + 2]) == "("
+            ):
+                return True
     return False
 
 
-def _entries(scope: Scope, statement: Statement) -> dict[str, list[Token]]:
-    """The attributes of an op in generic form, unparsed."""
-    groups = [
-        item.items[0] if item.kind == "<" and item.items else item for item in statement.items
-    ]
-    return {k: v for g in groups if g.kind == "{" for k, v in scope.parameters(g).items()}
+def _name(token: Token) -> str:
+    return printable(token.text.lstrip("@").strip('"'))
 
 
 def _symbol(scope: Scope, statement: Statement) -> str:
-    tokens = (
-        _entries(scope, statement).get("sym_name", []) if statement.generic else statement.items
-    )
+    tokens = scope.entries(statement).get("sym_name", []) if statement.generic else statement.items
     kind = "s" if statement.generic else "@"
-    return next((t.text.lstrip("@").strip('"') for t in tokens if t.kind == kind), "")
+    return next((_name(token) for token in tokens if token.kind == kind), "")
 
 
 def _chip(scope: Scope, module: Statement | None) -> tuple[str, int, int] | None:
     if module is None:
         return None
-    lists = _entries(scope, module).get("targets", []) if module.generic else module.items
+    lists = scope.entries(module).get("targets", []) if module.generic else module.items
     tokens = [token for group in lists if group.kind == "[" for token in group.items]
     tokens = [part for token in tokens for part in scope.resolve([token])]
     for name, group in itertools.pairwise(tokens):
         if name.text == "#xevm.target" and (chip := scope.parameters(group).get("chip")):
-            return chip[0].text.strip('"'), *scope.source.place(chip[0].start)
+            return _name(chip[0]), *scope.source.place(chip[0].start)
     return None
 
 
 def _find_launches(
     scope: Scope,
     statement: Statement,
-    constants: dict[str, int | None],
+    constants: ChainMap[str, int | None],
     launches: dict[tuple[str, ...], set[int | None]],
 ) -> None:
     """Record the work-items of each `gpu.launch_func`, following constants in host code."""
     items = statement.items
     if statement.op == "gpu.launch_func":
         if statement.generic:
-            entries = _entries(scope, statement)
+            entries = scope.entries(statement)
             symbols, segments = entries.get("kernel", []), entries.get("operandSegmentSizes")
             sizes = scope.value(segments) if segments else None
             first = sizes[0] + 3 if isinstance(sizes, tuple) and sizes else 3
@@ -173,12 +180,12 @@ def _find_launches(
             symbols = items
             words = [item.text for item in items[:-2]]
             group = items[words.index("threads") + 2].items if "threads" in words else []
-            threads = [token for token in group if token.kind == "%"]
+            threads = [token for token in group if token.kind == "%"][:3]
         known = [constants.get(token.text) or 0 for token in threads]
-        target = tuple(t.text.lstrip("@").strip('"') for t in symbols if t.kind == "@")[-2:]
+        target = tuple(_name(t) for t in symbols if t.kind == "@")[-2:]
         launches.setdefault(target, set()).add(prod(known) or None if threads else None)
     elif kinds(statement.results) == "%":
-        written = _entries(scope, statement).get("value", []) if statement.generic else items
+        written = scope.entries(statement).get("value", []) if statement.generic else items
         operands = items[0].items if statement.generic else items
         if statement.op in ("arith.constant", "index.constant") and written:
             value = integer(written[0])
@@ -186,6 +193,6 @@ def _find_launches(
             value = fold(statement.op, [constants.get(t.text) for t in operands if t.kind == "%"])
         constants[statement.results[0].text] = value
     for region in statement.regions():
-        inner = dict(constants)
+        inner = constants.new_child()
         for nested in statements(scope.source, region.items):
             _find_launches(scope, nested, inner, launches)

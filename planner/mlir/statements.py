@@ -37,6 +37,11 @@ class Statement:
     def end(self) -> int:
         return (self.items[-1] if self.items else self.name).end
 
+    @property
+    def body(self) -> list[Token]:
+        """The items, less a trailing `loc(...)`."""
+        return without_location(self.items)
+
     def regions(self) -> list[Token]:
         """The `{...}` groups that hold ops."""
         if self.generic:
@@ -57,12 +62,17 @@ class Statement:
         return items[0].kind in "%^" or items[1].kind not in "=,#"
 
 
+def without_location(items: list[Token]) -> list[Token]:
+    located = len(items) > 1 and items[-2].text == "loc" and items[-1].kind == "("
+    return items[:-2] if located else items
+
+
 def statements(source: Text, items: list[Token], top_level: bool = False) -> list[Statement]:
     """Ops and block labels; at top level also alias definitions, named by their alias."""
     found: list[Statement] = []
     at = 0
     while at < len(items):
-        name = _name_position(items, at, top_level)
+        name = _name_position(items, at, top_level) if items[at].kind in "ws%^#!" else None
         if name is not None:
             found.append(Statement(items[at : max(name - 1, at)], items[name]))
             at = name
@@ -83,11 +93,11 @@ def _name_position(items: list[Token], at: int, top_level: bool) -> int | None:
         return at if kinds(items[at + 1 : at + 3]).removeprefix("(").startswith(":") else None
     if kind in "#!":
         return at if top_level and kinds(items[at + 1 : at + 2]) == "=" else None
-    if kind != "%" or (at and items[at - 1].kind == ","):
+    if at and items[at - 1].kind == ",":
         return None
     while at + 2 < len(items) and items[at].kind == "%":
         at += 3 if items[at + 1].kind == ":" and items[at + 2].kind == "n" else 1
-        mark = kinds(items[at : at + 1])
+        mark = items[at].kind if at < len(items) else ""
         if mark == "=" and at + 1 < len(items):
             return at + 1 if _is_name(items, at + 1) or items[at + 1].text == "constant" else None
         if mark != ",":

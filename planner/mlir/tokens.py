@@ -5,26 +5,27 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from xeplan.models import limits
 from xeplan.models.errors import InputError
 
 # A token's kind is one character: % ^ # ! @ for the sigils, w for a word, n for a number,
 # s for a string, > for the arrow, the opening bracket for a group, else the mark itself.
+# Repeats are possessive, and what cannot be read takes the rest of the text: all is linear.
+_STRING = r'"(?:[^"\\\r\n]++|\\.)*+"'
 _TOKEN = re.compile(
-    r"""[ \t\r\n\ufeff]*(?:
-        (?P<mark>[,=:?*+|]|-(?![>\d])|\#(?=-)|<=)
-      | (?P<open>[(\[{<]) | (?P<close>[)\]}>])
-      | (?P<sigil>%[\w$.-]+(?:\#\d+)?|[\^\#!@][\w$.]+|@"(?:[^"\\\n]|\\.)*")
-      | (?P<w>[A-Za-z_][\w$.]*)
-      | (?P<n>-?\d+\.\d*(?:[eE][-+]?\d+)?|-?\d\w*)
-      | (?P<arrow>->)
-      | (?P<s>"(?:[^"\\\n]|\\.)*")
-      | (?P<comment>//[^\r\n]*)
-      | (?P<end>\Z) | (?P<bad>.))""",
+    rf"""[ \t\r\n\ufeff]*+(?:
+        (?P<w>[A-Za-z_][\w$.]*+)
+      | (?P<mark>[,=:?*+|]|-(?![>\d])|<=|\.\.\.|%[\w$.-]++(?:\s*+\#\d++)?
+            |[\^\#!](?:[\w$.]++|-(?!>))++|@[\w$.]++|@{_STRING})
+      | (?P<n>-?\d++(?:\.\d*+(?:[eE][-+]?\d++)?|\w*+))
+      | (?P<skip>//[^\r\n]*+|\{{-\#.*?(?:\#-\}}|\Z)|\Z)
+      | (?P<open>[(\[{{<]) | (?P<close>[)\]}}>])
+      | (?P<arrow>->) | (?P<s>{_STRING}) | (?P<bad>.+))""",
     re.VERBOSE | re.ASCII | re.DOTALL,
 )
+_STRING_OR_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*)")
 _CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _SEPARATOR = "// -----"
 
@@ -35,12 +36,19 @@ class Token:
     text: str
     start: int
     end: int
-    items: list[Token] = field(default_factory=list)
+    items: list[Token]
 
     def leaves(self) -> Iterator[Token]:
-        yield self
-        for item in self.items:
-            yield from item.leaves()
+        """This token and all within it, in the order of the text."""
+        pending = [self]
+        while pending:
+            token = pending.pop()
+            yield token
+            pending += reversed(token.items)
+
+
+# Shared by all tokens but groups, and never added to.
+_NO_ITEMS: list[Token] = []
 
 
 class Text:
@@ -66,10 +74,31 @@ class Text:
         return self.text[self._lines[number - 1] : end].rstrip("\r\n")
 
     def error(self, offset: int, message: str) -> InputError:
-        return InputError(message, self.file, *self.place(offset))
+        return InputError(printable(message), self.file, *self.place(offset))
 
     def of(self, tokens: list[Token]) -> str:
         return self.text[tokens[0].start : tokens[-1].end] if tokens else ""
+
+
+def printable(text: str) -> str:
+    """Text from the input, fit for a message: short, and without bytes that are not UTF-8."""
+    short = text if len(text) <= 500 else f"{text[:250]}...{text[-200:]}"
+    return short.encode(errors="backslashreplace").decode()
+
+
+def comments(text: str) -> list[str]:
+    """The comments in a piece of text that starts between two tokens."""
+    return [comment for comment in _STRING_OR_COMMENT.findall(text) if comment]
+
+
+def check_size(text: str, file: str) -> None:
+    """Refuse what is too large, before any memory is spent on it."""
+    if len(text) > limits.FILE_BYTES:
+        raise InputError(f"the file is larger than {limits.FILE_BYTES >> 20} MiB, the limit", file)
+    if text.count("\n") + text.count("\r") - text.count("\r\n") > limits.LINES:
+        raise InputError(f"the file has more than {limits.LINES:,} lines, the limit", file)
+    if len(text) > limits.TOKENS and _TOKEN.subn("", text, limits.TOKENS + 1)[1] > limits.TOKENS:
+        raise InputError(f"the file has more than {limits.TOKENS:,} tokens, the limit", file)
 
 
 def tokenize(source: Text, limited: bool = True) -> list[list[Token]]:
@@ -77,23 +106,29 @@ def tokenize(source: Text, limited: bool = True) -> list[list[Token]]:
     sections: list[list[Token]] = [[]]
     items = sections[0]
     open_groups: list[Token] = []
-    names = 0
+    ops = 0
     for match in _TOKEN.finditer(source.text):
-        kind = match.lastgroup or "end"
-        text, start, end = match[kind], match.start(kind), match.end()
-        if kind in ("mark", "sigil"):
-            items.append(Token(text[0] if text != "<=" else "=", text, start, end))
-        elif kind in ("w", "n", "s"):
-            items.append(Token(kind, text, start, end))
-            names += "." in text and kind != "n"
-            if names > limits.OPS and limited:
-                raise source.error(start, f"the file has more than {limits.OPS:,} ops, the limit")
+        kind = match.lastgroup or "skip"
+        text = match[kind]
+        start, end = match.span(kind)
+        if kind == "mark":
+            items.append(Token(text[0] if text != "<=" else "=", text, start, end, _NO_ITEMS))
+        elif kind == "n":
+            items.append(Token(kind, text, start, end, _NO_ITEMS))
+        elif kind in "ws":
+            items.append(Token(kind, text, start, end, _NO_ITEMS))
+            if "." in text and (kind == "w" or source.text.startswith("(", end)):
+                ops += 1
+                if ops > limits.OPS and limited:
+                    message = f"the file has more than {limits.OPS:,} ops, the limit"
+                    raise source.error(start, message)
         elif kind == "open":
-            if len(open_groups) == limits.NESTING:
+            if len(open_groups) == limits.NESTING and limited:
                 raise source.error(start, f"nesting is deeper than {limits.NESTING}, the limit")
-            open_groups.append(Token(text, text, start, end))
-            items.append(open_groups[-1])
-            items = open_groups[-1].items
+            group = Token(text, text, start, end, [])
+            open_groups.append(group)
+            items.append(group)
+            items = group.items
         elif kind == "close":
             if open_groups and _CLOSER[open_groups[-1].kind] == text:
                 open_groups.pop().end = end
@@ -101,16 +136,25 @@ def tokenize(source: Text, limited: bool = True) -> list[list[Token]]:
             elif not source.text.startswith(">=", start):  # a comparison in an affine set
                 raise _unmatched(source, open_groups, text, start)
         elif kind == "arrow":
-            items.append(Token(">", text, start, end))
-        elif kind == "comment" and not open_groups and text.rstrip() == _SEPARATOR:
+            items.append(Token(">", text, start, end, _NO_ITEMS))
+        elif kind == "bad" or (text.startswith("{") and not text.endswith("#-}")):
+            raise source.error(start, _unreadable(text))
+        elif items and not open_groups and text.rstrip() == _SEPARATOR:
             items = []
             sections.append(items)
-        elif kind == "bad":
-            what = "a string that is never closed" if text == '"' else f"character {text!a}"
-            raise source.error(start, f"unexpected {what}")
     if open_groups:
         raise source.error(open_groups[-1].start, f"this `{open_groups[-1].kind}` is never closed")
     return sections
+
+
+def _unreadable(rest: str) -> str:
+    if rest.startswith("{-#"):
+        return "this `{-#` is never closed"
+    if rest.startswith(('"', '@"')):
+        return "this string is never closed"
+    if "\udc80" <= rest[0] <= "\udcff" or rest[0] == "\0":
+        return f"unexpected byte 0x{ord(rest[0]) & 0xFF:02x}: MLIR text must be UTF-8"
+    return f"unexpected character {rest[0]!a}"
 
 
 def _unmatched(source: Text, open_groups: list[Token], closer: str, at: int) -> InputError:
@@ -134,4 +178,4 @@ def split(items: list[Token], kind: str = ",") -> list[list[Token]]:
 
 
 def kinds(items: list[Token]) -> str:
-    return "".join(item.kind for item in items)
+    return "".join([item.kind for item in items])

@@ -7,8 +7,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from xeplan.models.kernel import Op, Value, is_elementwise
-from xeplan.models.layout import Shape
+from xeplan.models.kernel import Block, Op, Value, is_elementwise
+from xeplan.models.layout import LANES, Shape
+from xeplan.models.types import Type
+from xeplan.planner.mlir.forms import FORMS
 
 _LETTER = {"vector": "v", "tensor_desc": "d", "mem_desc": "m", "memref": "s", "scalar": "s"}
 Test = Callable[[Op, list[Shape], Shape], bool]
@@ -36,9 +38,9 @@ def _block_access(op: Op, shapes: list[Shape], result: Shape) -> bool:
     store = op.name == "xegpu.store_nd"
     tile = op.operands[store].type
     count, held = tile.array_length, shapes[0] if store else result
-    if len(op.attrs["offsets"]) not in (0, len(tile.shape)) and op.attrs["offsets"]:
-        return len(op.attrs["offsets"]) > len(tile.shape) and held in (tile.shape, ())
-    if not held or "transpose" in op.attrs or "packed" in op.attrs:
+    if 0 < len(op.attrs["offsets"]) < len(tile.shape):
+        return False
+    if not held or (not store and ("transpose" in op.attrs or "packed" in op.attrs)):
         return True
     if count == 1:
         return held == tile.shape
@@ -87,7 +89,9 @@ def _transpose(op: Op, shapes: list[Shape], result: Shape) -> bool:
 
 def _reduction(op: Op, shapes: list[Shape], result: Shape) -> bool:
     dims = op.attrs["reduction_dims"]
-    if not _is_ints(dims) or not dims or not set(dims) <= set(range(len(shapes[0]))):
+    if not _is_ints(dims) or not 0 < len(dims) == len(set(dims)):
+        return False
+    if not set(dims) <= set(range(len(shapes[0]))):
         return False
     kept = tuple(extent for d, extent in enumerate(shapes[0]) if d not in dims)
     return result == kept and all(shape == kept for shape in shapes[1:])
@@ -108,6 +112,9 @@ def _strided(op: Op, shapes: list[Shape], result: Shape) -> bool:
 def _positioned(op: Op, shapes: list[Shape], result: Shape) -> bool:
     part, whole = (result, shapes[0]) if op.name == "vector.extract" else shapes[:2]
     depth = len(op.attrs["position"])
+    places = zip(op.attrs["position"], whole, strict=False)
+    if any(isinstance(at, int) and not -1 <= at < extent for at, extent in places):
+        return False
     return depth <= len(whole) and whole[depth:] == part and result in (part, whole)
 
 
@@ -119,9 +126,8 @@ def _bitcast(op: Op, shapes: list[Shape], result: Shape) -> bool:
     return _last_scaled(shapes[0], result, op.operands[0].type.bits, op.results[0].type.bits)
 
 
-def _tiles(values: list[Value]) -> list[tuple[str, Shape] | None]:
-    kinds = [value.type for value in values]
-    return [(t.element, t.shape) if t.kind in ("vector", "tensor_desc") else None for t in kinds]
+def _tiles(values: list[Value]) -> list[Type | None]:
+    return [v.type if v.type.kind in ("vector", "tensor_desc") else None for v in values]
 
 
 def _for(op: Op, shapes: list[Shape], result: Shape) -> bool:
@@ -142,6 +148,8 @@ def _while(op: Op, shapes: list[Shape], result: Shape) -> bool:
     if len(op.regions) != 2:
         return False
     before, after = op.regions
+    if [block.ops[-1].name for block in op.regions if block.ops] != ["scf.condition", "scf.yield"]:
+        return False
     entering = _tiles(op.operands) == _tiles(before.arguments) == _tiles(after.yielded)
     return entering and _tiles(before.yielded) == _tiles(after.arguments) == _tiles(op.results)
 
@@ -198,6 +206,49 @@ _SIGNATURES: dict[str, tuple[str, Test]] = {
 }
 
 
+# Ops that may change the element type. In the others, all tiles have the same.
+_RETYPING = (
+    *("scf.", "arith.", "math.", "vector.bitcast"),
+    *("xegpu.dpas", "xegpu.atomic_rmw", "xegpu.create_"),
+)
+_SCATTERED = ("xegpu.load", "xegpu.store", "xegpu.prefetch")
+_TERMINATORS = {
+    "scf.yield": ("scf.for", "scf.if", "scf.while"),
+    "scf.condition": ("scf.while",),
+    "gpu.return": ("gpu.func",),
+    "func.return": ("func.func",),
+}
+
+
+def misplaced(block: Block, owner: Op) -> Op | None:
+    """A terminator that does not end its block, or not a block of this op."""
+    for op in block.ops:
+        if op.name in _TERMINATORS and (
+            op is not block.ops[-1] or owner.name not in _TERMINATORS[op.name]
+        ):
+            return op
+    return None
+
+
+def _one_element_type(op: Op) -> bool:
+    if op.name in _SCATTERED or op.name.startswith(_RETYPING):
+        return True
+    values = (*op.operands, *op.results)
+    return len({v.type.element for v in values if v.type.kind in ("vector", "tensor_desc")}) <= 1
+
+
+def _unplannable(op: Op) -> str | None:
+    """What is valid MLIR, but past the stage at which layouts are chosen or from before it."""
+    if op.attrs.get("chunk_size", 1) != 1:
+        return "`chunk_size` is not supported: give each element an offset of its own"
+    tiles = {value.type.kind: value.type for value in (*op.operands, *op.results)}
+    if op.name.endswith("_nd") and {"vector", "tensor_desc"} <= tiles.keys():
+        held, tile = tiles["vector"], tiles["tensor_desc"]
+        if len(held.shape) == 1 and held.size * LANES == tile.size * tile.array_length:
+            return "it is already distributed to lanes, so there is no layout left to choose"
+    return None
+
+
 def fault_of(op: Op) -> str | None:
     """What is wrong with the op's types, or None."""
     if op.name in _SIGNATURES:
@@ -205,14 +256,28 @@ def fault_of(op: Op) -> str | None:
     elif is_elementwise(op.name) and any(v.type.is_vector for v in (*op.operands, *op.results)):
         pattern, test = "[vs]+>v+", _elementwise
     else:
-        return None
+        return _scalar_fault(op)
     letters = ">".join(
         "".join(_LETTER[v.type.kind] for v in vs) for vs in (op.operands, op.results)
     )
     shapes = [value.type.shape for value in op.operands]
     result = op.results[0].type.shape if op.results else ()
     regions_allowed = op.name.startswith("scf.") or not op.regions
-    if regions_allowed and re.fullmatch(pattern, letters) and test(op, shapes, result):
+    well_formed = regions_allowed and re.fullmatch(pattern, letters) and _one_element_type(op)
+    if well_formed and test(op, shapes, result):
         return None
+    return _unplannable(op) or _mismatch(op)
+
+
+def _scalar_fault(op: Op) -> str | None:
+    """In generic form, an op that is only for scalars can be written with anything."""
+    if op.name not in FORMS:
+        return None
+    free = op.name in _TERMINATORS and not op.results
+    tiles = any(_tiles([*op.operands, *op.results]))
+    return _mismatch(op) if op.regions or (tiles and not free) else None
+
+
+def _mismatch(op: Op) -> str:
     operands, results = (", ".join(str(v.type) for v in vs) for vs in (op.operands, op.results))
     return f"its operands, attributes and results do not fit: ({operands}) -> ({results})"

@@ -22,13 +22,14 @@ def write(source: Source, plans: list[Spelled]) -> tuple[str, list[tuple[int, in
     """The planned text, and the map back to the input (see `Editor.render`)."""
     editor = Editor(source, target_of(plans[0].mode.setting).strict_properties)
     aliases: dict[Section, Aliases] = {}
+    taken = {name for section in {*source.sections.values()} for name in section.scope.aliases}
     for plan in plans:
         section = source.sections[plan.network.kernel]
         if section not in aliases:
-            aliases[section] = Aliases(section)
+            aliases[section] = Aliases(section, taken)
         _Writer(editor, plan, aliases[section]).write()
     for section, table in aliases.items():
-        editor.loose.append(editor.lines_before(section.start, table.lines))
+        editor.define(section, table.lines)
     return editor.render()
 
 
@@ -103,6 +104,12 @@ class _Writer:
             return self._name(*feed.by.feeds.values())  # the input of a conversion in the file
         return self.names.get(feed.by, feed.value.name)
 
+    def _origin(self, feed: Feed) -> str:
+        """The name of what conversions start from, which is the same when it is planned again."""
+        while isinstance(feed.by, Converted):
+            feed = feed.by.source
+        return self._name(feed)
+
     def _type(self, feed: Feed) -> Type:
         while isinstance(feed.by, Converted):
             feed = feed.by.source
@@ -111,7 +118,7 @@ class _Writer:
     def _convert(self, converted: Converted) -> None:
         source, value, written = converted.source, converted.value, converted.written
         name = written.results[0].name if written else ""
-        name = name or fresh(self.taken, "%", value.name, _SUFFIX[converted.step.kind])
+        name = name or fresh(self.taken, "%", self._origin(source), _SUFFIX[converted.step.kind])
         self.names[converted] = name
         sides = {"input_layout": converted.input_layout, "target_layout": converted.target_layout}
         barrier = [_BARRIER] * (dict(converted.step.work).get("barrier", 0) > 1)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import AnyLayout, Layout, Shape
 from xeplan.models.tiling import Tiling
 from xeplan.planner.costs import work_of
-from xeplan.planner.network import Node, Use
-from xeplan.planner.routes import Step
+
+if TYPE_CHECKING:
+    from xeplan.planner.network import Node, Use
+    from xeplan.planner.routes import Step
 
 
 @dataclass(eq=False)

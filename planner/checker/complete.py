@@ -14,7 +14,10 @@ def missing(cx: Context, op: Op) -> str | None:
     """What an op lacks, so that somebody else would have to choose it."""
     if op.name not in ANCHORS:
         carries = cx.workgroup and not cx.main and not op.regions and not described(op)
-        bare = [v for v in op.results if v.type.is_vector and carries]
+        # An op that reads no vector and that nothing reads is dropped before it matters.
+        alone = not any(v.type.is_vector for v in op.operands)
+        alone &= not any(cx.kernel.uses(v) for v in op.results)
+        bare = [v for v in op.results if v.type.is_vector and carries and not alone]
         keys = (f"layout_result_{value.index}" for value in bare)
         return next((key for key in keys if written(op, key) is None), None)
     for key, value in described(op).items():

@@ -1,45 +1,29 @@
-"""Which of a plan's ops survive the compiler's clean-up passes, and where they end up running."""
+"""Which of a plan's ops survive the compiler's clean-up passes, and where they end up running.
+
+Those passes merge equal ops, drop unused ones, inline loops of one trip and hoist invariants.
+They run after blocking, so loads are merged and dropped one message at a time.
+"""
 
 from __future__ import annotations
 
-import networkx as nx
+from collections.abc import Hashable
+from dataclasses import replace
 
-from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
-from xeplan.planner.control import LOOPS, carried, steering
-from xeplan.planner.placed import Placed
+from xeplan.models.kernel import Block, Op, Value
+from xeplan.planner.control import LOOPS
+from xeplan.planner.placed import Converted, Feed, Placed
+from xeplan.planner.report.liveness import READS, is_pure, live_ops, needed_tiles
 from xeplan.planner.spelled import Spelled
 
-_READS = ("xegpu.load_nd", "xegpu.load", "xegpu.load_matrix")
-_PURE = ("vector.", "arith.", "math.", "xegpu.dpas", "xegpu.create_", "affine.apply", "index.")
-_HANDING_ON = ("scf.yield", "scf.condition")
+_NO_EFFECT = ("gpu.block_", "gpu.thread_", "gpu.subgroup_", "gpu.grid_", "gpu.global_id", "scf.")
+_ADDRESSING = ("memref.extract_", "memref.get_global", "memref.dim", "memref.subview")
 
 
-def _is_pure(op: Op) -> bool:
-    return op.name.startswith(_PURE) or is_elementwise(op.name)
+def _runs_once(op: Op) -> bool:
+    return op.name == "scf.for" and op.attrs.get("trip_count") == 1
 
 
-def _live(kernel: Kernel) -> set[Op | Value]:
-    """The ops and values on which some effect depends."""
-    needs: nx.DiGraph[Op | Value] = nx.DiGraph()
-    needs.add_node(kernel.function)
-    for op in kernel.ops:
-        if op.regions:
-            needs.add_edges_from((op, value) for value in steering(op))
-            for feeds, names in carried(op):
-                needs.add_edges_from(
-                    (name, user.operands[at]) for name in names for user, at in feeds
-                )
-        elif op.name not in _HANDING_ON:
-            needs.add_edges_from((op, value) for value in op.operands)
-            if not _is_pure(op) and op.name not in _READS:
-                needs.add_edge(kernel.function, op)
-        needs.add_edges_from((value, op) for value in op.results)
-        if op.parent:
-            needs.add_edge(op, op.parent)
-    return nx.descendants(needs, kernel.function)
-
-
-def _hoisted(kernel: Kernel) -> dict[Op, Op]:
+def _hoisted(ops: list[Op]) -> dict[Op, Op]:
     """For each pure op in a loop, the outermost loop before which it can run."""
     homes: dict[Op, Op] = {}
 
@@ -48,49 +32,147 @@ def _hoisted(kernel: Kernel) -> dict[Op, Op]:
             return False
         return value.op is loop or loop in homes.get(value.op, value.op).ancestors()
 
-    for op in kernel.ops:
-        for loop in op.ancestors() if _is_pure(op) else ():
+    for op in ops:
+        for loop in op.ancestors() if is_pure(op) else ():
+            if _runs_once(loop):
+                continue
             if loop.name not in LOOPS or any(inside(value, loop) for value in op.operands):
                 break
             homes[op] = loop
     return homes
 
 
+class _Numbering:
+    """Equal numbers for the values that CSE merges."""
+
+    def __init__(self, plan: Spelled) -> None:
+        self.plan, self.control = plan, plan.network.control
+        self.homes = _hoisted(plan.network.kernel.ops)
+        self._numbers: dict[tuple[Hashable, Block], int] = {}
+        self.of: dict[Value | Placed, Hashable] = {}
+        self.writes = 0
+
+    def blocks(self, op: Op) -> list[Block]:
+        """The block that an op ends up in, and those around it."""
+        home = self.homes.get(op, op)
+        places = [x for x in (home, *home.ancestors()) if not (x.parent and _runs_once(x.parent))]
+        return [self.control.block_of(place) for place in places]
+
+    def number(self, key: Hashable, op: Op) -> tuple[int, bool]:
+        """The number of a computation, and whether it is new. Reads merge only within a block."""
+        blocks = self.blocks(op)
+        if op.name in READS:
+            key, blocks = (key, self.writes), blocks[:1]
+        for block in blocks:
+            if (key, block) in self._numbers:
+                return self._numbers[key, block], False
+        self._numbers[key, blocks[0]] = len(self._numbers)
+        return self._numbers[key, blocks[0]], True
+
+    def value(self, value: Value | int) -> Hashable:
+        if isinstance(value, int):
+            return "constant", value
+        return self.of.get(value, value) if value.constant is None else self.value(value.constant)
+
+    def feed(self, feed: Feed) -> Hashable:
+        while isinstance(feed.by, Converted) and feed.by.step.kind == "regroup":
+            feed = feed.by.source
+        if isinstance(feed.by, Converted):
+            return feed
+        if not feed.by.node.defines:  # the input of a conversion in the file
+            return self.feed(*feed.by.feeds.values())
+        if feed.by.node.op.name == "xegpu.convert_layout":
+            return self.feed(*feed.by.feeds.values()) if feed.by.feeds else feed.value
+        return self.of.get(feed.by, feed.value), feed.value.index
+
+    def key(self, op: Op, placed: Placed | None = None) -> Hashable:
+        fed = {use.operand: feed for use, feed in placed.feeds.items()} if placed else {}
+        operands = (
+            self.feed(fed[i]) if i in fed else self.value(v) for i, v in enumerate(op.operands)
+        )
+        attrs = [item for item in op.attrs.items() if not item[0].startswith("layout")]
+        types = tuple((value.type.shape, value.type.element) for value in op.results)
+        # The reader does not keep a vector constant's value.
+        own = op if op.name == "arith.constant" else None
+        return op.name, tuple(operands), repr(attrs), types, own
+
+    def offset(self, value: Value | int) -> tuple[Hashable, int]:
+        """An offset as an unknown and a constant, the way that additions are folded."""
+        constant = value if isinstance(value, int) else value.constant
+        if constant is not None:
+            return None, constant
+        assert isinstance(value, Value)
+        if value.op and value.block and not value.index and _runs_once(value.op):
+            return self.offset(value.op.operands[0])
+        if value.op and value.op.name == "arith.addi":
+            (a, m), (b, n) = map(self.offset, value.op.operands)
+            if a is None or b is None:
+                return b if a is None else a, m + n
+        return self.value(value), 0
+
+    def message(self, placed: Placed, corner: tuple[int, ...]) -> Hashable:
+        """What identifies one message of a block load, given its place in the subgroup's part."""
+        op, tiling = placed.node.op, placed.tilings[0]
+        descriptor = op.operands[0]
+        maker = descriptor.op if descriptor.op and not descriptor.op.regions else None
+        memory = tuple(map(self.value, maker.operands)) if maker else descriptor
+        places: list[Hashable] = []
+        for axis, offset, step in zip(tiling, op.attrs["offsets"], corner, strict=True):
+            base, constant = self.offset(offset)
+            split = axis.sg_count > 1
+            places.append((base, constant, axis[:3], step) if split else (base, constant + step))
+        hints = repr([x for x in op.attrs.items() if not x[0].startswith(("layout", "offsets"))])
+        lanes = (placed.attributes["layout"].effective(f) for f in ("lane_layout", "lane_data"))
+        tile = tuple(axis.inst for axis in tiling)
+        return memory, descriptor.type.array_length, tile, tuple(places), hints, tuple(lanes)
+
+
 def emitted(plan: Spelled) -> dict[Placed, Op]:
-    """Each op that is neither dead nor a repeat, with an op that runs as often as it does."""
-    kernel, control = plan.network.kernel, plan.network.control
-    live, homes = _live(kernel), _hoisted(kernel)
+    """Each op that is neither dead nor a repeat, with an op that runs as often as it does.
+
+    An op of which only some tiles are left is replaced by one with less `work`.
+    """
+    kernel, numbering = plan.network.kernel, _Numbering(plan)
+    live, needed = live_ops(kernel), needed_tiles(plan)
     by_op: dict[Op, list[Placed]] = {}
     for placed in plan.placed:
         by_op.setdefault(placed.node.op, []).append(placed)
-    same: dict[Value, object] = {}
-    seen: dict[object, Op] = {}
     found: dict[Placed, Op] = {}
-    writes = 0
     for op in kernel.ops:
-        reads = op.name in _READS
-        if not reads and not _is_pure(op):
-            writes += not op.name.startswith(("gpu.block_", "gpu.thread_", "gpu.subgroup_"))
+        if op.name not in READS and not is_pure(op):
+            numbering.writes += not op.name.startswith(
+                (*_NO_EFFECT, *_ADDRESSING, "xegpu.convert_")
+            )
             found |= dict.fromkeys(by_op.get(op, []), op)
-            continue
-        operands = tuple(same.get(v, v) if v.constant is None else v.constant for v in op.operands)
-        attrs = repr(
-            [item for item in op.attrs.items() if not item[0].startswith(("layout", "offsets"))]
-        )
-        offsets = tuple(
-            x if isinstance(x, int) else same.get(x, x) if x.constant is None else x.constant
-            for x in op.attrs.get("offsets", ())
-        )
-        if op.name == "arith.constant":
-            operands = (op,)
-        elif reads and offsets:
-            operands = operands[:1]
-        place = (control.block_of(homes.get(op, op)), writes * reads)
-        results = tuple((value.type.shape, value.type.element) for value in op.results)
-        key = (op.name, operands, offsets, attrs, results, place)
-        first = seen.setdefault(key, op)
-        same.update(zip(op.results, first.results, strict=True))
-        for placed in by_op.get(op, []) if op in live else ():
-            if seen.setdefault((key, tuple(placed.tilings)), op) is op:
-                found[placed] = homes.get(op, op)
+        elif op in by_op:
+            for placed in by_op[op] if op in live else ():
+                if kept := _survivor(numbering, placed, needed.get(placed)):
+                    found[kept] = numbering.homes.get(op, op)
+        else:
+            number, _ = numbering.number(numbering.key(op), op)
+            numbering.of.update((value, (number, value.index)) for value in op.results)
     return found
+
+
+def _survivor(
+    numbering: _Numbering, placed: Placed, tiles: dict[tuple[int, ...], bool] | None
+) -> Placed | None:
+    op = placed.node.op
+    if (
+        tiles
+        and op.name == "xegpu.load_nd"
+        and len(op.attrs.get("offsets", ())) == len(placed.tilings[0])
+    ):
+        numbers = [numbering.number(numbering.message(placed, at), op) for at in tiles if tiles[at]]
+        numbering.of[placed] = tuple(number for number, _ in numbers), placed.tilings[0][0][:3]
+        left = sum(new for _, new in numbers)
+    else:
+        key = numbering.key(op, placed), tuple(placed.tilings), tuple((tiles or {}).values())
+        numbering.of[placed], new = numbering.number(key, op)
+        left = new * (sum(tiles.values()) if tiles else 1)
+    total = len(tiles) if tiles else 1
+    if left in (0, total):
+        return placed if left else None
+    part = replace(placed)
+    part.work = {kind: amount * left // total for kind, amount in placed.work.items()}
+    return part

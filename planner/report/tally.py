@@ -235,4 +235,4 @@ def _diagnostics(plan: Spelled, registers: int, fullest: Op) -> list[Diagnostic]
             "run `xegpu-propagate-layout{layout-kind=inst}` and `xegpu-blocking`"
         )
         found.append(function.diagnostic("note", message))
-    return found + target_of(setting).notes(network.kernel)
+    return found + target_of(setting).notes(plan)

@@ -97,7 +97,7 @@ class Target:
         """
         return source
 
-    def notes(self, kernel: Kernel) -> list[Diagnostic]:
+    def notes(self, spelled: Spelled) -> list[Diagnostic]:
         """What the user should be told of a planned kernel."""
         return []
 

@@ -15,6 +15,7 @@ from xeplan.planner.rules.base import Mode
 from xeplan.planner.targets.base import Edge, Target
 from xeplan.planner.targets.llvm22_fences import with_fences
 from xeplan.planner.targets.llvm22_limits import LIMITS, facts
+from xeplan.planner.targets.llvm22_notes import notes
 from xeplan.planner.targets.llvm22_roles import REDUCTION, roles_of
 from xeplan.planner.targets.llvm22_spelling import annotate
 
@@ -35,14 +36,8 @@ class _Llvm22(Target):
     def prepare(self, source: Source) -> Source:
         return with_fences(source)
 
-    def notes(self, kernel: Kernel) -> list[Diagnostic]:
-        return [
-            op.diagnostic(
-                "note", f"LLVM 22 {reason}, so `{op.results[0].name}`, an exact copy, is inserted"
-            )
-            for op in kernel.ops
-            if (reason := op.attrs.get("inserted"))
-        ]
+    def notes(self, spelled: Spelled) -> list[Diagnostic]:
+        return notes(spelled)
 
     def facts(self, kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
         return facts(kernel)

@@ -51,14 +51,14 @@ def _needs(kernel: Kernel, user: Op, value: Value) -> Iterator[tuple[Op, str]]:
     carried, statistic = origin in roles.carried, value in roles.statistics
     if user.name == "scf.for" and carried:
         yield user, f"cannot start a loop from {name}, which a loop or branch carries"
-    elif user.name == REDUCTION and value is user.operands[0] and (regions or origin.block):
+    elif user.name == REDUCTION and (regions or origin.block):
         yield user, f"cannot reduce {name}, which comes from outside this region"
     elif spreads(user) and (carried or origin.op.name in ANCHORS):
         yield user, f"needs a slice layout on {name}, which its definition cannot have"
-    elif user.name in _HANDING_ON and statistic and not carried:
+    elif user.name in (*_HANDING_ON, "xegpu.store") and statistic and not carried:
         spread = any(spreads(op) for op, _ in kernel.uses(value))
         if spread or not is_elementwise(origin.op.name):
-            yield user, f"cannot carry {name} with the slice layout that it must have"
+            yield user, f"cannot hand on {name} in the slice layout that it must have"
 
 
 def _identity(operand: str, value: Value, taken: set[str]) -> list[tuple[str, str]]:

@@ -16,7 +16,8 @@ from xeplan.models.claims import (
 )
 from xeplan.models.kernel import Kernel, Op
 from xeplan.models.layout import LANES
-from xeplan.models.relations import WrapsEvenly
+from xeplan.models.relations import RoundsKeepOrder, WrapsEvenly
+from xeplan.planner.control import LOOPS
 from xeplan.planner.rules.base import Rule, Site
 from xeplan.planner.rules.scattered import contiguous_dimension
 from xeplan.planner.targets.base import Limit
@@ -33,7 +34,9 @@ def facts(kernel: Kernel) -> dict[Op, dict[str, object]]:
     for op in kernel.ops:
         known = {"statistic": not op.regions and not roles.statistics.isdisjoint(op.results)}
         if op.name == "xegpu.dpas":
-            known["carried_accumulator"] = not roles.after_carrier.isdisjoint(op.operands[2:])
+            known["carried_accumulator"] = not roles.after_carrier.isdisjoint(op.operands)
+        elif op.name in LOOPS:
+            known["carries_statistic"] = not roles.statistics.isdisjoint(op.results)
         elif op.name == "vector.shape_cast":
             users = (user.name for user, _ in kernel.uses(op.results[0]))
             known["only_broadcast"] = all(name == "vector.broadcast" for name in users)
@@ -86,6 +89,9 @@ def _spirv(site: Site, rule: Rule) -> None:
         prefer("llvm22.spirv_extension", "has no 1-D {op}", NEVER)
     elif site.name == "elementwise" and "bf16" in {t.element for t in site.operands + site.results}:
         prefer("llvm22.spirv_extension", "has no {op} of bf16", NEVER)
+    elif site.name == "xegpu.load_nd" and site.results[0].element == "bf16":
+        whole = any_of(one_of("inst", -2, 1, 2, 4, 8), Not(claim=has_lanes((1, LANES), (1, 1))))
+        prefer("llvm22.spirv_extension", "cannot cut up the bf16 tiles of {0}", whole)
     # Reduced values and whole rows are taken apart into scalars, and a prefetch has no vector.
     if site.name in (REDUCTION, "xegpu.prefetch_nd") or site.attr("statistic"):
         return
@@ -146,6 +152,17 @@ def _constant(site: Site, rule: Rule) -> None:
 def _broadcast(site: Site, rule: Rule) -> None:
     if not site.operands[0].is_vector:
         _one_round(site, rule)
+    elif site.operands[0].shape[1:] == (1,):
+        _rounds_in_order(site, rule)
+
+
+def _rounds_in_order(site: Site, rule: Rule) -> None:
+    if len(rule.shapes[0]) == 2:
+        rule.require(
+            "llvm22.round_robin",
+            "LLVM 22 mixes up the blocks of {op} if both dimensions are dealt out in rounds",
+            RoundsKeepOrder(pairs=((0, 1),), shape=rule.shapes[0]),
+        )
 
 
 def _shape_cast(site: Site, rule: Rule) -> None:
@@ -248,6 +265,7 @@ LIMITS: list[tuple[tuple[str, ...], Limit]] = [
     (("arith.constant",), _constant),
     (("vector.broadcast",), _broadcast),
     (("vector.shape_cast",), _shape_cast),
+    (("vector.transpose",), _rounds_in_order),
     (("vector.bitcast",), _bitcast),
     (("xegpu.dpas",), _dpas),
     (("xegpu.load_matrix", "xegpu.store_matrix"), _matrix),

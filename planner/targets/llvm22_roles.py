@@ -57,7 +57,8 @@ class Roles:
         self.statistics = {value for value in self._flow if alike[value] in roots}
         self.after_carrier = _reached(self._flow, self.carried)
         stored = [op.operands[0] for op in kernel.ops if op.name == "xegpu.store_matrix"]
-        self.before_matrix = _reached(self._flow.reverse(copy=False), vectors(stored))
+        straight = nx.restricted_view(self._flow, self.carried, ()).reverse(copy=False)
+        self.before_matrix = _reached(straight, (value for value in stored if value in straight))
 
 
 def _reached(graph: nx.DiGraph[Value], starts: Iterable[Value]) -> set[Value]:

@@ -1,161 +1,187 @@
 """How a plan reaches LLVM 22: on every op and descriptor, mostly without lane fields.
 
-The compiler derives the planned lanes from the anchors by itself. Written lane fields that differ
-from its own in spelling alone make it fail, so they appear only where it cannot do without.
+Its passes compare layouts by spelling, and copy them from producers to users. So all the ops of
+a *chain*, those that hand one tile along, spell their grid alike, and all or none have lanes.
+Where lanes are left out, the compiler derives the planned ones from the anchors.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from xeplan.models.kernel import Value
-from xeplan.models.layout import LANES, AnyLayout, Layout, Slice
+import networkx as nx
+
+from xeplan.models.layout import LANES, AnyLayout, Layout
+from xeplan.models.tiling import tiling_of
+from xeplan.planner.placed import Converted, Placed
 from xeplan.planner.targets.llvm22_roles import CONVERT, REDUCTION, roles_of
+from xeplan.planner.targets.llvm22_statistics import Statistics
 
 if TYPE_CHECKING:
-    from xeplan.planner.placed import Converted, Feed, Placed
     from xeplan.planner.spelled import Spelled
 
-_NO_LANES = {"lane_layout": None, "lane_data": None}
+# One port of an op, or the result of a conversion.
+Port = tuple[Placed | Converted, int]
+_TRANSPOSE, _DPAS = "vector.transpose", "xegpu.dpas"
 
 
 def annotate(spelled: Spelled) -> None:
-    _Spelling(spelled).write()
+    layouts = _Chains(spelled).layouts if spelled.mode.blocked else _as_spelled(spelled)
+    for placed in spelled.placed:
+        node = placed.node
+        ports = dict(node.rule.attributes)
+        if not ports and (not node.carries or _only_pins(placed)):
+            ports = {f"layout_result_{number}": at for number, at in node.rule.results.items()}
+        placed.attributes = {name: layouts[placed, at] for name, at in ports.items()}
+        if node.descriptor:
+            placed.descriptor = placed.attributes["layout"]
+    ends = {placed.node.op: placed for placed in spelled.placed if placed.node.defines}
+    for converted in spelled.converted:
+        end = ends[converted.written] if converted.written else converted
+        converted.input_layout = layouts[converted.source.by, converted.source.port]
+        converted.target_layout = layouts[end, 0]
+        converted.attributes = {"layout_result_0": converted.target_layout}
     if spelled.work["shuffle"]:
         spelled.kernel_attributes["intel_reqd_sub_group_size"] = f"{LANES} : i32"
 
 
-def _result(placed: Placed) -> Value | None:
-    return next(iter(placed.node.defines), None)
+def _only_pins(placed: Placed) -> bool:
+    return placed.node.op.name == CONVERT and "input_layout" not in placed.node.op.attrs
 
 
-class _Spelling:
+def _as_spelled(spelled: Spelled) -> dict[Port, AnyLayout]:
+    found: dict[Port, AnyLayout] = {(c, 0): c.target_layout for c in spelled.converted}
+    return found | {(p, port): p.written(port) for p in spelled.placed for port in p.layouts}
+
+
+def _pin(port: Port) -> Layout:
+    """The fields that the user wrote here."""
+    by, at = port
+    pin = by.node.pin(at) if isinstance(by, Placed) and not by.copy else None
+    return pin.flatten()[0] if pin else Layout()
+
+
+def _ops(chain: set[Port]) -> Iterator[Placed]:
+    return (by for by, at in chain if isinstance(by, Placed) and at == 0)
+
+
+class _Chains:
     def __init__(self, spelled: Spelled) -> None:
-        self.spelled, self.mode = spelled, spelled.mode
-        self.roles = roles_of(spelled.network.kernel)
-        # The layout written for what each op or conversion yields.
-        self.results: dict[Placed | Converted, AnyLayout] = {}
-        self.with_order: set[Placed | Converted] = set()
-        self.with_lanes: set[Placed | Converted] = set()
-        self.handed: set[Placed | Converted] = set()
-        for placed in spelled.placed:
-            self._mark(placed)
+        self.spelled, self.roles = spelled, roles_of(spelled.network.kernel)
+        self.layouts = _as_spelled(spelled)
+        statistics = Statistics(spelled).layouts
+        # An edge is `turned` if it passes through a transpose.
+        self.links: nx.Graph[Port] = nx.Graph()
+        self.links.add_nodes_from(port for port in self.layouts if port not in statistics)
+        for one, other, turned in self._edges():
+            if one in self.links and other in self.links:
+                self.links.add_edge(one, other, turned=turned)
+        chains = list(nx.connected_components(self.links))
+        for chain in chains:
+            self._share_grid(chain)
+        with_lanes = self._with_lanes(chains)
+        for port in self.links.nodes - with_lanes:
+            bare = self.layouts[port].with_fields(lane_layout=None, lane_data=None)
+            keeps_order = spelled.mode.workgroup
+            self.layouts[port] = bare if keeps_order else bare.with_fields(order=None)
+        self.layouts.update(statistics)
 
-    def _mark(self, placed: Placed) -> None:
-        node, sources = placed.node, [feed.by for feed in placed.feeds.values()]
-        if node.op.name == "vector.transpose":
-            self.with_order.update([placed, *sources])
-        if node.carries and node.op.regions:
-            self.handed.update(sources)
-        if node.op.name == "xegpu.dpas":
-            if self._dpas_has_lanes(placed):
-                # Blocking copies layout_a and layout_b from the ops that make A and B.
-                self.with_lanes.update([placed, *sources])
-        elif node.op.name.endswith("_matrix") or _result(placed) in self.roles.before_matrix:
-            self.with_lanes.add(placed)
-        elif node.op.name in ("xegpu.load", "xegpu.store"):
-            if not self.roles.statistics.isdisjoint(use.value for use in node.uses):
-                self.with_lanes.add(placed)
-        if node.op.name != "xegpu.dpas" and _pins(placed, "lane_layout", "lane_data"):
-            self.with_lanes.add(placed)
+    def _edges(self) -> Iterator[tuple[Port, Port, bool]]:
+        for converted in self.spelled.converted:
+            yield (converted.source.by, converted.source.port), (converted, 0), False
+        for placed in self.spelled.placed:
+            for use, feed in placed.feeds.items():
+                yield (feed.by, feed.port), (placed, use.port), False
+            name, ranks = placed.node.op.name, [len(shape) for shape in placed.node.rule.shapes]
+            if ranks == [2, 2] and (name != _TRANSPOSE or _swaps(placed)):
+                yield (placed, 0), (placed, 1), name == _TRANSPOSE
 
-    def _dpas_has_lanes(self, placed: Placed) -> bool:
-        """The default lanes of a 16-bit result are wrong. On a carried one, any written fail."""
-        site = placed.node.site
-        wanted = site.results[0].bits < 32 or _pins(placed, "lane_layout", "lane_data")
-        return wanted and not site.attr("carried_accumulator")
+    def _share_grid(self, chain: set[Port]) -> None:
+        """Spread one port's `sg_layout` and `order`, wherever they leave the owners as they are."""
+        ports = [port for port in self.layouts if port in chain]
+        for port in ports:
+            self._respell(port, self.layouts[port].effective("sg_layout"), None, only_slices=True)
+        first = max(
+            ports, key=lambda port: len(_pin(port).written().keys() & {"sg_layout", "order"})
+        )
+        ordered = any(_pin(port).order or self.layouts[port].flatten()[0].order for port in ports)
+        ordered |= any(placed.node.op.name == _TRANSPOSE for placed in _ops(chain))
+        if ordered and self.spelled.mode.workgroup:
+            for port in ports:
+                order = self.layouts[port].flatten()[0].full_order
+                self.layouts[port] = self.layouts[port].with_fields(order=order)
+        for known, port in nx.bfs_edges(self.links, first):
+            root = self.layouts[known].flatten()[0]
+            step = -1 if self.links.edges[known, port]["turned"] else 1
+            counts, order = (field and field[::step] for field in (root.sg_layout, root.order))
+            own = self.layouts[port].effective("sg_layout")
+            if _pin(port).sg_layout or not self._respell(port, counts, order):
+                self._respell(port, own, order)
 
-    def write(self) -> None:
+    def _respell(
+        self,
+        port: Port,
+        counts: tuple[int, ...] | None,
+        order: tuple[int, ...] | None,
+        only_slices: bool = False,
+    ) -> bool:
+        """Give a port a plain layout with this grid, if that means the same."""
+        by, at = port
+        old = self.layouts[port]
+        if only_slices and isinstance(old, Layout):
+            return False
+        shape = by.node.rule.shapes[at] if isinstance(by, Placed) else by.value.type.shape
+        sizes = {name: old.effective(name) for name in old.flatten()[0].written()}
+        new = Layout(**{**sizes, "sg_layout": counts, "order": order})
+        divides = all(extent % n == 0 for extent, n in zip(shape, counts or shape, strict=True))
+        same = divides and tiling_of(new, shape) == tiling_of(old, shape)
+        if same and new.owners("lane") == old.owners("lane"):
+            self.layouts[port] = new
+        return same
+
+    def _with_lanes(self, chains: list[set[Port]]) -> set[Port]:
+        """Whole chains, if a pin or a 16-bit product asks; and all that reaches store_matrix."""
+        number = {port: at for at, chain in enumerate(chains) for port in chain}
+        # A product with lanes on its result needs them on both factors.
+        implies: nx.DiGraph[int] = nx.DiGraph()
+        implies.add_nodes_from(number.values())
+        products = [p for p in self.spelled.placed if p.node.op.name == _DPAS]
+        implies.add_edges_from((number[p, 0], number[p, at]) for p in products for at in (1, 2))
+        wanted = {
+            at for port, at in number.items() if _pin(port).lane_layout or _pin(port).lane_data
+        }
+        wanted |= {number[p, 0] for p in products if p.node.site.results[0].bits < 32}
+        wanted |= {number[port] for port in self._before_matrix() if port in number}
+        barred = {at for at, chain in enumerate(chains) if self._fails_with_lanes(chain)}
+        closures = ({at, *nx.descendants(implies, at)} for at in wanted)
+        chosen = {at for closure in closures if barred.isdisjoint(closure) for at in closure}
+        return {port for at in chosen for port in chains[at]} | set(self._before_matrix())
+
+    def _before_matrix(self) -> Iterator[Port]:
         for placed in self.spelled.placed:
             node = placed.node
-            placed.attributes = {
-                name: self._tile(placed, placed.written(port))
-                for name, port in node.rule.attributes.items()
-            }
-            if node.descriptor:
-                placed.descriptor = placed.attributes["layout"]
-            port = node.rule.results.get(0, 0)
-            self.results[placed] = self._value(placed, port)
-            if not node.rule.attributes and not node.carries:
-                names = (f"layout_result_{number}" for number in node.rule.results)
-                placed.attributes = dict.fromkeys(names, self.results[placed])
-            elif node.op.name == CONVERT and "input_layout" not in node.op.attrs:
-                placed.attributes = {"layout_result_0": self.results[placed]}
-        for converted in self.spelled.converted:
-            self._conversion(converted)
-
-    def _conversion(self, converted: Converted) -> None:
-        source, target = converted.source.by, self._tile(converted, converted.target_layout)
-        given = self.results[source]
-        if converted.written:
-            made = (p for p in self.spelled.placed if p.node.op is converted.written)
-            target = next(self.results[p] for p in made if p.node.defines)
-        elif isinstance(target, Layout) and isinstance(given, Layout):
-            # The two sides must spell the subgroups alike.
-            given = given.with_fields(sg_layout=target.sg_layout, order=target.order)
-        converted.input_layout, converted.target_layout = given, target
-        converted.attributes = {"layout_result_0": target}
-        self.results[converted] = target
-
-    def _tile(self, by: Placed | Converted, layout: AnyLayout) -> AnyLayout:
-        if not self.mode.blocked:
-            return layout
-        order = layout.flatten()[0].full_order
-        if by not in self.with_lanes:
-            layout = layout.with_fields(**_NO_LANES)
-            if not self.mode.workgroup:
-                return layout.with_fields(order=None)
-        ordered = self.mode.workgroup and by in self.with_order
-        return layout.with_fields(order=order) if ordered else layout
-
-    def _value(self, placed: Placed, port: int) -> AnyLayout:
-        layout, node = placed.written(port), placed.node
-        statistic = _result(placed) in self.roles.statistics or self._starts_statistic(placed)
-        if not statistic or node.rule.attributes or not self.mode.blocked:
-            return self._tile(placed, layout)
-        if node.pin(port):
-            return layout.with_fields(inst_data=None)
-        if node.op.name == REDUCTION:
-            return layout.with_fields(inst_data=None)
-        if node.op.name == "vector.shape_cast":
-            # The parent of its operand's slice, with sg_data beyond the unit dimension.
-            return self._fed(next(iter(placed.feeds.values()))).flatten()[0]
-        return self._statistic(placed, port)
-
-    def _fed(self, feed: Feed) -> AnyLayout:
-        return self.results.get(feed.by) or self._fed(feed.by.source)  # type: ignore[union-attr]
-
-    def _starts_statistic(self, placed: Placed) -> bool:
-        """Whether this is a 1-D splat, which statistics use. Any blocked user cuts it anew."""
-        node = placed.node
-        return bool(node.site.attr("splat") and self.roles.statistics) and (
-            len(node.rule.shapes[0]) == 1
-        )
-
-    def _statistic(self, placed: Placed, port: int) -> AnyLayout:
-        """A slice without inst_data; or a plain layout, which alone a loop can carry."""
-        if len(placed.tilings[port]) > 1:
-            return placed.layouts[port].with_fields(inst_data=None)
-        [axis], workgroup = placed.tilings[port], self.mode.workgroup
-        if placed in self.handed and workgroup:
-            return Layout(
-                sg_layout=(axis.sg_count,),
-                sg_data=(axis.sg_data,),
-                lane_layout=(axis.lane_count,),
-                lane_data=(1,),
+            passes = not node.rule.attributes and not self.roles.before_matrix.isdisjoint(
+                node.defines
             )
-        columns = axis.lane_count > 1
-        step = -1 if columns else 1
-        parent = Layout(
-            sg_layout=(axis.sg_count, 1)[::step] if workgroup else None,
-            sg_data=(axis.sg_data, LANES)[::step] if workgroup else None,
-            lane_layout=(1, LANES),
-            lane_data=(1, 1),
-        )
-        return Slice(parent=parent, dims=(0 if columns else 1,))
+            if (
+                node.op.name == "xegpu.store_matrix"
+                or node.op.name == "xegpu.load_matrix"
+                or passes
+            ):
+                yield from ((placed, port) for port in placed.layouts)
+
+    def _fails_with_lanes(self, chain: set[Port]) -> bool:
+        """Blocking leaves inst_data beside a product's lanes, and statistics have no `order`."""
+        ops = [placed.node for placed in _ops(chain)]
+        products = any(by.node.op.name == _DPAS for by, _ in chain if isinstance(by, Placed))
+        if products and any(node.carries and node.op.regions for node in ops):
+            return True
+        ordered = any(self.layouts[port].flatten()[0].order for port in chain)
+        spread = (use.value for node in ops for use in node.uses)
+        reduced = any(node.op.name == REDUCTION for node in ops)
+        return ordered and (reduced or not self.roles.statistics.isdisjoint(spread))
 
 
-def _pins(placed: Placed, *fields: str) -> bool:
-    """Whether the user wrote any of these fields on the op."""
-    roots = (pin.layout.flatten()[0] for _, pin in placed.node.pins if not placed.copy)
-    return any(field in root.written() for root in roots for field in fields)
+def _swaps(transpose: Placed) -> bool:
+    return tuple(transpose.node.site.attr("permutation")) == (1, 0)

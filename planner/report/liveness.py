@@ -96,19 +96,25 @@ def _needed_elements(plan: Spelled) -> dict[Placed, Mask]:
             while isinstance(feed.by, Converted):
                 feed = feed.by.source
             wanted = np.ones(use.value.type.shape, bool)
-            if own is not None and not op.regions:
+            if op.name == _SLICE:
+                wanted = _sliced(op, [x.inst for x in feed.by.tilings[feed.port]], wanted)
+            elif own is not None and not op.regions:
                 wanted = _wanted(op, use.operand, own, wanted)
-            elif op.name == _SLICE:
-                wanted = _wanted(op, 0, np.ones(op.results[0].type.shape, bool), wanted)
             masks[feed.by] = masks.get(feed.by, False) | wanted
     return masks
 
 
+def _sliced(op: Op, tile: list[int], whole: Mask) -> Mask:
+    """A slice lets go of the other tiles only if it lies within one."""
+    spans = list(zip(op.attrs["offsets"], op.attrs["sizes"], tile, strict=True))
+    if any(at % extent + size > extent for at, size, extent in spans):
+        return whole
+    part = ~whole
+    part[_box(tuple(at - at % extent for at, _, extent in spans), tile)] = True
+    return part
+
+
 def _wanted(op: Op, operand: int, result: Mask, whole: Mask) -> Mask:
-    if op.name == _SLICE:
-        part = ~whole
-        part[_box(op.attrs["offsets"], list(result.shape))] = result
-        return part
     if op.name == "xegpu.dpas" and operand < 2:
         return whole & result.any(axis=-1 - operand, keepdims=True)
     passes = is_elementwise(op.name) or op.name in ("xegpu.dpas", "xegpu.convert_layout")

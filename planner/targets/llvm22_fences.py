@@ -46,9 +46,13 @@ def _needs(kernel: Kernel, user: Op, value: Value) -> Iterator[tuple[Op, str]]:
     if is_splat(origin) or origin.op is None:
         return
     regions, name = _entered(user, origin), f"`{value.name}`"
-    for op in reversed(regions[:-1][: len(_entered(user, value))]):
-        yield op, f"loses the layout of {name} two regions below its definition"
     carried, statistic = origin in roles.carried, value in roles.statistics
+    reachable = len(_entered(user, value))
+    if statistic and carried and not origin.block and 0 < len(regions) == reachable:
+        yield regions[-1], f"loses the lanes of {name} on its way into another region"
+        return
+    for op in reversed(regions[:-1][:reachable]):
+        yield op, f"loses the layout of {name} two regions below its definition"
     if user.name == "scf.for" and carried:
         yield user, f"cannot start a loop from {name}, which a loop or branch carries"
     elif user.name == REDUCTION and (regions or origin.block):

@@ -21,7 +21,8 @@ from xeplan.planner.control import LOOPS
 from xeplan.planner.rules.base import Rule, Site
 from xeplan.planner.rules.scattered import contiguous_dimension
 from xeplan.planner.targets.base import Limit
-from xeplan.planner.targets.llvm22_roles import REDUCTION, roles_of
+from xeplan.planner.targets.llvm22_propagation import Requests
+from xeplan.planner.targets.llvm22_roles import REDUCTION, is_splat, roles_of
 from xeplan.planner.targets.main import SLICES, limit_slices
 
 _SPIRV_SIZES = (1, 2, 3, 4, 8, 16)
@@ -31,12 +32,21 @@ _BLOCKS = ("xegpu.load_nd", "xegpu.prefetch_nd", "xegpu.store_nd")
 def facts(kernel: Kernel) -> dict[Op, dict[str, object]]:
     """What the limits below know of an op's surroundings."""
     roles, found = roles_of(kernel), dict[Op, dict[str, object]]()
+    requests = Requests(kernel)
+    unheard, disputed = requests.unheard(), requests.disputed()
+    reduced = {op.operands[0] for op in kernel.ops if op.name == REDUCTION}
     for op in kernel.ops:
         known = {"statistic": not op.regions and not roles.statistics.isdisjoint(op.results)}
-        if op.name == "xegpu.dpas":
+        known |= {"unheard": op in unheard, "disputed": op in disputed}
+        known["beside_reduction"] = not reduced.isdisjoint((*op.operands, *op.results))
+        if op.name == REDUCTION:
+            known["splat_accumulator"] = is_splat(op.operands[1])
+        elif op.name == "xegpu.dpas":
             known["carried_accumulator"] = not roles.after_carrier.isdisjoint(op.operands)
         elif op.name in LOOPS:
-            known["carries_statistic"] = not roles.statistics.isdisjoint(op.results)
+            known["loop"] = True
+            dropped = (value for value in op.results if not kernel.uses(value))
+            known["drops_statistic"] = not roles.statistics.isdisjoint(dropped)
         elif op.name == "vector.shape_cast":
             users = (user.name for user, _ in kernel.uses(op.results[0]))
             known["only_broadcast"] = all(name == "vector.broadcast" for name in users)
@@ -125,7 +135,7 @@ def _blocks(site: Site, rule: Rule) -> None:
 
 
 def _two_rows(site: Site, rule: Rule) -> None:
-    if site.mode.blocked and len(rule.shapes[0]) == 2 and not site.attr("statistic"):
+    if site.mode.blocked and len(rule.shapes[0]) == 2 and rule.shapes[0][1] > 1:
         rule.require(
             "llvm22.one_row",
             "LLVM 22 loads, stores and broadcasts single rows, but {op} needs tiles of two or more",
@@ -228,28 +238,54 @@ def _reduction(site: Site, rule: Rule) -> None:
         all_of(
             one_of("sg_data", dims, shape[dims[0]]),
             has_lanes((1, LANES), (1, 1)),
-            one_of("tiles", [1] * (dims == (1,)), 1),
+            one_of("tiles", 1, 1),
         ),
     )
-    if site.mode.blocked:
+    if dims == (1,) and not site.attr("splat_accumulator"):
+        rule.refuse(
+            "llvm22.row_accumulator",
+            "LLVM 22 starts a reduction of rows only from a constant; combine {1} with the "
+            "result afterwards",
+        )
+    if not site.attr("splat_accumulator"):
+        _one_round(site, rule)
+    if site.mode.blocked and site.attr("disputed"):
+        rule.refuse(
+            "llvm22.reduced_carrier",
+            "LLVM 22 fails if {op} is the last use of a tile that a loop or branch also hands to "
+            "an anchor; store or combine the tile after reducing it",
+        )
+
+
+def _beside_reduction(site: Site, rule: Rule) -> None:
+    """A conversion that only the reduction reads is what keeps blocking from cutting its rows."""
+    if site.mode.blocked and site.attr("beside_reduction") and len(rule.shapes[0]) == 2:
         rule.require(
-            "llvm22.one_row",
-            "on LLVM 22, {op} needs tiles of two rows or more",
-            Not(claim=one_of("inst", 0, 1)),
+            "llvm22.reduction",
+            f"on LLVM 22, {{op}} next to a reduction works on tiles {LANES} columns wide",
+            one_of("lane_rounds", -1, 1),
         )
 
 
 def _carried(site: Site, rule: Rule) -> None:
-    if len(rule.shapes[0]) == 1:
+    if site.attr("unheard"):
+        rule.refuse(
+            "llvm22.unused_carrier",
+            "LLVM 22 fails on {op} if a vector that it yields reaches no dpas, store_nd or scatter",
+        )
+    if len(rule.shapes[0]) == 1 and site.attr("loop"):
+        one_each = all_of(one_of("sg_data", 0, LANES), one_of("lane_count", 0, LANES))
         rule.require(
             "llvm22.carried_scalar",
             "LLVM 22 cannot carry {0} through a loop with only one element in each lane",
-            Not(claim=any_of(one_of("sg_data", 0, 1), _one_each())),
+            Not(claim=any_of(one_of("sg_data", 0, 1), one_each)),
         )
-
-
-def _one_each() -> Claim:
-    return all_of(one_of("sg_data", 0, LANES), one_of("lane_count", 0, LANES))
+        if site.attr("drops_statistic"):
+            rule.require(
+                "llvm22.unused_carrier",
+                "LLVM 22 spreads a loop's 1-D vectors over lanes only if their results are used",
+                one_of("lane_count", 0, 1),
+            )
 
 
 LIMITS: list[tuple[tuple[str, ...], Limit]] = [
@@ -262,6 +298,8 @@ LIMITS: list[tuple[tuple[str, ...], Limit]] = [
     (SLICES, limit_slices),
     (_BLOCKS, _blocks),
     (("elementwise", "xegpu.dpas", "vector.broadcast", "vector.transpose"), _two_rows),
+    ((REDUCTION,), _two_rows),
+    (("elementwise", "vector.broadcast", "vector.transpose"), _beside_reduction),
     (("arith.constant",), _constant),
     (("vector.broadcast",), _broadcast),
     (("vector.shape_cast",), _shape_cast),

@@ -105,9 +105,10 @@ class _Chains:
         first = max(
             ports, key=lambda port: len(_pin(port).written().keys() & {"sg_layout", "order"})
         )
-        ordered = any(_pin(port).order or self.layouts[port].flatten()[0].order for port in ports)
-        ordered |= any(placed.node.op.name == _TRANSPOSE for placed in _ops(chain))
-        if ordered and self.spelled.mode.workgroup:
+        turns = any(placed.node.op.name == _TRANSPOSE for placed in _ops(chain))
+        if not turns and not any(_pin(port).order for port in ports):
+            self._respell(first, self.layouts[first].effective("sg_layout"), None)
+        elif self.spelled.mode.workgroup:
             for port in ports:
                 order = self.layouts[port].flatten()[0].full_order
                 self.layouts[port] = self.layouts[port].with_fields(order=order)

@@ -160,11 +160,17 @@ def _either_level(make):
 
 def _small_tile(rng):
     """More subgroups than the tile has blocks, so some repeat the work of others."""
-    m, n = rng.choice((2, 4, 8, 16, 24, 48)), rng.choice((16, 32, 48))
+    m, n = rng.choice((2, 4, 8, 16, 16, 24, 32, 48)), rng.choice((16, 32, 48))
     subgroups = rng.choice(SUBGROUPS[2:])
     if _flip(rng):
         return random_graph(rng, m, n, subgroups, axis=rng.choice((None, 0, 1)), steps=3)
     return gemm(m, n, 32, subgroups, steps=2, prefetch=_flip(rng), transpose_b=_flip(rng))
+
+
+def _reducing_graph(rng):
+    axis = rng.randrange(2)
+    sizes = (_whole_rows if axis else _whole_columns)(rng)
+    return random_graph(rng, *sizes, axis=axis, steps=rng.randint(3, 7))
 
 
 def _subgroup_graph(rng):
@@ -182,6 +188,7 @@ CORNERS: dict[str, Callable[[random.Random], Generated]] = {
     "redundant": _either_level(corners.redundant),
     "narrow_product": _either_level(corners.narrow_product),
     "sliced_tile": corners.sliced_tile,
+    "reducing_graph": _reducing_graph,
     "small_tile": _small_tile,
     "subgroup_graph": _subgroup_graph,
 }

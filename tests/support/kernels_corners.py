@@ -17,7 +17,7 @@ def online_softmax(rng, m, n, subgroups, axis, level="workgroup") -> Generated:
     """Two passes over three tiles. The first carries the statistics as 1-D vectors."""
     k, shape, transposed = Builder("online_softmax", subgroups, level), (m, n), rng.random() < 0.5
     source, target = (k.tiles(shape, "f32", (3, 3)) for _ in range(2))
-    chained = rng.random() < 0.5
+    chained = rng.random() < 0.25
 
     def at(offset):
         return (0, offset) if axis else (offset, 0)

@@ -1,50 +1,77 @@
 """xeplan's Python API. Only the names listed here are public; see docs/api.md."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from xeplan.models.chips import Chip
     from xeplan.models.errors import InputError, NoPlanError, XeplanError
     from xeplan.models.report import KernelReport, Report, Result
     from xeplan.models.request import Request, Weights
+    from xeplan.models.transfer import Transfer
     from xeplan.planner.api import check, explain, explore, plan
+    from xeplan.planner.batch import plan_many
+    from xeplan.planner.builder.draft import Buffer, Index, Tile
+    from xeplan.planner.builder.kernel import KernelBuilder
+    from xeplan.planner.config import load_chip, load_request, load_weights
+    from xeplan.planner.converting import convert
     from xeplan.planner.program import Program, parse, read
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Buffer",
+    "Chip",
+    "Index",
     "InputError",
+    "KernelBuilder",
     "KernelReport",
     "NoPlanError",
     "Program",
     "Report",
     "Request",
     "Result",
+    "Tile",
+    "Transfer",
     "Weights",
     "XeplanError",
     "check",
+    "convert",
     "explain",
     "explore",
+    "load_chip",
+    "load_request",
+    "load_weights",
     "parse",
     "plan",
+    "plan_many",
     "read",
 ]
 
 # Imported on first use, so that `xeplan --help` loads neither Z3 nor numpy.
-_HOMES = (
-    "models.errors",
-    "models.report",
-    "models.request",
-    "planner.program",
-    "planner.api",
-)
+_HOMES = {
+    "models.chips": ("Chip",),
+    "models.errors": ("InputError", "NoPlanError", "XeplanError"),
+    "models.report": ("KernelReport", "Report", "Result"),
+    "models.request": ("Request", "Weights"),
+    "models.transfer": ("Transfer",),
+    "planner.api": ("check", "explain", "explore", "plan"),
+    "planner.batch": ("plan_many",),
+    "planner.builder.draft": ("Buffer", "Index", "Tile"),
+    "planner.builder.kernel": ("KernelBuilder",),
+    "planner.config": ("load_chip", "load_request", "load_weights"),
+    "planner.converting": ("convert",),
+    "planner.program": ("Program", "parse", "read"),
+}
 
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
-        if hasattr(module := import_module(f"xeplan.{home}"), name):
-            return getattr(module, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"xeplan.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

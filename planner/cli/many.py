@@ -43,12 +43,17 @@ def run_files(
         finish(0, interruptibly(only.run, action, request))
     else:
         with _progress(len(tasks), args.quiet) as advance:
+
+            def on_result(index: int, result: Result) -> None:
+                finish(index, result)
+                advance()
+
             run_tasks(
                 list(tasks.values()),
                 action,
                 request,
                 jobs=args.jobs,
-                on_result=lambda index, result: (finish(index, result), advance()),
+                on_result=on_result,
                 extra_seconds=tool_seconds,
             )
     return _conclude(args, [results[name] for name in names])

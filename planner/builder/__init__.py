@@ -1,0 +1,1 @@
+"""Make a kernel from Python, without writing MLIR."""

@@ -2,6 +2,8 @@
 
 from math import prod
 
+import networkx as nx
+
 from xeplan.models.kernel import ANCHORS, Op, Value
 from xeplan.planner.checker.blocks import messages
 from xeplan.planner.checker.context import Context, written
@@ -14,10 +16,7 @@ def missing(cx: Context, op: Op) -> str | None:
     """What an op lacks, so that somebody else would have to choose it."""
     if op.name not in ANCHORS:
         carries = cx.workgroup and not cx.main and not op.regions and not described(op)
-        # An op that reads no vector and that nothing reads is dropped before it matters.
-        alone = not any(v.type.is_vector for v in op.operands)
-        alone &= not any(cx.kernel.uses(v) for v in op.results)
-        bare = [v for v in op.results if v.type.is_vector and carries and not alone]
+        bare = [v for v in op.results if v.type.is_vector and carries and not _dropped(cx, op)]
         keys = (f"layout_result_{value.index}" for value in bare)
         return next((key for key in keys if written(op, key) is None), None)
     for key, value in described(op).items():
@@ -34,6 +33,15 @@ def missing(cx: Context, op: Op) -> str | None:
         if cx.main and not form.inst and (cx.blocked or _needs_blocking(cx, op, key, value)):
             return f"inst_data in its {key}"
     return None
+
+
+def _dropped(cx: Context, op: Op) -> bool:
+    """Whether an op is dead, and reads no distributed vector: then it needs no layout."""
+    makers = (value.op for value in op.operands if value.type.is_vector)
+    if any(maker is None or maker.regions or maker.layouts() for maker in makers):
+        return False
+    effects = (user for user in nx.descendants(cx.kernel.graph, op) if not user.results)
+    return next(effects, None) is None
 
 
 def _needs_blocking(cx: Context, op: Op, key: str, value: Value) -> bool:

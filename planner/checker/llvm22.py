@@ -1,8 +1,9 @@
-"""What LLVM 22 does not lower at workgroup level, though the layouts agree. All was measured."""
+"""What LLVM 22 does not lower, though the layouts agree. All was measured."""
 
 from math import prod
 
 from xeplan.models.kernel import Op, Value, is_elementwise
+from xeplan.models.layout import Slice
 from xeplan.planner.checker.context import Context, is_splat, tile_value, written
 from xeplan.planner.checker.conversions import subgroup_gap
 from xeplan.planner.checker.demands import REPACKS, added_units, parent_of, reduced_dims
@@ -10,13 +11,19 @@ from xeplan.planner.checker.forms import UNKNOWN, spell
 
 
 def check_on_22(cx: Context, op: Op) -> None:
-    if cx.main or not cx.workgroup:
+    if cx.main:
         return
-    if fault := _unsupported(cx, op) or _too_small(cx, op):
+    checks = [_function, _accumulator]
+    checks += [_too_small, _spelling] * cx.blocked + [_unsupported, _carried] * cx.workgroup
+    if fault := next(filter(None, (check(cx, op) for check in checks)), None):
         cx.error(op, f"LLVM 22 does not lower {op.name} {fault}")
     for value in op.operands:
-        if value.type.is_vector and (fault := _control_flow(op, value)):
-            cx.warn(op, f"LLVM 22 is likely to fail on `{value.name}`, which {fault}")
+        if value.type.is_vector and _too_deep(op, value):
+            cx.warn(
+                op,
+                f"LLVM 22 is likely to fail on `{value.name}`, which is used two regions below "
+                "its definition",
+            )
 
 
 def _unsupported(cx: Context, op: Op) -> str | None:
@@ -36,6 +43,8 @@ def _unsupported(cx: Context, op: Op) -> str | None:
         shapes = op.operands[0].type.shape, op.results[0].type.shape
         if added_units(*shapes) is None:
             return f"from {spell(shapes[0])} to {spell(shapes[1])}: it only adds unit dimensions"
+        if any(user.name != "vector.broadcast" for user, _ in cx.kernel.uses(op.results[0])):
+            return "unless all its users are broadcasts"
     elif op.name == "vector.transpose":
         layout = written(op, "layout_result_0")
         if layout and layout.flatten()[0].order is None:
@@ -71,21 +80,71 @@ def _unsupported(cx: Context, op: Op) -> str | None:
 def _too_small(cx: Context, op: Op) -> str | None:
     if op.results and (is_elementwise(op.name) or op.name == "xegpu.dpas"):
         inst = cx.of(op.results[0]).inst
-        if inst and len(inst) == 2 and inst[0] == 1:
+        if inst and len(inst) == 2 and inst[0] == 1 and inst[1] > 1:
             return f"on tiles of one row, here {spell(inst)}"
     return None
 
 
-def _control_flow(op: Op, value: Value) -> str | None:
-    """An op that does not fold, put between the value and its user, cures each of these."""
+def _function(cx: Context, op: Op) -> str | None:
+    if cx.kernel.function.name != "gpu.func" and op.name == "xegpu.store_nd":
+        return "outside a gpu.func"
+    for value in op.operands:
+        if value.type.is_vector and (value.op is None or op.name.endswith("return")):
+            return f"on `{value.name}`, which is an argument or a result of the function"
+    return None
+
+
+def _accumulator(cx: Context, op: Op) -> str | None:
+    if op.name == "vector.multi_reduction" and len(op.operands[0].type.shape) == 2:
+        if tuple(reduced_dims(op)) == (1,) and not is_splat(op.operands[1]):
+            return f"of rows from `{op.operands[1].name}`: it must start from a constant"
+    elif op.name == "xegpu.dpas" and cx.blocked:
+        start = op.operands[-1]
+        looped = len(op.operands) > 2 and start.block is not None and start.op is not None
+        has_lanes = _has_lanes(op, "layout_cd")
+        if op.results[0].type.bits < 32 and (looped or not has_lanes):
+            return "into 16 bits " + ("in a loop" if looped else "unless its lanes are written")
+        after = cx.kernel.uses(start.op.results[start.index - 1]) if looped and start.op else []
+        if has_lanes and any(user.name == "xegpu.store_nd" for user, _ in after):
+            return f"with lane fields on `{start.name}`, which a loop carries to a store"
+    return None
+
+
+def _has_lanes(op: Op, key: str) -> bool:
+    layout = written(op, key)
+    return bool(layout and layout.effective("lane_layout"))
+
+
+def _spelling(cx: Context, op: Op) -> str | None:
+    if op.name == "xegpu.convert_layout":
+        sides = "input_layout", "target_layout"
+        tiled = all(cx.form(op, side).inst for side in sides)
+        if tiled and len({_has_lanes(op, side) for side in sides}) > 1:
+            return "with lane fields on one side only"
+    elif op.name == "vector.broadcast" and len(op.operands[0].type.shape) == 1:
+        maker = op.operands[0].op
+        if maker and maker.name in ("xegpu.load_nd", "xegpu.load"):
+            return f"straight from the 1-D {maker.name} at line {maker.line}"
+    return None
+
+
+def _carried(cx: Context, op: Op) -> str | None:
+    """An op that does not fold, put between the value and the loop, cures both faults."""
+    for value in op.operands if op.name in ("scf.for", "scf.yield") else ():
+        maker = value.op
+        if maker is None or not value.type.is_vector:
+            continue
+        if op.name == "scf.for" and maker.name in ("scf.for", "scf.if"):
+            return f"from `{value.name}`, which the {maker.name} at line {maker.line} carries"
+        if not maker.regions and isinstance(written(maker, "layout_result_0"), Slice):
+            return f"on `{value.name}`: a carried value needs a plain layout, not a slice"
+    return None
+
+
+def _too_deep(op: Op, value: Value) -> bool:
     maker = value.op
     if maker is None or is_splat(value):
-        return None
-    if op.name == "scf.for" and maker.name in ("scf.for", "scf.if"):
-        return f"comes straight from the {maker.name} at line {maker.line} and starts this loop"
+        return False
     home = maker if value.block else maker.parent
     between = [outer for outer in op.ancestors() if outer.name.startswith("scf.")]
-    between = between[: between.index(home)] if home in between else between
-    if len(between) > 1:
-        return "is used two regions below its definition"
-    return None
+    return len(between[: between.index(home)] if home in between else between) > 1

@@ -84,7 +84,7 @@ def _needed_elements(plan: Spelled) -> dict[Placed, Mask]:
         return {}
     live, masks = live_ops(kernel), dict[Placed, Mask]()
     # A loop's arguments come before the yield that feeds them, so carriers go first.
-    order = sorted(plan.placed[::-1], key=lambda placed: not placed.node.op.regions)
+    order = sorted(plan.placed, key=lambda placed: bool(placed.node.op.regions))[::-1]
     inputs = {p.node.op: p for p in plan.placed if p.node.carries and not p.node.defines}
     for placed in order:
         op, own = placed.node.op, masks.get(placed)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from xeplan.models.errors import Diagnostic
@@ -14,6 +15,7 @@ from xeplan.planner.mlir.reader import Source
 from xeplan.planner.rules.base import Mode
 from xeplan.planner.targets.base import Edge, Target
 from xeplan.planner.targets.llvm22_fences import with_fences
+from xeplan.planner.targets.llvm22_forms import note_shapes
 from xeplan.planner.targets.llvm22_limits import LIMITS, facts
 from xeplan.planner.targets.llvm22_notes import notes
 from xeplan.planner.targets.llvm22_roles import REDUCTION, roles_of
@@ -26,6 +28,13 @@ if TYPE_CHECKING:
 _STATISTIC, _INTO_REDUCTION, _FIXED = "statistic", "into a reduction", "fixed"
 
 
+@lru_cache(maxsize=8)
+def _prepared(source: Source) -> Source:
+    fenced = with_fences(source)
+    note_shapes(fenced)
+    return fenced
+
+
 class _Llvm22(Target):
     name = "LLVM 22"
     converts = (
@@ -34,13 +43,13 @@ class _Llvm22(Target):
     )
 
     def prepare(self, source: Source) -> Source:
-        return with_fences(source)
+        return _prepared(source)
 
     def notes(self, spelled: Spelled) -> list[Diagnostic]:
         return notes(spelled)
 
     def facts(self, kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
-        return facts(kernel)
+        return facts(kernel, mode)
 
     def place(self, kernel: Kernel, mode: Mode) -> Callable[[Value, Op], str]:
         roles = roles_of(kernel)

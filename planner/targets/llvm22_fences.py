@@ -7,7 +7,6 @@ enter a region have no such op, so a *fence* gives them one: it changes no bit, 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import takewhile
 
 from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_elementwise
@@ -100,7 +99,6 @@ def _draft_fences(editor: Editor, kernel: Kernel) -> dict[str, str]:
     return reasons
 
 
-@lru_cache(maxsize=8)
 def with_fences(source: Source) -> Source:
     """The same kernels, fenced. Ops keep the input's lines, and a fence takes the next op's."""
     editor = Editor(source, None)

@@ -18,48 +18,46 @@ from xeplan.models.kernel import Kernel, Op
 from xeplan.models.layout import LANES
 from xeplan.models.relations import RoundsKeepOrder, WrapsEvenly
 from xeplan.planner.control import LOOPS
-from xeplan.planner.rules.base import Rule, Site
+from xeplan.planner.rules.base import Mode, Rule, Site
 from xeplan.planner.rules.scattered import contiguous_dimension
 from xeplan.planner.targets.base import Limit
-from xeplan.planner.targets.llvm22_propagation import Requests
-from xeplan.planner.targets.llvm22_roles import REDUCTION, is_splat, roles_of
+from xeplan.planner.targets.llvm22_forms import refusals
+from xeplan.planner.targets.llvm22_roles import REDUCTION, is_splat, roles_of, vectors
 from xeplan.planner.targets.main import SLICES, limit_slices
 
 _SPIRV_SIZES = (1, 2, 3, 4, 8, 16)
+_TOO_LONG = "takes 2, 3, 4, 8 or 16 elements per lane and aborts on {{{port}}}"
+_CHIPS = ("bmg", "pvc")
+_TILE_OPS = ("elementwise", "vector.broadcast", "vector.transpose")
 _BLOCKS = ("xegpu.load_nd", "xegpu.prefetch_nd", "xegpu.store_nd")
 
 
-def facts(kernel: Kernel) -> dict[Op, dict[str, object]]:
+def facts(kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
     """What the limits below know of an op's surroundings."""
     roles, found = roles_of(kernel), dict[Op, dict[str, object]]()
-    requests = Requests(kernel)
-    unheard, disputed = requests.unheard(), requests.disputed()
     reduced = {op.operands[0] for op in kernel.ops if op.name == REDUCTION}
     for op in kernel.ops:
-        known = {"statistic": not op.regions and not roles.statistics.isdisjoint(op.results)}
-        known |= {"unheard": op in unheard, "disputed": op in disputed}
-        known["beside_reduction"] = not reduced.isdisjoint((*op.operands, *op.results))
-        if op.name == REDUCTION:
-            known["splat_accumulator"] = is_splat(op.operands[1])
-        elif op.name == "xegpu.dpas":
-            known["carried_accumulator"] = not roles.after_carrier.isdisjoint(op.operands)
-        elif op.name in LOOPS:
-            known["loop"] = True
-            dropped = (value for value in op.results if not kernel.uses(value))
-            known["drops_statistic"] = not roles.statistics.isdisjoint(dropped)
-        elif op.name == "vector.shape_cast":
-            users = (user.name for user, _ in kernel.uses(op.results[0]))
-            known["only_broadcast"] = all(name == "vector.broadcast" for name in users)
-        elif op.name.endswith("_matrix"):
-            known["global_buffer"] = _in_global(op)
+        unused = [value for value in op.results if not kernel.uses(value)]
+        known = {
+            "statistic": not op.regions and not roles.statistics.isdisjoint(op.results),
+            "beside_reduction": not reduced.isdisjoint((*op.operands, *op.results)),
+            "splat_accumulator": op.name == REDUCTION and is_splat(op.operands[1]),
+            "loop": op.name in LOOPS,
+            "drops_statistic": not roles.statistics.isdisjoint(unused),
+            "dead_end": bool(unused and vectors(op.operands)),
+            "known_chip": op.name == "xegpu.load_nd" and (kernel.chip or _CHIPS)[0] in _CHIPS,
+        }
         found[op] = {name: True for name, holds in known.items() if holds}
+    for op, reasons in refusals(kernel, mode).items():
+        found.setdefault(op, {})["refusals"] = reasons
     return found
 
 
-def _in_global(access: Op) -> bool:
-    maker = next(value for value in access.operands if value.type.kind == "mem_desc").op
-    buffer = maker.operands[0].op if maker and maker.name == "xegpu.create_mem_desc" else None
-    return buffer is not None and buffer.name == "memref.get_global"
+def _form(site: Site, rule: Rule) -> None:
+    for name, reason in site.attr("refusals", ()):
+        rule.refuse(f"llvm22.{name}", f"LLVM 22 {reason}")
+    # Copies are made only for users, but an op that reads a distributed vector needs a layout.
+    rule.recomputable &= not site.attr("dead_end")
 
 
 def _subgroups(site: Site, rule: Rule) -> None:
@@ -102,35 +100,37 @@ def _spirv(site: Site, rule: Rule) -> None:
     elif site.name == "xegpu.load_nd" and site.results[0].element == "bf16":
         whole = any_of(one_of("inst", -2, 1, 2, 4, 8), Not(claim=has_lanes((1, LANES), (1, 1))))
         prefer("llvm22.spirv_extension", "cannot cut up the bf16 tiles of {0}", whole)
+    if site.attr("statistic") and site.name == "elementwise":
+        # No inst_data cuts these, so a lane works on all that it holds at once.
+        held = (
+            all_of(one_of("lane_count", 0, n), one_of("sg_data", 0, *(n * x for x in _SPIRV_SIZES)))
+            for n in (1, LANES)
+        )
+        prefer("llvm22.long_vectors", _TOO_LONG.format(port=0), any_of(*held))
     # Reduced values and whole rows are taken apart into scalars, and a prefetch has no vector.
     if site.name in (REDUCTION, "xegpu.prefetch_nd") or site.attr("statistic"):
         return
     for port in range(len(rule.shapes)):
         prefer(
             "llvm22.long_vectors",
-            f"takes 2, 3, 4, 8 or 16 elements per lane and aborts on {{{port}}}",
+            _TOO_LONG.format(port=port),
             Total(port=port, quantity="fragment", values=_SPIRV_SIZES),
         )
 
 
-def _absent(site: Site, rule: Rule) -> None:
-    rule.refuse("llvm22.no_pattern", "LLVM 22 cannot lower {op}")
-
-
 def _blocks(site: Site, rule: Rule) -> None:
     tile = next(kind for kind in site.operands if kind.kind == "tensor_desc")
-    if len(tile.shape) > 2 or tile.bits < 8 or tile.element.startswith(("f8", "tf32")):
-        rule.refuse("llvm22.no_pattern", f"LLVM 22 cannot lower {{op}} of {tile}")
     if len(tile.shape) == 2 and site.mode.blocked:
         rule.require(
             "llvm22.array_length",
             "LLVM 22 has array lengths only in subgroup kernels without inst_data",
             any_of(one_of("lane_count", -1, 1), one_of("lane_rounds", -1, 1)),
         )
-    if site.attr("statistic"):
-        rule.refuse(
-            "llvm22.broadcast_of_1d_load",
-            "LLVM 22 cannot broadcast the result of a 1-D {op}; load it as a tile of one row",
+    if site.results and tile.bits < 32 and not site.attr("known_chip"):
+        rule.require(
+            "llvm22.chip",
+            f"LLVM 22 transposes {tile.bits}-bit loads only if #xevm.target names pvc or bmg",
+            one_of("lane_count", -1, LANES),
         )
 
 
@@ -155,8 +155,6 @@ def _one_round(site: Site, rule: Rule) -> None:
 def _constant(site: Site, rule: Rule) -> None:
     if len(rule.shapes[0]) > 1:
         _one_round(site, rule)
-    if not site.attr("splat"):
-        rule.refuse("llvm22.constant", "LLVM 22 distributes only constants with one value")
 
 
 def _broadcast(site: Site, rule: Rule) -> None:
@@ -172,29 +170,6 @@ def _rounds_in_order(site: Site, rule: Rule) -> None:
             "llvm22.round_robin",
             "LLVM 22 mixes up the blocks of {op} if both dimensions are dealt out in rounds",
             RoundsKeepOrder(pairs=((0, 1),), shape=rule.shapes[0]),
-        )
-
-
-def _shape_cast(site: Site, rule: Rule) -> None:
-    source, result = site.operands[0].shape, site.results[0].shape
-    spread = len(source) == 1 and result in ((*source, 1), (1, *source))
-    if not spread or (site.mode.workgroup and not site.attr("only_broadcast")):
-        rule.refuse(
-            "llvm22.shape_cast",
-            "LLVM 22 lowers {op} only from N to Nx1 or 1xN, and straight into a broadcast",
-        )
-
-
-def _bitcast(site: Site, rule: Rule) -> None:
-    if site.mode.workgroup:
-        rule.refuse("llvm22.no_pattern", "LLVM 22 cannot distribute {op} over subgroups")
-
-
-def _dpas(site: Site, rule: Rule) -> None:
-    if site.results[0].bits < 32 and site.attr("carried_accumulator") and site.mode.blocked:
-        rule.refuse(
-            "llvm22.narrow_accumulator",
-            "LLVM 22 cannot carry a 16-bit accumulator of {op} through a loop; accumulate in f32",
         )
 
 
@@ -217,8 +192,6 @@ def _matrix(site: Site, rule: Rule) -> None:
     if len(held.shape) != 2 or contiguous_dimension(site) != 0:
         rule.refuse("llvm22.matrix", "LLVM 22 miscompiles {op} unless the mem_desc is column-major")
         return
-    if not site.attr("global_buffer"):
-        rule.refuse("llvm22.matrix", "LLVM 22 lowers {op} only on a buffer from memref.get_global")
     heights = [n for n in (2, 4, 8, 16) if n * held.bits <= 256]
     rule.require(
         "llvm22.matrix",
@@ -230,7 +203,6 @@ def _matrix(site: Site, rule: Rule) -> None:
 def _reduction(site: Site, rule: Rule) -> None:
     shape, dims = rule.shapes[0], site.attr("reduction_dims")
     if len(shape) != 2 or len(dims) != 1:
-        rule.refuse("llvm22.no_pattern", "LLVM 22 reduces only one dimension of a 2-D value")
         return
     rule.require(
         "llvm22.reduction",
@@ -241,20 +213,8 @@ def _reduction(site: Site, rule: Rule) -> None:
             one_of("tiles", 1, 1),
         ),
     )
-    if dims == (1,) and not site.attr("splat_accumulator"):
-        rule.refuse(
-            "llvm22.row_accumulator",
-            "LLVM 22 starts a reduction of rows only from a constant; combine {1} with the "
-            "result afterwards",
-        )
     if not site.attr("splat_accumulator"):
         _one_round(site, rule)
-    if site.mode.blocked and site.attr("disputed"):
-        rule.refuse(
-            "llvm22.reduced_carrier",
-            "LLVM 22 fails if {op} is the last use of a tile that a loop or branch also hands to "
-            "an anchor; store or combine the tile after reducing it",
-        )
 
 
 def _beside_reduction(site: Site, rule: Rule) -> None:
@@ -268,11 +228,8 @@ def _beside_reduction(site: Site, rule: Rule) -> None:
 
 
 def _carried(site: Site, rule: Rule) -> None:
-    if site.attr("unheard"):
-        rule.refuse(
-            "llvm22.unused_carrier",
-            "LLVM 22 fails on {op} if a vector that it yields reaches no dpas, store_nd or scatter",
-        )
+    if site.attr("loop"):
+        _two_rows(site, rule)
     if len(rule.shapes[0]) == 1 and site.attr("loop"):
         one_each = all_of(one_of("sg_data", 0, LANES), one_of("lane_count", 0, LANES))
         rule.require(
@@ -289,23 +246,18 @@ def _carried(site: Site, rule: Rule) -> None:
 
 
 LIMITS: list[tuple[tuple[str, ...], Limit]] = [
+    (("*",), _form),
     (("*",), _subgroups),
     (("*",), _rank),
     (("*",), _spirv),
-    (("xegpu.dpas_mx", "vector.interleave", "vector.deinterleave", "vector.reduction"), _absent),
-    (("vector.create_mask", "vector.constant_mask"), _gather),
-    (("xegpu.load", "xegpu.store", "vector.step"), _gather),
+    (("xegpu.load", "xegpu.store", "vector.step", "vector.constant_mask"), _gather),
     (SLICES, limit_slices),
     (_BLOCKS, _blocks),
-    (("elementwise", "xegpu.dpas", "vector.broadcast", "vector.transpose"), _two_rows),
-    ((REDUCTION,), _two_rows),
-    (("elementwise", "vector.broadcast", "vector.transpose"), _beside_reduction),
+    ((*_TILE_OPS, *SLICES, "xegpu.dpas", REDUCTION), _two_rows),
+    (_TILE_OPS, _beside_reduction),
     (("arith.constant",), _constant),
     (("vector.broadcast",), _broadcast),
-    (("vector.shape_cast",), _shape_cast),
     (("vector.transpose",), _rounds_in_order),
-    (("vector.bitcast",), _bitcast),
-    (("xegpu.dpas",), _dpas),
     (("xegpu.load_matrix", "xegpu.store_matrix"), _matrix),
     ((REDUCTION,), _reduction),
     (("carried",), _carried),

@@ -154,10 +154,23 @@ class _Chains:
         }
         wanted |= {number[p, 0] for p in products if p.node.site.results[0].bits < 32}
         wanted |= {number[port] for port in self._before_matrix() if port in number}
+        wanted |= {number[load, 0] for load in self._twins()}
         barred = {at for at, chain in enumerate(chains) if self._fails_with_lanes(chain)}
         closures = ({at, *nx.descendants(implies, at)} for at in wanted)
         chosen = {at for closure in closures if barred.isdisjoint(closure) for at in closure}
         return {port for at in chosen for port in chains[at]} | set(self._before_matrix())
+
+    def _twins(self) -> Iterator[Placed]:
+        """Transposed loads that CSE could merge with a plain one, did their lanes not differ."""
+        loads = [placed for placed in self.spelled.placed if placed.node.op.name == "xegpu.load_nd"]
+
+        def blocks(load: Placed) -> tuple[object, ...]:
+            maker = load.node.op.operands[0].op
+            return maker and maker.operands[0], *(axis.inst for axis in load.tilings[0])
+
+        plain = {blocks(load) for load in loads if load.tilings[0][-1].lane_count > 1}
+        turned = (load for load in loads if load.tilings[0][-1].lane_count == 1)
+        return (load for load in turned if blocks(load) in plain)
 
     def _before_matrix(self) -> Iterator[Port]:
         for placed in self.spelled.placed:

@@ -1,9 +1,11 @@
 """Plan a kernel for LLVM 22, and let the real compiler and the simulator judge the plan."""
 
+import re
 from dataclasses import dataclass
 
 from tests.support.lowering import lower
 from tests.support.simulator import mismatch
+from xeplan.models.errors import InputError
 from xeplan.planner import plan
 
 EXACT = ("block_load", "block_store", "prefetch", "mma")
@@ -22,23 +24,42 @@ class Verdict:
 def judge(text, bare=None, **options) -> Verdict:
     """Results are compared with those of `bare`, if it is given."""
     result = plan(text, llvm="22", **options)
-    report = result.report.kernels[0]
-    if report.status == "unsatisfiable":
-        rules = [cause.rule for cause in report.conflict]
-        return Verdict("refused", next((r for r in rules if r.startswith("llvm22")), rules[0]))
+    kernels = result.report.kernels
     if result.text is None:
-        return Verdict("undecided", "; ".join(fault.message for fault in report.diagnostics))
-    warned = any("SPIR-V" in note.message for note in report.diagnostics)
-    lowered = lower(result.text, report.level, spirv=not (warned or options.get("long_vectors")))
+        return _without_plan(next(kernel for kernel in kernels if not kernel.planned))
+    level, notes = kernels[0].level, [note for kernel in kernels for note in kernel.diagnostics]
+    warned = any("SPIR-V" in note.message for note in notes)
+    lowered = lower(result.text, level, spirv=not (warned or options.get("long_vectors")))
     if lowered.error:
         return Verdict("rejected", lowered.error, result.text)
-    if bare and (share := mismatch(bare, result.text, report.level, report.subgroups)):
+    if bare and (share := mismatch(bare, result.text, level, kernels[0].subgroups)):
         return Verdict("wrong", f"{share:.1%} of a buffer", result.text)
     for kind in EXACT if lowered.exact else ():
-        said, seen = getattr(report.messages, kind), lowered.messages[kind]
+        said, seen = sum(getattr(k.messages, kind) for k in kernels), lowered.messages[kind]
         if said != seen:
             return Verdict("miscounted", f"{kind}: predicted {said}, emitted {seen}", result.text)
     again = plan(result.text, llvm="22", **{**options, "replan": False, "pins": {}})
     if again.text != result.text:
         return Verdict("unstable", "planning the plan changed it", result.text)
     return Verdict("planned", "beyond SPIR-V" * warned, result.text)
+
+
+def _without_plan(report) -> Verdict:
+    errors = "; ".join(fault.message for fault in report.diagnostics if fault.severity == "error")
+    if report.status == "unsatisfiable":
+        rules = [cause.rule for cause in report.conflict]
+        return Verdict("refused", next((r for r in rules if r.startswith("llvm22")), rules[0]))
+    return Verdict("refused" if report.status == "error" else "undecided", errors)
+
+
+def judge_file(text, replan):
+    """A verdict on each `// -----` section of somebody else's file. None is simulated."""
+    for section in re.split(r"(?m)^// -----$", text):
+        options = {"replan": replan, "long_vectors": True}
+        try:
+            verdict = judge(section, **options)
+            if "--subgroups" in verdict.detail:
+                verdict = judge(section, **options, subgroups=32 if "sg_layout" in section else 1)
+        except InputError as error:
+            verdict = Verdict("refused", str(error))
+        yield verdict

@@ -79,8 +79,10 @@ def kind_of(shape: Shape, source: AnyLayout, target: AnyLayout) -> Kind:
 def _probe(value: Type, source: AnyLayout, target: AnyLayout) -> Kernel:
     """The conversion in a kernel. The first op holds its input to `source`, as an anchor would."""
     convert = "xegpu.convert_layout {} <{{input_layout = {}, target_layout = {}}}> : {}".format
+    zero = "0.0" if "f" in value.element else "0"
     return parse(
-        f"gpu.module @probe {{ gpu.func @probe(%given: {value}) kernel {{\n"
+        "gpu.module @probe { gpu.func @probe() kernel {\n"
+        f"%given = arith.constant {{layout_result_0 = {source}}} dense<{zero}> : {value}\n"
         f"%held = {convert('%given', source, source, value)}\n"
         f"%converted = {convert('%held', source, target, value)}\n"
         "gpu.return } }"

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from xeplan.planner.config import load_chip, load_request, load_weights
     from xeplan.planner.converting import convert
     from xeplan.planner.program import Program, parse, read
+    from xeplan.planner.showing import show_html
 
 __version__ = "0.1.0"
 
@@ -46,6 +47,7 @@ __all__ = [
     "plan",
     "plan_many",
     "read",
+    "show_html",
 ]
 
 # Imported on first use, so that `xeplan --help` loads neither Z3 nor numpy.
@@ -62,6 +64,7 @@ _HOMES = {
     "planner.config": ("load_chip", "load_request", "load_weights"),
     "planner.converting": ("convert",),
     "planner.program": ("Program", "parse", "read"),
+    "planner.showing": ("show_html",),
 }
 
 # Hidden from type checkers, which would otherwise accept any misspelt name.

@@ -19,7 +19,7 @@ from xeplan.planner import __version__
 from xeplan.planner.cli.files import WRITING
 from xeplan.planner.cli.interrupts import interruptibly
 
-COMMANDS = ("plan", "check", "explain", "explore", "convert")
+COMMANDS = ("plan", "check", "explain", "explore", "show", "convert")
 # These wait for worker processes, which they must live to stop.
 _BATCHES = ("plan", "check")
 _STATUSES = (

@@ -1,0 +1,79 @@
+import random
+from pathlib import Path
+
+import pytest
+
+from xeplan.models.chips import CHIPS
+from xeplan.planner import Chip, InputError, load_chip, load_request, load_weights, plan
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.mark.parametrize(
+    ("load", "name"), [(load_request, "request"), (load_weights, "costs"), (load_chip, "chip")]
+)
+def test_spelling_makes_no_difference(tmp_path, load, name):
+    clean = EXAMPLES / f"{name}.toml"
+    text = "\ufeff# größe ✓\n" + clean.read_text().replace(" =", "\t=", 1)
+    (tmp_path / "odd.toml").write_bytes(text.replace("\n", "\r\n").encode())
+    assert load(tmp_path / "odd.toml") == load(clean)
+
+
+@pytest.mark.parametrize(
+    ("load", "text", "line", "said"),
+    [
+        (load_request, "# grf = 1\n\ngrf = 64", 3, "`grf`"),
+        (load_request, "grf = 128\nsubgroup = 8", 2, "`subgroup`: unknown key"),
+        (load_request, "[weights]\nmma = 1\nspill = -1", 3, "`weights.spill`"),
+        (load_request, '[pins]\n"%a" = 3', 2, "`pins.%a`"),
+        (load_request, "\nchip = 3", 2, "`chip`"),
+        (load_request, "version = 2", 1, "`version`"),
+        (load_request, "grf = 128\nllvm = main", 2, "invalid TOML"),
+        pytest.param(load_request, "a = " + "[" * 5000, 1, "invalid TOML", id="deep"),
+        (load_weights, "\nweights = 3", 2, "`weights`"),
+        (load_weights, "mma = 1.5", 1, "`mma`"),
+        (load_chip, '\nbase = "xe9"', 2, "`base`"),
+        (load_chip, 'name = "x"', 1, "`loads`"),
+        (load_chip, 'base = "bmg"\n[[loads]]\nbits = 8\nwidth = 32\nheights = []', 5, "heights"),
+    ],
+)
+def test_faults_name_the_file_line_and_key(tmp_path, load, text, line, said):
+    (tmp_path / "f.toml").write_text(text)
+    with pytest.raises(InputError) as caught:
+        load(tmp_path / "f.toml")
+    assert str(caught.value).startswith(f"{tmp_path}/f.toml:{line}:") and said in str(caught.value)
+
+
+def test_a_chip_file_is_found_beside_its_request_and_is_obeyed(tmp_path):
+    (tmp_path / "c.toml").write_text((EXAMPLES / "chip.toml").read_text())
+    (tmp_path / "r.toml").write_text('chip = "c.toml"')
+    (kernel,) = plan(EXAMPLES / "gemm.mlir", load_request(tmp_path / "r.toml")).report.kernels
+    # 256x256 elements over 32 subgroups, in stores of 4x16.
+    assert (kernel.chip, kernel.messages.block_store) == ("small", 256 * 256 // 32 // 64)
+
+
+def odd_chip(rng):
+    chip = CHIPS["bmg"].model_dump()
+    sizes = [1, 2, 3, 8, 16, 24, 32, 64, 512, 2**70]
+    for key in rng.sample(sorted(chip.keys() - {"name", "surface"}), 2):
+        if isinstance(chip[key], int):
+            chip[key] = rng.choice(sizes)
+        elif key == "runs":
+            chip[key] = rng.sample(sizes, 2)
+        elif rng.random() < 0.3:
+            chip[key] = []
+        for row in (row for row in chip[key] if isinstance(row, dict)) if key in TABLES else ():
+            field = rng.choice(sorted(row.keys() & {"bits", "width", "heights", "counts"}))
+            row[field] = rng.choice(sizes) if field in ("bits", "width") else rng.sample(sizes, 2)
+    return Chip(**chip)
+
+
+TABLES = ("loads", "stores", "prefetches", "dpas", "dpas_mx")
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_odd_tables_end_in_a_verdict(seed):
+    rng = random.Random(seed)
+    path = EXAMPLES / rng.choice(["gemm.mlir", "softmax.mlir", "sliced.mlir"])
+    result = plan(path, chip=odd_chip(rng), llvm=rng.choice(["main", "22"]))
+    assert result.report.kernels[0].status in ("optimal", "unsatisfiable"), result.summary

@@ -6,7 +6,7 @@ TOKENS = 2_000_000
 # Brackets of any kind. A region takes one level, or two in generic form.
 NESTING = 100
 OPS = 50_000
-KERNELS = 1_000
+FUNCTIONS = 2_000
 RANK = 6
 EXTENT = 2**16
 TILE_ELEMENTS = 2**22

@@ -133,6 +133,10 @@ class Decoder:
 
     def _expect(self, op: Op, items: list[Token], pattern: str, words: str | None) -> None:
         """`items` must have these kinds, and no keyword but `words`."""
+        for at, item in enumerate(items if words is not None else ()):
+            is_type = at and items[at - 1].kind in ":>"
+            if item.kind == "w" and not is_type and item.text not in (words or "").split():
+                raise self._error(item, f"unexpected `{item.text}` in `{op.name}`")
         if not re.fullmatch(pattern, kinds(items)):
             # If a part of it reads, then what follows is the stray text.
             read = re.match(pattern, kinds(items))
@@ -140,10 +144,6 @@ class Decoder:
                 stray = items[read.end()]
                 raise self._error(stray, f"unexpected `{stray.text}` in `{op.name}`")
             raise self._error(self.syntax[op].statement.name, f"cannot read this `{op.name}`")
-        for at, item in enumerate(items if words is not None else ()):
-            is_type = at and items[at - 1].kind in ":>"
-            if item.kind == "w" and not is_type and item.text not in (words or "").split():
-                raise self._error(item, f"unexpected `{item.text}` in `{op.name}`")
 
     def _custom(self, op: Op, syntax: Syntax, items: list[Token], form: Form) -> list[Type]:
         name, found = syntax.statement.name, re.search(r":(?!\[)", kinds(items))

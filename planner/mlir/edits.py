@@ -88,7 +88,8 @@ class Editor:
         """The comments in text that is replaced follow what replaces it."""
         if self.text.find("//", edit.start, edit.end) < 0:
             return edit
-        old, gap = self.text[edit.start : edit.end], self.newline + self._indent_at(edit.end)
+        old = self.text[edit.start : edit.end]
+        gap = self.newline + ("" if old.endswith(("\r", "\n")) else self._indent_at(edit.end))
         kept = comments(edit.text)
         lost = (comment for comment in comments(old) if comment not in kept)
         return edit._replace(text=edit.text + "".join(f" {comment}{gap}" for comment in lost))
@@ -111,7 +112,8 @@ class Editor:
 
     def _written(self, lines: list[str | Draft]) -> list[str]:
         written = []
-        for line in lines:
+        # Copies come last, so that each op is followed by its own conversions.
+        for line in sorted(lines, key=lambda line: isinstance(line, Draft)):
             if isinstance(line, Draft):
                 statement = self.source.syntax[line.op].statement
                 copy = _apply(self.text, self._own(line), statement.start, statement.end)[0]

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import prod
 
-from xeplan.models import limits
 from xeplan.models.errors import InputError
 from xeplan.models.kernel import Kernel, Op
 from xeplan.planner.mlir.attributes import Scope, integer
@@ -83,9 +82,6 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
         source.functions.append(is_kernel)
         if not is_kernel:
             continue
-        if len(source.kernels) + len(source.failures) == limits.KERNELS:
-            message = f"the file has more than {limits.KERNELS:,} kernels, the limit"
-            raise source.text.error(function.start, message)
         name = _symbol(scope, function)
         launched = launches.get((_symbol(scope, module) if module else "", name), set())
         try:

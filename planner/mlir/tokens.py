@@ -106,7 +106,7 @@ def tokenize(source: Text, limited: bool = True) -> list[list[Token]]:
     sections: list[list[Token]] = [[]]
     items = sections[0]
     open_groups: list[Token] = []
-    ops = 0
+    ops = functions = 0
     for match in _TOKEN.finditer(source.text):
         kind = match.lastgroup or "skip"
         text = match[kind]
@@ -119,9 +119,12 @@ def tokenize(source: Text, limited: bool = True) -> list[list[Token]]:
             items.append(Token(kind, text, start, end, _NO_ITEMS))
             if "." in text and (kind == "w" or source.text.startswith("(", end)):
                 ops += 1
-                if ops > limits.OPS and limited:
-                    message = f"the file has more than {limits.OPS:,} ops, the limit"
-                    raise source.error(start, message)
+                functions += text.endswith((".func", '.func"'))
+                if limited and (ops > limits.OPS or functions > limits.FUNCTIONS):
+                    most = (
+                        f"{ops - 1:,} ops" if ops > limits.OPS else f"{functions - 1:,} functions"
+                    )
+                    raise source.error(start, f"the file has more than {most}, the limit")
         elif kind == "open":
             if len(open_groups) == limits.NESTING and limited:
                 raise source.error(start, f"nesting is deeper than {limits.NESTING}, the limit")

@@ -1,0 +1,18 @@
+"""A few of the mutants of benchmarks/fuzz.py: each ends in a result or a located message."""
+
+import pytest
+
+from tests.support.mutations import mutated, originals, reads, verdicts
+
+
+@pytest.fixture(scope="module")
+def mutants():
+    texts = originals(["branch", "slm_exchange", "gather_scatter"])
+    return [text for seed in range(600) if (text := mutated(texts, seed)) not in texts]
+
+
+def test_mutants(mutants):
+    read = [text for text in mutants if reads(text)]
+    assert 20 < len(read) < len(mutants) / 2
+    statuses = {s for seed, text in enumerate(read[:16]) for s in verdicts(text, seed, 2)}
+    assert "optimal" in statuses

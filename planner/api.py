@@ -197,7 +197,7 @@ def _still_needed(completed: Attempt) -> list[Diagnostic]:
 
 
 def constraints(source: Input, request: Request | None = None, **options: Any) -> str:
-    """The named constraints of each kernel as SMT-LIB: `sat` exactly when a plan exists."""
+    """The named constraints of each kernel as SMT-LIB: `unsat` exactly when `plan` says so."""
     jobs, _ = jobs_of(program_of(source), request_with(request, options))
     scripts = []
     for job in jobs:

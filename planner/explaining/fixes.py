@@ -61,7 +61,8 @@ def _prove(job: Job, proposal: _Proposal, deadline: Deadline) -> Fix | None:
             changed = Job(program, job.index, changed.request)
             if len(changed.source.kernels) != len(job.source.kernels):
                 return None
-        result = attempt(changed, deadline.share(0.5), prove=False)
+        # Dropping pins was shown to work by a full solve, perhaps outside the usual candidates.
+        result = attempt(changed, deadline.share(0.5), prove=proposal.kind == "pins")
     except InputError:
         return None
     if write_checked([result]) is None:

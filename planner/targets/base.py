@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Kernel, Op, Value
-from xeplan.models.layout import AnyLayout, Shape
+from xeplan.models.layout import AnyLayout, Shape, Slice
 from xeplan.models.logic import Term, Truth
 from xeplan.models.request import Move
 from xeplan.models.tiling import Tiling
@@ -128,8 +128,13 @@ class Target:
         return ()
 
     def takes(self, layout: AnyLayout, shape: Shape) -> bool:
-        """Whether the verifier accepts this spelling. The plainest one always has to do."""
-        return True
+        """Whether to choose this spelling over the plainest, which always has to do.
+
+        LLVM 22's verifier lets subgroups wrap around only on an extent that their count divides.
+        """
+        counts = layout.effective("sg_layout") or shape
+        divide = all(extent % count == 0 for extent, count in zip(shape, counts, strict=True))
+        return divide or isinstance(layout, Slice)
 
     def annotate(self, spelled: Spelled) -> None:
         """Turn fully spelled layouts into the attributes that carry a plan to this compiler."""

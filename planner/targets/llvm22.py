@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Kernel, Op, Value
-from xeplan.models.layout import AnyLayout, Shape, Slice
 from xeplan.models.logic import Truth, every
 from xeplan.models.tiling import Tiling
 from xeplan.planner.mlir.reader import Source
@@ -76,12 +75,6 @@ class _Llvm22(Target):
 
     def writes_regroups(self, edge: Edge) -> bool:
         return edge.place != _STATISTIC
-
-    def takes(self, layout: AnyLayout, shape: Shape) -> bool:
-        counts = layout.effective("sg_layout") or shape
-        return isinstance(layout, Slice) or all(
-            extent % count == 0 for extent, count in zip(shape, counts, strict=True)
-        )
 
     def annotate(self, spelled: Spelled) -> None:
         annotate(spelled)

@@ -1,7 +1,7 @@
 """Plan many kernels for LLVM 22, and let `mlir-opt-22` and the lane simulator judge every plan.
 
     python -m benchmarks.campaign [--seeds 0 8] [--family NAME]... [--pins] [--keep DIR]
-    python -m benchmarks.campaign --corpus FILE... [--keep-layouts]
+    python -m benchmarks.campaign --corpus FILE... [--keep-layouts] [--simulate]
 
 Each plan is lowered, simulated, compared with its predicted counts, and planned again. Half are
 made without `long_vectors`, and must reach SPIR-V unless they warn. Exits 1 on any fault.
@@ -38,9 +38,9 @@ def generated(seeds: range, families: list[str], pinned: bool) -> Iterator[Run]:
             )
 
 
-def corpus(files: list[Path], replan: bool) -> Iterator[Run]:
+def corpus(files: list[Path], replan: bool, simulate: bool) -> Iterator[Run]:
     for file in files:
-        for number, verdict in enumerate(judge_file(file.read_text(), replan), start=1):
+        for number, verdict in enumerate(judge_file(file.read_text(), replan, simulate), start=1):
             yield f"{file.parent.name}/{file.stem}", f"{file.stem}-{number}", verdict
 
 
@@ -51,10 +51,11 @@ def main() -> int:
     parser.add_argument("--pins", action="store_true", help="add seeded pins to each kernel")
     parser.add_argument("--corpus", type=Path, nargs="+", help="judge these files instead")
     parser.add_argument("--keep-layouts", action="store_true", help="take theirs as pins")
+    parser.add_argument("--simulate", action="store_true", help="simulate those files too")
     parser.add_argument("--keep", type=Path, help="a folder for the plans that fail")
     args = parser.parse_args()
     if args.corpus:
-        runs = corpus(args.corpus, not args.keep_layouts)
+        runs = corpus(args.corpus, not args.keep_layouts, args.simulate)
     else:
         runs = generated(range(*args.seeds), args.family or NAMES, args.pins)
     outcomes: dict[str, Counter[str]] = defaultdict(Counter)

@@ -65,6 +65,8 @@ def _pattern(kernel: Kernel, op: Op, mode: Mode) -> Iterator[Refusal]:
         yield "no_pattern", "lowers {op} only with a vector condition; broadcast it, or use scf.if"
     elif op.name == "arith.constant" and shapes and not op.attrs.get("splat"):
         yield "no_pattern", "distributes only constants with one value; use vector.step"
+    elif op.name == "vector.insert_strided_slice" and all(map(is_splat, op.operands)):
+        yield "no_pattern", "folds {op} of constants into one that it cannot distribute"
     elif op.name == "vector.shape_cast":
         (source, result), users = shapes, kernel.uses(op.results[0])
         spreads = len(source) == 1 and result in ((*source, 1), (1, *source))
@@ -77,8 +79,9 @@ def _pattern(kernel: Kernel, op: Op, mode: Mode) -> Iterator[Refusal]:
         elif dims == (1,) and not is_splat(op.operands[1]):
             reason = "reduces rows only from a constant; combine the start with {1} afterwards"
             yield "row_accumulator", reason
-    elif op.name == "xegpu.dpas" and op.results[0].type.bits < 32 and mode.blocked:
-        if not roles_of(kernel).after_carrier.isdisjoint(op.operands):
+    elif op.name == "xegpu.dpas" and mode.blocked:
+        carried = not roles_of(kernel).after_carrier.isdisjoint(op.operands)
+        if carried and op.results[0].type.bits < 32:
             reason = "cannot carry a 16-bit accumulator of {op} through a loop; accumulate in f32"
             yield "narrow_accumulator", reason
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from tests.support.lowering import lower
 from tests.support.simulator import mismatch
 from xeplan.models.errors import InputError
-from xeplan.planner import plan
+from xeplan.planner import parse, plan
+from xeplan.planner.program import source_of
+from xeplan.planner.verify import NotLowered
 
 EXACT = ("block_load", "block_store", "prefetch", "mma")
 # What must never happen. The other outcomes are "planned" and "refused".
@@ -52,8 +54,8 @@ def _without_plan(report) -> Verdict:
     return Verdict("refused" if report.status == "error" else "undecided", errors)
 
 
-def judge_file(text, replan):
-    """A verdict on each `// -----` section of somebody else's file. None is simulated."""
+def judge_file(text, replan, simulate=False):
+    """A verdict on each `// -----` section of somebody else's file."""
     for section in re.split(r"(?m)^// -----$", text):
         options = {"replan": replan, "long_vectors": True}
         try:
@@ -62,4 +64,17 @@ def judge_file(text, replan):
                 verdict = judge(section, **options, subgroups=32 if "sg_layout" in section else 1)
         except InputError as error:
             verdict = Verdict("refused", str(error))
-        yield verdict
+        yield _simulated(section, verdict) if simulate and verdict.outcome == "planned" else verdict
+
+
+def _simulated(section, verdict) -> Verdict:
+    """The reference is the file without layouts, where LLVM 22 parses it and the simulator can."""
+    report = plan(verdict.text, llvm="22", long_vectors=True).report.kernels[0]
+    bare = source_of(parse(section), bare=True).text.text
+    try:
+        share = mismatch(bare, verdict.text, report.level, report.subgroups)
+    except (NotLowered, NotImplementedError, ValueError, IndexError) as reason:
+        return Verdict("planned", f"not simulated ({reason})", verdict.text)
+    if share:
+        return Verdict("wrong", f"{share:.1%} of a buffer", verdict.text)
+    return Verdict("planned", "simulated", verdict.text)

@@ -19,6 +19,13 @@ Linear = dict[Value | None, int]
 Overlap = Literal["none", "same", "some", "unknown"]
 _WRITES = ("xegpu.store_nd", "xegpu.store", "xegpu.store_matrix", "xegpu.atomic_rmw")
 _READS = ("xegpu.load_nd", "xegpu.load", "xegpu.load_matrix", "memref.load")
+# For each op that touches memory: which operands are the memory, and whether it writes there.
+_TOUCHES: dict[str, tuple[tuple[int, bool], ...]] = {
+    **dict.fromkeys(_READS, ((0, False),)),
+    **dict.fromkeys((*_WRITES, "memref.store"), ((1, True),)),
+    "xegpu.atomic_rmw": ((0, True),),
+    "memref.copy": ((0, False), (1, True)),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +34,7 @@ class _Access:
     at: int
     writes: bool
     # What is addressed, and the tile within it. A gather has one symbolic offset and no extent.
+    # A scalar access or a copy, which every subgroup makes, has neither offsets nor a shape.
     base: object
     offsets: list[Linear]
     shape: Shape
@@ -111,11 +119,11 @@ def _linear_forms(kernel: Kernel) -> dict[Value, Linear]:
     return known
 
 
-def _access(op: Op, at: int, known: dict[Value, Linear]) -> _Access:
-    writes = op.name in _WRITES
-    memory = op.operands[writes and op.name != "xegpu.atomic_rmw"]
-    held = op.operands[0] if writes else op.results[0]
+def _access(op: Op, at: int, memory: Value, writes: bool, known: dict[Value, Linear]) -> _Access:
+    held = next((v for v in (*op.results, *op.operands) if v.type.is_vector), None)
     loops = [outer for outer in op.ancestors() if outer.name in LOOPS]
+    if held is None:
+        return _Access(op, at, writes, memory, [], (), loops)
     if "offsets" not in op.attrs:
         return _Access(op, at, writes, memory, [{op.operands[-2]: 1}], held.type.shape, loops)
     made = memory.op if memory.op and memory.op.name.startswith("xegpu.create") else None
@@ -178,6 +186,9 @@ class _Finder:
         return False
 
     def pair(self, a: _Access, b: _Access, loop: Op | None) -> None:
+        # Layouts do not touch scalar accesses, and a subgroup sees the scalar that it stored.
+        if not a.shape and (not b.shape or (a.writes and not b.writes)):
+            return
         overlap = _overlap(a, b, loop)
         # Two stores that may not even meet are the author's to order.
         if overlap == "none" or (overlap == "unknown" and a.writes and b.writes):
@@ -207,8 +218,9 @@ class _Finder:
                 pending = [a for a in pending if _overlap(a, b, None) != "same"]
             pending.append(b)
         looped = [access for access in accesses if access.loops]
-        for a in looped:
-            for b in looped:
+        # The earliest `b` first: a barrier at the top of a trip parts it from all before.
+        for b in looped:
+            for a in looped:
                 for loop in a.loops if a.writes or b.writes else ():
                     if loop in b.loops:
                         self.pair(a, b, loop)
@@ -216,18 +228,16 @@ class _Finder:
 
 def find_hazards(kernel: Kernel, control: Control) -> Hazards:
     roots, known, finder = buffers(kernel), _linear_forms(kernel), _Finder(kernel, control)
-    touching: dict[object, list[Op]] = defaultdict(list)
-    for op in kernel.ops:
-        if op.name in (*_READS, *_WRITES) and op.operands:
-            memory = op.operands[op.name in _WRITES[:3]]
-            for root in sorted(roots[memory], key=repr):
-                touching[root].append(op)
-    for ops in touching.values():
-        tiled = [op for op in ops if any(v.type.is_vector for v in (*op.operands, *op.results))]
-        stores = [op for op in tiled if op.name in _WRITES]
-        if any(op.name in _READS for op in ops):
-            finder.found.exclusive.update(stores)
-        if stores:
-            finder.buffer([_access(op, finder.position[op], known) for op in tiled])
+    touching: dict[object, list[_Access]] = defaultdict(list)
+    for at, op in enumerate(kernel.ops):
+        for operand, writes in _TOUCHES.get(op.name, ()):
+            for memory in op.operands[operand : operand + 1]:
+                for root in sorted(roots[memory], key=repr):
+                    touching[root].append(_access(op, at, memory, writes, known))
+    for accesses in touching.values():
+        if not all(access.writes for access in accesses):
+            finder.found.exclusive.update(a.op for a in accesses if a.writes and a.shape)
+        if any(access.writes for access in accesses) and any(a.shape for a in accesses):
+            finder.buffer(accesses)
     finder.found.ties = list(dict.fromkeys(finder.found.ties))
     return finder.found

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from math import gcd
 from typing import Literal
 
 from xeplan.models.claims import NEVER, Claim, Constraint, Matches, all_of, one_of
@@ -113,8 +115,21 @@ def keep(pin: Pin, port: int, shape: Shape, subgroups: int | None) -> Constraint
     elif root.owners("lane") > LANES:
         fault = f"needs {root.owners('lane')} lanes, but a subgroup has {LANES}"
     else:
+        claim = all_of(claim, *_lanes_spread(layout, port, shape))
         return Constraint(rule="pin", message=message, claim=claim)
     return Constraint(rule="pin", message=f"{message}, which {fault}", claim=NEVER)
+
+
+def _lanes_spread(pin: AnyLayout, port: int, shape: Shape) -> Iterator[Claim]:
+    """A tile small enough to wrap the pinned lanes around would keep the pin only in name."""
+    counts, ones = pin.effective("lane_layout"), (1,) * len(shape)
+    if counts is None or pin.effective("inst_data"):
+        return
+    runs, grid = pin.effective("lane_data") or ones, pin.effective("sg_layout") or ones
+    blocks = pin.effective("sg_data") or [e // gcd(e, n) for e, n in zip(shape, grid, strict=True)]
+    for d, count in enumerate(counts):
+        if count > 1 and min(blocks[d], shape[d]) % (count * runs[d]) == 0:
+            yield one_of("lane_count", d, count, port=port)
 
 
 def parent_grid(pin: AnyLayout, shape: Shape, dims: Shape) -> Claim | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -83,8 +84,8 @@ class Spelled:
         rows, _ = repeated_loads(flow.edge, table, wanted, 1)
         if not len(rows):
             return feed, steps
-        tiles = np.array([table.row(row)[0] != wanted for row in rows])
-        best = rows[np.lexsort((tiles, table.costs[rows]))[0]]
+        steps_from = [route(flow.edge, table.row(row)[0], wanted, False) or () for row in rows]
+        best = rows[np.lexsort(([len(way) for way in steps_from], table.costs[rows]))[0]]
         if steps is not None and not any(step.kind == "slm" or step.suspect for step in steps):
             price = cost_of(total_work(steps), self.mode.setting.weights) * flow.edge.executions
             if price <= table.costs[best]:
@@ -155,6 +156,14 @@ class Spelled:
             converted.step = Step("regroup", step.end, step.end)
         converted.source, converted.input_layout = feed, source
         self.converted[at:at] = added
+
+    def follow_with_identity(self, converted: Converted) -> None:
+        """A new conversion does the work, and this one hands its result on unchanged."""
+        first = replace(converted, written=None)
+        self.converted.insert(self.converted.index(converted), first)
+        converted.source = Feed(converted.value, first)
+        converted.input_layout = converted.target_layout
+        converted.step = Step("regroup", first.step.end, first.step.end)
 
     def broken_bonds(self) -> list[Bond]:
         """Pairs of accesses that different subgroups make, so that a barrier must part them."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 from xeplan.models.kernel import Op
 from xeplan.models.layout import AnyLayout, Layout, Shape, Slice
 from xeplan.models.spelling import complete, spell, widened
-from xeplan.models.tiling import Tiling, same_subgroups
+from xeplan.models.tiling import Tiling, same_subgroups, tiling_of
 from xeplan.planner.network import Network
 from xeplan.planner.placed import Converted, Feed, Placed
 from xeplan.planner.targets import target_of
@@ -122,6 +122,8 @@ class Speller:
         """The pin with its missing fields, taken from the liked spelling if that agrees with it."""
         (root, sliced), (theirs, their_dims) = pin.flatten(), liked.flatten()
         fields = theirs.written()
+        if fields.keys() - root.written().keys() <= {"order"} and tiling_of(pin, shape) == tiling:
+            return pin
         if sliced == their_dims and all(fields.get(k) == v for k, v in root.written().items()):
             return pin.with_fields(**fields)
         return complete(pin, tiling, shape, self.workgroup) or liked

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from math import gcd
 
+import networkx as nx
+
 from xeplan.models.claims import (
     NEVER,
     Claim,
@@ -11,6 +13,7 @@ from xeplan.models.claims import (
     Numbered,
     Repeats,
     Total,
+    all_of,
     any_of,
     one_of,
 )
@@ -49,6 +52,8 @@ def constrain(network: Network) -> None:
         if node.carries and op.regions:
             _carried(network, node)
     _slice_pins(network)
+    if network.mode.workgroup and target_of(network.mode.setting).converts_through_slm:
+        _grid_pins(network)
 
 
 def _require(node: Node, rule: str, message: str, claim: Claim, last_resort: bool = False) -> None:
@@ -166,3 +171,26 @@ def _slice_pins(network: Network) -> None:
             if claim:
                 message = f"the slice pinned on `{pin.name}` says how {{0}} is split"
                 _require(node, "pin", message, claim, last_resort=not binding)
+
+
+def _grid_pins(network: Network) -> None:
+    """A grid pinned on the way to a reduction splits the value, though wrapping would be cheaper.
+
+    Operands of a product are left free, as they must wrap around along K.
+    """
+    for node in network.nodes:
+        for port, pin in node.pins:
+            counts, shape = pin.layout.effective("sg_layout"), node.rule.shapes[port]
+            if not counts or pin.layout.effective("sg_data") or len(counts) != len(shape):
+                continue
+            later = {op.name for op in nx.descendants(network.kernel.graph, node.op)}
+            if "vector.multi_reduction" not in later or any("dpas" in name for name in later):
+                continue
+            units = (*(1,) * (len(shape) - 1), LANES)
+            splits = [
+                one_of("sg_count", d, count, port=port)
+                for d, count in enumerate(counts)
+                if shape[d] % (count * units[d]) == 0 and node.defines.get(node.names[port]) == port
+            ]
+            message = f"the grid pinned on `{pin.name}` splits {{{port}}}"
+            _require(node, "pin", message, all_of(*splits))

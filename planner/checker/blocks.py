@@ -3,10 +3,10 @@
 from math import prod
 
 from xeplan.models.chips import Block
-from xeplan.models.kernel import Op, Value
+from xeplan.models.kernel import Op, Value, is_elementwise
 from xeplan.models.layout import Shape
 from xeplan.models.types import DYNAMIC
-from xeplan.planner.checker.context import Context, descriptor_of, written
+from xeplan.planner.checker.context import Context, descriptor_of, is_splat, written
 from xeplan.planner.checker.forms import Form, Grid, lanes_of, spell, spell_lanes
 
 # Longer vectors abort the SPIR-V back end of stock LLVM 22.
@@ -107,6 +107,7 @@ def _block_fault(cx: Context, op: Op, descriptor: Value, form: Form) -> str | No
             count = width // 16
             if fault := _array_fault(cx, op, descriptor, form):
                 return f"blocks are 16 wide, and {fault}"
+            _check_sinking(cx, op, form)
     if not fitting:
         return f"such blocks are {_either([row.width for row in rows])} wide"
     if not any(height in row.heights for row in fitting):
@@ -137,6 +138,32 @@ def _array_fault(cx: Context, op: Op, descriptor: Value, form: Form) -> str | No
         if not narrow:
             return f"the user at line {user.line} does not take the array apart into them"
     return None
+
+
+def _check_sinking(cx: Context, op: Op, form: Form) -> None:
+    """Main runs an elementwise op on the larger tile if all its operands can arrive that way."""
+
+    def origin(value: Value) -> Op | None:
+        maker = value.op
+        return maker.operands[0].op if maker and maker.name == "xegpu.convert_layout" else maker
+
+    def arrives_wide(value: Value) -> bool:
+        maker = origin(value)
+        loaded = maker is not None and maker.name == op.name and cx.form(maker).inst == form.inst
+        return loaded or not value.type.is_vector or is_splat(value)
+
+    if not op.results or not cx.blocked:
+        return
+    users = [user for user, _ in cx.kernel.uses(op.results[0])]
+    conversions = [user.results[0] for user in users if user.name == "xegpu.convert_layout"]
+    for user in users + [user for value in conversions for user, _ in cx.kernel.uses(value)]:
+        if is_elementwise(user.name) and all(map(arrives_wide, user.operands)):
+            cx.suspect(
+                op,
+                f"the compiler runs {user.name} at line {user.line} on this load's whole tiles, "
+                "so the load does not become an array of 16-wide blocks",
+            )
+            return
 
 
 def _in_one_block(op: Op) -> bool:

@@ -114,6 +114,7 @@ def _reduction_source(cx: Context, op: Op, result: Form) -> Form:
     plain = lanes_of(len(shape), (min(16, shape[-1]),), (1,))
     if not op.results[0].type.is_vector:
         sg = scalar_grid(shape, len(cx.ids(op))) if cx.workgroup and cx.main else None
+        plain = lanes_of(len(shape), (min(16, (sg.data if sg else shape)[-1]),), (1,))
         return Form(sg, plain.unit if cx.blocked and cx.main else None, plain)
     sg, lane = parent_of(result.sg, dims), parent_of(result.lane, dims)
     if not cx.main:
@@ -141,6 +142,6 @@ def scalar_grid(shape: Shape, subgroups: int) -> Grid | None:
     counts: list[int] = []
     for extent in shape:
         counts.append(max(min(extent, subgroups // prod(counts)), 1))
-    if prod(counts) != subgroups or not divides(tuple(counts), shape):
+    if subgroups // prod(counts) != 1 or not divides(tuple(counts), shape):
         return None
     return grid_of(tuple(counts), tuple(s // n for s, n in zip(shape, counts, strict=True)))

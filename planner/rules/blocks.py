@@ -149,7 +149,8 @@ def _one_dimensional(site: Site, rule: Rule, tile: Type, plural: str) -> None:
     if site.name == "xegpu.prefetch_nd" or tile.bits % 8 or tile.array_length > 1:
         rule.refuse("block.element", f"there are no 1-D block {plural} of this descriptor")
         return
-    sizes = [LANES * run for run in site.mode.setting.chip.runs]
+    runs = site.mode.setting.chip.runs
+    sizes = [LANES * run for run in (*runs, *[2 * max(runs)] * (tile.bits == 8))]
     rule.require(
         "block.width",
         f"1-D block {plural} move {either(sizes)} elements",

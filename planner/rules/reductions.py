@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from xeplan.models.layout import Shape
 from xeplan.models.logic import Term, count, larger, pick, product
 from xeplan.models.relations import Picked
-from xeplan.models.tiling import Tiling, per_lane
-from xeplan.planner.rules.base import Rule, Site, Work, rule_for
+from xeplan.models.tiling import Tiling, per_lane, per_subgroup
+from xeplan.planner.rules.base import Rule, Site, Work, cache_lines, rule_for
 
 
 def slm_shape(tiling: Tiling, shape: Shape, dims: Shape) -> tuple[Term, ...]:
@@ -31,6 +31,7 @@ def reduction(site: Site) -> Rule:
     def work(ports: Sequence[Tiling]) -> Work:
         tiling = ports[0]
         results = per_lane(ports[1], rule.shapes[1]) if kept else 1
+        held = per_subgroup(ports[1], rule.shapes[1]) if kept else 1
         lanes = product(tiling[d].lane_count for d in dims)
         partials = product(tiling[d].sg_count for d in dims)
         across = pick(partials > 1, 1, 0)
@@ -43,7 +44,7 @@ def reduction(site: Site) -> Rule:
             "shuffle": results * (stages + again),
             "slm_store": across * results,
             "slm_load": loads,
-            "slm_line": across * results + loads,
+            "slm_line": across * sum(cache_lines(held * n, source.bits) for n in (1, partials)),
             "barrier": across * (1 + site.attr("needs_barrier")),
             "slm_bytes": across * size,
         }

@@ -8,24 +8,21 @@ from typing import TYPE_CHECKING
 
 from xeplan.models.claims import (
     Claim,
-    Not,
-    Ordered,
     Total,
     all_of,
     any_of,
     equals,
     one_of,
-    single_round,
-    when,
 )
 from xeplan.models.kernel import Kernel, Op, Value
-from xeplan.models.layout import LANES, Shape
+from xeplan.models.layout import Shape
 from xeplan.models.logic import Truth, count, divides, every, pick
 from xeplan.models.relations import RoundsKeepOrder
 from xeplan.models.tiling import Tiling
 from xeplan.planner.rules.base import Mode, Rule, Site
 from xeplan.planner.targets.base import Edge, LaneCase, Target
 from xeplan.planner.targets.main_lanes import DONOR, RANK_TWO, REPACK
+from xeplan.planner.targets.main_reductions import limit_flat_reduction, limit_reduction
 from xeplan.planner.targets.main_spelling import annotate
 
 if TYPE_CHECKING:
@@ -51,10 +48,13 @@ class _Main(Target):
 
     def facts(self, kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
         facts: dict[Op, dict[str, object]] = {}
+        sized = any(name.endswith("known_block_size") for name in kernel.function.attrs)
+        launched_only = kernel.threads is not None and not sized
         for op in kernel.ops:
             if op.name == "vector.multi_reduction":
                 start = op.operands[1].op
-                facts[op] = {"splat_accumulator": bool(start and start.attrs.get("splat"))}
+                splat = bool(start and start.attrs.get("splat"))
+                facts[op] = {"splat_accumulator": splat, "launched_only": launched_only}
             elif op.name == "arith.constant" and op.results[0].type.is_vector:
                 facts[op] = {"strided": _has_constant_strides(op)}
         return facts
@@ -220,101 +220,5 @@ def _rounds_in_order(site: Site, rule: Rule) -> None:
         )
 
 
-@MAIN.limit("vector.reduction")
-def _flat_reduction(site: Site, rule: Rule) -> None:
-    if site.mode.blocked:
-        rule.refuse(
-            "main.reduction",
-            "LLVM main lowers vector.reduction only in subgroup kernels that need no inst_data; "
-            "write it as vector.multi_reduction",
-        )
-    rule.require(
-        "main.reduction",
-        f"LLVM main lowers vector.reduction over {LANES} lanes, so {{0}} needs a multiple of that",
-        all_of(one_of("lane_count", 0, LANES), one_of("lane_data", 0, 1)),
-    )
-
-
-@MAIN.limit("vector.multi_reduction")
-def _reduction(site: Site, rule: Rule) -> None:
-    shape, dims = rule.shapes[0], site.attr("reduction_dims")
-    every_dim = range(len(shape))
-    along_rows = all_of(
-        one_of("lane_count", every_dim[:-1], 1),
-        any_of(
-            one_of("lane_count", -1, LANES),
-            *(all_of(one_of("lane_count", -1, n), one_of("sg_data", -1, n)) for n in (1, 2, 4, 8)),
-        ),
-    )
-    rule.require(
-        "main.reduction_lanes",
-        f"LLVM main reduces {{0}} with all {LANES} lanes on its last two dimensions, "
-        "or with as many as a short row has elements",
-        all_of(
-            any_of(Total(quantity="lane_count", values=(LANES,)), along_rows),
-            one_of("lane_count", every_dim[:-2], 1),
-            one_of("inst", every_dim[:-2], 1),
-            one_of("lane_data", every_dim, 1),
-        ),
-    )
-    rule.require(
-        "main.reduction_tile",
-        "on LLVM main, a reduction's tile is one element per lane, and the lanes that it "
-        "combines have consecutive ids",
-        all_of(
-            one_of("lane_stride", dims, 1),
-            one_of("lane_rounds", every_dim, 1)
-            if site.mode.blocked
-            else all_of(
-                *(any_of(one_of("lane_count", d, 1), one_of("lane_rounds", d, 1)) for d in dims)
-            ),
-        ),
-    )
-    if not site.results[0].is_vector:
-        rule.require(
-            "main.scalar_reduction",
-            "LLVM main lays out a reduction to a scalar by itself: subgroups fill the dimensions "
-            "from the left, and lanes lie along the last",
-            all_of(along_rows, _default_grid(site, shape)),
-        )
-    if site.mode.workgroup:
-        _reduction_across_subgroups(site, rule, along_rows)
-
-
-def _default_grid(site: Site, shape: Shape) -> Claim:
-    left, counts = site.subgroups, []
-    for extent in shape:
-        counts.append(min(extent, left))
-        left = left // counts[-1] if left % counts[-1] == 0 else 0
-        if not left:
-            return any_of()
-    return equals("sg_count", tuple(counts)) if left == 1 else any_of()
-
-
-def _reduction_across_subgroups(site: Site, rule: Rule, along_rows: Claim) -> None:
-    shape, dims = rule.shapes[0], site.attr("reduction_dims")
-    last, across = len(shape) - 1, Not(claim=one_of("sg_count", dims, 1))
-    # The partial results come back as a row of the SLM buffer, and are reduced across lanes.
-    partials = one_of("sg_count", [last] * (last in dims), 1, 2, 4, 8, *range(16, 65, 16))
-    rule.require(
-        "main.cross_subgroup",
-        "LLVM main reduces across subgroups only with a plain row-major grid, lanes along the "
-        "last dimension, and a power of two of subgroups if that one is reduced",
-        when(across, Ordered(grid="sg", order=tuple(range(last, -1, -1))), along_rows, partials),
-    )
-    if site.operands[0].bits % 8 or site.operands[0].element == "index":
-        rule.require(
-            "main.cross_subgroup",
-            f"{site.operands[0].element} cannot go through SLM, so one subgroup reduces each row",
-            one_of("sg_count", dims, 1),
-        )
-    claims = [single_round(shape, dims)]
-    if site.results[0].is_vector and not site.attr("splat_accumulator"):
-        claims.append(any_of(across, single_round(shape, range(len(shape)))))
-    rule.require(
-        "main.round_robin",
-        "LLVM main appears neither to combine the rounds of a round-robin reduction, "
-        "nor to give each round its own accumulator",
-        all_of(*claims),
-        last_resort=True,
-    )
+MAIN.limit("vector.reduction")(limit_flat_reduction)
+MAIN.limit("vector.multi_reduction")(limit_reduction)

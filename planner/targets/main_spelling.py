@@ -4,20 +4,27 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from xeplan.models.layout import AnyLayout, Shape
+from xeplan.models.kernel import is_elementwise
+from xeplan.models.layout import LANES, AnyLayout, Shape
 from xeplan.models.spelling import complete, spell, widened
 from xeplan.models.tiling import period
 
 if TYPE_CHECKING:
-    from xeplan.planner.placed import Converted
+    from xeplan.planner.placed import Converted, Placed
     from xeplan.planner.spelled import Spelled
+
+_BROADCAST = "vector.broadcast"
 
 
 def annotate(spelled: Spelled) -> None:
     for placed in spelled.placed:
-        if placed.node.op.name == "vector.multi_reduction" and placed.node.rule.results:
+        if placed.node.op.name != "vector.multi_reduction":
+            continue
+        if placed.node.rule.results:
             # Propagation takes a reduction's source from the slice that its user asks for.
             spelled.hold(placed, 1)
+        elif spelled.mode.workgroup and spelled.network.kernel.threads is None:
+            _state_size(spelled)
     for converted in list(spelled.converted):
         if converted.step.kind == "lane":
             _spell_for_pattern(spelled, converted)
@@ -26,11 +33,75 @@ def annotate(spelled: Spelled) -> None:
             _load_without_wrapping(spelled, converted)
         else:
             _regroup_alone(spelled, converted)
+    _keep_arrays(spelled)
     for placed in spelled.placed:
         rule = placed.node.rule
         placed.attributes = {name: placed.written(port) for name, port in rule.attributes.items()}
         if placed.node.descriptor and placed.node.descriptor.type.layout:
             placed.descriptor = placed.attributes["layout"]
+        elif spelled.found.search.last_resort and _asked_for(placed):
+            # Nothing else records the pin that forced this plan.
+            placed.attributes["layout_result_0"] = placed.written(rule.results[0])
+    _keep_apart(spelled)
+
+
+def _asked_for(placed: Placed) -> bool:
+    node = placed.node
+    plain = not (placed.copy or node.carries or node.rule.attributes) and 0 in node.rule.results
+    return plain and any(pin.origin == "request" for _, pin in node.pins)
+
+
+def _keep_arrays(spelled: Spelled) -> None:
+    """Propagation moves a conversion to smaller tiles below the elementwise op that it feeds.
+
+    A wide load would then not be cut up, and would lose its array length. A second conversion,
+    which changes nothing, holds the first in place.
+    """
+    kernel = spelled.network.kernel
+    feeding = {
+        feed.by
+        for placed in spelled.placed
+        for use, feed in placed.feeds.items()
+        if is_elementwise(use.op.name)
+    }
+    for converted in list(spelled.converted):
+        maker, columns = converted.value.op, converted.step.start[-1]
+        loaded = maker is not None and maker.name == "xegpu.load_nd" and spelled.mode.blocked
+        wide = len(converted.step.start) == 2 and min(columns.lane_count, columns.lane_rounds) > 1
+        users = kernel.uses(converted.written.results[0]) if converted.written else ()
+        sinks = converted in feeding or any(is_elementwise(user.name) for user, _ in users)
+        if loaded and wide and sinks:
+            spelled.follow_with_identity(converted)
+
+
+def _keep_apart(spelled: Spelled) -> None:
+    """The pipeline starts with CSE, which would merge equal ops that we gave different layouts.
+
+    Propagation copies few of them again, and converts the rest, which fails on indices and masks.
+    It ignores `layout_result_0`, but CSE does not. Splats are always copied again.
+    """
+    alike: dict[tuple[object, ...], list[Placed]] = {}
+    for placed in spelled.placed:
+        op, recomputed = placed.node.op, spelled.network.recomputed
+        splat = not placed.node.uses and (op.attrs.get("splat") or op.name == _BROADCAST)
+        if op.results and not splat and (op.results[0] in recomputed or op.name == _BROADCAST):
+            types = (value.type for value in (*op.operands, *op.results))
+            alike.setdefault((op.name, *types), []).append(placed)
+    for group in alike.values():
+        if len({placed.tilings[0] for placed in group}) > 1:
+            for placed in group:
+                placed.attributes["layout_result_0"] = placed.written(0)
+
+
+def _state_size(spelled: Spelled) -> None:
+    """A scalar has no layout to tell propagation the subgroup count, so the kernel must.
+
+    Where a launch gives the size, its three dimensions are the author's to repeat.
+    """
+    function = spelled.network.kernel.function
+    name = "known_block_size" if function.name == "gpu.func" else "gpu.known_block_size"
+    threads = spelled.mode.setting.subgroups * LANES
+    spelled.kernel_attributes[name] = f"array<i32: {threads}, 1, 1>"
 
 
 def _spell_for_pattern(spelled: Spelled, converted: Converted) -> None:

@@ -18,10 +18,12 @@ def parses(text):
 
 
 def test_a_built_gemm_plans_lowers_and_computes_the_product():
-    k = gemm_relu(size=128)
+    k = gemm_relu()
     planned = k.plan(llvm="22").mlir()
     a, b, _ = (buffer.astype("f4") for buffer in simulator.start(k.mlir()))
-    assert np.allclose(simulator.run(k.mlir())[2], np.maximum(a @ b, 0), atol=0.02)
+    # The simulator runs workgroup (1, 1).
+    got, wanted = simulator.run(k.mlir())[2][128:, 128:], np.maximum(a[128:] @ b[:, 128:], 0)
+    assert np.allclose(got, wanted, atol=0.02)
     assert "sg_layout = [4, 2]" in planned and not lowering.lower(planned, "workgroup").error
     assert simulator.mismatch(k.mlir(), planned, "workgroup") == 0
     assert "xegpu.dpas" in {op.name for op in k.program().kernels[0].graph}

@@ -66,7 +66,7 @@ def test_json_is_valid_for_any_bytes(xeplan, command):
     Path(name).write_bytes(GEMM.encode().replace(b"xegpu.dpas", b'"x.\xfe\x1b"'))
     status, out, err = xeplan(command, name, "--json")
     assert (status, statuses(out)) == (2, ["error"])
-    assert err.startswith("?.mlir:18:") and "\x1b" not in err
+    assert err.startswith("?.mlir:19:") and "\x1b" not in err
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_json_is_valid_for_any_bytes(xeplan, command):
         ("plan gemm.mlir --json -o -", "share standard output"),
         ("plan gemm.mlir other.mlir", "--out-dir"),
         ("plan gemm.mlir --verify-with ./absent", "not a program"),
-        ("explore gemm.mlir --pick 40", "the last plan found"),
+        ("explore gemm.mlir --sweep 32 --pick 3", "the last plan found"),
         ("explain .", "cannot read"),
     ],
 )
@@ -141,8 +141,9 @@ def test_a_closed_pipe_is_quiet():
 @pytest.mark.parametrize("command", ["plan", "explain"])
 def test_dumped_constraints_give_the_same_verdict(xeplan, command, flags, verdict):
     solver = z3.SolverFor("QF_FD", ctx=z3.Context())
-    solver.from_string(xeplan(command, "gemm.mlir", *flags, "--dump-smt2", "-")[1])
-    assert solver.assertions() and solver.check() == verdict
+    script = xeplan(command, str(EXAMPLES / "sliced.mlir"), *flags, "--dump-smt2", "-")[1]
+    solver.from_string(script)
+    assert ":named" in script and solver.check() == verdict
 
 
 def test_flags_override_the_request_file(xeplan):

@@ -1,12 +1,14 @@
+import json
 import random
 from pathlib import Path
 
 import pytest
 
 from xeplan.models.chips import CHIPS
-from xeplan.planner import Chip, InputError, load_chip, load_request, load_weights, plan
+from xeplan.planner import InputError, load_chip, load_request, load_weights, plan
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+TABLES = ("loads", "stores", "prefetches", "dpas", "dpas_mx")
 
 
 @pytest.mark.parametrize(
@@ -33,6 +35,13 @@ def test_spelling_makes_no_difference(tmp_path, load, name):
         (load_weights, "\nweights = 3", 2, "`weights`"),
         (load_weights, "mma = 1.5", 1, "`mma`"),
         (load_chip, '\nbase = "xe9"', 2, "`base`"),
+        (load_chip, f'base = "bmg"\nregister_bytes = {2**70}', 2, "`register_bytes`"),
+        (
+            load_chip,
+            'base = "bmg"\n[[dpas]]\noperands = ["f16"]\nresults = ["f32"]\nbits = 512',
+            5,
+            "`dpas.0.bits`",
+        ),
         (load_chip, 'name = "x"', 1, "`loads`"),
         (load_chip, 'base = "bmg"\n[[loads]]\nbits = 8\nwidth = 32\nheights = []', 5, "heights"),
     ],
@@ -54,7 +63,7 @@ def test_a_chip_file_is_found_beside_its_request_and_is_obeyed(tmp_path):
 
 def odd_chip(rng):
     chip = CHIPS["bmg"].model_dump()
-    sizes = [1, 2, 3, 8, 16, 24, 32, 64, 512, 2**70]
+    sizes = [1, 2, 3, 8, 16, 24, 32, 64, 512]
     for key in rng.sample(sorted(chip.keys() - {"name", "surface"}), 2):
         if isinstance(chip[key], int):
             chip[key] = rng.choice(sizes)
@@ -65,15 +74,20 @@ def odd_chip(rng):
         for row in (row for row in chip[key] if isinstance(row, dict)) if key in TABLES else ():
             field = rng.choice(sorted(row.keys() & {"bits", "width", "heights", "counts"}))
             row[field] = rng.choice(sizes) if field in ("bits", "width") else rng.sample(sizes, 2)
-    return Chip(**chip)
-
-
-TABLES = ("loads", "stores", "prefetches", "dpas", "dpas_mx")
+    return "\n".join(f"{key} = {json.dumps(value)}" for key, value in chip.items()).replace(
+        '":', '" ='
+    )
 
 
 @pytest.mark.parametrize("seed", range(16))
-def test_odd_tables_end_in_a_verdict(seed):
+def test_odd_tables_end_in_a_verdict(tmp_path, seed):
     rng = random.Random(seed)
     path = EXAMPLES / rng.choice(["gemm.mlir", "softmax.mlir", "sliced.mlir"])
-    result = plan(path, chip=odd_chip(rng), llvm=rng.choice(["main", "22"]))
+    (tmp_path / "chip.toml").write_text(odd_chip(rng))
+    try:
+        chip = load_chip(tmp_path / "chip.toml")
+    except InputError as error:
+        assert "must be the width" in str(error)
+        return
+    result = plan(path, chip=chip, llvm=rng.choice(["main", "22"]))
     assert result.report.kernels[0].status in ("optimal", "unsatisfiable"), result.summary

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from xeplan.models.layout import LANES, Shape
 from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Axis, Tiling, tiling_of
 from xeplan.planner.network import Network, Node
+from xeplan.planner.routes import slm_allowed
 
 # Count, stride and data of one dimension, for subgroups or for lanes.
 Digit = tuple[int, int, int]
@@ -62,6 +63,10 @@ def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Sp
     packs = {word // width for width in bits if width >= 4 for word in (16, 32) if word > width}
     if any(name.endswith("_matrix") for name in names):
         packs |= {2, 4, 8, 16}
+    # A lane reads a longer run back from SLM in fewer messages.
+    moved = {flow.edge.bits for flow in network.flows if slm_allowed(flow.edge)}
+    longest = network.mode.setting.chip.gather_bytes * 8
+    packs |= {run for width in moved for run in divisors(longest // width)[1:]}
     seeds = {*hints, *_pinned(nodes)}
     skips = any(
         node.rule.relations and node.op.name != "vector.transpose" for node in network.nodes
@@ -144,9 +149,10 @@ def _lanes(space: Space, shape: Shape) -> list[tuple[Digit, ...]]:
         return tuple(digits.get(d, _UNSPLIT) for d in range(rank))
 
     bases: list[dict[int, Digit]] = [{}, *({d: (LANES, 1, 1)} for d in range(rank))]
+    line = sum(extent > 1 for extent in shape) == 1
     for base in bases:
         found.add(placed(base))
-        packed = [{d: p} for d in range(rank) for p in space.packs] if base or rank == 1 else []
+        packed = [{d: p} for d in range(rank) for p in space.packs] if base or line else []
         if space.packs_twice and rank > 1:
             packed += [{rank - 2: p, rank - 1: q} for p, q in product(space.packs, repeat=2)]
         for packs in packed:

@@ -15,10 +15,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from xeplan.models.kernel import Op, Value
+from xeplan.models.kernel import Value
 from xeplan.models.logic import Term
 from xeplan.models.tiling import Tiling
-from xeplan.planner.network import Network
+from xeplan.planner.network import Network, Node
 from xeplan.planner.pins import Place
 from xeplan.planner.search import Found, Search
 from xeplan.solvers.optimise import Relaxation
@@ -28,18 +28,28 @@ Differ = Literal["grid", "any"]
 Masks = dict[int, NDArray[np.bool_]]
 
 
-def watched(network: Network, places: list[Place]) -> list[int]:
-    """The nodes whose layouts tell plans apart: those named, or else the anchors."""
-    values = {place for place in places if isinstance(place, Value)}
-    ops: set[Op] = {place[0] for place in places if isinstance(place, tuple)}
+def watched(network: Network, places: list[Place]) -> list[tuple[int, int]]:
+    """The nodes and ports whose layouts tell plans apart: those named, or else the anchors."""
     if places:
-        named = (n for n in network.nodes if n.op in ops or not values.isdisjoint(n.defines))
-        return [network.number[node] for node in named]
+        return [
+            (at, port)
+            for at, node in enumerate(network.nodes)
+            for place in places
+            for port in _ports(node, place)
+        ]
     anchors = [at for at, node in enumerate(network.nodes) if node.rule.attributes]
     # Nothing depends on a prefetch, so its grids would only multiply the list by their ties.
     working = [at for at in anchors if network.nodes[at].op.name != "xegpu.prefetch_nd"]
     # Products decide most, so splitting on them first leaves the fewest parts to solve.
-    return sorted(working or anchors, key=lambda at: "dpas" not in network.nodes[at].op.name)
+    ordered = sorted(working or anchors, key=lambda at: "dpas" not in network.nodes[at].op.name)
+    return [(at, 0) for at in ordered]
+
+
+def _ports(node: Node, place: Place) -> list[int]:
+    if isinstance(place, Value):
+        return [node.defines[place]] if place in node.defines else []
+    op, attribute = place
+    return [node.rule.attributes.get(attribute, 0)] if op is node.op else []
 
 
 def _traits(tiling: Tiling, differ: Differ) -> list[Term]:
@@ -82,15 +92,15 @@ def ranked(
                 heapq.heappush(heap, part)
             continue
         assert part.found
-        nodes = watched(part.search.network, places)
-        traits = [tuple(_traits(part.found.ports[node][0], differ)) for node in nodes]
+        ports = watched(part.search.network, places)
+        traits = [tuple(_traits(part.found.ports[node][port], differ)) for node, port in ports]
         if tuple(traits) not in seen:
             seen.add(tuple(traits))
             yield part.found, certain
         agreed = dict(part.masks)
-        for node, values in zip(nodes, traits, strict=True):
+        for (node, port), values in zip(ports, traits, strict=True):
             table = part.search.tables[node]
-            columns = zip(_traits(table.ports[0], differ), values, strict=True)
+            columns = zip(_traits(table.ports[port], differ), values, strict=True)
             alike = np.all([np.broadcast_to(c == v, len(table)) for c, v in columns], axis=0)
             allowed = agreed.get(node, np.True_)
             bound = _bound(part, node, allowed & ~alike)

@@ -1,0 +1,58 @@
+"""The whole minimisation against enumeration, with and without the time and room to finish."""
+
+import pytest
+
+from tests.support.problems import Countdown, ample, assert_genuine, optimum, plans, problem
+from xeplan.solvers import eliminate, maxsat
+from xeplan.solvers.optimise import minimise
+from xeplan.solvers.problem import INF
+
+SEEDS = range(30)
+
+
+def assert_honest(one, outcome, seed):
+    assert outcome.bound <= optimum(one), seed
+    if outcome.best:
+        assert_genuine(one, outcome.best)
+    if outcome.proven:
+        assert (outcome.best.cost if outcome.best else INF) == optimum(one), seed
+
+
+@pytest.mark.parametrize("greedy", [False, True])
+@pytest.mark.parametrize("budgeted", [False, True])
+def test_the_optimum_is_found_and_proven(budgeted, greedy):
+    for seed in SEEDS:
+        one = problem(seed, budgeted)
+        outcome, relaxation = minimise(one, ample(), greedy)
+        assert outcome.proven, seed
+        assert_honest(one, outcome, seed)
+        if outcome.best:
+            # The planner goes on pruning with this relaxation.
+            ceiling = outcome.best.cost * 1.2
+            keep, _ = relaxation.survivors(ceiling)
+            for choice in (choice for choice, cost in plans(one).items() if cost <= ceiling):
+                assert all(row in rows for row, rows in zip(choice, keep, strict=True)), seed
+
+
+@pytest.mark.parametrize("budgeted", [False, True])
+def test_a_deadline_at_any_moment_proves_nothing_false(budgeted):
+    unproven = 0
+    for seed in SEEDS:
+        one = problem(seed, budgeted)
+        for looks in (0, 1 + seed % 5, 6 + seed % 30):
+            outcome, _ = minimise(one, Countdown(looks))
+            assert_honest(one, outcome, seed)
+            unproven += not outcome.proven
+    assert unproven > len(SEEDS) / 3
+
+
+def test_giving_up_on_size_proves_nothing_false(monkeypatch):
+    monkeypatch.setattr(eliminate, "_MOST_CELLS", 4)
+    monkeypatch.setattr(maxsat, "_MOST_PAIRS", 10)
+    unproven = 0
+    for seed in SEEDS:
+        one = problem(seed, seed % 2 == 0)
+        outcome, _ = minimise(one, ample())
+        assert_honest(one, outcome, seed)
+        unproven += not outcome.proven
+    assert unproven > len(SEEDS) / 6

@@ -1,0 +1,154 @@
+"""Random problems for the solvers, and the cost of all their plans by plain enumeration."""
+
+import random
+from dataclasses import replace
+from functools import cache
+from itertools import product
+
+import numpy as np
+
+from xeplan.solvers.problem import INF, Deadline, Link, Price, Problem, Terminal
+
+
+class Countdown(Deadline):
+    """A deadline that expires after so many looks at it, whatever the clock says."""
+
+    def __init__(self, looks):
+        self.looks = looks
+
+    @property
+    def left(self):
+        self.looks -= 1
+        return 60.0 if self.looks >= 0 else 0.0
+
+    def share(self, part, at_least=0.0):
+        return self
+
+
+def ample():
+    return Deadline(600)
+
+
+def _costs(rng, size, most, forbidden):
+    return np.array(
+        [INF if rng.random() < forbidden else rng.randint(0, most) for _ in range(size)], float
+    )
+
+
+def _price(rng, keys, scale):
+    density = rng.choice((0.4, 0.7, 1))
+    pairs = [pair for pair in product(range(keys), repeat=2) if rng.random() < density]
+    sources, targets = (np.array([pair[at] for pair in pairs], np.intp) for at in (0, 1))
+    groups = (np.array([rng.randrange(3) for _ in range(keys)], np.intp) for _ in range(2))
+    no_far = rng.choice((0, 0, 0.3, 1))
+    return Price(
+        *(sources, targets, _costs(rng, len(pairs), 40, 0) * scale, *groups),
+        leave=_costs(rng, keys, 6, no_far) * scale,
+        enter=_costs(rng, keys, 6, no_far / 2) * scale,
+        again=_costs(rng, keys, 60, rng.choice((0.5, 1, 1))) * scale,
+    )
+
+
+@cache
+def problem(seed, budgeted=False):
+    """Three to six nodes, in cycles. A budget is at most what the free optimum would draw."""
+    rng = random.Random(seed)
+    sizes = [rng.choice((1, 2, 3, 3, 4)) for _ in range(rng.randint(3, 6))]
+    scale = rng.choice((1, 1, 1, 1000, 2**30))
+    costs = [_costs(rng, size, 12, 0.05 * (size > 1)) * scale for size in sizes]
+
+    def terminal(keys):
+        node = rng.randrange(len(sizes))
+        return Terminal(node, np.array([rng.randrange(keys) for _ in range(sizes[node])], np.intp))
+
+    links = []
+    for _ in range(rng.randint(3, 7)):
+        keys = rng.randint(2, 4)
+        users = tuple(terminal(keys) for _ in range(rng.choice((1, 1, 1, 1, 2, 2, 3, 4, 5, 6))))
+        links.append(
+            Link(_price(rng, keys, scale), terminal(keys), users, rng.choice((0, 2, 4, 6, 7)))
+        )
+    draws = {
+        node: np.array([rng.choice((0, 0, 2, 4)) for _ in range(size)], float)
+        for node, size in enumerate(sizes)
+        if rng.random() < 0.3
+    }
+    free = Problem(costs, links, draws)
+    if not budgeted:
+        return free
+    _, drawn = min(
+        min(outcomes(free, c).items(), key=lambda o: o[::-1])[::-1] for c in choices(free)
+    )
+    return replace(free, budget=rng.randint(0, drawn))
+
+
+def choices(problem, keep=None):
+    return product(*(map(int, rows) for rows in keep or [range(len(c)) for c in problem.costs]))
+
+
+def ways(price, source, target):
+    """The cost without the far way, and by it, read from the definition."""
+    pairs = zip(price.sources.tolist(), price.targets.tolist(), price.listed.tolist(), strict=True)
+    near = min([price.again[target], *(cost for s, t, cost in pairs if (s, t) == (source, target))])
+    apart = price.source_groups[source] != price.target_groups[target]
+    return near, price.leave[source] + price.enter[target] if apart else INF
+
+
+def conversions(problem, choice):
+    """Each link's number with a source key and a distinct key that its users want."""
+    for number, link in enumerate(problem.links):
+        source = int(link.source.keys[choice[link.source.node]])
+        for target in {int(user.keys[choice[user.node]]) for user in link.users}:
+            yield number, source, target
+
+
+def _own(problem, choice):
+    cost = sum(costs[row] for costs, row in zip(problem.costs, choice, strict=True))
+    return cost, sum(int(draws[choice[node]]) for node, draws in problem.draws.items())
+
+
+def outcomes(problem, choice):
+    """For each amount that a choice can draw, its least cost."""
+    cost, drawn = _own(problem, choice)
+    best = {drawn: cost}
+    for number, source, target in conversions(problem, choice):
+        link, before, best = problem.links[number], best, {}
+        near, far = ways(link.price, source, target)
+        for drawn, cost in before.items():
+            for total, more in ((drawn, near), (drawn + link.size, far)):
+                best[total] = min(best.get(total, INF), cost + more)
+    return best
+
+
+@cache
+def plans(problem):
+    """The least cost of every choice within the budget."""
+    return {
+        choice: min(
+            (cost for drawn, cost in outcomes(problem, choice).items() if drawn <= problem.budget),
+            default=INF,
+        )
+        for choice in choices(problem)
+    }
+
+
+def optimum(problem, keep=None):
+    return min(plans(problem)[choice] for choice in choices(problem, keep))
+
+
+def assert_genuine(problem, solution):
+    """The solution costs and draws what it says, within the budget."""
+    cost, drawn = _own(problem, solution.choice)
+    for number, source, target in conversions(problem, solution.choice):
+        link, far = problem.links[number], (number, target) in solution.far
+        cost += ways(link.price, source, target)[far]
+        drawn += link.size * far
+    assert (solution.cost, solution.drawn) == (cost, drawn)
+    assert cost < INF and drawn <= problem.budget
+
+
+def some_rows(problem, seed):
+    """A random part of each node's candidates."""
+    rng = random.Random(seed)
+    kept = (rng.sample(range(len(c)), max(len(c) - rng.randrange(2), 1)) for c in problem.costs)
+    return [np.array(sorted(rows)) for rows in kept]

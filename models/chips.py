@@ -5,21 +5,33 @@ The tables follow LLVM's `XeGPU/uArch` headers and Khronos' 2D block and matrix 
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, ValidationInfo, field_validator
 
+from xeplan.models import limits
 from xeplan.models.base import Frozen
+from xeplan.models.types import element_bits
 
-Sizes = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
+Size = Annotated[int, Field(gt=0, le=limits.EXTENT)]
+Sizes = Annotated[tuple[Size, ...], Field(min_length=1)]
 
 
 class Block(Frozen):
     """One variant of a 2-D block message. Sizes are in elements, as laid out in memory."""
 
-    bits: PositiveInt
+    bits: Size
     variant: Literal["plain", "transform", "transpose"] = "plain"
-    width: PositiveInt
+    width: Size
     heights: Sizes
     counts: Sizes = (1,)
+
+    @field_validator("width")
+    @classmethod
+    def _fills_the_lanes(cls, width: int, info: ValidationInfo) -> int:
+        row, variant = 256 // info.data.get("bits", 16), info.data.get("variant")
+        widths = {"transform": (16,), "transpose": (row,), "plain": (16, max(row, 16))}
+        if variant in widths and width not in widths[variant]:
+            raise ValueError(f"no lane layout describes a block {width} wide at this element width")
+        return width
 
     @property
     def lane_layout(self) -> tuple[int, int]:
@@ -39,8 +51,15 @@ class Dpas(Frozen):
 
     operands: tuple[str, ...]
     results: tuple[str, ...]
-    bits: PositiveInt
+    bits: Size
     heights: Sizes = (1, 2, 4, 8)
+
+    @field_validator("bits")
+    @classmethod
+    def _of_the_operands(cls, bits: int, info: ValidationInfo) -> int:
+        if bits > 32 or any(element_bits(name) != bits for name in info.data.get("operands", ())):
+            raise ValueError("must be the width of all `operands`, and at most 32")
+        return bits
 
     @property
     def depth(self) -> int:
@@ -58,11 +77,11 @@ class Dpas(Frozen):
 class Surface(Frozen):
     """Limits on the memory that a 2-D block message addresses, in bytes."""
 
-    base_alignment: PositiveInt
-    least_width: PositiveInt
-    width_multiple: PositiveInt
-    least_pitch: PositiveInt
-    pitch_multiple: PositiveInt
+    base_alignment: Size
+    least_width: Size
+    width_multiple: Size
+    least_pitch: Size
+    pitch_multiple: Size
 
 
 class Chip(Frozen):
@@ -75,11 +94,11 @@ class Chip(Frozen):
     dpas: tuple[Dpas, ...]
     dpas_mx: tuple[Dpas, ...] = ()
     # The most that one lane moves in a gather, a scatter or an SLM access.
-    gather_bytes: PositiveInt = 16
-    register_bytes: PositiveInt = 64
+    gather_bytes: Size = 16
+    register_bytes: Size = 64
     # With 256 registers a core holds half as many subgroups as with 128.
-    large_grf_subgroups: PositiveInt = 32
-    slm_bytes: PositiveInt = 128 * 1024
+    large_grf_subgroups: Size = 32
+    slm_bytes: Annotated[int, Field(ge=0, le=2**31)] = 128 * 1024
     surface: Surface
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import tomllib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +15,6 @@ from xeplan.models.base import first_fault
 from xeplan.models.chips import CHIPS, Chip
 from xeplan.models.errors import InputError
 from xeplan.models.request import Request, Weights
-from xeplan.models.types import element_bits
 
 _Model = TypeVar("_Model", bound=BaseModel)
 # The way to a value: table names, keys and positions in lists.
@@ -86,30 +84,7 @@ class _Document:
         inherited = CHIPS[base].model_dump() if base else {}
         if isinstance(table.get("surface"), dict):
             table["surface"] = inherited.get("surface", {}) | table["surface"]
-        chip = self.validated(Chip, inherited | table, under)
-        for key, fault in _chip_faults(chip):
-            raise self.error((*under, *key), f"`{'.'.join(map(str, key))}`: {fault}")
-        return chip
-
-
-def _chip_faults(chip: Chip) -> Iterator[tuple[_Key, str]]:
-    """What is well typed, and yet describes no hardware."""
-    for key, number in _numbers(chip.model_dump(), ()):
-        most = 2**31 if key == ("slm_bytes",) else limits.EXTENT
-        if number > most:
-            yield key, f"must be at most {most}"
-    for table, rows in (("dpas", chip.dpas), ("dpas_mx", chip.dpas_mx)):
-        for index, row in enumerate(rows):
-            if row.bits > 32 or {element_bits(name) for name in row.operands} != {row.bits}:
-                yield (table, index, "bits"), "must be the width of all `operands`, and at most 32"
-
-
-def _numbers(value: object, key: _Key) -> Iterator[tuple[_Key, int]]:
-    if isinstance(value, int):
-        yield key, value
-    elif isinstance(value, dict | tuple):
-        for part, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _numbers(inner, (*key, part))
+        return self.validated(Chip, inherited | table, under)
 
 
 def load_request(path: str | os.PathLike[str]) -> Request:

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -87,7 +88,7 @@ def test_odd_tables_end_in_a_verdict(tmp_path, seed):
     try:
         chip = load_chip(tmp_path / "chip.toml")
     except InputError as error:
-        assert "must be the width" in str(error)
+        assert re.search("must be the width|no lane layout describes", str(error))
         return
     result = plan(path, chip=chip, llvm=rng.choice(["main", "22"]))
     assert result.report.kernels[0].status in ("optimal", "unsatisfiable"), result.summary

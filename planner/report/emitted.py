@@ -169,10 +169,19 @@ def _survivor(
     else:
         key = numbering.key(op, placed), tuple(placed.tilings), tuple((tiles or {}).values())
         numbering.of[placed], new = numbering.number(key, op)
-        left = new * (sum(tiles.values()) if tiles else 1)
+        left = new * (_distinct(op, tiles) if tiles else 1)
     total = len(tiles) if tiles else 1
     if left in (0, total):
         return placed if left else None
     part = replace(placed)
     part.work = {kind: amount * left // total for kind, amount in placed.work.items()}
     return part
+
+
+def _distinct(op: Op, tiles: dict[tuple[int, ...], bool]) -> int:
+    """Tiles of a product are equal if they differ only in which part of a splat they take."""
+    splat = [bool(value.op and value.op.attrs.get("splat")) for value in op.operands]
+    if op.name != "xegpu.dpas" or not all(splat[2:]):
+        return sum(tiles.values())
+    used = (corner for corner in tiles if tiles[corner])
+    return len({(*batch, row * (not splat[0]), col * (not splat[1])) for *batch, row, col in used})

@@ -33,7 +33,7 @@ class Roles:
         # The compiler propagates layouts backwards along these edges. Anchors stop it.
         self._flow: nx.DiGraph[Value] = nx.DiGraph()
         self._flow.add_nodes_from(vectors(kernel.values))
-        alike = nx.utils.UnionFind()
+        alike: nx.utils.UnionFind[Value] = nx.utils.UnionFind()
         # Loop arguments and results of loops and branches; and the values handed to them.
         self.carried: set[Value] = set()
         self.handed: set[Value] = set()
@@ -57,7 +57,8 @@ class Roles:
         self.statistics = {value for value in self._flow if alike[value] in roots}
         self.after_carrier = _reached(self._flow, self.carried)
         stored = [op.operands[0] for op in kernel.ops if op.name == "xegpu.store_matrix"]
-        straight = nx.restricted_view(self._flow, self.carried, ()).reverse(copy=False)
+        straight = self._flow.reverse()
+        straight.remove_nodes_from(self.carried)
         self.before_matrix = _reached(straight, (value for value in stored if value in straight))
 
 

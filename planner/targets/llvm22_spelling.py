@@ -110,8 +110,8 @@ class _Chains:
             self._respell(first, self.layouts[first].effective("sg_layout"), None)
         elif self.spelled.mode.workgroup:
             for port in ports:
-                order = self.layouts[port].flatten()[0].full_order
-                self.layouts[port] = self.layouts[port].with_fields(order=order)
+                spelled_out = self.layouts[port].flatten()[0].full_order
+                self.layouts[port] = self.layouts[port].with_fields(order=spelled_out)
         for known, port in nx.bfs_edges(self.links, first):
             root = self.layouts[known].flatten()[0]
             step = -1 if self.links.edges[known, port]["turned"] else 1

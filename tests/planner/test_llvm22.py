@@ -82,6 +82,12 @@ def test_a_tile_times_its_own_transpose_is_loaded_twice():
     assert judged(k.finish()).text.count("xegpu.load_nd") == 2
 
 
+def test_products_of_a_splat_are_counted_once():
+    k = Builder("ones", 2)
+    k.output(k.dpas(k.splat(1, (32, 16), "f16"), k.input((16, 16), "f16", 0, 0)), 0, 0)
+    judged(k.finish())
+
+
 def test_dead_arithmetic_on_a_live_constant_gets_a_layout():
     k = Builder("dead", 2)
     zero = k.splat(0, (16, 16), "f32")

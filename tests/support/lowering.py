@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from tests.support import needs
 from tests.support.simulator_ir import parse
@@ -36,6 +37,7 @@ class Lowered:
     exact: bool = True  # False: a message is in a dynamic loop, which was counted once
 
 
+@lru_cache(maxsize=2)  # counting and simulating ask for the same code in turn
 def lane_code(text: str, level: str) -> list[str]:
     """The XeVM code of each kernel module. Raises NotLowered."""
     opt = MlirOpt(needs.mlir_opt(), TIMEOUT)

@@ -147,4 +147,6 @@ def _too_deep(op: Op, value: Value) -> bool:
         return False
     home = maker if value.block else maker.parent
     between = [outer for outer in op.ancestors() if outer.name.startswith("scf.")]
-    return len(between[: between.index(home)] if home in between else between) > 1
+    between = between[: between.index(home)] if home in between else between
+    # A loop's argument counts as defined outside the loop.
+    return len(between) + (value.block is not None) > 1

@@ -50,8 +50,11 @@ def _needs(kernel: Kernel, user: Op, value: Value) -> Iterator[tuple[Op, str]]:
     if statistic and carried and not origin.block and 0 < len(regions) == reachable:
         yield regions[-1], f"loses the lanes of {name} on its way into another region"
         return
-    for op in reversed(regions[:-1][:reachable]):
+    # A loop's argument counts as defined outside the loop.
+    for op in reversed((regions if origin.block else regions[:-1])[:reachable]):
         yield op, f"loses the layout of {name} two regions below its definition"
+    if user.name == "scf.yield" and user.parent is origin.op and origin.block and origin.op.parent:
+        yield user, f"would move {name}, which this loop does not change, two regions out"
     if user.name == "scf.for" and carried:
         yield user, f"cannot start a loop from {name}, which a loop or branch carries"
     elif user.name == REDUCTION and (regions or origin.block):

@@ -41,7 +41,9 @@ def annotate(spelled: Spelled) -> None:
         end = ends[converted.written] if converted.written else converted
         converted.input_layout = layouts[converted.source.by, converted.source.port]
         converted.target_layout = layouts[end, 0]
-        converted.attributes = {"layout_result_0": converted.target_layout}
+        # Only workgroup distribution drops this, and blocking would copy it over the target.
+        if spelled.mode.workgroup:
+            converted.attributes = {"layout_result_0": converted.target_layout}
     if spelled.work["shuffle"]:
         spelled.kernel_attributes["intel_reqd_sub_group_size"] = f"{LANES} : i32"
 

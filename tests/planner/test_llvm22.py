@@ -48,6 +48,9 @@ def test_plans_lower_and_are_right(kernel, long_vectors):
         ("narrow_product", 1),  # an f16 result needs written lanes
         ("redundant", 4),  # loads that CSE merges
         ("redundant", 6),  # a product that an earlier one dominates
+        ("subgroup_graph", 305),  # a regroup into a reduction, at subgroup level
+        ("random_graph", 304),  # a loop that hands its argument on unchanged
+        ("random_graph", 306),  # a loop's argument inside a branch
         ("sliced_tile", 3),  # blocks that no slice reads
         ("sliced_tile", 7),  # a slice across blocks keeps them all
     ],

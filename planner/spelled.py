@@ -85,7 +85,7 @@ class Spelled:
         if not len(rows):
             return feed, steps
         steps_from = [route(flow.edge, table.row(row)[0], wanted, False) or () for row in rows]
-        best = rows[np.lexsort(([len(way) for way in steps_from], table.costs[rows]))[0]]
+        best = rows[np.lexsort((np.array([*map(len, steps_from)]), table.costs[rows]))[0]]
         if steps is not None and not any(step.kind == "slm" or step.suspect for step in steps):
             price = cost_of(total_work(steps), self.mode.setting.weights) * flow.edge.executions
             if price <= table.costs[best]:

@@ -21,6 +21,8 @@ class Speller:
     def __init__(self, network: Network, placed: list[Placed], converted: list[Converted]) -> None:
         self.network, self.placed, self.converted = network, placed, converted
         self.workgroup = network.mode.workgroup
+        # A target that keeps layouts in anchors' properties has nowhere to write other ops'.
+        self.anchors_only = target_of(network.mode.setting).strict_properties
         # What the first user of each port or conversion asks for, and how early that user is.
         self.asked: dict[tuple[object, int], tuple[int, AnyLayout]] = {}
 
@@ -45,7 +47,12 @@ class Speller:
             hints = [self._asked(converted, 0), converted.input_layout]
             if step.kind == "slm":
                 hints.pop()
-            converted.target_layout = self._like(hints, step.end, converted.value.type.shape)
+            converted.target_layout = self._like(
+                hints,
+                step.end,
+                converted.value.type.shape,
+                self.anchors_only and bool(converted.written),
+            )
 
     def _ask(self, feed: Feed, rank: int, layout: AnyLayout, indirect: int) -> None:
         """A wish passes through conversions that keep the subgroups, but yields to direct ones."""
@@ -100,7 +107,10 @@ class Speller:
             if node.op.name.endswith("_matrix"):  # its lanes may not wrap, even on a unit dimension
                 hints = [hint and hint.with_fields(lane_layout=None) for hint in hints]
             hints = [hint for hint in hints if not (plain and isinstance(hint, Slice))]
-            layout, pin = self._like(hints, tiling, shape), None if placed.copy else node.pin(port)
+            # Where the compiler derives a layout, its spelling is not ours to choose.
+            derived = not rule.attributes and self.anchors_only
+            layout = self._like(hints, tiling, shape, any_spelling=derived)
+            pin = None if placed.copy else node.pin(port)
             if pin:
                 layout = self._pinned(pin, layout, tiling, shape)
             elif (
@@ -110,11 +120,17 @@ class Speller:
                 layout = widened(layout, shape, node.site.subgroups)
             placed.layouts[port] = layout
 
-    def _like(self, hints: list[AnyLayout | None], tiling: Tiling, shape: Shape) -> AnyLayout:
+    def _like(
+        self,
+        hints: list[AnyLayout | None],
+        tiling: Tiling,
+        shape: Shape,
+        any_spelling: bool = False,
+    ) -> AnyLayout:
         target = target_of(self.network.mode.setting)
         for hint in filter(None, hints):
             layout = complete(hint, tiling, shape, self.workgroup, True)
-            if layout and target.takes(layout, shape):
+            if layout and (any_spelling or target.takes(layout, shape)):
                 return layout
         return spell(tiling, shape, self.workgroup)
 

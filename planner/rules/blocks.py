@@ -35,6 +35,8 @@ def block_access(site: Site) -> Rule:
     chip = site.mode.setting.chip
     name = f"{tile.bits}-bit block {plural} on {chip.name}"
     blocks = [block for block in getattr(chip, plural) if block.bits == tile.bits]
+    if site.name == "xegpu.store_nd":  # no compiler gives a store an array length
+        blocks = [block.model_copy(update={"counts": (1,)}) for block in blocks]
     if site.attr("transpose") or site.attr("packed"):
         rule.refuse(
             "block.lane_level",

@@ -14,6 +14,7 @@ from xeplan.models.claims import (
     equals,
     one_of,
 )
+from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import Shape
 from xeplan.models.logic import Truth, count, divides, every, pick
@@ -86,6 +87,15 @@ class _Main(Target):
     def lane_cases(self, edge: Edge) -> Sequence[LaneCase]:
         donor = (DONOR,) if edge.mode.setting.donor_scheme else ()
         return (REPACK, *(RANK_TWO if len(edge.shape) == 2 else ()), *donor)
+
+    def notes(self, spelled: Spelled) -> list[Diagnostic]:
+        message = (
+            "the hardware has an integer dpas and LLVM main lays it out, but its XeVM lowering "
+            "appears to take only floating-point types"
+        )
+        products = (op for op in spelled.network.kernel.ops if op.name == "xegpu.dpas")
+        integer = [op for op in products if op.results[0].type.element.endswith("i32")]
+        return [op.diagnostic("note", message) for op in integer[:1]]
 
     def annotate(self, spelled: Spelled) -> None:
         annotate(spelled)

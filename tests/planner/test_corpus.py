@@ -1,0 +1,85 @@
+"""Kernels that are not in this repository: the references, and Intel's and LLVM's own."""
+
+import pytest
+
+from benchmarks.corpus import reports
+from tests.planner.rules.sketch import field, planned, refused
+from tests.support.needs import shared
+from xeplan.planner import check, plan
+
+ROOT = shared()
+IMEX = sorted((ROOT / "corpus" / "imex").glob("*/*.mlir"))
+LLVM = sorted((ROOT / "corpus" / "llvm-main").glob("*.mlir"))
+REFERENCES = sorted(path for path in (ROOT / "kernels").glob("*.mlir") if ".ref" not in path.name)
+
+# Why a kernel has no plan at all, or none under its own layouts: a rule, or an unknown op.
+NO_PLAN = {
+    "test_compatible_layouts": "target.no_pattern",
+    "load_with_transpose_effect": "block.lane_level",
+    "prefetch_1d": "target.no_pattern",
+    "vector_reduction_preserve_round_robin_layout": "race.replicated_store",
+}
+NOT_AS_PINNED = {
+    "insert_strided_slice_inst_data_with_packing": "block.width",
+    "shape_cast_collapse_dims_with_order": "gather.one_row",
+    "vector_row_reduction": "block.width",
+    "broadcast_slice_expanded_dim": "pin",
+    "simple_mxfp_gemm_F8": "block.variant",
+}
+
+
+def name_of(path):
+    return f"{path.parent.name}/{path.stem}"
+
+
+def test_nothing_is_missing():
+    assert (len(REFERENCES), len(IMEX), len(LLVM)) == (17, 24, 14)
+
+
+@pytest.mark.parametrize("path", REFERENCES, ids=name_of)
+def test_a_reference_kernel_is_planned_for_main(path):
+    report, _ = planned(path.read_text())
+    assert report.level == ("subgroup" if path.stem.startswith("sg_") else "workgroup")
+
+
+def test_the_f16_product_takes_96_block_loads():
+    report, _ = planned((ROOT / "kernels" / "gemm_f16.mlir").read_text())
+    assert report.messages.block_load == 96
+
+
+@pytest.mark.parametrize("path", IMEX, ids=name_of)
+def test_intels_kernels_cost_no_more_than_with_their_authors_layouts(path):
+    result = plan(path, replan=True)
+    level = {"WG": "workgroup", "SG": "subgroup"}[path.parent.name]
+    assert {(k.status, k.level) for k in result.report.kernels} == {("optimal", level)}
+    assert check(result.text).report.exit_status == 0
+    assert plan(result.text).text == result.text
+    if path.stem == "simple_gemm_4kx4kx4k_f16_f16_f16":
+        # Its A is split by `id mod 2`, and the rows of its result by `id div 4`.
+        assert "dpas.a_follows_result" in refused(path.read_text())
+        return
+    for ours in result.report.kernels:
+        if "#xegpu.layout" in path.read_text():
+            assert ours.cost <= ours.original_cost
+
+
+@pytest.mark.parametrize("path", LLVM, ids=name_of)
+@pytest.mark.parametrize("replan", [True, False], ids=["replan", "pinned"])
+def test_llvms_cases_are_planned_or_refused_for_a_known_reason(path, replan):
+    reasons = NO_PLAN if replan else NO_PLAN | NOT_AS_PINNED
+    lines = path.read_text().splitlines()
+    for report in reports(path, replan):
+        if report.status == "error":
+            assert '"some_' in lines[report.diagnostics[0].line - 1]
+        elif rule := reasons.get(report.name) or reasons.get(path.stem):
+            assert rule in {cause.rule for cause in report.conflict}, report.name
+        else:
+            assert report.status == "optimal", report.name
+
+
+def test_llvms_bytes_are_bitcast_to_nibbles_in_fours():
+    cases = (ROOT / "corpus" / "llvm-main" / "propagate-layout-inst-data.mlir").read_text()
+    case = next(text for text in cases.split("// -----") if "@bitcast_ui8_to_f4" in text)
+    report, _ = planned(case, chip="cri")
+    load, cast = (value.name for value in report.values[:2])
+    assert (field(report, load, "lane_data"), field(report, cast, "lane_data")) == ((1, 2), (1, 4))

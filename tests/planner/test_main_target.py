@@ -1,0 +1,136 @@
+"""The lane conversions that LLVM main lowers, and the lowerings that look wrong."""
+
+import re
+
+import pytest
+
+from tests.planner.rules.sketch import Sketch, field, layout, moves, planned, refused, warnings
+from xeplan.planner import check
+
+
+def lanes(counts, data=(1, 1)):
+    return f"lane_layout = {counts}, lane_data = {list(data)}"
+
+
+ALL = f"#xegpu.slice<{layout(lanes([1, 1, 16], (1, 1, 1)))}, dims = [2]>"
+HALVES = f"#xegpu.slice<{layout(lanes([8, 1, 2], (1, 1, 1)) + ', order = [0, 2, 1]')}, dims = [0]>"
+
+
+def converting(kind, source, target):
+    k = Sketch(1)
+    k.kinds["%x"] = kind
+    k.convert(k.argument(f"vector<{kind}>", "%x"), target, source)
+    return k
+
+
+def price(report):
+    return sum(conversion.cost for conversion in report.conversions)
+
+
+# An extract costs 1 and a shuffle 4.
+@pytest.mark.parametrize(
+    ("kind", "source", "target", "shuffles", "cost"),
+    [
+        ("8x32xf16", lanes([1, 16]), lanes([1, 16], (1, 2)), 8, 32),
+        ("8x32xf16", lanes([1, 16], (1, 2)), lanes([1, 16]), 8, 32),
+        ("8x1xf32", ALL, lanes([8, 1]), 0, 1),
+        ("8x2xbf16", HALVES, lanes([8, 1]), 2, 9),
+        ("8x2xbf16", ALL, HALVES, 0, 8),
+    ],
+    ids=["pack", "unpack", "extract", "extract and shuffle", "deinterleave"],
+)
+def test_each_lane_pattern_is_priced(kind, source, target, shuffles, cost):
+    report, _ = planned(converting(kind, source, target))
+    assert (moves(report), warnings(report)) == ([("%x", "lane", 1)], [])
+    assert (report.messages.shuffle, price(report)) == (shuffles, cost)
+
+
+def test_a_fold_is_free():
+    report, _ = planned(converting("16x16xf16", lanes([1, 16]), lanes([1, 16], (2, 1))))
+    assert (moves(report), price(report)) == ([], 0)
+
+
+def test_halving_the_lanes_is_used_only_with_a_warning():
+    k = converting("16x1xf32", lanes([16, 1]), lanes([8, 1]))
+    report, _ = planned(k)
+    ((line, message),) = warnings(report)
+    assert (line, report.messages.shuffle) == (k.line_of("convert_layout"), 1)
+    assert "its own data back" in message
+
+
+def test_lanes_cannot_turn_from_columns_to_rows():
+    assert "conversion.lowers" in refused(converting("16x16xf32", lanes([1, 16]), lanes([16, 1])))
+
+
+def test_the_donor_scheme_is_opt_in():
+    k = converting("8x2xbf16", lanes([8, 1]), lanes([2, 1]))
+    assert "conversion.lowers" in refused(k)
+    report, _ = planned(k, donor_scheme=True)
+    assert (report.messages.shuffle, price(report)) == (6, 6 * 4 + 2)
+
+
+ROUNDS = "sg_layout = [2, 2], sg_data = [16, 16]"
+
+
+def transposed():
+    k = Sketch(4)
+    k.store(k.transpose(k.load("64x64xf32", "%x"), name="%y"), ROUNDS)
+    return k
+
+
+def broadcast():
+    k = Sketch(4)
+    k.store(k.cast("vector.broadcast", k.gather("64x1xf32", "%x"), "64x64xf32", "%y"), ROUNDS)
+    return k
+
+
+def accumulated():
+    k = Sketch(4)
+    k.scatter(k.reduce(k.load("8x128xf32", "%x"), [0], k.gather("128xf32"), "%y"))
+    return k
+
+
+@pytest.mark.parametrize("kernel", [transposed, broadcast])
+def test_round_robin_is_kept_away_from_ops_that_mix_up_its_blocks(kernel):
+    report, _ = planned(kernel())
+    assert (moves(report), warnings(report)) == ([("%y", "slm", 1)], [])
+    assert field(report, "%y", "sg_data") != (16, 16)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "pin"),
+    [(transposed, ROUNDS), (broadcast, ROUNDS), (accumulated, "sg_layout = [4], sg_data = [16]")],
+)
+def test_round_robin_that_is_pinned_there_gets_a_warning(kernel, pin):
+    k = kernel()
+    ((line, message),) = warnings(planned(k, pins={"%y": pin})[0])
+    assert (line, "no plan avoids this" in message) == (k.line_of("%y ="), True)
+
+
+_NO_CANDIDATE = pytest.mark.xfail(reason="a pinned slice of the kernel's top rank is no candidate")
+
+
+@pytest.mark.parametrize("other", ["16x16xf32", pytest.param("16xf32", marks=_NO_CANDIDATE)])
+def test_slices_that_only_look_alike_are_converted_with_a_warning(other):
+    def by(grid, dim):
+        return f"#xegpu.slice<{layout(f'sg_layout = {grid}, sg_data = [16, 16]')}, dims = [{dim}]>"
+
+    k = Sketch(16)
+    k.scatter(k.gather(other))
+    k.scatter(k.gather("64xf32", "%x", by([4, 4], 0)), by([4, 4], 1))
+    report, _ = planned(k)
+    assert moves(report) == [("%x", "slm", 1)]
+    assert [line for line, text in warnings(report) if "drop" in text] == [k.line_of("%x =")]
+
+
+def test_a_wide_load_is_cut_up_where_propagation_cannot_undo_it():
+    k = Sketch(2)
+    k.store(k.map("math.exp", k.load("64x32xf16", "%x")))
+    report, text = planned(k)
+    cut, held = [c for c in report.conversions if c.value == "%x"][:2]
+    assert (report.anchors[0].array_length, warnings(report)) == (2, [])
+    assert cut.input_layout != cut.target_layout == held.input_layout == held.target_layout
+    # Without the second conversion, the checker objects.
+    first, second = re.findall(r"(%\w+) = xegpu.convert_layout", text)[:2]
+    found = check(text.replace(f"math.exp {second}", f"math.exp {first}")).report.kernels[0]
+    assert any("whole tiles" in d.message for d in found.diagnostics)

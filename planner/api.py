@@ -14,6 +14,7 @@ from xeplan.models.errors import Diagnostic, InputError
 from xeplan.models.report import KernelReport, Report, Result
 from xeplan.models.request import Request
 from xeplan.planner.build import build_networks
+from xeplan.planner.caches import forget_if_large
 from xeplan.planner.checker import check_kernel, is_complete
 from xeplan.planner.encoding import Encoding
 from xeplan.planner.explaining import exploring
@@ -62,6 +63,7 @@ def _update(one: Attempt, **keys: Any) -> None:
 
 def _planned(job: Job) -> Attempt:
     """The best plan with the price of the file's own, or the conflict with its fixes."""
+    forget_if_large()
     deadline = Deadline(job.request.time_limit)
     best = attempt(job, deadline)
     original = source_of(job.program).kernels[job.index]

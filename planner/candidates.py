@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from xeplan.models.kernel import Value
 from xeplan.models.logic import Term, Truth, negate, pick
 from xeplan.models.relations import Picked, Relation
 from xeplan.models.tiling import Axis, Tiling
+from xeplan.planner.caches import count_rows, remembered
 from xeplan.planner.costs import LAST_RESORT, cost_of, plainness, work_of
 from xeplan.planner.network import Network, Node
 from xeplan.planner.rules.base import Rule, Site
@@ -35,7 +36,7 @@ class Recipe:
     inputs: tuple[tuple[int, Recipe], ...]
 
 
-_recipe = lru_cache(maxsize=8192)(Recipe)
+_recipe = remembered(Recipe)
 
 
 def recipes(network: Network) -> dict[Node, Recipe]:
@@ -127,6 +128,9 @@ class Table:
     # Rows of one group differ only in tiles that can be regrouped.
     groups: NDArray[np.int64]
 
+    def __post_init__(self) -> None:
+        count_rows(len(self))
+
     def __len__(self) -> int:
         return len(self.costs)
 
@@ -153,7 +157,7 @@ class Table:
         return np.broadcast_to(odd, len(self)).astype(float)
 
 
-@lru_cache(maxsize=256)
+@remembered
 def _legal(space: Space, site: Site, rule: Rule) -> tuple[Table, Term]:
     """The rows that the rule allows, at the cost of one execution."""
     mode = site.mode
@@ -175,7 +179,7 @@ def _legal(space: Space, site: Site, rule: Rule) -> tuple[Table, Term]:
     ]
 
 
-@lru_cache(maxsize=256)
+@remembered
 def candidates(space: Space, recipe: Recipe, last_resort: bool) -> Table:
     table, resorts = _legal(space, recipe.site, recipe.rule)
     legal, more = _judge(recipe.extras, table.ports)

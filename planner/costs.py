@@ -47,7 +47,7 @@ def work_of(site: Site, rule: Rule, ports: Sequence[Tiling]) -> Work:
 def plainness(tiling: Tiling, shape: tuple[int, ...], subgroups: int) -> Term:
     """A small number that breaks ties in favour of the layout that a person would write."""
     odd = 32 * (product(x.sg_count for x in tiling) < subgroups)
-    odd += 24 * negate(WrapsEvenly(shape=shape).of(tiling))
+    odd += 96 * negate(WrapsEvenly(shape=shape).of(tiling))
     for d, x in enumerate(tiling):
         odd += 16 * (x.sg_unit != shape[d]) + (x.lane_data > 1) + (x.sg_stride > 1)
         odd += 2 * (x.lane_count > 1 if d < len(tiling) - 1 else x.lane_count < 16)

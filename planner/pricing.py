@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from xeplan.models.tiling import (
     same_lanes,
     same_subgroups,
 )
+from xeplan.planner.caches import remembered
 from xeplan.planner.candidates import Table, take
 from xeplan.planner.conversions import (
     Way,
@@ -58,7 +59,7 @@ class Keys:
         return len(self.rows)
 
 
-_keys = lru_cache(maxsize=4096)(Keys)
+_keys = remembered(Keys)
 
 
 def _rows(terms: Sequence[Term], size: int) -> list[tuple[int, ...]]:
@@ -66,19 +67,19 @@ def _rows(terms: Sequence[Term], size: int) -> list[tuple[int, ...]]:
     return list(zip(*columns, strict=True))
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _shown(table: Table, port: int) -> tuple[Keys, Indices]:
     rows = _rows([field for axis in table.ports[port] for field in axis], len(table))
     keys = _keys(tuple(sorted(set(rows))))
     return keys, np.array([keys.index[row] for row in rows], np.intp)
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _union(parts: frozenset[Keys]) -> Keys:
     return _keys(tuple(sorted({row for part in parts for row in part.rows})))
 
 
-@lru_cache(maxsize=8192)
+@remembered
 def _within(table: Table, port: int, union: Keys) -> Indices:
     keys, shown = _shown(table, port)
     return shown if keys is union else np.array([union.index[row] for row in keys.rows])[shown]
@@ -132,7 +133,7 @@ def _cheapest(edge: Edge, ways: list[Way], size: int, last_resort: bool) -> Cost
     return costs
 
 
-@lru_cache(maxsize=1024)
+@remembered
 def _leave(edge: Edge, keys: Keys, last_resort: bool) -> Costs:
     if not slm_allowed(edge):
         return np.full(len(keys), INF)
@@ -147,7 +148,7 @@ def _leave(edge: Edge, keys: Keys, last_resort: bool) -> Costs:
     return costs + _cheapest(edge, ways, len(keys), last_resort)
 
 
-@lru_cache(maxsize=1024)
+@remembered
 def _enter(edge: Edge, keys: Keys, last_resort: bool) -> Costs:
     costs = np.full(len(keys), INF)
     for way in ways_from_slm(edge, keys.columns) if slm_allowed(edge) else ():
@@ -174,7 +175,7 @@ def repeated_loads(edge: Edge, load: Table, wanted: Tiling, size: int) -> tuple[
     return rows[free], targets[free]
 
 
-@lru_cache(maxsize=2048)
+@remembered
 def _price(
     edge: Edge, source: Keys, target: Keys, load: Table | None, last_resort: bool, ties: bool
 ) -> Price:
@@ -203,7 +204,7 @@ def _price(
     return Price(*pairs, source_groups, target_groups, leave, enter, again)
 
 
-@lru_cache(maxsize=256)
+@remembered
 def _agreement(first: Keys, second: Keys, subgroups_only: bool, barrier: float) -> Price:
     fields = [at for at in range(len(first.rows[0])) if not subgroups_only or at % _FIELDS < 3]
     groups = _numbered(*([tuple(r[at] for at in fields) for r in k.rows] for k in (first, second)))
@@ -261,7 +262,7 @@ def priced(
     return Priced(Problem(costs, links, draws, budget), tables)
 
 
-@lru_cache(maxsize=2048)
+@remembered
 def _tie_costs(table: Table) -> Costs:
     costs: Costs = (table.costs - table.costs.min()) * _COST_UNIT + table.oddness
     return costs

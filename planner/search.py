@@ -10,13 +10,14 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xeplan.models.layout import Shape
 from xeplan.models.tiling import Tiling
+from xeplan.planner.caches import remembered
 from xeplan.planner.candidates import Table, candidates, recipes
 from xeplan.planner.network import Network
 from xeplan.planner.pricing import Priced, priced
@@ -45,13 +46,13 @@ class Found:
     cost: float
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _expanded(table: Table, coarse_rows: tuple[int, ...]) -> Table:
     groups = table.coarse.groups[list(coarse_rows)]
     return table.rows(np.flatnonzero(np.isin(table.groups, groups) & (table.costs < INF)))
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _row(table: Table, row: int) -> list[Tiling]:
     return table.row(row)
 

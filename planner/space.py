@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from itertools import permutations, product
 from math import isqrt
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from xeplan.models.layout import LANES, Shape
 from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Axis, Tiling, tiling_of
+from xeplan.planner.caches import count_rows, remembered
 from xeplan.planner.network import Network, Node
 from xeplan.planner.routes import slm_allowed
 
@@ -181,7 +182,7 @@ def _tiles(space: Space, shape: Shape, lanes: tuple[Digit, ...]) -> Iterator[Sha
     return product(*options)
 
 
-@lru_cache(maxsize=128)
+@remembered
 def layouts(
     space: Space, shape: Shape, subgroups: int, workgroup: bool, blocked: bool
 ) -> tuple[Tiling, NDArray[np.int64], NDArray[np.int64]]:
@@ -203,6 +204,7 @@ def layouts(
     ]
     outer, inner = np.array(grids, np.int32), np.array(tiles, np.int32)
     grid, tile = np.nonzero((outer[:, None, :, 2] % inner[None, :, :, 0] == 0).all(axis=2))
+    count_rows(len(grid))
     tiling = tuple(
         Axis(*(outer[grid, d, f] for f in range(3)), *(inner[tile, d, f] for f in range(4)))
         for d in range(len(shape))

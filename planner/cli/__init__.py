@@ -7,6 +7,7 @@ it runs, so that `xeplan --help` is quick.
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -78,6 +79,10 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGTERM, terminate)
+    # Nothing here multiplies matrices, and BLAS threads burn CPU while they wait.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and op graphs are long-lived, so frequent collections would find little.
+    gc.set_threshold(100_000)
     try:
         status = run(sys.argv[1:] if argv is None else argv)
         for stream in filter(None, (sys.stdout, sys.stderr)):

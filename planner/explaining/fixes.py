@@ -17,6 +17,7 @@ from xeplan.planner.mlir.edits import Editor
 from xeplan.planner.pins import Pin
 from xeplan.planner.pipeline import Attempt, Job, attempt, write_checked
 from xeplan.planner.program import parse, source_of
+from xeplan.planner.setting import layouts_in
 from xeplan.planner.solve import solve
 from xeplan.planner.space import divisors
 from xeplan.solvers.conflicts import least_hitting_set
@@ -47,6 +48,8 @@ def fixes_for(failed: Attempt, deadline: Deadline) -> list[Fix]:
     ]
     groups += [[proposal] for proposal in _retarget(job, conflict)]
     fixes: list[Fix] = []
+    # Tried last, and only if no single change has worked.
+    groups.append(proposal for proposal in _start_over(job) if not fixes)
     for group in groups:
         tried = (_prove(job, p, deadline) for p in islice(group, _TRIES) if deadline.left)
         fixes += islice(filter(None, tried), 1)
@@ -108,8 +111,8 @@ def _repin(job: Job, fact: Fact, deadline: Deadline) -> Iterator[_Proposal]:
 def _drop(failed: Attempt, deadline: Deadline) -> Iterator[_Proposal]:
     """The fewest pins that meet every conflict. Each try that fails shows one more conflict."""
     job, conflict = failed.job, failed.solved.conflict
-    pins: dict[tuple[str, str], Pin] = {}
-    conflicts: list[set[tuple[str, str]]] = []
+    pins: dict[tuple[Any, str], Pin] = {}
+    conflicts: list[set[tuple[Any, str]]] = []
     while named := {(f.pin[1].origin, f.pin[1].name): f.pin[1] for f in conflict if f.pin}:
         if set(named) in conflicts:
             break
@@ -205,6 +208,13 @@ def _reshape(job: Job, conflict: list[Fact]) -> Iterator[_Proposal]:
             "to match"
         )
         yield _Proposal("shape", message, {}, text)
+
+
+def _start_over(job: Job) -> Iterator[_Proposal]:
+    free = {"pins": {}, "replan": True, "forbid": frozenset(), "llvm": "main"}
+    if job.request.pins or layouts_in(job.kernel) or job.request.forbid:
+        message = "start over for LLVM main: `--replan --llvm main`, without `--pin` or `--forbid`"
+        yield _Proposal("target", message, free)
 
 
 def _retarget(job: Job, conflict: list[Fact]) -> Iterator[_Proposal]:

@@ -4,7 +4,7 @@ from math import prod
 
 from xeplan.models.kernel import Op, Value, is_elementwise
 from xeplan.models.layout import Slice
-from xeplan.planner.checker.context import Context, is_splat, tile_value, written
+from xeplan.planner.checker.context import Context, descriptor_of, is_splat, tile_value, written
 from xeplan.planner.checker.conversions import subgroup_gap
 from xeplan.planner.checker.demands import REPACKS, added_units, parent_of, reduced_dims
 from xeplan.planner.checker.forms import UNKNOWN, spell
@@ -14,7 +14,10 @@ def check_on_22(cx: Context, op: Op) -> None:
     if cx.main:
         return
     checks = [_function, _accumulator]
-    checks += [_too_small, _spelling] * cx.blocked + [_unsupported, _carried] * cx.workgroup
+    checks += [_too_small, _spelling, _merged_descriptor] * cx.blocked + [
+        _unsupported,
+        _carried,
+    ] * cx.workgroup
     if fault := next(filter(None, (check(cx, op) for check in checks)), None):
         cx.error(op, f"LLVM 22 does not lower {op.name} {fault}")
     for value in op.operands:
@@ -113,6 +116,27 @@ def _accumulator(cx: Context, op: Op) -> str | None:
 def _has_lanes(op: Op, key: str) -> bool:
     layout = written(op, key)
     return bool(layout and layout.effective("lane_layout"))
+
+
+def _merged_descriptor(cx: Context, op: Op) -> str | None:
+    """CSE merges descriptors of equal blocks, and the one that is left has one set of lanes."""
+
+    def blocks(access: Op) -> tuple[object, ...] | None:
+        descriptor = descriptor_of(access) if access.name.endswith("_nd") else None
+        if not descriptor or not descriptor.op or _has_lanes(access, "layout"):
+            return None
+        return *descriptor.op.operands[:1], cx.form(access).inst
+
+    def turned(access: Op) -> bool:
+        lane = cx.of(access.results[0]).lane if access.results else None
+        return lane is not None and len(lane.counts) == 2 and lane.counts[0] > 1
+
+    if op.name != "xegpu.load_nd" or not turned(op) or not (own := blocks(op)):
+        return None
+    other = next((x for x in cx.kernel.ops if blocks(x) == own and not turned(x)), None)
+    if other is None:
+        return None
+    return f"transposed unless its lanes are written: line {other.line} has the same blocks"
 
 
 def _spelling(cx: Context, op: Op) -> str | None:

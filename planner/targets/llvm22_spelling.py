@@ -163,16 +163,20 @@ class _Chains:
         return {port for at in chosen for port in chains[at]} | set(self._before_matrix())
 
     def _twins(self) -> Iterator[Placed]:
-        """Transposed loads that CSE could merge with a plain one, did their lanes not differ."""
-        loads = [placed for placed in self.spelled.placed if placed.node.op.name == "xegpu.load_nd"]
+        """Transposed loads, and other accesses to the same blocks, that only lanes tell apart.
 
-        def blocks(load: Placed) -> tuple[object, ...]:
-            maker = load.node.op.operands[0].op
-            return maker and maker.operands[0], *(axis.inst for axis in load.tilings[0])
-
-        plain = {blocks(load) for load in loads if load.tilings[0][-1].lane_count > 1}
-        turned = (load for load in loads if load.tilings[0][-1].lane_count == 1)
-        return (load for load in turned if blocks(load) in plain)
+        Without them CSE merges the descriptors, and the load is silently not transposed.
+        """
+        groups: dict[tuple[object, ...], list[Placed]] = {}
+        for placed in self.spelled.placed:
+            if (tile := placed.node.descriptor) and tile.op and tile.op.operands:
+                blocks = (tile.op.operands[0].type, *(axis.inst for axis in placed.tilings[0]))
+                groups.setdefault(blocks, []).append(placed)
+        for group in groups.values():
+            turned = [placed for placed in group if placed.tilings[0][-1].lane_count == 1]
+            if turned and len(turned) < len(group):
+                yield from turned
+                yield from (p for p in group if p.node.op.name == "xegpu.prefetch_nd")
 
     def _before_matrix(self) -> Iterator[Port]:
         for placed in self.spelled.placed:

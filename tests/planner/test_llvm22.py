@@ -1,13 +1,16 @@
 """Plans for LLVM 22, judged by the real compiler and the lane simulator."""
 
+import re
+
 import pytest
 
 from tests.support import kernels_products, kernels_tiles
 from tests.support.kernels import gemm, generate
 from tests.support.kernels_builder import Builder
 from tests.support.lowering import lower
+from tests.support.simulator import mismatch
 from tests.support.simulator_verdict import judge
-from xeplan.planner import plan
+from xeplan.planner import check, plan
 
 LANES = "lane_layout = [1, 16], lane_data = [1, 1]"
 
@@ -51,6 +54,7 @@ def test_plans_lower_and_are_right(kernel, long_vectors):
         ("subgroup_graph", 305),  # a regroup into a reduction, at subgroup level
         ("random_graph", 304),  # a loop that hands its argument on unchanged
         ("random_graph", 306),  # a loop's argument inside a branch
+        ("redundant", 403),  # a regroup with several users, at subgroup level
         ("sliced_tile", 3),  # blocks that no slice reads
         ("sliced_tile", 7),  # a slice across blocks keeps them all
     ],
@@ -83,6 +87,17 @@ def test_a_tile_times_its_own_transpose_is_loaded_twice():
     x = k.input((16, 16), "f16", 0, 0)
     k.output(k.dpas(x, k.transpose(x)), 0, 0)
     assert judged(k.finish()).text.count("xegpu.load_nd") == 2
+
+
+def test_a_prefetch_does_not_take_over_the_descriptor_of_a_transposed_load():
+    kernel = gemm(16, 32, 32, 4, steps=2, prefetch=True, transpose_b=True)
+    lines = [line for line in kernel.text.splitlines() if "xegpu.prefetch_nd" in line]
+    pins = {lines[1].split()[1].partition("[")[0]: "#xegpu.layout<inst_data = [16, 16]>"}
+    text = judged(kernel, pins=pins).text
+    without_lanes = re.sub(r", lane_layout = [^]]*], lane_data = [^]]*]", "", text)
+    assert mismatch(kernel.text, without_lanes, "workgroup")
+    [report] = check(without_lanes, llvm="22").report.kernels
+    assert any("has the same blocks" in fault.message for fault in report.diagnostics)
 
 
 def test_products_of_a_splat_are_counted_once():

@@ -56,6 +56,8 @@ class _Llvm22(Target):
         def classify(value: Value, user: Op) -> str:
             if value in roles.statistics:
                 return _STATISTIC
+            if user in roles.dead:  # propagation fails on a conversion that outlives its user
+                return _FIXED
             if user.name == REDUCTION:
                 return _INTO_REDUCTION
             # Propagation looks through conversions, and fails if anchors disagree on a carried

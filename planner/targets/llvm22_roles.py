@@ -55,6 +55,11 @@ class Roles:
         roots = {alike[value] for value in seeds}
         # One number for each row or column of a tile. Blocking must not see these.
         self.statistics = {value for value in self._flow if alike[value] in roots}
+        self.dead: set[Op] = set()
+        for op in reversed(kernel.ops):
+            users = (user for value in op.results for user, _ in kernel.uses(value))
+            if op.results and not op.regions and self.dead.issuperset(users):
+                self.dead.add(op)
         self.after_carrier = _reached(self._flow, self.carried)
         stored = [op.operands[0] for op in kernel.ops if op.name == "xegpu.store_matrix"]
         straight = self._flow.reverse()

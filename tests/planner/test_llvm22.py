@@ -54,7 +54,7 @@ def test_plans_lower_and_are_right(kernel, long_vectors):
         ("subgroup_graph", 305),  # a regroup into a reduction, at subgroup level
         ("random_graph", 304),  # a loop that hands its argument on unchanged
         ("random_graph", 306),  # a loop's argument inside a branch
-        ("redundant", 403),  # a regroup with several users, at subgroup level
+        ("redundant", 403),  # a dead product gets no regroup
         ("sliced_tile", 3),  # blocks that no slice reads
         ("sliced_tile", 7),  # a slice across blocks keeps them all
     ],

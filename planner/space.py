@@ -78,11 +78,12 @@ def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Sp
     counts |= {axis.sg_stride for _, tiling in seeds for axis in tiling}
     half = network.mode.setting.subgroups // 2
     lanes = {tuple(x[LANE_FIELDS] for x in t if x[LANE_FIELDS] != _UNSPLIT) for _, t in seeds}
+    short = any(shape[-1] % LANES for shape in shapes if shape[-1] > 1)
     twice = not names.isdisjoint(_REPACKS)
     return Space(
         packs=frozenset(packs | ({2} if twice else set())),
         packs_twice=twice,
-        few_lanes=not names.isdisjoint(_PER_LANE),
+        few_lanes=not names.isdisjoint(_PER_LANE) or (short and "vector.multi_reduction" in names),
         gaps=frozenset(count for count in counts if 1 < count <= half),
         top_rank=max(map(len, shapes), default=1),
         rounds=frozenset(
@@ -91,9 +92,7 @@ def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Sp
             for axis, extent in zip(tiling, shape, strict=True)
             if axis.sg_unit < extent
         ),
-        grids=frozenset(
-            (shape, tuple(x[SG_FIELDS] for x in t)) for shape, t in seeds if len(t) > 2
-        ),
+        grids=frozenset((shape, tuple(x[SG_FIELDS] for x in t)) for shape, t in seeds),
         lanes=frozenset(lanes - {(), ((LANES, 1, 1),)}),
         tiles=frozenset(
             x.inst for _, t in seeds for x in t[:-1] if x.inst > _LARGEST_TILE or len(t) > 2

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from xeplan.models.kernel import is_elementwise
 from xeplan.models.layout import LANES, AnyLayout, Shape
 from xeplan.models.spelling import complete, spell, widened
-from xeplan.models.tiling import period
+from xeplan.models.tiling import Tiling, period
 
 if TYPE_CHECKING:
     from xeplan.planner.placed import Converted, Placed
@@ -128,14 +128,27 @@ def _spell_for_pattern(spelled: Spelled, converted: Converted) -> None:
 
 
 def _regroup_alone(spelled: Spelled, converted: Converted) -> None:
-    """Unless one tile divides the other, both sides of a regroup must be spelled alike."""
-    step, source = converted.step, converted.input_layout
+    """Lanes that wrap on one tile would not on another, so they are respelled first.
+
+    And unless one tile divides the other, both sides must be spelled alike.
+    """
+    step, source, shape = converted.step, converted.input_layout, converted.value.type.shape
+    sides = ((source, step.start), (converted.target_layout, step.end))
+    if not converted.written and step.start != step.end and any(_wraps(*s, shape) for s in sides):
+        workgroup = spelled.mode.workgroup
+        spelled.respell(converted, *(spell(t, shape, workgroup) for t in (step.start, step.end)))
+        return
     pairs = [(x.inst, y.inst) for x, y in zip(step.start, step.end, strict=True)]
     if all(a % b == 0 for a, b in pairs) or all(b % a == 0 for a, b in pairs):
         return
-    alike = complete(source, step.end, converted.value.type.shape, spelled.mode.workgroup, True)
+    alike = complete(source, step.end, shape, spelled.mode.workgroup, True)
     if alike and not converted.written:
         spelled.respell(converted, source, alike)
+
+
+def _wraps(layout: AnyLayout, tiling: Tiling, shape: Shape) -> bool:
+    along = zip(layout.effective("lane_layout") or (), tiling, shape, strict=False)
+    return any(count != axis.lane_count and extent > 1 for count, axis, extent in along)
 
 
 def _load_without_wrapping(spelled: Spelled, converted: Converted) -> None:

@@ -107,10 +107,7 @@ def test_round_robin_that_is_pinned_there_gets_a_warning(kernel, pin):
     assert (line, "no plan avoids this" in message) == (k.line_of("%y ="), True)
 
 
-_NO_CANDIDATE = pytest.mark.xfail(reason="a pinned slice of the kernel's top rank is no candidate")
-
-
-@pytest.mark.parametrize("other", ["16x16xf32", pytest.param("16xf32", marks=_NO_CANDIDATE)])
+@pytest.mark.parametrize("other", ["16x16xf32", "16xf32"])
 def test_slices_that_only_look_alike_are_converted_with_a_warning(other):
     def by(grid, dim):
         return f"#xegpu.slice<{layout(f'sg_layout = {grid}, sg_data = [16, 16]')}, dims = [{dim}]>"

@@ -85,6 +85,18 @@ def ways_within(edge: Edge, start: Tiling, end: Tiling) -> list[Way]:
     return ways
 
 
+def may_meet(a: Tiling, b: Tiling) -> Truth:
+    """A quick test that rules out most pairs for which `ways_within` has no way.
+
+    Packed lanes can only stay as they are, or be unpacked over the same lanes.
+    """
+    packed = [some((x.lane_count > 1) & (x.lane_data > 1) for x in tiling) for tiling in (a, b)]
+    same_grid = every(x.lane_count == y.lane_count for x, y in zip(a, b, strict=True))
+    unpacks = same_grid & negate(packed[0] & packed[1])
+    stays = same_lanes(unpacked(a), unpacked(b))
+    return negate(same_subgroups(a, b)) | stays | unpacks | negate(packed[0] | packed[1])
+
+
 def slm_takes(edge: Edge) -> bool:
     """Whether the target sends values of this type through SLM at all."""
     whole_bytes = edge.bits % 8 == 0 and edge.element != "index"

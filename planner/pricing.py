@@ -23,6 +23,7 @@ from xeplan.planner.candidates import Table, take
 from xeplan.planner.conversions import (
     Way,
     look,
+    may_meet,
     moves_nothing,
     ways_from_slm,
     ways_to_slm,
@@ -48,7 +49,7 @@ class Keys:
 
     @cached_property
     def columns(self) -> Tiling:
-        matrix = np.ascontiguousarray(np.array(self.rows, np.int64).T)
+        matrix = np.ascontiguousarray(np.array(self.rows, np.int32).T)
         return tuple(Axis(*matrix[at : at + _FIELDS]) for at in range(0, len(matrix), _FIELDS))
 
     @cached_property
@@ -182,6 +183,8 @@ def _price(
     looks = (_rows(look(keys.columns, edge), len(keys)) for keys in (source, target))
     source_groups, target_groups = _numbered(*looks)
     sources, targets = _join(source_groups, target_groups)
+    worth = may_meet(take(source.columns, sources), take(target.columns, targets))
+    sources, targets = sources[worth], targets[worth]
     start, end = take(source.columns, sources), take(target.columns, targets)
     first = target_of(edge.mode.setting).first_step(edge, start)
     leave, enter = _leave(edge, source, last_resort), _enter(edge, target, last_resort)

@@ -125,5 +125,9 @@ DESCRIPTORS = {
 @pytest.mark.parametrize("case", DESCRIPTORS)
 def test_descriptors_keep_one_type(case, llvm, flags):
     text = reprinted(DESCRIPTORS[case], *flags) if flags else DESCRIPTORS[case]
+    if llvm == "22" and case in ("argument", "for", "while"):
+        (report,) = plan(text, llvm=llvm).report.kernels
+        assert [cause.rule.partition(".")[0] for cause in report.conflict] == ["llvm22"]
+        return
     out = planned(text, llvm)
     assert plan(out, llvm=llvm, replan=True).text == out

@@ -37,9 +37,13 @@ def complete(
     for order in [natural] if root.order or rank > 5 else permutations(natural):
         grids = {grid: _counts(grid, order, kept, tiling, shape) for grid in _GRIDS}
         lanes = [given["lane_layout"]] if "lane_layout" in given else []
-        if overwrite and lanes and any(
-            lanes[0][d] != x.lane_count and extent > 1
-            for d, x, extent in zip(kept, tiling, shape, strict=True)
+        if (
+            overwrite
+            and lanes
+            and any(
+                lanes[0][d] != x.lane_count and extent > 1
+                for d, x, extent in zip(kept, tiling, shape, strict=True)
+            )
         ):
             lanes = []  # lanes would wrap around on this tile, and not on a larger one
         for lane_layout in lanes + [grids["lane"]] * (overwrite or not lanes):

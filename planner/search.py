@@ -23,7 +23,7 @@ from xeplan.planner.network import Network
 from xeplan.planner.pricing import Priced, priced
 from xeplan.planner.space import space_of
 from xeplan.solvers.optimise import Outcome, Relaxation, minimise, widen
-from xeplan.solvers.problem import INF, Deadline, Indices, Problem
+from xeplan.solvers.problem import INF, Deadline, Indices, Problem, Solution
 
 # More equally cheap candidates than this on one node are not worth choosing among.
 _MOST_TIES = 48
@@ -70,11 +70,13 @@ class Search:
         self.tables = [tables[self.recipes[node]] for node in network.nodes]
         # The tables from which a repeated load is chosen, which no restriction touches.
         self.loads = self.tables
+        self._first: tuple[Outcome[Solution], Relaxation] | None = None
 
     def restricted(self, allowed: dict[int, NDArray[np.bool_]]) -> Search:
         """The same search, in which some nodes may take only some of their rows."""
         other = copy.copy(self)
         other.__dict__.pop("coarse", None)
+        other._first = None
         other.tables = [
             replace(table, costs=np.where(allowed[at], table.costs, INF))
             if at in allowed
@@ -94,13 +96,20 @@ class Search:
         tables, loads = ([table.coarse for table in side] for side in (self.tables, self.loads))
         return priced(self.network, tables, loads, self.last_resort).problem
 
+    def bound(self, deadline: Deadline) -> float:
+        """What the first search promises. It runs once."""
+        if self.coarse is None:
+            return INF
+        self._first = self._first or minimise(self.coarse, deadline.share(0.9))
+        return self._first[0].bound
+
     def relaxed(self, deadline: Deadline) -> tuple[Outcome[Found], Relaxation | None]:
         """The first search and its refinement."""
-        if self.coarse is None:
-            return Outcome(None, INF), None
-        first, relaxation = minimise(self.coarse, deadline.share(0.9))
-        if first.best is None:
-            return Outcome(None, first.bound), None
+        bound = self.bound(deadline)
+        if self._first is None or self._first[0].best is None:
+            return Outcome(None, bound), None
+        first, relaxation = self._first
+        assert first.best
         keep = [np.array([row]) for row in first.best.choice]
         if first.proven and deadline.left and not relaxation.rebate:
             ties, _ = relaxation.survivors(first.best.cost)

@@ -67,6 +67,7 @@ class _Part:
     serial: int
     search: Search = field(compare=False)
     masks: Masks = field(compare=False)
+    restricted: Search | None = field(default=None, compare=False)
     found: Found | None = field(default=None, compare=False)
     relaxation: Relaxation | None = field(default=None, compare=False)
 
@@ -83,7 +84,14 @@ def ranked(
             if not deadline.left:
                 certain = False
                 continue
-            search = part.search.restricted(part.masks)
+            search = part.restricted
+            if search is None:
+                # Most parts never come to the top again, once the first search has bounded them.
+                part.restricted = part.search.restricted(part.masks)
+                part.bound = max(part.bound, part.restricted.bound(deadline))
+                if part.bound < INF:
+                    heapq.heappush(heap, part)
+                continue
             first, part.relaxation = search.relaxed(deadline)
             outcome = search.finish(first, part.relaxation, deadline)
             certain &= outcome.proven

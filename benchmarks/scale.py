@@ -7,6 +7,7 @@ from benchmarks.measure import XEPLAN, Run, run, table
 from tests.support.graphs import chain, dense
 
 _DENSE_LIMIT = 10
+_SPARE = ("--slm-bytes", str(2**30))
 
 
 def _plan(text: str, *flags: str) -> tuple[Run, dict[str, Any]]:
@@ -28,7 +29,7 @@ def main() -> None:
         ("chain with turns, SLM runs out", 1000, chain(1000, 1, turns=True), 5),
         ("chain", 10000, chain(10000, 1), 10),
     ):
-        spare = ("--slm-bytes", str(2**30)) if "spare" in name else ()
+        spare = _SPARE if "spare" in name else ()
         done, report = _plan(text, "--time-limit", str(limit), *spare)
         gap = "" if _gap(report) is None else f"{_gap(report):.1%}"
         cpu = (f"{done.cpu:.1f}", f"{1000 * done.cpu / ops:.1f}", f"{done.wall:.1f}")
@@ -36,13 +37,15 @@ def main() -> None:
     table("Graph|Ops|Limit s|Status|Gap|CPU s|ms per op|Wall s|MB", rows)
 
     rows = []
-    for ops in (30, 100):
-        runs = [_plan(dense(ops, seed), "--time-limit", str(_DENSE_LIMIT)) for seed in range(16)]
+    for ops, slm in ((30, "the chip's"), (100, "to spare"), (100, "the chip's")):
+        flags = ("--time-limit", str(_DENSE_LIMIT), *(_SPARE if slm == "to spare" else ()))
+        runs = [_plan(dense(ops, seed), *flags) for seed in range(16)]
         statuses = [report["status"] for _, report in runs]
         counts = [statuses.count(s) for s in ("optimal", "unsatisfiable", "feasible", "unknown")]
         worst = max((_gap(report) or 0 for _, report in runs), default=0)
-        rows.append((ops, *counts, f"{worst:.1%}", f"{max(done.wall for done, _ in runs):.1f}"))
-    table("Ops|Optimal|Unsatisfiable|Feasible|Unknown|Worst gap|Longest wall s", rows)
+        longest = max(done.wall for done, _ in runs)
+        rows.append((ops, slm, *counts, f"{worst:.1%}", f"{longest:.1f}"))
+    table("Ops|SLM|Optimal|Unsatisfiable|Feasible|Unknown|Worst gap|Longest wall s", rows)
 
 
 if __name__ == "__main__":

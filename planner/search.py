@@ -105,11 +105,12 @@ class Search:
 
     def relaxed(self, deadline: Deadline) -> tuple[Outcome[Found], Relaxation | None]:
         """The first search and its refinement."""
-        bound = self.bound(deadline)
-        if self._first is None or self._first[0].best is None:
-            return Outcome(None, bound), None
+        self.bound(deadline)
+        if self._first is None:
+            return Outcome(None, INF), None
         first, relaxation = self._first
-        assert first.best
+        if first.best is None:
+            return Outcome(None, first.bound, first.excess), None
         keep = [np.array([row]) for row in first.best.choice]
         if first.proven and deadline.left and not relaxation.rebate:
             ties, _ = relaxation.survivors(first.best.cost)

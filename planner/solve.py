@@ -79,20 +79,27 @@ def solve(
         try:
             verdict = _verdict(networks, searches, deadline)
         except Undecided:
-            return Solved(
-                networks, "unknown", reason="the time limit came before any plan or proof"
-            )
+            return Solved(networks, "unknown", reason=_undecided(outcome, setting, timed_out=True))
         if isinstance(verdict, Solved):
             return verdict
         outcome, _ = best_plan(networks, deadline, verdict)
     if outcome.best is None:
-        reason = "the time limit came before any plan or proof"
-        if deadline.left:
-            reason = "the search found no plan, and could not prove that there is none"
-        return Solved(networks, "unknown", reason=reason)
+        return Solved(networks, "unknown", reason=_undecided(outcome, setting, not deadline.left))
     certify(outcome.best)
     gap = int(outcome.best.cost - outcome.bound) if not outcome.proven else 0
     return Solved(networks, "feasible" if gap else "optimal", outcome.best, gap)
+
+
+def _undecided(outcome: Outcome[Found], setting: Setting, timed_out: bool) -> str:
+    reason = "the search found no plan, and could not prove that there is none"
+    if timed_out:
+        reason = "the time limit came before any plan or proof"
+    if outcome.excess:
+        reason += (
+            f"; every plan that was found is over the SLM budget of {setting.slm_bytes:,} bytes, "
+            f"the leanest by {outcome.excess:,}"
+        )
+    return reason
 
 
 def best_plan(
@@ -104,7 +111,9 @@ def best_plan(
         outcomes = [search.finish(*search.relaxed(deadline), deadline) for search in searches]
         plans = [outcome.best for outcome in outcomes if outcome.best]
         outcome = Outcome(
-            min(plans, key=lambda plan: plan.cost, default=None), min(o.bound for o in outcomes)
+            min(plans, key=lambda plan: plan.cost, default=None),
+            min(o.bound for o in outcomes),
+            min((o.excess for o in outcomes if o.excess), default=0),
         )
         if outcome.best or outcome.bound < INF:
             break

@@ -5,7 +5,7 @@ from math import gcd
 import networkx as nx
 import numpy as np
 
-from xeplan.solvers.problem import Problem, Solution
+from xeplan.solvers.problem import INF, Costs, Problem, Solution
 
 
 def usable_budget(problem: Problem) -> float:
@@ -13,6 +13,17 @@ def usable_budget(problem: Problem) -> float:
     sizes = {int(size) for draws in problem.draws.values() for size in np.unique(draws)}
     unit = gcd(*sizes, *(link.size for link in problem.links)) or 1
     return problem.budget // unit * unit
+
+
+def dearest(problem: Problem) -> float:
+    """No solution costs more, so a bound above this proves that there is none."""
+
+    def most(*tables: Costs) -> float:
+        return sum(float(costs.max(initial=0.0, where=costs < INF)) for costs in tables)
+
+    prices = {link.price for link in problem.links}
+    each = {p: most(p.listed, p.leave, p.enter, p.again) for p in prices}
+    return most(*problem.costs) + sum(each[link.price] * len(link.users) for link in problem.links)
 
 
 def spliced(problem: Problem, under: Solution, over: Solution) -> Solution:

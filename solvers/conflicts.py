@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import TypeVar
 
 import z3
 
 from xeplan.solvers.formula import Condition, Finite, Script, symbol, text_of
 from xeplan.solvers.problem import Deadline
+from xeplan.solvers.watchdog import in_time
 
 Member = TypeVar("Member")
 
@@ -37,6 +39,7 @@ class Conflicts:
     ) -> None:
         self.deadline, self.context = deadline, z3.Context()
         self.solver = z3.SolverFor("QF_FD", ctx=self.context)
+        self.solver.set(ctrl_c=False)
         self.guards = {name: z3.Bool(f"g{at}", self.context) for at, name in enumerate(named)}
         self.names = {f"g{at}": name for at, name in enumerate(named)}
         guarded = [
@@ -47,12 +50,11 @@ class Conflicts:
 
     def core(self, names: Sequence[str]) -> list[str] | None:
         """Some of `names` that cannot hold together, or None if all can."""
-        self.solver.set(timeout=int(self.deadline.left * 1000) + 1, ctrl_c=False)
         guards = (z3.Ast * len(names))(*(self.guards[name].as_ast() for name in names))
-        verdict = z3.Z3_solver_check_assumptions(
-            self.context.ref(), self.solver.solver, len(names), guards
-        )
-        if verdict == z3.Z3_L_UNDEF:
+        solver = self.context.ref(), self.solver.solver
+        check = partial(z3.Z3_solver_check_assumptions, *solver, len(names), guards)
+        verdict = in_time(check, self.context, self.deadline)
+        if verdict in (None, z3.Z3_L_UNDEF):
             raise Undecided
         if verdict == z3.Z3_L_TRUE:
             return None

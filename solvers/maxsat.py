@@ -9,6 +9,7 @@ import z3
 
 from xeplan.solvers.conflicts import true_names
 from xeplan.solvers.problem import INF, Costs, Deadline, Indices, Problem, Solution
+from xeplan.solvers.watchdog import in_time
 
 # Z3's work per core grows with the whole instance, so independent parts go in small batches.
 _BATCH_NODES = 150
@@ -156,9 +157,9 @@ def _solve(lines: list[str], deadline: Deadline) -> tuple[set[str] | None, bool]
     """The true Booleans of the best model, and whether Z3 finished."""
     # A fresh context makes the choice among equal plans independent of earlier calls.
     optimizer = z3.Optimize(ctx=z3.Context())
-    optimizer.set(timeout=int(deadline.left * 1000) + 1, ctrl_c=False)
+    optimizer.set(ctrl_c=False)
     optimizer.from_string("\n".join(lines))
-    verdict = optimizer.check()
+    verdict = in_time(optimizer.check, optimizer.ctx, deadline)
     if verdict != z3.sat:
         return None, verdict == z3.unsat
     return true_names(optimizer.model()), True

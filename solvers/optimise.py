@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from math import ceil
 from typing import Generic, Protocol, TypeVar
@@ -15,7 +16,7 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from xeplan.solvers.bound import Dual
-from xeplan.solvers.budget import spliced, usable_budget
+from xeplan.solvers.budget import dearest, spliced, usable_budget
 from xeplan.solvers.eliminate import eliminate
 from xeplan.solvers.maxsat import choose
 from xeplan.solvers.problem import INF, Deadline, Indices, Problem, Solution
@@ -37,6 +38,8 @@ class Outcome(Generic[Found]):
     best: Found | None
     # No solution costs less. Infinite if there is proven to be none.
     bound: float
+    # If solutions were found, but none within the budget: the least by which one exceeds it.
+    excess: int = 0
 
     @property
     def proven(self) -> bool:
@@ -122,21 +125,33 @@ def _without_budget(
     deadline: Deadline,
     greedy: bool,
     rounds: int | None,
-    hopeless_above: float = INF,
+    budget: float = INF,
 ) -> Outcome[Solution]:
+    """No time goes into proving a solution that is well over the `budget` that was left out."""
     outcome: Outcome[Solution] = Outcome(None, relaxation.bound)
-    exact = _exact(problem, greedy, deadline)
+    by_maxsat = partial(choose, problem, deadline=deadline)
+    by_elimination = partial(_eliminated, problem, deadline)
     if not greedy and not outcome.proven:
         keep, _ = relaxation.survivors(outcome.bound)
-        outcome = Outcome(exact(keep)[0] if keep is not None else None, outcome.bound)
+        outcome = Outcome(by_maxsat(keep)[0] if keep is not None else None, outcome.bound)
     if not outcome.proven:
-        known = (outcome.best, _guess(problem, relaxation.dual))
+        known = (outcome.best, _finite(problem, relaxation.dual.decode()))
         best = min(filter(None, known), key=lambda solution: solution.cost, default=None)
         outcome = Outcome(best, outcome.bound)
-    if outcome.best and outcome.best.drawn > 4 * hopeless_above:
+    if outcome.best and outcome.best.drawn > 4 * budget:
         return outcome
-    outcome = widen(relaxation, outcome, exact, deadline, rounds)
-    return outcome if outcome.proven else _improved(problem, relaxation.dual, outcome, deadline)
+    # Under a high ceiling MaxSAT stalls on the many cost levels, so it comes last.
+    outcome = widen(relaxation, outcome, by_elimination, deadline, rounds)
+    if not outcome.proven:
+        outcome = _improved(problem, relaxation.dual, outcome, deadline)
+    if outcome.best and (rounds is not None or outcome.best.drawn > budget):
+        return outcome
+
+    def exact(keep: list[Indices]) -> tuple[Solution | None, bool]:
+        found, settled = by_elimination(keep)
+        return (found, True) if settled else by_maxsat(keep)
+
+    return widen(relaxation, outcome, exact, deadline, rounds)
 
 
 def _improved(
@@ -157,29 +172,16 @@ def _improved(
     return Outcome(best, outcome.bound)
 
 
-def _guess(problem: Problem, dual: Dual) -> Solution | None:
-    choice = dual.decode()
+def _eliminated(
+    problem: Problem, deadline: Deadline, keep: list[Indices]
+) -> tuple[Solution | None, bool]:
+    choice = eliminate(problem, keep, deadline)
+    return _finite(problem, choice), choice is not None
+
+
+def _finite(problem: Problem, choice: tuple[int, ...] | None) -> Solution | None:
     solution = problem.evaluate(choice) if choice is not None else None
     return solution if solution and solution.cost < INF else None
-
-
-def _exact(
-    problem: Problem, eliminate_first: bool, deadline: Deadline
-) -> Callable[[list[Indices]], tuple[Solution | None, bool]]:
-    calls = 0
-
-    def exact(keep: list[Indices]) -> tuple[Solution | None, bool]:
-        nonlocal calls
-        calls += 1
-        # Under a high ceiling MaxSAT stalls on the many cost levels, and elimination does not.
-        if problem.budget == INF and (eliminate_first or calls > 1):
-            choice = eliminate(problem, keep, deadline)
-            if choice is not None:
-                solution = problem.evaluate(choice)
-                return solution if solution.cost < INF else None, True
-        return choose(problem, keep, deadline)
-
-    return exact
 
 
 def _within_budget(
@@ -192,7 +194,7 @@ def _within_budget(
     """Tax the budget at the rate where an overdrawn plan and a thrifty one cost the same."""
     over, under, dual = free.best, None, relaxation.dual
     assert over
-    rate, usable = float(ceil(over.cost)), usable_budget(problem)
+    rate, usable, least = float(ceil(over.cost)), usable_budget(problem), over.drawn
     for round_ in range(_TAX_ROUNDS):
         taxed = problem.taxed(rate)
         # The first rate is prohibitive, and messages of that size are no start for the next.
@@ -201,19 +203,27 @@ def _within_budget(
         attempt = Relaxation(dual, rate * usable)
         if attempt.bound > relaxation.bound:
             relaxation = attempt
-        found = _without_budget(taxed, Relaxation(dual), deadline.share(0.3), True, 3).best
-        if found is None:
-            break
-        found = problem.evaluate(found.choice, found.far)
-        if found.drawn <= problem.budget and (under is None or found.cost < under.cost):
+        thrifty = _without_budget(taxed, Relaxation(dual), deadline.share(0.3), True, 3)
+        found = thrifty.best and problem.evaluate(thrifty.best.choice, thrifty.best.far)
+        least = min(least, found.drawn) if found else least
+        if round_ == 0 and thrifty.bound - rate * usable > dearest(problem):
+            return Outcome(None, INF, least - int(problem.budget)), relaxation
+        if found and found.drawn <= problem.budget and (under is None or found.cost < under.cost):
             under = found
-        elif under and problem.budget < found.drawn < over.drawn:
+        elif found and problem.budget < found.drawn < over.drawn:
             over = found
-        else:
+        elif under or thrifty.proven and round_ == 0:
             break
-        rate = max(under.cost - over.cost, 0) / (over.drawn - under.drawn)
+        if under:
+            rate = max(under.cost - over.cost, 0) / (over.drawn - under.drawn)
+        else:
+            # On dense graphs a prohibitive rate leaves the bound loose, and the plans poor.
+            rate = 3 * rate if round_ else over.cost / over.drawn / 4
         if not deadline.left:
             break
     start = Outcome(under and spliced(problem, under, over), free.bound)
-    exact = _exact(problem, False, deadline.share(0.5))
-    return widen(relaxation, start, exact, deadline, rounds), relaxation
+    exact = partial(choose, problem, deadline=deadline.share(0.5))
+    outcome = widen(relaxation, start, exact, deadline, rounds)
+    return outcome if outcome.best else replace(
+        outcome, excess=least - int(problem.budget)
+    ), relaxation

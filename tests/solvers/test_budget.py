@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tests.support.problems import assert_genuine, choices, optimum, outcomes, plans, problem
-from xeplan.solvers.budget import spliced, usable_budget
+from xeplan.solvers.budget import dearest, spliced, usable_budget
 from xeplan.solvers.problem import INF
 
 SEEDS = range(60)
@@ -40,3 +40,10 @@ def test_a_splice_fits_and_is_no_worse_than_the_thrifty_plan():
             improved += mixed.cost < under.cost
             assert spliced(replace(one, budget=1000), under, over).cost == over.cost, seed
     assert improved
+
+
+def test_no_plan_costs_more_than_the_dearest():
+    for seed in SEEDS:
+        one = problem(seed, True)
+        costs = (cost for choice in choices(one) for cost in outcomes(one, choice).values())
+        assert all(cost <= dearest(one) for cost in costs if cost < INF), seed

@@ -1,5 +1,7 @@
 """The whole minimisation against enumeration, with and without the time and room to finish."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.problems import Countdown, ample, assert_genuine, optimum, plans, problem
@@ -56,3 +58,16 @@ def test_giving_up_on_size_proves_nothing_false(monkeypatch):
         assert_honest(one, outcome, seed)
         unproven += not outcome.proven
     assert unproven > len(SEEDS) / 6
+
+
+def test_a_budget_that_nothing_fits_is_said_to_be_exceeded():
+    exceeded = 0
+    for seed in range(60):
+        one = problem(seed, True)
+        outcome, _ = minimise(one, ample())
+        if outcome.best or optimum(problem(seed)) == INF:
+            assert not outcome.excess, seed
+        else:
+            assert optimum(replace(one, budget=one.budget + outcome.excess)) < INF, seed
+            exceeded += 1
+    assert exceeded >= 3

@@ -82,6 +82,7 @@ class Dual:
         self.problem = problem
         self.beliefs = [costs.copy() for costs in problem.costs]
         self.value = 0.0
+        self._swept = range(len(self.beliefs))[::-1]
         self.factors = [_Factor(part) for link in problem.links for part in _parts(link)]
         # For each node: its factors, its slot in each, and whether any slot is earlier or later.
         self._around: list[list[tuple[int, int, Indices, bool, bool]]] = [[] for _ in self.beliefs]
@@ -107,8 +108,9 @@ class Dual:
 
     def _pass(self, forward: bool) -> None:
         nodes = range(len(self.beliefs))
+        self._swept = nodes if forward else nodes[::-1]
         with np.errstate(invalid="ignore"):
-            for node in nodes if forward else reversed(nodes):
+            for node in self._swept:
                 if not self._visit(node, forward):
                     self.value = INF
                     return
@@ -160,15 +162,18 @@ class Dual:
         return [self._reduced(node, held) for node in range(len(self.beliefs))]
 
     def decode(self) -> tuple[int, ...] | None:
-        """A good plan, greedily: each node's best candidate given those already chosen."""
-        held, choice = [list(factor.held) for factor in self.factors], []
-        for node in range(len(self.beliefs)):
+        """A good plan, greedily: each node's best candidate given those already chosen.
+
+        It starts where the last sweep ended, since only that node has heard from all the others.
+        """
+        held, choice = [list(factor.held) for factor in self.factors], [0] * len(self.beliefs)
+        for node in reversed(self._swept):
             reduced = self._reduced(node, held)
-            choice.append(int(reduced.argmin()))
-            if reduced[choice[-1]] == INF:
+            choice[node] = int(reduced.argmin())
+            if reduced[choice[node]] == INF:
                 return None
             for number, slot, keys, _, _ in self._around[node]:
-                key, only = keys[choice[-1]], np.full(len(held[number][slot]), INF)
+                key, only = keys[choice[node]], np.full(len(held[number][slot]), INF)
                 only[key] = held[number][slot][key]
                 held[number][slot] = only
         return tuple(choice)

@@ -139,7 +139,10 @@ def _without_budget(
         best = min(filter(None, known), key=lambda solution: solution.cost, default=None)
         outcome = Outcome(best, outcome.bound)
     if outcome.best and outcome.best.drawn > 4 * budget:
-        return outcome
+        # That may be only a poor guess.
+        outcome = widen(relaxation, outcome, by_elimination, deadline, rounds=1)
+        if outcome.best and outcome.best.drawn > 4 * budget:
+            return outcome
     # Under a high ceiling MaxSAT stalls on the many cost levels, so it comes last.
     outcome = widen(relaxation, outcome, by_elimination, deadline, rounds)
     if not outcome.proven:
@@ -212,7 +215,7 @@ def _within_budget(
             under = found
         elif found and problem.budget < found.drawn < over.drawn:
             over = found
-        elif under or thrifty.proven and round_ == 0:
+        elif under or (thrifty.proven and round_ == 0):
             break
         if under:
             rate = max(under.cost - over.cost, 0) / (over.drawn - under.drawn)

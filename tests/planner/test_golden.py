@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from xeplan.planner import explain, explore, parse
-from xeplan.solvers.conflicts import Conflicts, Undecided
 
 GOLDEN = Path(__file__).with_name("golden")
 
@@ -152,16 +151,6 @@ def test_a_conflict_names_the_line_the_rule_and_the_next_step(name):
     assert "= help: " in result.summary
     assert not re.search(r"sg_count|sg_stride|lane_count|\{\d\}|\{op\}", result.summary)
     compare(name, result.summary)
-
-
-def test_an_undecided_request_says_that_slm_ran_out(monkeypatch):
-    def out_of_time(*_):
-        raise Undecided
-
-    monkeypatch.setattr(Conflicts, "core", out_of_time)
-    [report] = explain(REGRIDDED, slm_bytes=10_000).report.kernels
-    assert report.status == "unknown"
-    assert "SLM budget of 10,000 bytes, the leanest by 6,384" in report.diagnostics[-1].message
 
 
 def test_why_a_conversion_is_there():

@@ -5,6 +5,8 @@ import re
 import pytest
 
 from tests.planner.rules.sketch import Sketch, counts, moves, planned, refused
+from xeplan.planner import plan
+from xeplan.solvers.conflicts import Conflicts, Undecided
 
 ROWS = "sg_layout = [4, 1], sg_data = [8, 64]"
 COLUMNS = "sg_layout = [1, 4], sg_data = [32, 16]"
@@ -129,6 +131,18 @@ def test_conversions_and_reductions_share_the_slm_budget():
     needed = 32 * 64 * 4 + 4 * 4
     assert planned(k, slm_bytes=needed)[0].slm_bytes == needed
     assert "budget.slm" in refused(k, slm_bytes=needed - 1)
+
+
+def test_an_undecided_request_says_by_how_much_slm_ran_out(monkeypatch):
+    def out_of_time(*_):
+        raise Undecided
+
+    monkeypatch.setattr(Conflicts, "core", out_of_time)
+    k = two_stores(pin=ROWS)
+    k.reduce(k.load("4x256xf32"), [0, 1])
+    [report] = plan(k.text, slm_bytes=32 * 64 * 4 + 1).report.kernels
+    assert report.status == "unknown"
+    assert "SLM budget of 8,193 bytes, the leanest by 15" in report.diagnostics[-1].message
 
 
 def test_a_tight_budget_buys_a_dearer_plan():

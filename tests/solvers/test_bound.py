@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from tests.support.problems import ample, optimum, plans, problem, ways
+from tests.support.problems import ample, chain, optimum, plans, problem, ways
 from xeplan.solvers.bound import Dual
 from xeplan.solvers.problem import INF
 
@@ -53,6 +53,14 @@ def test_no_plan_costs_less_than_the_bound_plus_a_reduced_cost(sweeps):
         for choice, cost in plans(one).items():
             extra = max(0, *(reduced[node][row] for node, row in enumerate(choice)))
             assert dual.value + extra - dual.tolerance <= cost, seed
+
+
+@pytest.mark.parametrize("sweeps", [1, 2, 3])
+def test_the_guess_on_a_chain_is_the_optimum_whichever_way_the_last_sweep_ran(sweeps):
+    for seed in SEEDS:
+        one = chain(seed)
+        if optimum(one) < INF:
+            assert one.evaluate(converged(one, sweeps).decode()).cost == optimum(one), seed
 
 
 def test_survivors_keep_every_plan_under_the_ceiling():

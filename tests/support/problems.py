@@ -82,6 +82,13 @@ def problem(seed, budgeted=False):
     return replace(free, budget=rng.randint(0, drawn))
 
 
+def chain(seed):
+    """Five nodes in a row."""
+    rng, keys = random.Random(seed), np.arange(3)
+    links = [Link(_price(rng, 3, 1), Terminal(n, keys), (Terminal(n + 1, keys),)) for n in range(4)]
+    return Problem([_costs(rng, 3, 12, 0.05) for _ in range(5)], links)
+
+
 def choices(problem, keep=None):
     return product(*(map(int, rows) for rows in keep or [range(len(c)) for c in problem.costs]))
 

@@ -17,4 +17,6 @@ def first_fault(error: ValidationError) -> str:
     message = fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "extra_forbidden":
         message = "unknown key"
+    elif fault["type"] in ("frozen_set_type", "tuple_type"):
+        message = "input should be a list"
     return f"`{key}`: {message[0].lower()}{message[1:]}" if key else message

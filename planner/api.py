@@ -16,6 +16,7 @@ from xeplan.models.request import Request
 from xeplan.planner.build import build_networks
 from xeplan.planner.caches import forget_if_large
 from xeplan.planner.checker import check_kernel, is_complete
+from xeplan.planner.config import load_chip
 from xeplan.planner.encoding import Encoding
 from xeplan.planner.explaining import exploring
 from xeplan.planner.explaining.alternatives import Differ
@@ -34,6 +35,9 @@ Input = Program | os.PathLike[str] | str
 
 
 def request_with(request: Request | None, options: dict[str, Any]) -> Request:
+    chip = options.get("chip")
+    if isinstance(chip, os.PathLike) or (isinstance(chip, str) and chip.endswith(".toml")):
+        options = options | {"chip": load_chip(chip)}
     try:
         return Request(**{**dict(request or ()), **options})
     except ValidationError as error:
@@ -61,6 +65,10 @@ def _update(one: Attempt, **keys: Any) -> None:
     one.report = one.report.model_copy(update=keys)
 
 
+def _tell(one: Attempt, *diagnostics: Diagnostic) -> None:
+    _update(one, diagnostics=[*one.report.diagnostics, *diagnostics])
+
+
 def _planned(job: Job) -> Attempt:
     """The best plan with the price of the file's own, or the conflict with its fixes."""
     forget_if_large()
@@ -75,13 +83,7 @@ def _planned(job: Job) -> Attempt:
             _update(best, original_cost=own.cost, original_messages=own.messages)
         else:
             message = "no plan was found under the file's own layouts; `xeplan explain` says why"
-            _update(
-                best,
-                diagnostics=[
-                    *best.report.diagnostics,
-                    original.function.diagnostic("note", message),
-                ],
-            )
+            _tell(best, original.function.diagnostic("note", message))
     return best
 
 
@@ -148,6 +150,7 @@ def explore(
         deadline = Deadline(one.job.request.time_limit)
         if sweep:
             found = exploring.sweep(one, counts, deadline)
+            _tell(one, *exploring.unswept(one, counts, found))
         else:
             found = exploring.top(one, top, at, differ, deadline) if one.report.planned else []
         others = [other for other in attempts if other is not one and other.report.planned]
@@ -177,9 +180,7 @@ def check(source: Input, request: Request | None = None, **options: Any) -> Resu
             continue
         completed = _planned(job)
         if write_checked([completed]):
-            _update(
-                completed, diagnostics=[*completed.report.diagnostics, *_still_needed(completed)]
-            )
+            _tell(completed, *_still_needed(completed))
         reports.append(completed.report)
     return _result(program, reports)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
@@ -12,6 +13,7 @@ from xeplan.models.layout import AnyLayout
 from xeplan.models.request import Move, Setting
 from xeplan.models.types import Type
 from xeplan.planner import surroundings
+from xeplan.planner.candidates import pinned_tables
 from xeplan.planner.control import Control, carried
 from xeplan.planner.descriptors import descriptor_of, families
 from xeplan.planner.hazards import Hazards, find_hazards
@@ -44,17 +46,26 @@ def rule_at(site: Site) -> Rule:
 
 def build_networks(kernel: Kernel, setting: Setting, requested: Requested) -> list[Network]:
     """One network for each kernel-wide mode. Among equal plans, the earlier mode is preferred."""
-    blocked = _Builder(kernel, mode_of(setting, True), requested).build()
+    blocked = _network(kernel, mode_of(setting, True), requested)
     nodes = (*blocked.nodes, *blocked.recomputed.values())
     tiled = any(pin.layout.flatten()[0].inst_data for node in nodes for _, pin in node.pins)
     if setting.level == "workgroup" or tiled:
         return [blocked]
-    return [_Builder(kernel, mode_of(setting, False), requested).build(), blocked]
+    return [_network(kernel, mode_of(setting, False), requested), blocked]
+
+
+def _network(kernel: Kernel, mode: Mode, requested: Requested) -> Network:
+    """A cheap op whose pins no layout meets is searched like any other, to yield the conflict."""
+    network = _Builder(kernel, mode, requested).build()
+    misfits = {node.op for node, table in pinned_tables(network).items() if not len(table)}
+    return _Builder(kernel, mode, requested, misfits).build() if misfits else network
 
 
 class _Builder:
-    def __init__(self, kernel: Kernel, mode: Mode, requested: Requested) -> None:
-        self.kernel, self.mode, self.requested = kernel, mode, requested
+    def __init__(
+        self, kernel: Kernel, mode: Mode, requested: Requested, searched: Container[Op] = ()
+    ) -> None:
+        self.kernel, self.mode, self.requested, self.searched = kernel, mode, requested, searched
         self.target, self.control = target_of(mode.setting), Control(kernel, mode.setting)
         hazards = find_hazards(kernel, self.control) if mode.workgroup else Hazards()
         self.network = Network(kernel, mode, self.control, hazards, families(kernel))
@@ -124,7 +135,7 @@ class _Builder:
         node.pins = list({(port, pin.layout): (port, pin) for port, pin in node.pins}.values())
         inputs = {use.value for use in node.uses}
         size = 1 + sum(self.sizes.get(value, _MOST_RECOMPUTED_OPS) for value in inputs)
-        if node.rule.recomputable and size <= _MOST_RECOMPUTED_OPS:
+        if node.rule.recomputable and size <= _MOST_RECOMPUTED_OPS and op not in self.searched:
             self.sizes[op.results[0]] = size
             self.network.recomputed[op.results[0]] = node
         else:

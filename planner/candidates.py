@@ -19,7 +19,7 @@ from xeplan.planner.caches import count_rows, remembered
 from xeplan.planner.costs import LAST_RESORT, cost_of, plainness, work_of
 from xeplan.planner.network import Network, Node
 from xeplan.planner.rules.base import Rule, Site
-from xeplan.planner.space import Space, layouts
+from xeplan.planner.space import Space, layouts, space_of
 from xeplan.planner.targets import target_of
 from xeplan.solvers.problem import Costs, Indices
 
@@ -194,3 +194,12 @@ def candidates(space: Space, recipe: Recipe, last_resort: bool) -> Table:
     costs = costs + resorts * LAST_RESORT
     table = Table(table.site, table.rule, table.ports, costs, table.draws, table.groups)
     return table if legal.all() else table.rows(np.flatnonzero(legal))
+
+
+def pinned_tables(network: Network) -> dict[Node, Table]:
+    """The layouts in which each pinned, recomputed op can stand as it is written."""
+    pinned = [node for node in network.recomputed.values() if node.pins]
+    if not pinned:
+        return {}
+    space, made = space_of(network), recipes(network)
+    return {node: candidates(space, made[node], True) for node in pinned}

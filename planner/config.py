@@ -15,11 +15,13 @@ from xeplan.models.base import first_fault
 from xeplan.models.chips import CHIPS, Chip
 from xeplan.models.errors import InputError
 from xeplan.models.request import Request, Weights
+from xeplan.planner.mlir.attributes import parse_layout
 
 _Model = TypeVar("_Model", bound=BaseModel)
 # The way to a value: table names, keys and positions in lists.
 _Key = tuple[str | int, ...]
 _POSITION = re.compile(r" \(at line (\d+), column (\d+)\)$")
+_ALIAS = re.compile(r"#(?!xegpu\.)")
 
 
 class _Document:
@@ -101,7 +103,15 @@ def load_request(path: str | os.PathLike[str]) -> Request:
     elif chip is not None and str(chip).lower() not in CHIPS:
         message = f"`chip`: must be one of {', '.join(CHIPS)}, or the path of a .toml file"
         raise document.error(("chip",), message)
-    return document.validated(Request, table)
+    request = document.validated(Request, table)
+    for name, layout in request.pins.items():
+        try:
+            if not _ALIAS.search(layout):  # only the kernel's file can resolve one
+                parse_layout(layout)
+        except InputError as error:
+            message = f"in the pin on `{name}`: {error.diagnostic.message}"
+            raise document.error(("pins", name), message) from None
+    return request
 
 
 def load_weights(path: str | os.PathLike[str]) -> Weights:

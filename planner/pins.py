@@ -103,8 +103,8 @@ def places_named(kernel: Kernel, name: str) -> list[Place]:
 def keep(pin: Pin, port: int, shape: Shape, subgroups: int | None) -> Constraint:
     """The constraint that a pin puts on a port. `subgroups` is None at subgroup level."""
     layout, root = pin.layout, pin.layout.flatten()[0]
-    source = "the file" if pin.origin == "file" else "the request"
-    message = f"{source} pins {{{port}}} to {layout}".replace("#xegpu.", "")
+    place = f"{{{port}}}" if pin.origin == "file" else f"`{pin.name}`"
+    message = f"the {pin.origin} pins {place} to {layout}".replace("#xegpu.", "")
     claim: Claim = Matches(port=port, pin=layout, shape=shape)
     if layout.rank != len(shape):
         fault = f"has rank {layout.rank}, but the value is {dimensions(shape)}"

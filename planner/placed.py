@@ -73,3 +73,16 @@ class Feed:
     value: Value
     by: Placed | Converted
     port: int = 0
+
+    @property
+    def origin(self) -> Feed:
+        """Where the data last moved. A regroup, new or in the file, leaves it in its registers."""
+        feed = self
+        while True:
+            by = feed.by
+            if isinstance(by, Converted) and by.step.kind == "regroup":
+                feed = by.source
+            elif isinstance(by, Placed) and by.node.op.name == "xegpu.convert_layout" and by.feeds:
+                [feed] = by.feeds.values()
+            else:
+                return feed

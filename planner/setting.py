@@ -41,10 +41,10 @@ def settle(
         message = f"a workgroup has at most {limits.SUBGROUPS} subgroups, not {subgroups}"
         raise _error(kernel, message)
     launched = (kernel.threads or 0) // LANES
-    if level == "workgroup" and launched and launched != subgroups:
+    if launched and launched != subgroups:
         message = (
-            f"planned for {subgroups} subgroups, but the file launches {launched}: "
-            f"the kernel must be launched with {subgroups * LANES} work-items"
+            f"planned for {subgroups} subgroup{'s' * (subgroups > 1)}, but the file launches "
+            f"{launched}: the kernel must be launched with {subgroups * LANES} work-items"
         )
         notes.append(kernel.function.diagnostic("warning", message))
     large_fits = subgroups <= chip.large_grf_subgroups

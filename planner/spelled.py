@@ -11,8 +11,9 @@ import numpy as np
 from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import AnyLayout
 from xeplan.models.tiling import Tiling, same_subgroups
+from xeplan.planner.candidates import pinned_tables
 from xeplan.planner.costs import cost_of
-from xeplan.planner.network import Bond, Flow, Use
+from xeplan.planner.network import Bond, Flow, Node, Use
 from xeplan.planner.placed import Converted, Feed, Placed
 from xeplan.planner.pricing import repeated_loads
 from xeplan.planner.routes import Step, route, total_work
@@ -43,6 +44,8 @@ class Spelled:
             self._deliver(number, flow)
         for placed in list(self.placed):
             self._recompute_inputs(placed)
+        # Pinned cheap ops whose users all take a copy.
+        self.unwanted = self._keep_unwanted()
         position = {op: at for at, op in enumerate(self.network.kernel.ops)}
         self.placed.sort(key=lambda placed: position.get(placed.node.op, -1))
         Speller(self.network, self.placed, self.converted).spell(position)
@@ -112,6 +115,19 @@ class Spelled:
                 self.placed.append(placed)
                 self._recompute_inputs(placed)
             user.feeds[use] = Feed(use.value, self._made[use.value, tiling])
+
+    def _keep_unwanted(self) -> list[Node]:
+        """They stay in the text, so they need a layout. The last goes first: it may want others."""
+        copied = {placed.node for placed in self.placed if placed.copy} - self.originals.keys()
+        nodes = [node for node in self.network.recomputed.values() if node in copied]
+        tables = pinned_tables(self.network) if nodes else {}
+        for node in (node for node in reversed(nodes) if node not in self.originals):
+            table = tables[node]
+            placed = Placed(node, table.row(int(np.lexsort((table.oddness, table.costs))[0])))
+            self.originals[node] = placed
+            self.placed.append(placed)
+            self._recompute_inputs(placed)
+        return nodes
 
     def as_written(self, layout: AnyLayout) -> AnyLayout:
         return layout if self.mode.blocked else layout.with_fields(inst_data=None)

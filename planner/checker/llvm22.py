@@ -65,11 +65,11 @@ def _unsupported(cx: Context, op: Op) -> str | None:
             if len({(root.sg_layout, root.order) for root in roots}) > 1:
                 return "unless both sides spell sg_layout and order alike"
     elif op.name == "vector.multi_reduction" and op not in cx.slm:
-        grid = cx.of(op.operands[0]).sg
-        if grid and any(grid.counts[d] > 1 for d in reduced_dims(op)):
-            return f"with sg_layout {list(grid.counts)}: it must be 1 on reduced dimensions"
+        # The pattern reads only the result's slice. The source may wrap around.
         shape, dims = op.operands[0].type.shape, reduced_dims(op)
         parent = parent_of(cx.of(op.results[0]).sg, dims)
+        if parent and any(parent.counts[d] > 1 for d in dims):
+            return f"with sg_layout {list(parent.counts)}: it must be 1 on reduced dimensions"
         if parent and any(parent.data[d] != shape[d] for d in dims):
             return f"with a slice of sg_data {list(parent.data)}: it must span what is reduced"
     elif op.name == "scf.for" or is_elementwise(op.name):

@@ -60,7 +60,7 @@ def refuse_overwrites(
     settings = filter(None, (args.request, args.costs, args.chip))
     kept = [name for name in (*read, *settings) if name != "-" and os.path.isfile(name)]
     protected = {os.path.realpath(name): name for name in kept}
-    taken = {"-"} if args.json else set()
+    taken = {"-"} if getattr(args, "json", False) else set()
     for source, path in written:
         place = "-" if path in ("-", "/dev/stdout") else os.path.realpath(path)
         if place == "-" and place in taken:

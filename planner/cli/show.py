@@ -46,6 +46,7 @@ def run(args: argparse.Namespace) -> int:
 
     from xeplan.models.report import KernelReport, Report
     from xeplan.planner import api, showing
+    from xeplan.planner.cli.paths import refuse_overwrites
     from xeplan.planner.program import source_of
     from xeplan.planner.report.shown import chosen_kernels
     from xeplan.planner.report.text import render
@@ -58,6 +59,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         program = program_from(args.file)
         if args.html:
+            refuse_overwrites(args, [args.file], [(None, args.html)])
             page, reports = showing.page_of(program, request, args.kernel, args.value)
             write_atomically(args.html, page)
         else:

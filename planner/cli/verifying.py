@@ -25,9 +25,9 @@ def plan_and_verify(tool: str, program: Program, request: Request) -> Result:
     # The compiler does not know a chip that came from a data file.
     known = chip if chip and chip in CHIPS else "bmg"
     try:
-        reason = verify(
-            result.text, tool, llvm=request.llvm, level=level, chip=known, timeout=TIMEOUT
-        )
+        # mlir-opt stops at a byte order mark, which says nothing of the plan.
+        text = result.text.removeprefix("\ufeff")
+        reason = verify(text, tool, llvm=request.llvm, level=level, chip=known, timeout=TIMEOUT)
     except OSError as error:
         raise InputError(f"cannot run `{tool}`: {error.strerror}") from None
     if reason:

@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, product
 
+from xeplan.models.errors import Diagnostic
 from xeplan.models.report import Alternative, KernelReport
 from xeplan.planner.build import build_networks
 from xeplan.planner.explaining.alternatives import Differ, ranked
 from xeplan.planner.pins import places_named
 from xeplan.planner.pipeline import Attempt, attempt, attempt_of
 from xeplan.planner.placed import Placed
+from xeplan.planner.rules.base import either
 from xeplan.planner.search import Search
 from xeplan.planner.spelled import Spelled
 from xeplan.solvers.problem import Deadline
@@ -63,6 +65,21 @@ def sweep(best: Attempt, counts: Sequence[int], deadline: Deadline) -> list[Atte
         if grf == 128 or subgroups <= setting.chip.large_grf_subgroups
     ]
     return sorted((result for result in results if result.plan), key=lambda r: r.report.cost or 0)
+
+
+def unswept(best: Attempt, counts: Sequence[int], found: list[Attempt]) -> list[Diagnostic]:
+    """Names the counts that were asked for and have no plan. It is an error if none has one."""
+    setting, function = best.job.setting, best.job.kernel.function
+    if setting.level == "subgroup" and counts:
+        return [function.diagnostic("note", "a subgroup kernel has one plan for every count")]
+    missing = sorted({*counts} - {one.job.setting.subgroups for one in found})
+    if not missing:
+        return []
+    message = (
+        f"no plan was found for {either(missing)} subgroups; "
+        f"`xeplan explain --subgroups {missing[0]}` says why"
+    )
+    return [function.diagnostic("note" if found else "error", message)]
 
 
 def alternatives(reports: list[KernelReport]) -> list[Alternative]:

@@ -47,13 +47,14 @@ def fixes_for(failed: Attempt, deadline: Deadline) -> list[Fix]:
         _reshape(job, conflict),
     ]
     groups += [[proposal] for proposal in _retarget(job, conflict)]
-    fixes: list[Fix] = []
-    # Tried last, and only if no single change has worked.
-    groups.append(proposal for proposal in _start_over(job) if not fixes)
-    for group in groups:
-        tried = (_prove(job, p, deadline) for p in islice(group, _TRIES) if deadline.left)
-        fixes += islice(filter(None, tried), 1)
-    return fixes
+    fixes = [fix for group in groups for fix in _first(job, group, deadline)]
+    fixes += _replan(job, conflict, fixes, deadline)
+    return fixes or _first(job, _start_over(job), deadline)
+
+
+def _first(job: Job, proposals: Iterable[_Proposal], deadline: Deadline) -> list[Fix]:
+    tried = (_prove(job, p, deadline) for p in islice(proposals, _TRIES) if deadline.left)
+    return list(islice(filter(None, tried), 1))
 
 
 def _prove(job: Job, proposal: _Proposal, deadline: Deadline) -> Fix | None:
@@ -73,8 +74,10 @@ def _prove(job: Job, proposal: _Proposal, deadline: Deadline) -> Fix | None:
     request = {
         k: sorted(v) if isinstance(v, frozenset | tuple) else v for k, v in proposal.changes.items()
     }
+    risky = any(entry.value == "last resort" for entry in result.report.costs)
+    caveat = ", as it needs a lowering that may fail" * risky
     return Fix(
-        message=f"{proposal.message} (cost {result.report.cost:,})",
+        message=f"{proposal.message} (cost {result.report.cost:,}{caveat})",
         kind=proposal.kind,
         cost=result.report.cost,
         request=request,
@@ -131,8 +134,15 @@ def _drop(failed: Attempt, deadline: Deadline) -> Iterator[_Proposal]:
             yield _Proposal(
                 "pins", message + f", or pass `{written}`" * bool(written), without(job, dropped)
             )
-    if not job.request.replan and any(origin == "file" for origin, _ in pins):
-        yield _Proposal("pins", "start over with `--replan`", {"replan": True})
+
+
+def _replan(job: Job, conflict: list[Fact], fixes: list[Fix], deadline: Deadline) -> list[Fix]:
+    """Offered unless keeping more of the file's layouts, and all the request's, is as cheap."""
+    written = any(fact.pin and fact.pin[1].origin == "file" for fact in conflict)
+    proposal = _Proposal("replan", "drop all the file's layouts: `--replan`", {"replan": True})
+    fix = next(iter(_first(job, [proposal] * written, deadline)), None)
+    unpinned = [f.cost for f in fixes if f.kind == "pins" and f.request["pins"] == job.request.pins]
+    return [fix] if fix and all((fix.cost or 0) < (cost or 0) for cost in unpinned) else []
 
 
 def _allow(job: Job, conflict: list[Fact]) -> Iterator[_Proposal]:

@@ -40,6 +40,8 @@ def nearest_layouts(freed: Job, fact: Fact, deadline: Deadline) -> Iterator[AnyL
     node, shape = next(twins, None), fact.node.rule.shapes[port]
     if node is None or pin.layout.rank != len(shape):
         return
+    for flow in network.flows:
+        flow.repeatable &= flow.node is not node  # it will be pinned again
     search, at = Search(network, last_resort=False), network.number[node]
     table = search.tables[at]
     if search.coarse is None or (dual := relax(search.coarse, deadline).dual).value == INF:

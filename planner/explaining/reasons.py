@@ -174,7 +174,9 @@ def _layout(
             theirs = other.plan.originals[node]
             if differ == "grid" or same_subgroups(theirs.tilings[port], mine):
                 layout = short(other.plan.as_written(theirs.layouts[port]))
-                yield from _outcome(best, other, op, f"with the next best, {layout}")
+                what = "grid" if differ == "grid" else "layout on this grid"
+                what = what if best.plan.mode.workgroup else "layout"
+                yield from _outcome(best, other, op, f"with the next best {what}, {layout}")
             break
     if isinstance(place, Value):
         yield from _conversions(best, place, deadline)

@@ -173,7 +173,11 @@ class Scope:
             parent = self.layout(entries[0], depth + 1)
             return Slice(parent=parent, dims=self.integers(fields["dims"], group))
         if len(fields) != len(entries) or not set(fields) <= set(FIELDS):
-            raise self._error([group], f"a layout takes each of {', '.join(FIELDS)} at most once")
+            message = (
+                "write a layout's fields as `sg_layout = [8, 4]`, each at most once; "
+                f"they are {', '.join(FIELDS)}"
+            )
+            raise self._error([group], message)
         return Layout(**{key: self.integers(value, group) for key, value in fields.items()})
 
     def type(self, items: list[Token]) -> Type:
@@ -294,6 +298,9 @@ def _fragment(text: str, what: str, scope: Scope | None) -> tuple[Scope, list[To
 
 def parse_layout(text: str, what: str = "layout", aliases: Scope | None = None) -> AnyLayout:
     """A layout as typed by a user: `#xegpu.` may be left out, and so may `layout<...>`."""
+    for opening, closing in ("[]", "<>"):
+        if text.count(opening) != text.count(closing):
+            raise InputError(f"each `{opening}` needs its `{closing}`", what)
     text = re.sub(r"(?<![\w.#])(?:xegpu\.)?(layout|slice)\s*<", r"#xegpu.\1<", text.strip())
     if not text.startswith("#"):
         text = f"#xegpu.layout{text}" if text.startswith("<") else f"#xegpu.layout<{text}>"

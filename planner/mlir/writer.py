@@ -70,7 +70,9 @@ class _Writer:
         wanted |= {
             k: text for k, text in self.plan.kernel_attributes.items() if k not in function.attrs
         }
-        if self.plan.mode.workgroup and self.kernel.threads != threads:
+        # Other subgroup kernels may read the block's shape, which one number cannot give.
+        alone = threads == LANES < (self.kernel.threads or 0)
+        if (self.plan.mode.workgroup or alone) and self.kernel.threads != threads:
             # The compiler trusts this attribute, so it has to follow `--subgroups`.
             for name in function.attrs.keys() & {"known_block_size", "gpu.known_block_size"}:
                 wanted[name] = f"array<i32: {threads}, 1, 1>"

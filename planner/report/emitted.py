@@ -75,14 +75,9 @@ class _Numbering:
         return self.of.get(value, value) if value.constant is None else self.value(value.constant)
 
     def feed(self, feed: Feed) -> Hashable:
-        while isinstance(feed.by, Converted) and feed.by.step.kind == "regroup":
-            feed = feed.by.source
+        feed = feed.origin
         if isinstance(feed.by, Converted):
             return feed
-        if not feed.by.node.defines:  # the input of a conversion in the file
-            return self.feed(*feed.by.feeds.values())
-        if feed.by.node.op.name == "xegpu.convert_layout":
-            return self.feed(*feed.by.feeds.values()) if feed.by.feeds else feed.value
         return self.of.get(feed.by, feed.value), feed.value.index
 
     def key(self, op: Op, placed: Placed | None = None) -> Hashable:

@@ -13,7 +13,7 @@ from xeplan.models.report import Anchor, Conversion, Messages, OpCost, PlannedVa
 from xeplan.planner.candidates import recompute, recomputed_inputs
 from xeplan.planner.costs import cost_of, register_bytes, register_file
 from xeplan.planner.mlir.arrays import array_length
-from xeplan.planner.placed import Converted, Feed, Placed
+from xeplan.planner.placed import Converted, Placed
 from xeplan.planner.pricing import barrier_cost
 from xeplan.planner.report.emitted import emitted
 from xeplan.planner.rules.reductions import slm_shape
@@ -159,7 +159,7 @@ def _peak_registers(plan: Spelled) -> tuple[int, Op]:
     spans: dict[tuple[object, Value], tuple[int, int, int]] = {}
     for placed in plan.placed:
         for use, feed in placed.feeds.items():
-            value, origin = feed.value, _origin(feed)
+            value, origin = feed.origin.value, feed.origin.by
             if value in plan.network.recomputed:
                 continue
             start = -1 if value.op is None else (position if value.block else last)[value.op]
@@ -175,13 +175,6 @@ def _peak_registers(plan: Spelled) -> tuple[int, Op]:
         change[max(end, start) + 1] -= size
     live = list(accumulate(change))[:-1]
     return max(live, default=0), kernel.ops[live.index(max(live))] if live else kernel.function
-
-
-def _origin(feed: Feed) -> object:
-    """A regroup leaves the data in the registers that it is in."""
-    while isinstance(feed.by, Converted) and feed.by.step.kind == "regroup":
-        feed = feed.by.source
-    return feed.by
 
 
 def _last_resorts(plan: Spelled) -> Iterator[tuple[Op, str]]:
@@ -207,14 +200,12 @@ def _diagnostics(plan: Spelled, registers: int, fullest: Op) -> list[Diagnostic]
         if converted.written and isinstance(converted.source.by, Converted):
             message = "this conversion does not lower in one step, so it is now the last of a chain"
             found.append(op.diagnostic("note", message))
-    copied = {placed.node for placed in plan.placed if placed.copy}
-    for value, node in network.recomputed.items():
-        if node in copied and node not in plan.originals:
-            message = (
-                f"no user wants `{value.name}` as it is pinned, so they get a copy in their "
-                "own layout"
-            )
-            found.append(node.op.diagnostic("note", message))
+    for node in plan.unwanted:
+        message = (
+            f"no user wants `{node.op.results[0].name}` as it is pinned, so they get a copy in "
+            "their own layout"
+        )
+        found.append(node.op.diagnostic("note", message))
     for op in dict.fromkeys(network.hazards.unguarded):
         message = (
             "this access may race with another to its buffer, and not all subgroups could reach "

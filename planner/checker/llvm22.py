@@ -13,9 +13,10 @@ from xeplan.planner.checker.forms import UNKNOWN, spell
 def check_on_22(cx: Context, op: Op) -> None:
     if cx.main:
         return
-    checks = [_function, _accumulator]
+    checks = [_function, _accumulator, _packed_row]
     checks += [_too_small, _spelling, _merged_descriptor] * cx.blocked + [
         _unsupported,
+        _folded,
         _carried,
     ] * cx.workgroup
     if fault := next(filter(None, (check(cx, op) for check in checks)), None):
@@ -72,6 +73,12 @@ def _unsupported(cx: Context, op: Op) -> str | None:
             return f"with sg_layout {list(parent.counts)}: it must be 1 on reduced dimensions"
         if parent and any(parent.data[d] != shape[d] for d in dims):
             return f"with a slice of sg_data {list(parent.data)}: it must span what is reduced"
+    elif op.name == "vector.broadcast":
+        grid, shape = cx.of(op.results[0]).sg, op.results[0].type.shape
+        source = (1,) * len(shape) + op.operands[0].type.shape
+        for d, rounds in enumerate(grid.rounds(shape) if grid else ()):
+            if rounds > 1 and source[d - len(shape)] == 1:
+                return f"with {rounds} rounds on dimension {d}: it makes only the first"
     elif op.name == "scf.for" or is_elementwise(op.name):
         for value in filter(is_splat, op.operands):
             grid = cx.of(value).sg
@@ -80,7 +87,33 @@ def _unsupported(cx: Context, op: Op) -> str | None:
     return None
 
 
+def _folded(cx: Context, op: Op) -> str | None:
+    """Distribution folds first, and the constant that it makes has no layout."""
+    computes = is_elementwise(op.name) or op.name in ("vector.broadcast", "vector.transpose")
+    if op.name == "vector.constant_mask" and "literal" in op.attrs and cx.kernel.uses(*op.results):
+        return f"that is all {op.attrs['literal']}: write it as a constant"
+    if not computes or not op.results[0].type.is_vector or not cx.kernel.uses(op.results[0]):
+        return None
+    if all(value.op and value.op.name == "arith.constant" for value in op.operands):
+        return "of constants alone: write its result as a constant"
+    if op.name in ("arith.subi", "arith.xori", "arith.cmpi") and len({*op.operands}) == 1:
+        return "of a value with itself: write its result as a constant"
+    return None
+
+
+def _maker(value: Value) -> Op | None:
+    while value.op and value.op.name == "xegpu.convert_layout":
+        value = value.op.operands[0]
+    return value.op
+
+
 def _too_small(cx: Context, op: Op) -> str | None:
+    if op.name == "xegpu.dpas":
+        around = [_maker(v) for v in op.operands] + [
+            user for user, _ in cx.kernel.uses(*op.results)
+        ]
+        if all(other and other.name in ("xegpu.load_nd", "xegpu.store_nd") for other in around):
+            return None
     if op.results and (is_elementwise(op.name) or op.name == "xegpu.dpas"):
         inst = cx.of(op.results[0]).inst
         if inst and len(inst) == 2 and inst[0] == 1 and inst[1] > 1:
@@ -110,6 +143,15 @@ def _accumulator(cx: Context, op: Op) -> str | None:
         after = cx.kernel.uses(start.op.results[start.index - 1]) if looped and start.op else []
         if has_lanes and any(user.name == "xegpu.store_nd" for user, _ in after):
             return f"with lane fields on `{start.name}`, which a loop carries to a store"
+    return None
+
+
+def _packed_row(cx: Context, op: Op) -> str | None:
+    if op.name != "vector.broadcast" or not op.operands[0].type.is_vector:
+        return None
+    lane, rows = cx.of(op.results[0]).lane, (1, *op.operands[0].type.shape)[-2]
+    if lane and len(lane.data) == 2 and lane.data[0] > rows:
+        return f"of one row into lane_data {list(lane.data)}"
     return None
 
 

@@ -63,6 +63,8 @@ def normalise(op: Op, syntax: Syntax, scope: Scope) -> str | None:
         _roles(op, syntax)
     elif op.name in ("arith.constant", "index.constant") and op.results:
         return _constant(op, syntax, scope)
+    elif op.name == "vector.constant_mask" and op.results:
+        _mask(op, syntax, scope)
     elif op.name == "scf.for":
         bounds = [value.constant for value in op.operands[:3]]
         op.attrs["trip_count"] = None
@@ -116,6 +118,13 @@ def _slice(op: Op, syntax: Syntax, scope: Scope) -> None:
             op.attrs[name] += tuple(rest[len(op.attrs[name]) :])
 
 
+def _mask(op: Op, syntax: Syntax, scope: Scope) -> None:
+    head = syntax.head[:1]
+    sizes = scope.integers(head, head[0]) if head else op.attrs.get("mask_dim_sizes")
+    if isinstance(sizes, tuple) and (0 in sizes or sizes == op.results[0].type.shape):
+        op.attrs["literal"] = "false" if 0 in sizes else "true"
+
+
 def _roles(op: Op, syntax: Syntax) -> None:
     segments = op.attrs.get("operandSegmentSizes")
     scales = [f"{item.text[-1]}_scale" for item in syntax.head if item.kind == "w"]
@@ -147,7 +156,11 @@ def _constant(op: Op, syntax: Syntax, scope: Scope) -> str | None:
     if None in numbers or len(numbers) not in (1, result.type.size):
         return f"expected one number, or {result.type.size}"
     op.attrs["splat"] = len(set(numbers)) == 1
-    if not op.attrs["splat"] and "i" in result.type.element[:2]:
+    if op.attrs["splat"]:
+        # As a scalar constant would write it. A blob holds the bits, which hexadecimal keeps.
+        bits = hex(int(numbers[0] or 0) % 2**result.type.bits) if kinds(texts) == "s" else ""
+        op.attrs["literal"] = bits or texts[0].text
+    elif "i" in result.type.element[:2]:
         if not all(isinstance(number, int) for number in numbers):
             return "expected integers"
         op.attrs["elements"] = tuple(numbers)

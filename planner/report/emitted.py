@@ -6,10 +6,11 @@ They run after blocking, so loads are merged and dropped one message at a time.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
 
-from xeplan.models.kernel import Block, Op, Value
+from xeplan.models.kernel import Block, Op, Value, is_elementwise
 from xeplan.planner.control import LOOPS
 from xeplan.planner.placed import Converted, Feed, Placed
 from xeplan.planner.report.liveness import READS, is_pure, live_ops, needed_tiles
@@ -48,6 +49,7 @@ class _Numbering:
     def __init__(self, plan: Spelled) -> None:
         self.plan, self.control = plan, plan.network.control
         self.homes = _hoisted(plan.network.kernel.ops)
+        self.uniform = _uniform(plan.network.kernel.ops)
         self._numbers: dict[tuple[Hashable, Block], int] = {}
         self.of: dict[Value | Placed, Hashable] = {}
         self.writes = 0
@@ -114,8 +116,10 @@ class _Numbering:
         places: list[Hashable] = []
         for axis, offset, step in zip(tiling, op.attrs["offsets"], corner, strict=True):
             base, constant = self.offset(offset)
-            split = axis.sg_count > 1
-            places.append((base, constant, axis[:3], step) if split else (base, constant + step))
+            # The subgroup's own offset stands between an unknown's constant and the tile's.
+            apart = axis.sg_count > 1 and base is not None
+            grid = axis[:3] if axis.sg_count > 1 else None
+            places.append((base, grid, *((constant, step) if apart else (constant + step,))))
         hints = repr([x for x in op.attrs.items() if not x[0].startswith(("layout", "offsets"))])
         lanes = (placed.attributes["layout"].effective(f) for f in ("lane_layout", "lane_data"))
         tile = tuple(axis.inst for axis in tiling)
@@ -164,7 +168,7 @@ def _survivor(
     else:
         key = numbering.key(op, placed), tuple(placed.tilings), tuple((tiles or {}).values())
         numbering.of[placed], new = numbering.number(key, op)
-        left = new * (_distinct(op, tiles) if tiles else 1)
+        left = new * (_distinct(tiles, numbering.uniform[op.results[0]]) if tiles else 1)
     total = len(tiles) if tiles else 1
     if left in (0, total):
         return placed if left else None
@@ -173,10 +177,27 @@ def _survivor(
     return part
 
 
-def _distinct(op: Op, tiles: dict[tuple[int, ...], bool]) -> int:
-    """Tiles of a product are equal if they differ only in which part of a splat they take."""
-    splat = [bool(value.op and value.op.attrs.get("splat")) for value in op.operands]
-    if op.name != "xegpu.dpas" or not all(splat[2:]):
-        return sum(tiles.values())
+def _uniform(ops: list[Op]) -> dict[Value, set[int]]:
+    """The dimensions, counted from the end, along which a vector only repeats itself."""
+    along: dict[Value, set[int]] = defaultdict(set)
+    for op in (op for op in ops if op.results and op.results[0].type.is_vector):
+        result, given = op.results[0], [along[v] for v in op.operands if v.type.is_vector]
+        every = set(range(-len(result.type.shape), 0))
+        if (
+            op.name == "xegpu.convert_layout"
+            or op.attrs.get("splat")
+            or (is_elementwise(op.name) and given)
+        ):
+            along[result] = every.intersection(*given)
+        elif op.name == "vector.broadcast":
+            source = (1,) * len(every) + op.operands[0].type.shape
+            along[result] = {d for d in every if source[d] == 1}.union(*given)
+        elif op.name == "xegpu.dpas":
+            along[result] = (given[0] & {-2} | given[1] & {-1}).intersection(*given[2:])
+    return along
+
+
+def _distinct(tiles: dict[tuple[int, ...], bool], uniform: set[int]) -> int:
+    """Tiles of a product are equal if they differ only where its operands repeat themselves."""
     used = (corner for corner in tiles if tiles[corner])
-    return len({(*batch, row * (not splat[0]), col * (not splat[1])) for *batch, row, col in used})
+    return len({tuple(x for d, x in enumerate(at, -len(at)) if d not in uniform) for at in used})

@@ -10,20 +10,33 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_elementwise
+from xeplan.models.types import Type
 from xeplan.planner.mlir.edits import Editor
 from xeplan.planner.mlir.printing import fresh
 from xeplan.planner.mlir.reader import Source, read_source
-from xeplan.planner.targets.llvm22_roles import CONVERT, REDUCTION, is_splat, roles_of, spreads
+from xeplan.planner.targets.llvm22_roles import (
+    CONVERT,
+    REDUCTION,
+    SPREADS,
+    is_splat,
+    roles_of,
+    spreads,
+    vectors,
+)
 
 _FOLD_ON_EQUAL_OPERANDS = ("arith.max", "arith.min", "arith.andi", "arith.ori")
+_CANCELLING = ("arith.subi", "arith.xori", "arith.cmpi")
+_RESHAPING = (*SPREADS, "vector.transpose")
 _HANDING_ON = ("scf.for", "scf.while", "scf.yield", "scf.condition")
 
 
-def _origin(value: Value) -> Value:
+def origin_of(value: Value) -> Value:
     """The value that is left when conversions and trivial ops have been folded away."""
     while (op := value.op) and not op.regions:
         inner = op.operands[0].op if op.operands else None
-        idle = op.name.startswith(_FOLD_ON_EQUAL_OPERANDS) and len({*map(_origin, op.operands)}) < 2
+        idle = (
+            op.name.startswith(_FOLD_ON_EQUAL_OPERANDS) and len({*map(origin_of, op.operands)}) < 2
+        )
         if op.name == CONVERT or idle:
             value = op.operands[0]
         elif op.name == "arith.negf" and inner and inner.name == op.name:
@@ -41,7 +54,7 @@ def _entered(user: Op, value: Value) -> list[Op]:
 
 def _needs(kernel: Kernel, user: Op, value: Value) -> Iterator[tuple[Op, str]]:
     """The ops before which `value` needs a fence on its way to `user`, outermost first."""
-    origin, roles = _origin(value), roles_of(kernel)
+    origin, roles = origin_of(value), roles_of(kernel)
     if is_splat(origin) or origin.op is None:
         return
     regions, name = _entered(user, origin), f"`{value.name}`"
@@ -67,16 +80,44 @@ def _needs(kernel: Kernel, user: Op, value: Value) -> Iterator[tuple[Op, str]]:
             yield user, f"cannot hand on {name} in the slice layout that it must have"
 
 
-def _identity(operand: str, value: Value, taken: set[str]) -> list[tuple[str, str]]:
-    """Names and ops, of which the last gives `operand` again."""
-    name = fresh(taken, "%", value.name, "held")
-    if value.type.element.startswith(("f", "bf")):
-        return [(name, f"math.copysign {operand}, {operand}")]
-    other, bound = (fresh(taken, "%", value.name, suffix) for suffix in ("twice", "bound"))
+def _folds(op: Op) -> bool:
+    """Whether distribution would make the op a constant, and one without a layout."""
+    if not (is_elementwise(op.name) or op.name in _RESHAPING) or not vectors(op.results):
+        return False
+    constant = all(v.op and v.op.name == "arith.constant" for v in op.operands)
+    return constant or (op.name in _CANCELLING and len({*op.operands}) == 1)
+
+
+def _folded(op: Op) -> str:
+    return f"would fold `{op.results[0].name}` into a constant without a layout"
+
+
+def _opaque(value: Value, taken: set[str]) -> list[tuple[str, str]]:
+    """A fence that holds for constants too: distribution leaves ops on scalars alone."""
+    if not is_splat(value):
+        return _identity(value.name, value.name, value.type, taken)
+    assert value.op
+    element, literal = value.type.element, value.op.attrs["literal"]
+    scalar, spread = (fresh(taken, "%", value.name, suffix) for suffix in ("one", "spread"))
+    typed = literal if literal in ("true", "false") else f"{literal} : {element}"
+    held = _identity(scalar, value.name, element, taken)
     return [
-        (other, f"arith.addi {operand}, {operand}"),
-        (bound, f"arith.maxsi {operand}, {other}"),
-        (name, f"arith.minsi {operand}, {bound}"),
+        (scalar, f"arith.constant {typed}"),
+        *held,
+        (spread, f"vector.broadcast {held[-1][0]} : {element} to {value.type}"),
+    ]
+
+
+def _identity(operand: str, stem: str, kind: Type | str, taken: set[str]) -> list[tuple[str, str]]:
+    """Names and ops, of which the last gives `operand` again."""
+    name = fresh(taken, "%", stem, "held")
+    if (kind if isinstance(kind, str) else kind.element).startswith(("f", "bf")):
+        return [(name, f"math.copysign {operand}, {operand} : {kind}")]
+    other, bound = (fresh(taken, "%", stem, suffix) for suffix in ("twice", "bound"))
+    return [
+        (other, f"arith.addi {operand}, {operand} : {kind}"),
+        (bound, f"arith.maxsi {operand}, {other} : {kind}"),
+        (name, f"arith.minsi {operand}, {bound} : {kind}"),
     ]
 
 
@@ -88,16 +129,36 @@ def _draft_fences(editor: Editor, kernel: Kernel) -> dict[str, str]:
     block_of = {inner: block for op in ops for block in op.regions for inner in block.ops}
     fences: dict[tuple[Value, object], str] = {}
     reasons: dict[str, str] = {}
+
+    def fence(op: Op, lines: list[tuple[str, str]], reason: str) -> str:
+        editor.draft(op).before += [f"{name} = {text}" for name, text in lines]
+        reasons.update(dict.fromkeys(dict(lines), "") | {lines[-1][0]: reason})
+        return lines[-1][0]
+
+    for mask in (op for op in kernel.ops if op.name == "vector.constant_mask"):
+        [value] = mask.results
+        if "literal" in mask.attrs and kernel.uses(value):
+            text = f"arith.constant dense<{mask.attrs['literal']}> : {value.type}"
+            held = fence(mask, [(fresh(taken, "%", value.name, "held"), text)], _folded(mask))
+            for user, at in kernel.uses(value):
+                editor.draft(user).operands[at] = held
+    if reasons:  # the next round sees the new constants
+        return reasons
     for user in kernel.ops:
+        if _folds(user):
+            value = user.operands[-1]
+            if is_splat(value) or not value.op or "splat" not in value.op.attrs:
+                held = fence(user, _opaque(value, taken), _folded(user))
+                editor.draft(user).operands[len(user.operands) - 1] = held
+                continue
         for at, value in enumerate(user.operands):
             for op, reason in _needs(kernel, user, value) if value.type.is_vector else ():
                 if (value, block_of[op]) not in fences:
                     # Start from the nearest fence above, or CSE would merge the two.
                     above = (fences.get((value, block_of.get(outer))) for outer in op.ancestors())
-                    lines = _identity(next(filter(None, above), value.name), value, taken)
-                    editor.draft(op).before += [f"{n} = {text} : {value.type}" for n, text in lines]
-                    fences[value, block_of[op]] = lines[-1][0]
-                    reasons |= dict.fromkeys(dict(lines), "") | {lines[-1][0]: reason}
+                    nearest = next(filter(None, above), value.name)
+                    lines = _identity(nearest, value.name, value.type, taken)
+                    fences[value, block_of[op]] = fence(op, lines, reason)
                 editor.draft(user).operands[at] = fences[value, block_of[op]]
     return reasons
 

@@ -38,13 +38,23 @@ def refusals(kernel: Kernel, mode: Mode) -> dict[Op, tuple[Refusal, ...]]:
     for op in requests.unheard():
         reason = "fails on {op} if a vector that it yields reaches no dpas, store_nd or scatter"
         found[op].append(("unused_carrier", reason))
-    for op in requests.disputed() if mode.blocked else ():
+    for op in requests.disputed(lambda op: op.name == REDUCTION) if mode.blocked else ():
         reason = (
             "fails if {op} is the last use of a tile that a loop or branch also hands to an "
             "anchor; store or combine the tile after reducing it"
         )
         found[op].append(("reduced_carrier", reason))
+    for op in requests.disputed(_stores_bytes) if mode.blocked else ():
+        reason = (
+            "packs two bytes into a lane for {op}, and fails where that meets a tile that a loop "
+            "or branch carries; store a wider type"
+        )
+        found[op].append(("byte_carrier", reason))
     return {op: tuple(reasons) for op, reasons in found.items() if reasons}
+
+
+def _stores_bytes(op: Op) -> bool:
+    return op.name == "xegpu.store_nd" and op.operands[0].type.bits == 8
 
 
 def _function(kernel: Kernel, op: Op) -> Iterator[Refusal]:

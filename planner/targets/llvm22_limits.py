@@ -21,6 +21,7 @@ from xeplan.planner.control import LOOPS
 from xeplan.planner.rules.base import Mode, Rule, Site
 from xeplan.planner.rules.scattered import contiguous_dimension
 from xeplan.planner.targets.base import Limit
+from xeplan.planner.targets.llvm22_fences import origin_of
 from xeplan.planner.targets.llvm22_forms import refusals
 from xeplan.planner.targets.llvm22_roles import REDUCTION, is_splat, roles_of, vectors
 from xeplan.planner.targets.main import SLICES, limit_slices
@@ -45,12 +46,20 @@ def facts(kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
             "loop": op.name in LOOPS,
             "drops_statistic": not roles.statistics.isdisjoint(unused),
             "dead_end": bool(unused and vectors(op.operands)),
+            "lone_product": op.name == "xegpu.dpas" and _between_accesses(kernel, op),
             "known_chip": op.name == "xegpu.load_nd" and (kernel.chip or _CHIPS)[0] in _CHIPS,
         }
         found[op] = {name: True for name, holds in known.items() if holds}
     for op, reasons in refusals(kernel, mode).items():
         found.setdefault(op, {})["refusals"] = reasons
     return found
+
+
+def _between_accesses(kernel: Kernel, op: Op) -> bool:
+    """Whether only block loads feed an op, and only block stores read it."""
+    makers = {value.op and value.op.name for value in map(origin_of, op.operands)}
+    users = {user.name for user, _ in kernel.uses(op.results[0])}
+    return makers == {"xegpu.load_nd"} and users == {"xegpu.store_nd"}
 
 
 def _form(site: Site, rule: Rule) -> None:
@@ -135,11 +144,16 @@ def _blocks(site: Site, rule: Rule) -> None:
 
 
 def _two_rows(site: Site, rule: Rule) -> None:
+    if site.attr("lone_product"):
+        return
+    claim: Claim = Not(claim=one_of("inst", 0, 1))
+    if site.name == "vector.broadcast" and not site.operands[0].is_vector:
+        claim = any_of(claim, Total(quantity="tiles", values=(1,)))
     if site.mode.blocked and len(rule.shapes[0]) == 2 and rule.shapes[0][1] > 1:
         rule.require(
             "llvm22.one_row",
             "LLVM 22 loads, stores and broadcasts single rows, but {op} needs tiles of two or more",
-            Not(claim=one_of("inst", 0, 1)),
+            claim,
         )
 
 
@@ -160,8 +174,22 @@ def _constant(site: Site, rule: Rule) -> None:
 def _broadcast(site: Site, rule: Rule) -> None:
     if not site.operands[0].is_vector:
         _one_round(site, rule)
-    elif site.operands[0].shape[1:] == (1,):
-        _rounds_in_order(site, rule)
+        return
+    shape, source = rule.shapes[0], site.operands[0].shape
+    padded = (1,) * (len(shape) - len(source)) + source
+    stretched = [d for d, extent in enumerate(shape) if padded[d] != extent]
+    rule.require(
+        "llvm22.round_robin",
+        "LLVM 22 makes one block of {op} for each block of its source, so the dimension that it "
+        "stretches cannot be dealt out in rounds",
+        single_round(shape, stretched),
+    )
+    rule.require(
+        "llvm22.packed_broadcast",
+        "LLVM 22 gives the source of {op} the lane_data of its result, which must therefore be 1 "
+        "along the dimension that it stretches; so a dpas cannot take it as B",
+        all_of(*(one_of("lane_data", d, 1) for d in stretched)),
+    )
 
 
 def _rounds_in_order(site: Site, rule: Rule) -> None:

@@ -8,6 +8,7 @@ something else than the value that it becomes. So this replays the order of the 
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
 
 from xeplan.models.kernel import ANCHORS, Kernel, Op, Value
 from xeplan.planner.control import carried
@@ -65,12 +66,11 @@ class Requests:
         """Loops and branches that yield a value on which no anchor depends."""
         return {op for op, given, _ in self._yields() if given not in self.asker}
 
-    def disputed(self) -> set[Op]:
-        """Reductions that reach one side of a yield first, while an anchor reaches the other."""
-        found = set()
+    def disputed(self, odd: Callable[[Op], bool]) -> set[Op]:
+        """The `odd` ops that reach one side of a yield first, while another reaches the other."""
+        found: set[Op] = set()
         for _, given, name in self._yields():
             askers = [self.asker[value] for value in (given, name) if value in self.asker]
-            reductions = [op for op in askers if op.name == REDUCTION]
-            if len(askers) == 2 and len(reductions) == 1:
-                found.update(reductions)
+            if len(askers) == 2 and sum(map(odd, askers)) == 1:
+                found.update(filter(odd, askers))
         return found

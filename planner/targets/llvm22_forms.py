@@ -35,6 +35,9 @@ def refusals(kernel: Kernel, mode: Mode) -> dict[Op, tuple[Refusal, ...]]:
     }
     found[kernel.function] = [("function", "cannot distribute the argument {0}")]
     requests = Requests(kernel)
+    reduced = requests.reduced_products()
+    for op in (op for op in kernel.ops if op.name == "xegpu.dpas" and mode.blocked):
+        found[op] += _product(kernel, op, op in reduced)
     for op in requests.unheard():
         reason = "fails on {op} if a vector that it yields reaches no dpas, store_nd or scatter"
         found[op].append(("unused_carrier", reason))
@@ -89,11 +92,23 @@ def _pattern(kernel: Kernel, op: Op, mode: Mode) -> Iterator[Refusal]:
         elif dims == (1,) and not is_splat(op.operands[1]):
             reason = "reduces rows only from a constant; combine the start with {1} afterwards"
             yield "row_accumulator", reason
-    elif op.name == "xegpu.dpas" and mode.blocked:
-        carried = not roles_of(kernel).after_carrier.isdisjoint(op.operands)
-        if carried and op.results[0].type.bits < 32:
-            reason = "cannot carry a 16-bit accumulator of {op} through a loop; accumulate in f32"
-            yield "narrow_accumulator", reason
+
+
+def _product(kernel: Kernel, op: Op, reduced: bool) -> Iterator[Refusal]:
+    """Some products need written lanes, which pass through neither a loop nor a transpose."""
+    roles = roles_of(kernel)
+    carried = not roles.after_carrier.isdisjoint(op.operands)
+    turned = not roles.after_transpose.isdisjoint(op.operands[:2])
+    if op.results[0].type.bits < 32 and (carried or turned):
+        how = "carry a 16-bit accumulator of {op} through a loop"
+        how = how if carried else "give {op} a 16-bit result if a factor is transposed"
+        yield "narrow_accumulator", f"cannot {how}; accumulate in f32"
+    elif reduced and (turned or not roles.after_carrier.isdisjoint(op.operands[:2])):
+        reason = (
+            "fails if the last use of {0} is a reduction, and a factor is transposed or comes "
+            "from a loop or branch; store or combine the product after reducing it"
+        )
+        yield "reduced_product", reason
 
 
 def _memory(kernel: Kernel, op: Op) -> Iterator[Refusal]:

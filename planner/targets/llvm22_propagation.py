@@ -66,6 +66,11 @@ class Requests:
         """Loops and branches that yield a value on which no anchor depends."""
         return {op for op, given, _ in self._yields() if given not in self.asker}
 
+    def reduced_products(self) -> set[Op]:
+        """Products whose result hears from a reduction first."""
+        makers = (value.op for value, asker in self.asker.items() if asker.name == REDUCTION)
+        return {op for op in makers if op and op.name == "xegpu.dpas"}
+
     def disputed(self, odd: Callable[[Op], bool]) -> set[Op]:
         """The `odd` ops that reach one side of a yield first, while another reaches the other."""
         found: set[Op] = set()

@@ -61,6 +61,8 @@ class Roles:
             if op.results and not op.regions and self.dead.issuperset(users):
                 self.dead.add(op)
         self.after_carrier = _reached(self._flow, self.carried)
+        turned = [op.results[0] for op in kernel.ops if op.name == "vector.transpose"]
+        self.after_transpose = _reached(self._flow, turned)
         stored = [op.operands[0] for op in kernel.ops if op.name == "xegpu.store_matrix"]
         straight = self._flow.reverse()
         straight.remove_nodes_from(self.carried)

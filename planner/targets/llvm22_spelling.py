@@ -15,6 +15,7 @@ import networkx as nx
 from xeplan.models.layout import LANES, AnyLayout, Layout
 from xeplan.models.tiling import tiling_of
 from xeplan.planner.placed import Converted, Placed
+from xeplan.planner.targets.llvm22_propagation import Requests
 from xeplan.planner.targets.llvm22_roles import CONVERT, REDUCTION, roles_of
 from xeplan.planner.targets.llvm22_statistics import Statistics
 
@@ -155,6 +156,9 @@ class _Chains:
             at for port, at in number.items() if _pin(port).lane_layout or _pin(port).lane_data
         }
         wanted |= {number[p, 0] for p in products if p.node.site.results[0].bits < 32}
+        # A reduction's request puts lanes on the result, and then none are derived for the factors.
+        reduced = Requests(self.spelled.network.kernel).reduced_products()
+        wanted |= {number[p, at] for p in products if p.node.op in reduced for at in (1, 2)}
         wanted |= {number[port] for port in self._before_matrix() if port in number}
         wanted |= {number[load, 0] for load in self._twins()}
         barred = {at for at, chain in enumerate(chains) if self._fails_with_lanes(chain)}

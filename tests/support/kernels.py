@@ -178,6 +178,13 @@ def _subgroup_graph(rng):
     return replace(random_graph(rng, m, n, 1, axis=axis, steps=rng.randint(1, 4)), level="subgroup")
 
 
+def _mixed_graph(rng):
+    m, n, subgroups = rng.choice((16, 32, 32)), rng.choice((16, 32)), rng.choice((1, 2, 2, 4))
+    axis, steps = rng.choice((None, 0, 1, 1)), rng.randint(2, 5)
+    kernel = random_graph(rng, m, n, subgroups, axis=axis, steps=steps, mixed=True)
+    return replace(kernel, level="subgroup") if subgroups == 1 else kernel
+
+
 # Kernels that press on the limits of LLVM 22.
 CORNERS: dict[str, Callable[[random.Random], Generated]] = {
     "online_softmax": _online_softmax,
@@ -191,6 +198,7 @@ CORNERS: dict[str, Callable[[random.Random], Generated]] = {
     "reducing_graph": _reducing_graph,
     "small_tile": _small_tile,
     "subgroup_graph": _subgroup_graph,
+    "mixed_graph": _mixed_graph,
 }
 
 

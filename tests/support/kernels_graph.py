@@ -15,13 +15,15 @@ class _Graph:
     def grow(self, tiles, steps, depth):
         """Each step uses the newest tile and maybe an older one, so no op is dead."""
         tiles = list(tiles)
-        moves = [self.unary, self.binary, self.add_source, self.add_source, self.leaky_relu]
-        moves += [self.product, self.side_output]
-        moves += [self.centre] * (self.axis is not None) * 2
         for _ in range(steps):
-            move = self.rng.choice(moves + [self.loop, self.branch] * (depth < 2))
+            move = self.rng.choice(self.moves() + [self.loop, self.branch] * (depth < 2))
             tiles.append(move(tiles, depth))
         return tiles[-1]
+
+    def moves(self):
+        moves = [self.unary, self.binary, self.add_source, self.add_source, self.leaky_relu]
+        moves += [self.product, self.side_output]
+        return moves + [self.centre] * (self.axis is not None) * 2
 
     def source(self):
         k, (m, n) = self.k, self.shape
@@ -86,8 +88,50 @@ class _Graph:
         self.k.output(self.k.cast(tile, self.rng.choice(["f32", "f16"])), self.row, self.column)
 
 
-def random_graph(rng, m, n, subgroups, *, axis=None, steps=5) -> Generated:
+class _Mixed(_Graph):
+    """Tiles also become factors, end in reductions, and meet scalars and unfolded constants."""
+
+    def moves(self):
+        more = [self.as_a, self.as_a, self.as_b, self.scaled, self.folded, self.turned_back]
+        return super().moves() + more + [self.only_reduced] * (self.axis is not None) * 3
+
+    def _shrunk(self, tile, by):
+        return self.k.apply("arith.mulf", tile, self.k.like(tile, 1 / by))
+
+    def as_a(self, tiles, depth):
+        k, n = self.k, self.shape[1]
+        b = k.input((n, n), "f16", 0, 0)
+        b = k.transpose(b) if self.rng.random() < 0.3 else b
+        start = self.rng.choice([None, self.rng.choice(tiles)])
+        return k.dpas(k.cast(self._shrunk(tiles[-1], 8), "f16"), b, start)
+
+    def as_b(self, tiles, depth):
+        k, m = self.k, self.shape[0]
+        return k.dpas(k.input((m, m), "f16", 0, 0), k.cast(self._shrunk(tiles[-1], 8), "f16"))
+
+    def scaled(self, tiles, depth):
+        k, half = self.k, self.k.scalar("arith.constant 0.5 : f32")
+        factor = k.value(f"vector.broadcast {half} : f32 to", self.shape, "f32")
+        return k.apply("arith.mulf", tiles[-1], factor)
+
+    def folded(self, tiles, depth):
+        k, x = self.k, tiles[-1]
+        constants = [
+            lambda: k.apply("arith.addf", k.like(x, 0.25), k.like(x, 0.5)),
+            lambda: k.cast(k.splat(0.5, self.shape, "f16"), "f32"),
+            lambda: k.broadcast(k.splat(0.5, self.shape[1:], "f32"), self.shape),
+        ]
+        return k.apply("arith.mulf", x, self.rng.choice(constants)())
+
+    def turned_back(self, tiles, depth):
+        return self.k.transpose(self.k.apply("math.absf", self.k.transpose(tiles[-1])))
+
+    def only_reduced(self, tiles, depth):
+        return self.k.statistic("maximumf", tiles[-1], self.axis)
+
+
+def random_graph(rng, m, n, subgroups, *, axis=None, steps=5, mixed=False) -> Generated:
     """`axis` is the one along which tiles may be reduced."""
-    graph = _Graph(rng, m, n, subgroups, axis)
+    graph = (_Mixed if mixed else _Graph)(rng, m, n, subgroups, axis)
     graph.output(graph.grow([graph.source()], steps, 0))
     return graph.k.finish()

@@ -72,6 +72,8 @@ def _needs(kernel: Kernel, user: Op, value: Value) -> Iterator[tuple[Op, str]]:
         yield user, f"cannot start a loop from {name}, which a loop or branch carries"
     elif user.name == REDUCTION and (regions or origin.block):
         yield user, f"cannot reduce {name}, which comes from outside this region"
+    elif user.name == "vector.transpose" and carried:
+        yield user, f"cannot transpose {name}, which a loop or branch carries"
     elif spreads(user) and (carried or origin.op.name in ANCHORS):
         yield user, f"needs a slice layout on {name}, which its definition cannot have"
     elif user.name in (*_HANDING_ON, "xegpu.store") and statistic and not carried:

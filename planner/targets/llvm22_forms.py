@@ -41,6 +41,9 @@ def refusals(kernel: Kernel, mode: Mode) -> dict[Op, tuple[Refusal, ...]]:
     for op in requests.unheard():
         reason = "fails on {op} if a vector that it yields reaches no dpas, store_nd or scatter"
         found[op].append(("unused_carrier", reason))
+    for op in requests.half_turned() if mode.workgroup else ():
+        reason = "fails on {op} if a tile that it carries is used both transposed and as it is"
+        found[op].append(("turned_carrier", reason))
     for op in requests.disputed(lambda op: op.name == REDUCTION) if mode.blocked else ():
         reason = (
             "fails if {op} is the last use of a tile that a loop or branch also hands to an "

@@ -22,6 +22,8 @@ class Requests:
         self.asker: dict[Value, Op] = {}
         # What each op hands to a loop or branch, and the values that this becomes.
         self.handed: dict[Op, list[tuple[Value, Value]]] = {}
+        # Values whose anchor's request came through a transpose, which drops its `order`.
+        self._turned: set[Value] = set()
         self._readers: dict[Value, list[Op]] = {}
         for feeds, names in (group for op in kernel.ops for group in carried(op)):
             for user, at in feeds:
@@ -51,7 +53,11 @@ class Requests:
             readers += [op] * (op not in readers)
             if result in self.asker:
                 reduced = op.name == REDUCTION and operand is op.operands[0]
-                self._ask(operand, op if reduced else self.asker[result])
+                turned = op.name == "vector.transpose" or result in self._turned
+                asker = op if reduced else self.asker[result]
+                if turned and asker.name != REDUCTION and operand not in self.asker:
+                    self._turned.add(operand)
+                self._ask(operand, asker)
 
     def _ask(self, value: Value, asker: Op) -> None:
         if value not in self.asker:
@@ -65,6 +71,10 @@ class Requests:
     def unheard(self) -> set[Op]:
         """Loops and branches that yield a value on which no anchor depends."""
         return {op for op, given, _ in self._yields() if given not in self.asker}
+
+    def half_turned(self) -> set[Op]:
+        """Loops and branches with a yield of which only one side hears through a transpose."""
+        return {op for op, *sides in self._yields() if len(self._turned.intersection(sides)) == 1}
 
     def reduced_products(self) -> set[Op]:
         """Products whose result hears from a reduction first."""

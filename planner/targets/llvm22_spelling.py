@@ -201,6 +201,10 @@ class _Chains:
         products = any(by.node.op.name == _DPAS for by, _ in chain if isinstance(by, Placed))
         if products and any(node.carries and node.op.regions for node in ops):
             return True
+        # A transpose turns either inst_data or the lanes, and a product with lanes keeps both.
+        factors = (v for node in ops if node.op.name == _DPAS for v in node.op.operands[:2])
+        if not self.roles.after_transpose.isdisjoint(factors):
+            return True
         ordered = any(self.layouts[port].flatten()[0].order for port in chain)
         spread = (use.value for node in ops for use in node.uses)
         reduced = any(node.op.name == REDUCTION for node in ops)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from math import gcd
+from operator import gt
 from typing import Literal
 
 from xeplan.models.claims import NEVER, Claim, Constraint, Matches, all_of, one_of
@@ -112,6 +113,8 @@ def keep(pin: Pin, port: int, shape: Shape, subgroups: int | None) -> Constraint
         fault = "is for a workgroup, but the kernel is planned at subgroup level"
     elif subgroups is not None and root.owners("sg") > subgroups:
         fault = f"needs {root.owners('sg')} subgroups, but only {subgroups} run here"
+    elif pin.origin == "request" and any(map(gt, layout.effective("inst_data") or (), shape)):
+        fault = f"has a tile larger than the value's {dimensions(shape)}"
     elif root.owners("lane") > LANES:
         fault = f"needs {root.owners('lane')} lanes, but a subgroup has {LANES}"
     else:

@@ -192,6 +192,10 @@ def _uniform(ops: list[Op]) -> dict[Value, set[int]]:
         elif op.name == "vector.broadcast":
             source = (1,) * len(every) + op.operands[0].type.shape
             along[result] = {d for d in every if source[d] == 1}.union(*given)
+        elif op.name == "vector.transpose":
+            along[result] = {
+                d for d in every if op.attrs["permutation"][d] - len(every) in given[0]
+            }
         elif op.name == "xegpu.dpas":
             along[result] = (given[0] & {-2} | given[1] & {-1}).intersection(*given[2:])
     return along

@@ -98,17 +98,20 @@ def _pattern(kernel: Kernel, op: Op, mode: Mode) -> Iterator[Refusal]:
 
 
 def _product(kernel: Kernel, op: Op, reduced: bool) -> Iterator[Refusal]:
-    """Some products need written lanes, which pass through neither a loop nor a transpose."""
-    roles = roles_of(kernel)
-    carried = not roles.after_carrier.isdisjoint(op.operands)
-    turned = not roles.after_transpose.isdisjoint(op.operands[:2])
-    if op.results[0].type.bits < 32 and (carried or turned):
-        how = "carry a 16-bit accumulator of {op} through a loop"
-        how = how if carried else "give {op} a 16-bit result if a factor is transposed"
-        yield "narrow_accumulator", f"cannot {how}; accumulate in f32"
-    elif reduced and (turned or not roles.after_carrier.isdisjoint(op.operands[:2])):
+    """Some products need written lanes, which only pass through ops that keep a tile's shape."""
+    roles, narrow = roles_of(kernel), op.results[0].type.bits < 32
+    reshaped = "is transposed or a broadcast row"
+    if narrow and not roles.after_carrier.isdisjoint(op.operands):
+        reason = "cannot carry a 16-bit accumulator of {op} through a loop; accumulate in f32"
+        yield "narrow_accumulator", reason
+    elif narrow and not roles.after_reshape.isdisjoint(op.operands):
+        reason = f"cannot give {{op}} a 16-bit result if an operand {reshaped}; accumulate in f32"
+        yield "narrow_accumulator", reason
+    elif reduced and any(
+        v in roles.after_reshape or v in roles.after_carrier for v in op.operands[:2]
+    ):
         reason = (
-            "fails if the last use of {0} is a reduction, and a factor is transposed or comes "
+            f"fails if the last use of {{0}} is a reduction, and a factor {reshaped}, or comes "
             "from a loop or branch; store or combine the product after reducing it"
         )
         yield "reduced_product", reason

@@ -135,6 +135,17 @@ def _blocks(site: Site, rule: Rule) -> None:
             "LLVM 22 has array lengths only in subgroup kernels without inst_data",
             any_of(one_of("lane_count", -1, 1), one_of("lane_rounds", -1, 1)),
         )
+    if site.mode.workgroup and len(tile.shape) == 2:
+        shape = rule.shapes[0]
+        packed = (
+            all_of(one_of("sg_count", d, 1), Not(claim=one_of("sg_stride", 1 - d, 1)))
+            for d in (0, 1)
+        )
+        rule.require(
+            "llvm22.wrap_around",
+            "LLVM 22 refuses a descriptor that wraps subgroups around and also deals out rounds",
+            any_of(single_round(shape, (0, 1)), Not(claim=any_of(*packed))),
+        )
     if site.results and tile.bits < 32 and not site.attr("known_chip"):
         rule.require(
             "llvm22.chip",

@@ -28,6 +28,13 @@ def spreads(op: Op) -> bool:
     return op.name in SPREADS and ranks == [1, 2]
 
 
+def _reshapes(op: Op) -> bool:
+    """Whether `op` is a transpose, or repeats a 1xN row."""
+    if op.name == "vector.broadcast" and len(shape := op.operands[0].type.shape) == 2:
+        return shape[0] == 1
+    return op.name == "vector.transpose"
+
+
 class Roles:
     def __init__(self, kernel: Kernel) -> None:
         # The compiler propagates layouts backwards along these edges. Anchors stop it.
@@ -61,8 +68,9 @@ class Roles:
             if op.results and not op.regions and self.dead.issuperset(users):
                 self.dead.add(op)
         self.after_carrier = _reached(self._flow, self.carried)
-        turned = [op.results[0] for op in kernel.ops if op.name == "vector.transpose"]
-        self.after_transpose = _reached(self._flow, turned)
+        # Propagation mangles a request with both inst_data and lanes on its way through these.
+        reshaped = (op.results[0] for op in kernel.ops if _reshapes(op))
+        self.after_reshape = _reached(self._flow, reshaped)
         stored = [op.operands[0] for op in kernel.ops if op.name == "xegpu.store_matrix"]
         straight = self._flow.reverse()
         straight.remove_nodes_from(self.carried)

@@ -201,9 +201,12 @@ class _Chains:
         products = any(by.node.op.name == _DPAS for by, _ in chain if isinstance(by, Placed))
         if products and any(node.carries and node.op.regions for node in ops):
             return True
-        # A transpose turns either inst_data or the lanes, and a product with lanes keeps both.
-        factors = (v for node in ops if node.op.name == _DPAS for v in node.op.operands[:2])
-        if not self.roles.after_transpose.isdisjoint(factors):
+        # Products and conversions keep inst_data beside their lanes, which a transpose mangles.
+        operands = (v for node in ops if node.op.name == _DPAS for v in node.op.operands)
+        turned = (p for p in _ops(chain) if p.node.op.name == _TRANSPOSE)
+        sources = (feed.by for placed in turned for feed in placed.feeds.values())
+        converted = any(isinstance(by, Converted) or by.node.op.name == CONVERT for by in sources)
+        if converted or not self.roles.after_reshape.isdisjoint(operands):
             return True
         ordered = any(self.layouts[port].flatten()[0].order for port in chain)
         spread = (use.value for node in ops for use in node.uses)

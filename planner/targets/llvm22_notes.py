@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import prod
 from typing import TYPE_CHECKING
 
 from xeplan.models.errors import Diagnostic
+from xeplan.models.layout import LANES
 from xeplan.planner.placed import Placed
+from xeplan.planner.targets.llvm22_propagation import Requests
+from xeplan.planner.targets.llvm22_roles import REDUCTION
 
 if TYPE_CHECKING:
     from xeplan.planner.spelled import Spelled
+
+_JOINED = ("math.absf", "arith.extf")
 
 
 def notes(spelled: Spelled) -> list[Diagnostic]:
@@ -27,7 +33,23 @@ def notes(spelled: Spelled) -> list[Diagnostic]:
                 "unless it is patched (`--long-vectors`)"
             )
             found.append(value.op.diagnostic("warning", message))
-    return found
+    return found + list(() if spelled.mode.setting.long_vectors else _joined(spelled))
+
+
+def _joined(spelled: Spelled) -> Iterator[Diagnostic]:
+    """The tiles of a reduction's source are joined, and LLVM may then join the ops before it."""
+    ops = [placed for placed in spelled.placed if placed.node.op.name in _JOINED]
+    askers = Requests(spelled.network.kernel).asker if ops else {}
+    for placed in ops:
+        op, held = placed.node.op, prod(axis.sg_data for axis in placed.tilings[0]) // LANES
+        asker = askers.get(op.results[0])
+        if asker and asker.name == REDUCTION and held > 16:
+            message = (
+                f"LLVM 22 may make one `{op.name}` of {held} elements per lane before the "
+                f"reduction on line {asker.line}, on which its SPIR-V back end aborts unless it is "
+                "patched (`--long-vectors`)"
+            )
+            yield op.diagnostic("warning", message)
 
 
 def _respelled(placed: Placed) -> Iterator[Diagnostic]:

@@ -105,6 +105,12 @@ class _Chains:
         ports = [port for port in self.layouts if port in chain]
         for port in ports:
             self._respell(port, self.layouts[port].effective("sg_layout"), None, only_slices=True)
+        for placed in _ops(chain) if self.spelled.mode.workgroup else ():
+            tiling, shape = placed.tilings[0], placed.node.rule.shapes[0]
+            rounds = any(axis.sg_unit < n for axis, n in zip(tiling, shape, strict=True))
+            if placed.node.descriptor and rounds:  # its verifier then takes no wrap-around
+                order = self.layouts[placed, 0].flatten()[0].order
+                self._respell((placed, 0), tuple(axis.sg_count for axis in tiling), order)
         first = max(
             ports, key=lambda port: len(_pin(port).written().keys() & {"sg_layout", "order"})
         )

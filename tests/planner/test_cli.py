@@ -82,6 +82,9 @@ def test_json_is_valid_for_any_bytes(xeplan, command):
         ("plan gemm.mlir --pin %nope=order=[0,1]", "`%nope` names no"),
         ("plan gemm.mlir -o no/folder.mlir", "cannot write"),
         ("plan gemm.mlir --dump-smt2 gemm.mlir", "overwrite the input"),
+        ("show gemm.mlir --html gemm.mlir", "overwrite the input"),
+        ("plan gemm.mlir --pin %a=[1,16]", "write a layout's fields as"),
+        ("plan gemm.mlir --pin %a=order=[1,0", "each `[` needs its `]`"),
         ("plan gemm.mlir --json -o -", "share standard output"),
         ("plan gemm.mlir other.mlir", "--out-dir"),
         ("plan gemm.mlir --verify-with ./absent", "not a program"),
@@ -166,6 +169,19 @@ def test_verify_with_gates_the_output(xeplan):
     status, _, err = xeplan(*argv, shutil.which("false"))
     assert status == 1 and "error: " in err and not Path("out.mlir").exists()
     assert xeplan(*argv, needs.mlir_opt())[0] == 0 and Path("out.mlir").exists()
+
+
+def test_a_byte_order_mark_does_not_fail_verification(xeplan):
+    Path("gemm.mlir").write_text(GEMM, "utf-8-sig")
+    assert xeplan("plan", "gemm.mlir", "--llvm", "22", "--verify-with", needs.mlir_opt())[0] == 0
+
+
+def test_a_sweep_names_the_counts_without_a_plan(xeplan):
+    argv = ("explore", "gemm.mlir", "--pin", "%next=sg_layout=[8,4]", "-o", "out.mlir", "--sweep")
+    status, out, _ = xeplan(*argv, "8,16")
+    assert status == 1 and "no plan was found for 8 or 16" in out and not Path("out.mlir").exists()
+    status, out, _ = xeplan(*argv, "16,32")
+    assert status == 0 and "no plan was found for 16" in out and Path("out.mlir").exists()
 
 
 def test_a_batch_keeps_paths_and_survives_a_bad_file(xeplan):

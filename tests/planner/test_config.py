@@ -92,3 +92,22 @@ def test_odd_tables_end_in_a_verdict(tmp_path, seed):
         return
     result = plan(path, chip=chip, llvm=rng.choice(["main", "22"]))
     assert result.report.kernels[0].status in ("optimal", "unsatisfiable"), result.summary
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('llvm = "22"\n[pins]\n"%a" = "inst_data = [8, 16"', r":3:1: .*pin on `%a`: each `\[`"),
+        ('forbid = "slm"', r":1:1: .*`forbid`: input should be a list"),
+    ],
+)
+def test_a_fault_in_a_pin_or_a_list_is_placed_in_the_request(tmp_path, text, said):
+    (tmp_path / "request.toml").write_text(text)
+    with pytest.raises(InputError, match="request.toml" + said):
+        load_request(tmp_path / "request.toml")
+
+
+def test_the_chip_keyword_takes_a_path():
+    examples = Path(__file__).parents[2] / "examples"
+    [report] = plan(examples / "softmax.mlir", chip=examples / "chip.toml").report.kernels
+    assert report.chip == load_chip(examples / "chip.toml").name

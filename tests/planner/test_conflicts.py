@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from itertools import chain, combinations
+from pathlib import Path
 
 import pytest
 import z3
@@ -10,6 +11,7 @@ import z3
 from tests.support.pins import tiny_request
 from xeplan.planner import api, check, plan
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 SEEDS = (1, 2, 6, 8, 11, 23, 40, 55)
 
 
@@ -80,3 +82,17 @@ def test_a_time_limit_is_never_reported_as_unsatisfiable(seed):
     assert hurried.status in (full.status, "feasible", "unknown")
     if hurried.planned:
         assert hurried.lower_bound <= full.cost <= hurried.cost
+
+
+def test_a_planned_file_is_offered_a_replan_where_that_is_cheaper():
+    planned = plan(EXAMPLES / "gemm.mlir").text
+    fixes = {fix.kind: fix for fix in plan(planned, llvm="22").report.kernels[0].fixes}
+    fresh = plan(EXAMPLES / "gemm.mlir", llvm="22").report.kernels[0]
+    assert fixes["replan"].cost == fresh.cost < fixes["pins"].cost
+    assert "may fail" in fixes["pins"].message
+
+
+def test_the_nearest_layout_of_a_shared_load_does_not_count_on_repeating_it():
+    pins = {"%x": "sg_layout = [2, 4], sg_data = [64, 16]"}
+    [report] = plan(EXAMPLES / "softmax.mlir", llvm="22", pins=pins).report.kernels
+    assert report.fixes[0].kind == "layout"

@@ -55,6 +55,8 @@ def test_plans_lower_and_are_right(kernel, long_vectors):
         ("random_graph", 304),  # a loop that hands its argument on unchanged
         ("random_graph", 306),  # a loop's argument inside a branch
         ("redundant", 403),  # a dead product gets no regroup
+        ("mixed_graph", 55),  # a transpose of a branch's result
+        ("mixed_graph", 93),  # products whose rows are all equal
         ("sliced_tile", 3),  # blocks that no slice reads
         ("sliced_tile", 7),  # a slice across blocks keeps them all
     ],
@@ -112,6 +114,94 @@ def test_dead_arithmetic_on_a_live_constant_gets_a_layout():
     k.apply("arith.addf", zero, zero)
     k.output(zero, 0, 0)
     judged(k.finish())
+
+
+_TILE = (16, 32)
+_FOLDING = {
+    "scalar": lambda k: k.value(
+        f"vector.broadcast {k.scalar('arith.constant 0.5 : f32')} : f32 to", _TILE, "f32"
+    ),
+    "cast": lambda k: k.cast(k.splat(3, _TILE, "i32"), "f32"),
+    "blob": lambda k: k.apply("arith.negf", k.splat('"0x0000C03F"', _TILE, "f32")),
+    "difference": lambda k: k.cast(
+        k.apply("arith.subi", *[k.input(_TILE, "i32", 0, 0)] * 2), "f32"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", _FOLDING)
+def test_an_op_that_would_fold_to_a_constant_gets_a_fence(name):
+    k = Builder("folding", 2)
+    k.output(k.apply("arith.addf", k.input(_TILE, "f32", 0, 0), _FOLDING[name](k)), 0, 0)
+    judged(kernel := k.finish())
+    assert any("would fold" in note for note in notes(kernel))
+
+
+def test_a_full_mask_becomes_a_constant():
+    k = Builder("masked", 2)
+    at, mask = (
+        k.value("vector.step :", (32,), "index"),
+        k.value("vector.constant_mask [32] :", (32,), "i1"),
+    )
+    k.scatter(k.gather(k.buffer((32,), "f32"), at, mask), k.buffer((32,), "f32"), at, mask)
+    assert "dense<true>" in judged(k.finish()).text
+
+
+def test_rounds_on_the_dimension_that_a_broadcast_stretches_lose_blocks_and_are_refused():
+    k = Builder("rounds", 2)
+    k.output(tile := k.broadcast(k.input((1, 16), "f32", 0, 0), (32, 16)), 0, 0)
+    kernel = k.finish()
+    verdict = judge(kernel.text, pins={str(tile): "sg_layout = [2, 1], sg_data = [8, 16]"})
+    assert (verdict.outcome, verdict.detail) == ("refused", "llvm22.round_robin")
+    right = judged(kernel, pins={str(tile): "sg_layout = [2, 1], sg_data = [16, 16]"}).text
+    wrong = right.replace("sg_data = [16, 16]", "sg_data = [8, 16]")
+    assert mismatch(kernel.text, wrong, "workgroup")
+    [report] = check(wrong, llvm="22").report.kernels
+    assert any("makes only the first" in fault.message for fault in report.diagnostics)
+
+
+def test_a_product_that_only_a_reduction_reads_gets_lanes_on_its_factors():
+    k = Builder("scores", 2)
+    scores = k.dpas(k.input((16, 16), "f16", 0, 0), k.input((16, 32), "f16", 0, 0))
+    k.output(k.statistic("maximumf", scores, 1), 0, 0)
+    assert "lane_data = [2, 1]" in judged(k.finish()).text
+
+
+def test_a_product_of_one_row_lowers_between_loads_and_a_store():
+    k = Builder("gemv", 4)
+    k.output(k.dpas(k.input((1, 32), "f16", 0, 0), k.input((32, 64), "f16", 0, 0)), 0, 0)
+    judged(k.finish())
+
+
+def test_the_source_of_a_reduction_may_wrap_around():
+    kernel = kernels_tiles.softmax(16, 16, 4)
+    pins = {_named(kernel, "xegpu.load_nd"): "sg_layout = [2, 2]"}
+    assert "sg_layout = [2, 2]" in judged(kernel, pins=pins).text
+
+
+def test_a_wrap_around_beside_rounds_is_respelled_or_refused():
+    kernel = gemm(16, 64, 32, 4, steps=2)
+    b = [line.split()[0] for line in kernel.text.splitlines() if "xegpu.load_nd" in line][1]
+    pins = {b: "sg_layout = [2, 1], sg_data = [32, 16]"}
+    judged(kernel, pins=pins)
+    assert any("same owners" in note for note in notes(kernel, pins=pins))
+    verdict = judge(kernel.text, pins={b: "sg_layout = [2, 2], sg_data = [32, 16], order = [0, 1]"})
+    assert (verdict.outcome, verdict.detail) == ("refused", "llvm22.wrap_around")
+
+
+def test_shifted_loads_share_their_common_blocks():
+    k = Builder("stencil", 2)
+    tiles = k.tiles((32, 64), "f32")
+    k.output(k.apply("arith.addf", k.load(tiles, 0, 0), k.load(tiles, 0, 16)), 0, 0)
+    judged(k.finish(), pins={_named(k.finish(), "xegpu.load_nd"): "sg_layout = [1, 2]"})
+
+
+def test_a_widened_tile_that_is_only_reduced_warns_of_the_back_end():
+    k = Builder("sums", 2)
+    k.output(k.statistic("add", k.cast(k.input((32, 32), "f16", 0, 0), "f32"), 1), 0, 0)
+    verdict = judged(k.finish())
+    assert verdict.detail == "beyond SPIR-V"
+    assert "G_FPEXT" in lower(verdict.text, "workgroup", spirv=True).error
 
 
 def _named(kernel, op):
@@ -172,6 +262,30 @@ def _fma(k):
     k.output(k.apply("vector.fma", x, x, x), 0, 0)
 
 
+def _scaled_b(k):
+    scale = k.broadcast(k.input((1, 16), "f16", 0, 0), (16, 16))
+    b = k.apply("arith.mulf", k.input((16, 16), "f16", 0, 0), scale)
+    k.output(k.dpas(k.input((16, 16), "f16", 0, 0), b), 0, 0)
+
+
+def _quantised(k):
+    a, b = k.input((16, 32), "i8", 0, 0), k.input((32, 16), "i8", 0, 0)
+    [total] = k.loop(2, 1, [k.splat(0, (16, 16), "i32")], lambda _, c: [k.dpas(a, b, c)])
+    k.output(k.cast(total, "i8"), 0, 0)
+
+
+def _reduced_scores(k):
+    scores = k.dpas(k.input((16, 16), "f16", 0, 0), k.transpose(k.input((16, 16), "f16", 0, 0)))
+    k.output(k.statistic("add", scores, 1), 0, 0)
+
+
+def _turned_carrier(k):
+    def trip(_, x):
+        return [k.transpose(k.apply("math.absf", k.transpose(x)))]
+
+    k.output(k.loop(2, 1, [k.input((16, 16), "f32", 0, 0)], trip)[0], 0, 0)
+
+
 @pytest.mark.parametrize(
     ("build", "rule"),
     [
@@ -181,6 +295,10 @@ def _fma(k):
         (_reduced_carrier, "reduced_carrier"),
         (_unused_carrier, "unused_carrier"),
         (_fma, "no_pattern"),
+        (_scaled_b, "packed_broadcast"),
+        (_quantised, "byte_carrier"),
+        (_reduced_scores, "reduced_product"),
+        (_turned_carrier, "turned_carrier"),
     ],
 )
 def test_refusals_name_their_rule(build, rule):

@@ -63,3 +63,26 @@ def test_the_request_does_not_override_the_file_silently():
 def test_a_pin_on_nothing_is_bad_input():
     with pytest.raises(InputError, match="`%nothing` names no vector"):
         plan(copy().text, pins={"%nothing": "sg_layout = [4, 1]"})
+
+
+@pytest.mark.parametrize(
+    "pin", ["sg_layout = [2, 2], sg_data = [7, 7]", "sg_layout = [64, 64]", "lane_layout = [9, 9]"]
+)
+def test_an_impossible_pin_on_a_constant_is_a_conflict(pin):
+    k = Sketch(4)
+    k.store(k.splat("32x64xf32", "%one"))
+    assert "pin" in refused(k, pins={"%one": pin})
+
+
+def test_a_pinned_constant_that_no_user_wants_keeps_its_layout_on_llvm_22():
+    k = Sketch(4)
+    k.store(k.splat("32x64xf32", "%one"), "sg_layout = [4, 1], sg_data = [8, 64]")
+    _, text = planned(k, llvm="22", pins={"%one": "sg_layout = [1, 4], sg_data = [32, 16]"})
+    assert "sg_layout = [1, 4], sg_data = [32, 16]" in text and "%one_again" in text
+
+
+def test_a_tile_larger_than_a_unit_dimension_is_a_conflict():
+    k = Sketch(4)
+    column = k.cast("vector.shape_cast", k.reduce(k.load("32x64xf32"), [1]), "32x1xf32", "%column")
+    k.store(k.cast("vector.broadcast", column, "32x64xf32"))
+    assert "pin" in refused(k, pins={"%column": "inst_data = [1, 32]"})

@@ -163,3 +163,11 @@ def test_copies_differ_in_an_attribute_so_that_cse_keeps_them():
     for op in ("vector.constant_mask", "vector.broadcast"):
         lines = [line for line in text.splitlines() if op in line]
         assert len({re.search(r"layout_result_0 = (#\w+)", line)[1] for line in lines}) == 2
+
+
+def test_a_regroup_in_the_file_takes_no_more_registers_than_a_new_one():
+    k = Sketch(4)
+    k.store(k.dpas(k.load("64x32xf16"), k.load("32x64xf16")))
+    report, text = planned(k)
+    assert "regroup" in {conversion.kind for conversion in report.conversions}
+    assert plan(text).report.kernels[0].register_bytes == report.register_bytes

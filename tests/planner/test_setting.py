@@ -78,3 +78,9 @@ def test_the_level_is_found_before_replan_drops_the_layouts():
 def test_a_setting_that_cannot_be_found_is_bad_input(text, words):
     report = plan(text).report
     assert (report.exit_status, words in report.kernels[0].diagnostics[0].message) == (2, True)
+
+
+def test_one_subgroup_in_place_of_several_changes_the_launch():
+    report, text = planned(copy(4), subgroups=1)
+    assert report.level == "subgroup" and "array<i32: 16, 1, 1>" in text
+    assert any("the file launches 4" in note.message for note in report.diagnostics)

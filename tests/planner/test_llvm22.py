@@ -180,7 +180,10 @@ def test_the_source_of_a_reduction_may_wrap_around():
 
 
 def test_a_wrap_around_beside_rounds_is_respelled_or_refused():
-    kernel = gemm(16, 64, 32, 4, steps=2)
+    k = Builder("product", 4)
+    tiles = (k.load(k.tiles(shape, "f16"), 0, 0) for shape in ((16, 32), (32, 64)))
+    k.output(k.dpas(*tiles), 0, 0)
+    kernel = k.finish()
     b = [line.split()[0] for line in kernel.text.splitlines() if "xegpu.load_nd" in line][1]
     pins = {b: "sg_layout = [2, 1], sg_data = [32, 16]"}
     judged(kernel, pins=pins)

@@ -22,7 +22,8 @@ class Requests:
         self.asker: dict[Value, Op] = {}
         # What each op hands to a loop or branch, and the values that this becomes.
         self.handed: dict[Op, list[tuple[Value, Value]]] = {}
-        # Values whose anchor's request came through a transpose, which drops its `order`.
+        # Tiles whose anchor's request came through a transpose, which drops its `order`.
+        # A 1-D value has none to lose.
         self._turned: set[Value] = set()
         self._readers: dict[Value, list[Op]] = {}
         for feeds, names in (group for op in kernel.ops for group in carried(op)):
@@ -55,7 +56,8 @@ class Requests:
                 reduced = op.name == REDUCTION and operand is op.operands[0]
                 turned = op.name == "vector.transpose" or result in self._turned
                 asker = op if reduced else self.asker[result]
-                if turned and asker.name != REDUCTION and operand not in self.asker:
+                new_tile = len(operand.type.shape) > 1 and operand not in self.asker
+                if turned and new_tile and asker.name != REDUCTION:
                     self._turned.add(operand)
                 self._ask(operand, asker)
 

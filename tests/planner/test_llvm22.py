@@ -192,6 +192,24 @@ def test_a_wrap_around_beside_rounds_is_respelled_or_refused():
     assert (verdict.outcome, verdict.detail) == ("refused", "llvm22.wrap_around")
 
 
+def test_a_carried_statistic_may_be_spread_through_a_transpose():
+    k = Builder("running_max", 2)
+    tiles, results = k.tiles((32, 16), "f32"), k.tiles((32, 16), "f32")
+
+    def centred(tile, largest):
+        return k.apply("arith.subf", tile, k.transpose(k.broadcast(largest, (16, 32))))
+
+    def trip(column, largest, total):
+        tile = k.load(tiles, 0, column)
+        largest = k.apply("arith.maximumf", largest, k.reduce("maximumf", tile, 1))
+        return [largest, k.apply("arith.addf", total, centred(tile, largest))]
+
+    start = [k.splat(0, (32,), "f32"), k.splat(0, (32, 16), "f32")]
+    largest, total = k.loop(32, 16, start, trip)
+    k.store(centred(total, largest), results, 0, 0)
+    judged(k.finish())
+
+
 def test_shifted_loads_share_their_common_blocks():
     k = Builder("stencil", 2)
     tiles = k.tiles((32, 64), "f32")

@@ -1,4 +1,4 @@
-"""Other people's kernels on LLVM 22. `benchmarks.campaign --corpus` runs the slow ones too."""
+"""Other people's kernels on LLVM 22."""
 
 import pytest
 
@@ -9,6 +9,17 @@ from xeplan.planner import check
 
 SHARED = needs.shared()
 REFERENCES = sorted((SHARED / "kernels").glob("*.ref.mlir"))
+WHOLE_FILES = [
+    *sorted(SHARED.glob("corpus/imex/*/*.mlir")),
+    SHARED / "traps/near_store_far_dpas.mlir",
+]
+# By the start of the name. All others lower, so a new limit that is too broad fails here.
+REFUSED = {
+    "non_exec_": "llvm22.gather",
+    "reduction_": "llvm22.gather",
+    "gemm_4kx4kx4k_transpose_a": "block.variant",
+    "simple_gemm_4kx4kx4k_f16_f16_f16": "llvm22.narrow_accumulator",
+}
 
 
 def level_of(path):
@@ -28,22 +39,13 @@ def test_a_reference_as_pins_is_left_as_it_is(name):
     assert (verdict.outcome, verdict.text) == ("planned", text)
 
 
-@pytest.mark.parametrize(
-    ("name", "refusal"),
-    [
-        ("corpus/imex/WG/simple_gemm", ""),
-        ("corpus/imex/WG/gemm_4kx4kx4k_transpose_b", ""),
-        ("corpus/imex/WG/gemm_4kx4kx4k_f16_f16_f32_bias", ""),
-        ("corpus/imex/WG/softmax_intra_sg_cross_lane", ""),
-        ("corpus/imex/SG/simple_gemm_transpose_b", ""),
-        ("corpus/imex/WG/non_exec_non_gemm_2", "llvm22.gather"),
-        ("corpus/imex/WG/simple_gemm_4kx4kx4k_f16_f16_f16", "llvm22.narrow_accumulator"),
-        ("traps/near_store_far_dpas", ""),
-    ],
-)
-def test_corpus_kernels_lower_or_name_the_rule(name, refusal):
-    [verdict] = judge_file((SHARED / f"{name}.mlir").read_text(), replan=True)
-    assert (verdict.outcome, verdict.detail) == ("refused" if refusal else "planned", refusal)
+@pytest.mark.parametrize("path", WHOLE_FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_corpus_kernels_lower_or_name_the_rule(path):
+    refusal = next((rule for name, rule in REFUSED.items() if path.stem.startswith(name)), "")
+    verdicts = judge_file(path.read_text(), replan=True)
+    assert {(v.outcome, v.detail) for v in verdicts} == {
+        ("refused" if refusal else "planned", refusal)
+    }
 
 
 def test_functions_that_are_not_kernels_get_no_plan_that_fails():

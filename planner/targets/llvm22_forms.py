@@ -35,9 +35,16 @@ def refusals(kernel: Kernel, mode: Mode) -> dict[Op, tuple[Refusal, ...]]:
     }
     found[kernel.function] = [("function", "cannot distribute the argument {0}")]
     requests = Requests(kernel)
-    reduced = requests.reduced_products()
+    without_lanes = requests.products_without_lanes()
     for op in (op for op in kernel.ops if op.name == "xegpu.dpas" and mode.blocked):
-        found[op] += _product(kernel, op, op in reduced)
+        found[op] += _product(kernel, op, op in without_lanes)
+    for op in requests.reduced_products() if mode.blocked else ():
+        if any(user.name == "scf.yield" for user, _ in kernel.uses(op.results[0])):
+            reason = (
+                "fails if a loop or branch yields {0}, and its last use is a reduction; store or "
+                "combine the product after reducing it"
+            )
+            found[op].append(("reduced_carrier", reason))
     for op in requests.unheard():
         reason = "fails on {op} if a vector that it yields reaches no dpas, store_nd or scatter"
         found[op].append(("unused_carrier", reason))
@@ -97,7 +104,7 @@ def _pattern(kernel: Kernel, op: Op, mode: Mode) -> Iterator[Refusal]:
             yield "row_accumulator", reason
 
 
-def _product(kernel: Kernel, op: Op, reduced: bool) -> Iterator[Refusal]:
+def _product(kernel: Kernel, op: Op, without_lanes: bool) -> Iterator[Refusal]:
     """Some products need written lanes, which only pass through ops that keep a tile's shape."""
     roles, narrow = roles_of(kernel), op.results[0].type.bits < 32
     reshaped = "is transposed or a broadcast row"
@@ -107,12 +114,13 @@ def _product(kernel: Kernel, op: Op, reduced: bool) -> Iterator[Refusal]:
     elif narrow and not roles.after_reshape.isdisjoint(op.operands):
         reason = f"cannot give {{op}} a 16-bit result if an operand {reshaped}; accumulate in f32"
         yield "narrow_accumulator", reason
-    elif reduced and any(
-        v in roles.after_reshape or v in roles.after_carrier for v in op.operands[:2]
+    elif without_lanes and any(
+        v in roles.after_reshape or v in roles.after_carrier
+        for v in roles.behind_products(op.operands)
     ):
         reason = (
             f"fails if the last use of {{0}} is a reduction, and a factor {reshaped}, or comes "
-            "from a loop or branch; store or combine the product after reducing it"
+            "from a loop or branch; give the product an accumulator of zeros"
         )
         yield "reduced_product", reason
 

@@ -83,6 +83,10 @@ class Requests:
         makers = (value.op for value, asker in self.asker.items() if asker.name == REDUCTION)
         return {op for op in makers if op and op.name == "xegpu.dpas"}
 
+    def products_without_lanes(self) -> set[Op]:
+        """A reduced product derives no lanes for its factors, unless it has an accumulator."""
+        return {op for op in self.reduced_products() if len(op.operands) == 2}
+
     def disputed(self, odd: Callable[[Op], bool]) -> set[Op]:
         """The `odd` ops that reach one side of a yield first, while another reaches the other."""
         found: set[Op] = set()

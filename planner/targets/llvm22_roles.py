@@ -76,6 +76,15 @@ class Roles:
         straight.remove_nodes_from(self.carried)
         self.before_matrix = _reached(straight, (value for value in stored if value in straight))
 
+    def behind_products(self, operands: Iterable[Value]) -> set[Value]:
+        """These values, and the operands of the products that they come from, and so on."""
+        found: set[Value] = set()
+        while operands := set(operands) - found:
+            found |= operands
+            makers = [v.op for v in _reached(self._flow.reverse(copy=False), operands) if v.op]
+            operands = [v for op in makers if op.name == "xegpu.dpas" for v in op.operands]
+        return found
+
 
 def _reached(graph: nx.DiGraph[Value], starts: Iterable[Value]) -> set[Value]:
     return {value for layer in nx.bfs_layers(graph, list(starts)) for value in layer}

@@ -162,9 +162,8 @@ class _Chains:
             at for port, at in number.items() if _pin(port).lane_layout or _pin(port).lane_data
         }
         wanted |= {number[p, 0] for p in products if p.node.site.results[0].bits < 32}
-        # A reduction's request puts lanes on the result, and then none are derived for the factors.
-        reduced = Requests(self.spelled.network.kernel).reduced_products()
-        wanted |= {number[p, at] for p in products if p.node.op in reduced for at in (1, 2)}
+        unheard = Requests(self.spelled.network.kernel).products_without_lanes()
+        wanted |= {number[p, at] for p in products if p.node.op in unheard for at in (1, 2)}
         wanted |= {number[port] for port in self._before_matrix() if port in number}
         wanted |= {number[load, 0] for load in self._twins()}
         barred = {at for at, chain in enumerate(chains) if self._fails_with_lanes(chain)}

@@ -14,6 +14,7 @@ from xeplan.models.types import Type
 from xeplan.planner.mlir.edits import Editor
 from xeplan.planner.mlir.printing import fresh
 from xeplan.planner.mlir.reader import Source, read_source
+from xeplan.planner.targets.llvm22_propagation import Requests
 from xeplan.planner.targets.llvm22_roles import (
     CONVERT,
     REDUCTION,
@@ -72,6 +73,10 @@ def _needs(kernel: Kernel, user: Op, value: Value) -> Iterator[tuple[Op, str]]:
         yield user, f"cannot start a loop from {name}, which a loop or branch carries"
     elif user.name == REDUCTION and (regions or origin.block):
         yield user, f"cannot reduce {name}, which comes from outside this region"
+    elif user.name == "xegpu.dpas" and regions and value in user.operands[2:]:
+        asker = Requests(kernel).asker.get(origin)
+        if asker and asker.name == REDUCTION:
+            yield user, f"cannot accumulate onto {name}, which is reduced outside this region"
     elif user.name == "vector.transpose" and carried:
         yield user, f"cannot transpose {name}, which a loop or branch carries"
     elif spreads(user) and (carried or origin.op.name in ANCHORS):

@@ -295,9 +295,37 @@ def _quantised(k):
     k.output(k.cast(total, "i8"), 0, 0)
 
 
-def _reduced_scores(k):
-    scores = k.dpas(k.input((16, 16), "f16", 0, 0), k.transpose(k.input((16, 16), "f16", 0, 0)))
-    k.output(k.statistic("add", scores, 1), 0, 0)
+def _reduced_scores(k, accumulator=None):
+    a, b = k.input((16, 16), "f16", 0, 0), k.input((16, 16), "f16", 0, 0)
+    k.output(k.statistic("add", k.dpas(a, k.transpose(b), accumulator), 1), 0, 0)
+
+
+def test_an_accumulator_of_zeros_lets_a_reduced_product_lower():
+    k = Builder("scores", 2)
+    _reduced_scores(k, k.splat(0, (16, 16), "f32"))
+    judged(k.finish())
+
+
+def test_a_loop_accumulates_onto_a_tile_that_is_reduced_outside_it():
+    k = Builder("residual", 2)
+    x = k.input((32, 32), "f32", 0, 0)
+
+    def trip(_, state):
+        return [k.dpas(k.cast(state, "f16"), k.input((32, 32), "f16", 0, 0), x)]
+
+    centred = k.apply("arith.subf", x, k.statistic("maximumf", x, 1))
+    k.output(k.loop(2, 1, [k.statistic("maximumf", centred, 1)], trip)[0], 0, 0)
+    kernel = k.finish()
+    judged(kernel)
+    assert any("reduced outside" in note for note in notes(kernel))
+
+
+def _yielded_scores(k):
+    a, b = k.input((16, 16), "f16", 0, 0), k.input((16, 16), "f16", 0, 0)
+    c = k.input((16, 16), "f32", 0, 0)
+    [scores] = k.branch(True, lambda: [k.dpas(a, b, c)], lambda: [c])
+    centred = k.apply("arith.subf", scores, k.statistic("add", scores, 1))
+    k.output(k.statistic("maximumf", centred, 1), 0, 0)
 
 
 def _turned_carrier(k):
@@ -314,6 +342,7 @@ def _turned_carrier(k):
         (_broadcast_of_1d_load, "broadcast_of_1d_load"),
         (_row_accumulator, "row_accumulator"),
         (_reduced_carrier, "reduced_carrier"),
+        (_yielded_scores, "reduced_carrier"),
         (_unused_carrier, "unused_carrier"),
         (_fma, "no_pattern"),
         (_scaled_b, "packed_broadcast"),

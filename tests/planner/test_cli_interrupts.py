@@ -30,6 +30,14 @@ cli.main(sys.argv[1:])
 """
 
 
+@pytest.fixture(autouse=True)
+def interruptible():
+    # A shell starts a background job with SIGINT ignored, and its children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def eventually(condition):
     end = time.monotonic() + 60
     while not condition():

@@ -239,13 +239,16 @@ class Decoder:
         raise self._error(use, message)
 
     def _dictionaries(self, op: Op, syntax: Syntax, items: list[Token]) -> None:
-        for item in items:
+        for at, item in enumerate(items):
             if item.kind == "{":
                 syntax.dictionary = item
                 op.attrs |= self.scope.dictionary(item)
             elif item.kind == "<" and kinds(item.items) == "{":
                 syntax.properties = item
                 op.attrs |= self.scope.dictionary(item.items[0])
+            elif item.kind == "<" and at and items[at - 1].kind in "%[(":
+                # After operands it can be nothing else, and skipping it would drop its pins.
+                raise self._error(item, f"expected properties, `<{{...}}>`, in `{op.name}`")
 
     def _use(self, op: Op, syntax: Syntax, tokens: list[Token]) -> None:
         for token in tokens:

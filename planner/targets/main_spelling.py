@@ -26,6 +26,9 @@ def annotate(spelled: Spelled) -> None:
         elif spelled.mode.workgroup and spelled.network.kernel.threads is None:
             _state_size(spelled)
     for converted in list(spelled.converted):
+        shape, step = converted.value.type.shape, converted.step
+        converted.input_layout = _fitted(spelled, converted.input_layout, step.start, shape)
+        converted.target_layout = _fitted(spelled, converted.target_layout, step.end, shape)
         if converted.step.kind == "lane":
             _spell_for_pattern(spelled, converted)
         elif converted.step.kind == "slm":
@@ -43,6 +46,14 @@ def annotate(spelled: Spelled) -> None:
             # Nothing else records the pin that forced this plan.
             placed.attributes["layout_result_0"] = placed.written(rule.results[0])
     _keep_apart(spelled)
+
+
+def _fitted(spelled: Spelled, layout: AnyLayout, tiling: Tiling, shape: Shape) -> AnyLayout:
+    """A pin may give a unit dimension a broadcast's sg_data, which a conversion does not take."""
+    blocks = zip(layout.effective("sg_data") or (), shape, strict=False)
+    if all(data <= extent for data, extent in blocks):
+        return layout
+    return spelled.as_written(spell(tiling, shape, True))
 
 
 def _asked_for(placed: Placed) -> bool:

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.planner.rules.sketch import Sketch, field, layout, moves, planned, refused, warnings
-from xeplan.planner import check
+from xeplan.planner import check, plan
 
 
 def lanes(counts, data=(1, 1)):
@@ -131,3 +131,31 @@ def test_a_wide_load_is_cut_up_where_propagation_cannot_undo_it():
     first, second = re.findall(r"(%\w+) = xegpu.convert_layout", text)[:2]
     found = check(text.replace(f"math.exp {second}", f"math.exp {first}")).report.kernels[0]
     assert any("whole tiles" in d.message for d in found.diagnostics)
+
+
+STRETCHED = """
+gpu.module @m [#xevm.target<chip = "bmg">] {
+  gpu.func @k(%t: !xegpu.tensor_desc<128x48xf32>, %u: !xegpu.tensor_desc<128x48xf32>) kernel
+      attributes {known_block_size = array<i32: 128, 1, 1>} {
+    %v = xegpu.load_nd %t[0, 0] : !xegpu.tensor_desc<128x48xf32> -> vector<128x48xf32>
+    %z = arith.constant dense<0.0> : vector<128xf32>
+    %r = vector.multi_reduction <add>, %v, %z [1] : vector<128x48xf32> to vector<128xf32>
+    %c = vector.shape_cast %r {layout_result_0 = PIN} : vector<128xf32> to vector<128x1xf32>
+    %w = vector.broadcast %c {layout_result_0 = #xegpu.layout<sg_layout = [8, 1],
+        sg_data = [16, 48], inst_data = [8, 16]>} : vector<128x1xf32> to vector<128x48xf32>
+    xegpu.store_nd %w, %u[0, 0] : vector<128x48xf32>, !xegpu.tensor_desc<128x48xf32>
+    gpu.return
+  }
+}
+"""
+
+
+@pytest.mark.parametrize(("subgroups", "rows"), [(1, 16), (4, 32), (8, 16)])
+def test_sg_data_beyond_a_unit_dimension_changes_no_cost(subgroups, rows):
+    costs = []
+    for columns in (1, 48):
+        pin = layout(f"sg_layout = [{subgroups}, 1], sg_data = [{rows}, {columns}]")
+        (report,) = plan(STRETCHED.replace("PIN", pin)).report.kernels
+        assert report.status == "optimal"
+        costs.append(report.cost)
+    assert costs[0] == costs[1]

@@ -12,7 +12,7 @@ from tests.support import lockstep
 from tests.support.lane_pairs import owned, pairs
 from xeplan.models.layout import LANES, AnyLayout
 from xeplan.models.types import Type
-from xeplan.planner.converting import convert
+from xeplan.planner.converting.transfer import convert
 
 ROWS = {
     "main": "LLVM main, as one op",

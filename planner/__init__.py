@@ -9,14 +9,14 @@ if TYPE_CHECKING:
     from xeplan.models.report import KernelReport, Report, Result
     from xeplan.models.request import Request, Weights
     from xeplan.models.transfer import Transfer
-    from xeplan.planner.api import check, explain, explore, plan
-    from xeplan.planner.batch import plan_many
+    from xeplan.planner.api.batch import plan_many
+    from xeplan.planner.api.commands import check, explain, explore, plan
+    from xeplan.planner.api.config import load_chip, load_request, load_weights
+    from xeplan.planner.api.showing import show_html
     from xeplan.planner.builder.draft import Buffer, Index, Tile
     from xeplan.planner.builder.kernel import KernelBuilder
-    from xeplan.planner.config import load_chip, load_request, load_weights
-    from xeplan.planner.converting import convert
-    from xeplan.planner.program import Program, parse, read
-    from xeplan.planner.showing import show_html
+    from xeplan.planner.converting.transfer import convert
+    from xeplan.planner.mlir.program import Program, parse, read
 
 __version__ = "0.1.0"
 
@@ -57,14 +57,14 @@ _HOMES = {
     "models.report": ("KernelReport", "Report", "Result"),
     "models.request": ("Request", "Weights"),
     "models.transfer": ("Transfer",),
-    "planner.api": ("check", "explain", "explore", "plan"),
-    "planner.batch": ("plan_many",),
+    "planner.api.commands": ("check", "explain", "explore", "plan"),
+    "planner.api.batch": ("plan_many",),
     "planner.builder.draft": ("Buffer", "Index", "Tile"),
     "planner.builder.kernel": ("KernelBuilder",),
-    "planner.config": ("load_chip", "load_request", "load_weights"),
-    "planner.converting": ("convert",),
-    "planner.program": ("Program", "parse", "read"),
-    "planner.showing": ("show_html",),
+    "planner.api.config": ("load_chip", "load_request", "load_weights"),
+    "planner.converting.transfer": ("convert",),
+    "planner.mlir.program": ("Program", "parse", "read"),
+    "planner.api.showing": ("show_html",),
 }
 
 # Hidden from type checkers, which would otherwise accept any misspelt name.

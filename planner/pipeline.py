@@ -11,17 +11,17 @@ from xeplan.models.errors import Diagnostic, InputError
 from xeplan.models.kernel import Kernel
 from xeplan.models.report import Cause, KernelReport
 from xeplan.models.request import Request, Setting
+from xeplan.planner.analysis.setting import settle
 from xeplan.planner.checker import check_kernel
+from xeplan.planner.emit.spelled import Spelled
+from xeplan.planner.emit.tally import tally
+from xeplan.planner.emit.writer import write
+from xeplan.planner.formulate.pins import Requested, places_named
 from xeplan.planner.mlir.edits import input_offset
+from xeplan.planner.mlir.program import Program, source_of
 from xeplan.planner.mlir.reader import Source, read_source
-from xeplan.planner.mlir.writer import write
-from xeplan.planner.pins import Requested, places_named
-from xeplan.planner.program import Program, source_of
-from xeplan.planner.report.tally import tally
-from xeplan.planner.search import Found
-from xeplan.planner.setting import settle
-from xeplan.planner.solve import Solved, solve
-from xeplan.planner.spelled import Spelled
+from xeplan.planner.search.search import Found
+from xeplan.planner.search.solve import Solved, solve
 from xeplan.planner.targets import TARGETS
 from xeplan.solvers.problem import Deadline
 

@@ -14,7 +14,7 @@ from xeplan.models.layout import LANES, Shape, dimensions
 from xeplan.models.report import Result
 from xeplan.models.request import Request
 from xeplan.models.types import vector
-from xeplan.planner import api
+from xeplan.planner.api import commands
 from xeplan.planner.builder import arithmetic
 from xeplan.planner.builder.draft import (
     FLOATS,
@@ -30,7 +30,7 @@ from xeplan.planner.builder.draft import (
 )
 from xeplan.planner.builder.loops import Loop, counted_loop
 from xeplan.planner.mlir.attributes import parse_layout
-from xeplan.planner.program import Program, parse
+from xeplan.planner.mlir.program import Program, parse
 
 Offsets = Sequence[Index | int]
 
@@ -205,7 +205,7 @@ class KernelBuilder:
         return parse(self.mlir(), "<builder>")
 
     def plan(self, request: Request | None = None, **options: Any) -> Result:
-        return api.plan(self.program(), request, **options)
+        return commands.plan(self.program(), request, **options)
 
     def _access(self, buffer: Buffer, offsets: Offsets, shape: Sequence[int]) -> tuple[str, str]:
         self._draft.require(Buffer, buffer)

@@ -19,10 +19,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from xeplan.planner import api
+    from xeplan.planner.api import commands
     from xeplan.planner.cli.many import run_files
     from xeplan.planner.cli.paths import inputs
 
     request = options.request_from(args)
     tasks = {name: task_from(name) for name in inputs(args.files)}
-    return run_files(args, tasks, api.check, request, outputs={})
+    return run_files(args, tasks, commands.check, request, outputs={})

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from xeplan.planner.converting import convert
+    from xeplan.planner.converting.transfer import convert
     from xeplan.planner.report.transfer import render
 
     transfer = convert(args.type, args.source, args.target, request_from(args), emit=args.emit)

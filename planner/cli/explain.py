@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from xeplan.planner import api
+    from xeplan.planner.api import commands
     from xeplan.planner.cli.output import print_answer
     from xeplan.planner.cli.paths import refuse_overwrites
 
@@ -31,7 +31,7 @@ def run(args: Namespace) -> int:
     program = program_from(args.file)
     if args.dump_smt2:
         refuse_overwrites(args, [args.file], [(None, args.dump_smt2)])
-    result = api.explain(program, request, why=args.why or ())
+    result = commands.explain(program, request, why=args.why or ())
     if args.dump_smt2 and any(kernel.status != "error" for kernel in result.report.kernels):
-        write_atomically(args.dump_smt2, api.constraints(program, request))
+        write_atomically(args.dump_smt2, commands.constraints(program, request))
     return print_answer(args, result, stdout_taken=args.dump_smt2 in ("-", "/dev/stdout"))

@@ -45,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from xeplan.models.errors import InputError
-    from xeplan.planner import api
+    from xeplan.planner.api import commands
     from xeplan.planner.cli.output import print_answer
     from xeplan.planner.cli.paths import refuse_overwrites
 
@@ -53,7 +53,7 @@ def run(args: Namespace) -> int:
         raise InputError("`--sweep` cannot be combined with `--top`, `--at` or `--differ`")
     request = options.request_from(args)
     pick = args.pick or int(bool(args.output))
-    result = api.explore(
+    result = commands.explore(
         program_from(args.file),
         request,
         top=args.top or max(_TOP, pick),

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from xeplan.models.report import Result
-    from xeplan.planner.batch import Task
-    from xeplan.planner.program import Program
+    from xeplan.planner.api.batch import Task
+    from xeplan.planner.mlir.program import Program
 
 STDIN = "<stdin>"
 # Held while a temporary file exists, so that an interrupt can wait until it is gone.
@@ -22,7 +22,7 @@ _STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 def _standard_input() -> str:
     from xeplan.models.errors import InputError
-    from xeplan.planner.program import text_from
+    from xeplan.planner.mlir.program import text_from
 
     if not sys.stdin:
         raise InputError("standard input is closed", STDIN)
@@ -30,7 +30,7 @@ def _standard_input() -> str:
 
 
 def program_from(name: str) -> Program:
-    from xeplan.planner.program import parse, read
+    from xeplan.planner.mlir.program import parse, read
 
     return parse(_standard_input(), STDIN) if name == "-" else read(name)
 
@@ -39,7 +39,7 @@ def task_from(name: str) -> Task | Result:
     from pathlib import Path
 
     from xeplan.models.errors import InputError
-    from xeplan.planner.batch import Task, failure, task_of
+    from xeplan.planner.api.batch import Task, failure, task_of
 
     if name != "-":
         return task_of(Path(name))

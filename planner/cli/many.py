@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from xeplan.models.errors import InputError
 from xeplan.models.report import KernelReport, Result
 from xeplan.models.request import Request
-from xeplan.planner.batch import Action, Task, failure, run_tasks
+from xeplan.planner.api.batch import Action, Task, failure, run_tasks
 from xeplan.planner.cli.files import echo, write_atomically
 from xeplan.planner.cli.interrupts import interruptibly
 from xeplan.planner.cli.output import print_report, status_of

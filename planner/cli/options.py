@@ -101,7 +101,7 @@ def request_from(args: Namespace) -> Request:
     from xeplan.models.base import first_fault
     from xeplan.models.errors import InputError
     from xeplan.models.request import Request
-    from xeplan.planner.config import load_request, load_weights
+    from xeplan.planner.api.config import load_request, load_weights
 
     base = load_request(args.request) if args.request else Request()
     flags: dict[str, Any] = {key: getattr(args, key, None) for key in Request.model_fields}
@@ -128,7 +128,7 @@ def request_from(args: Namespace) -> Request:
 def chip_from(name: str) -> str | Chip:
     from xeplan.models.chips import CHIPS
     from xeplan.models.errors import InputError
-    from xeplan.planner.config import load_chip
+    from xeplan.planner.api.config import load_chip
 
     if name.lower() in CHIPS:
         return name

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from xeplan.models.errors import InputError
 from xeplan.models.report import Report, Result
-from xeplan.planner.batch import as_input_error, failure
+from xeplan.planner.api.batch import as_input_error, failure
 from xeplan.planner.cli.files import STDIN, echo
 from xeplan.planner.report.text import printable
 

@@ -33,11 +33,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from xeplan.models.errors import InputError
-    from xeplan.planner import api
-    from xeplan.planner.batch import Task
+    from xeplan.planner.api import commands
+    from xeplan.planner.api.batch import Task
     from xeplan.planner.cli import paths, verifying
     from xeplan.planner.cli.many import run_files
-    from xeplan.planner.program import parse
+    from xeplan.planner.mlir.program import parse
 
     request = options.request_from(args)
     if args.verify_with is not None and not shutil.which(args.verify_with):
@@ -49,10 +49,10 @@ def run(args: Namespace) -> int:
     tasks = {name: task_from(name) for name in inputs}
     for task in tasks.values() if dump else ():
         if isinstance(task, Task):
-            script = interruptibly(api.constraints, parse(task.text, task.name), request)
+            script = interruptibly(commands.constraints, parse(task.text, task.name), request)
             write_atomically(args.dump_smt2, script)
     if not args.verify_with:
-        return run_files(args, tasks, api.plan, request, outputs)
+        return run_files(args, tasks, commands.plan, request, outputs)
     action = partial(verifying.plan_and_verify, args.verify_with)
     return run_files(args, tasks, action, request, outputs, verifying.TIMEOUT)
 

@@ -45,9 +45,9 @@ def run(args: argparse.Namespace) -> int:
     from rich.console import Console
 
     from xeplan.models.report import KernelReport, Report
-    from xeplan.planner import api, showing
+    from xeplan.planner.api import commands, showing
     from xeplan.planner.cli.paths import refuse_overwrites
-    from xeplan.planner.program import source_of
+    from xeplan.planner.mlir.program import source_of
     from xeplan.planner.report.shown import chosen_kernels
     from xeplan.planner.report.text import render
 
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
             page, reports = showing.page_of(program, request, args.kernel, args.value)
             write_atomically(args.html, page)
         else:
-            reports = chosen_kernels(api.plan(program, request).report.kernels, args.kernel)
+            reports = chosen_kernels(commands.plan(program, request).report.kernels, args.kernel)
             lines = list(showing.value_lines(program, reports, args.value, by, console.width))
         summaries = [report.model_copy(update={"alternatives": []}) for report in reports]
         echo(render(summaries, source_of(program).text), err=True)

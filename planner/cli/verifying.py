@@ -6,10 +6,10 @@ from xeplan.models.chips import CHIPS
 from xeplan.models.errors import Diagnostic, InputError, Severity
 from xeplan.models.report import KernelReport, Report, Result
 from xeplan.models.request import Request
-from xeplan.planner.api import plan
-from xeplan.planner.program import Program, source_of
+from xeplan.planner.api.commands import plan
+from xeplan.planner.mlir.program import Program, source_of
 from xeplan.planner.report.text import render
-from xeplan.planner.verify import verify
+from xeplan.planner.toolchain.verify import verify
 
 TIMEOUT = 120
 

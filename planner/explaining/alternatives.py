@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from xeplan.models.kernel import Value
 from xeplan.models.logic import Term
 from xeplan.models.tiling import Tiling
-from xeplan.planner.network import Network, Node
-from xeplan.planner.pins import Place
-from xeplan.planner.search import Found, Search
+from xeplan.planner.formulate.pins import Place
+from xeplan.planner.network.network import Network, Node
+from xeplan.planner.search.search import Found, Search
 from xeplan.solvers.optimise import Relaxation
 from xeplan.solvers.problem import INF, Deadline
 

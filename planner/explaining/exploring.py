@@ -8,14 +8,14 @@ from itertools import islice, product
 
 from xeplan.models.errors import Diagnostic
 from xeplan.models.report import Alternative, KernelReport
-from xeplan.planner.build import build_networks
+from xeplan.planner.emit.spelled import Spelled
 from xeplan.planner.explaining.alternatives import Differ, ranked
-from xeplan.planner.pins import places_named
+from xeplan.planner.formulate.build import build_networks
+from xeplan.planner.formulate.pins import places_named
+from xeplan.planner.network.placed import Placed
 from xeplan.planner.pipeline import Attempt, attempt, attempt_of
-from xeplan.planner.placed import Placed
 from xeplan.planner.rules.base import either
-from xeplan.planner.search import Search
-from xeplan.planner.spelled import Spelled
+from xeplan.planner.search.search import Search
 from xeplan.solvers.problem import Deadline
 
 SWEPT_COUNTS = (1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64)

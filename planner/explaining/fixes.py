@@ -11,15 +11,15 @@ from xeplan.models import limits
 from xeplan.models.errors import InputError
 from xeplan.models.layout import LANES
 from xeplan.models.report import Fix
-from xeplan.planner.encoding import Fact
+from xeplan.planner.analysis.setting import layouts_in
 from xeplan.planner.explaining.nearest import nearest_layouts, resized
+from xeplan.planner.formulate.encoding import Fact
+from xeplan.planner.formulate.pins import Pin
 from xeplan.planner.mlir.edits import Editor
-from xeplan.planner.pins import Pin
+from xeplan.planner.mlir.program import parse, source_of
 from xeplan.planner.pipeline import Attempt, Job, attempt, write_checked
-from xeplan.planner.program import parse, source_of
-from xeplan.planner.setting import layouts_in
-from xeplan.planner.solve import solve
-from xeplan.planner.space import divisors
+from xeplan.planner.search.solve import solve
+from xeplan.planner.search.space import divisors
 from xeplan.solvers.conflicts import least_hitting_set
 from xeplan.solvers.problem import Deadline
 

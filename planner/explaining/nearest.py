@@ -10,12 +10,12 @@ import numpy as np
 from xeplan.models.layout import AnyLayout, Layout, Shape, dimensions
 from xeplan.models.spelling import complete, spell
 from xeplan.models.tiling import Tiling
-from xeplan.planner.build import build_networks
-from xeplan.planner.encoding import Fact
+from xeplan.planner.formulate.build import build_networks
+from xeplan.planner.formulate.encoding import Fact
 from xeplan.planner.mlir.edits import Edit, Editor
+from xeplan.planner.mlir.program import source_of
 from xeplan.planner.pipeline import Job
-from xeplan.planner.program import source_of
-from xeplan.planner.search import Search
+from xeplan.planner.search.search import Search
 from xeplan.solvers.optimise import relax
 from xeplan.solvers.problem import INF, Deadline
 

@@ -11,13 +11,13 @@ from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import dimensions
 from xeplan.models.relations import Relation
 from xeplan.models.tiling import same_lanes, same_subgroups
+from xeplan.planner.emit.spelled import Spelled
 from xeplan.planner.explaining.alternatives import Differ, ranked
 from xeplan.planner.explaining.fixes import without
-from xeplan.planner.pins import Pin, Place, places_named
+from xeplan.planner.formulate.pins import Pin, Place, places_named
+from xeplan.planner.network.placed import Converted, Placed
 from xeplan.planner.pipeline import Attempt, attempt, attempt_of
-from xeplan.planner.placed import Converted, Placed
 from xeplan.planner.report.differences import changes, short
-from xeplan.planner.spelled import Spelled
 from xeplan.solvers.problem import Deadline
 
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 from statistics import fmean
 
 from xeplan.models.kernel import ANCHORS, Block, Kernel, Op, Value
-from xeplan.planner.control import carried
+from xeplan.planner.analysis.control import carried
 
 # In pixels. Below a box stand its layout and its conversions, one line each.
 WIDTH, HEIGHT, LINE = 148, 36, 18

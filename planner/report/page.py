@@ -15,7 +15,7 @@ from xeplan.models.layout import AnyLayout, Shape, dimensions
 from xeplan.models.report import Conversion, KernelReport
 from xeplan.models.tiling import tiling_of
 from xeplan.planner.mlir.attributes import parse_layout
-from xeplan.planner.program import Program
+from xeplan.planner.mlir.program import Program
 from xeplan.planner.report import graph
 from xeplan.planner.report.differences import anchor_changes, changes, short
 from xeplan.planner.report.shown import Shown, default_value, kernel_of, named, shown_values

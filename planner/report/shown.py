@@ -9,7 +9,7 @@ from xeplan.models.kernel import Kernel, Value
 from xeplan.models.layout import AnyLayout
 from xeplan.models.report import KernelReport, PlannedValue
 from xeplan.planner.mlir.attributes import parse_layout
-from xeplan.planner.program import Program, source_of
+from xeplan.planner.mlir.program import Program, source_of
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from xeplan.models.tiling import Tiling
 from xeplan.planner.rules.base import Mode, Rule, Site
 
 if TYPE_CHECKING:
+    from xeplan.planner.emit.spelled import Spelled
     from xeplan.planner.mlir.reader import Source
-    from xeplan.planner.spelled import Spelled
 
 Limit = Callable[[Site, Rule], None]
 

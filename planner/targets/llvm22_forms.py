@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from xeplan.models.kernel import Kernel, Op
-from xeplan.planner.descriptors import descriptor_of
+from xeplan.planner.analysis.descriptors import descriptor_of
 from xeplan.planner.mlir.reader import Source
 from xeplan.planner.rules.base import Mode
 from xeplan.planner.targets.llvm22_propagation import Requests

@@ -17,7 +17,7 @@ from xeplan.models.claims import (
 from xeplan.models.kernel import Kernel, Op
 from xeplan.models.layout import LANES
 from xeplan.models.relations import RoundsKeepOrder, WrapsEvenly
-from xeplan.planner.control import LOOPS
+from xeplan.planner.analysis.control import LOOPS
 from xeplan.planner.rules.base import Mode, Rule, Site
 from xeplan.planner.rules.scattered import contiguous_dimension
 from xeplan.planner.targets.base import Limit

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable
 
 from xeplan.models.kernel import ANCHORS, Kernel, Op, Value
-from xeplan.planner.control import carried
+from xeplan.planner.analysis.control import carried
 from xeplan.planner.targets.llvm22_roles import REDUCTION, vectors
 
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 import networkx as nx
 
 from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_elementwise
-from xeplan.planner.control import carried
+from xeplan.planner.analysis.control import carried
 
 CONVERT, REDUCTION = "xegpu.convert_layout", "vector.multi_reduction"
 SPREADS = ("vector.broadcast", "vector.shape_cast")

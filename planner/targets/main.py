@@ -20,14 +20,14 @@ from xeplan.models.layout import Shape
 from xeplan.models.logic import Truth, count, divides, every, pick
 from xeplan.models.relations import RoundsKeepOrder
 from xeplan.models.tiling import Tiling
+from xeplan.planner.emit.main_spelling import annotate
 from xeplan.planner.rules.base import Mode, Rule, Site
 from xeplan.planner.targets.base import Edge, LaneCase, Target
 from xeplan.planner.targets.main_lanes import DONOR, RANK_TWO, REPACK
 from xeplan.planner.targets.main_reductions import limit_flat_reduction, limit_reduction
-from xeplan.planner.targets.main_spelling import annotate
 
 if TYPE_CHECKING:
-    from xeplan.planner.spelled import Spelled
+    from xeplan.planner.emit.spelled import Spelled
 
 _AFTER_BLOCK_LOAD = "after a block load"
 SLICES = (

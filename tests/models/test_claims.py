@@ -13,9 +13,9 @@ from xeplan.models import claims, relations
 from xeplan.models.spelling import spell
 from xeplan.models.tiling import Axis
 from xeplan.planner import Request, parse
-from xeplan.planner.build import build_networks
+from xeplan.planner.formulate.build import build_networks
 from xeplan.planner.pipeline import jobs_of
-from xeplan.planner.search import Search
+from xeplan.planner.search.search import Search
 from xeplan.solvers.formula import Script, text_of
 
 FAMILIES = ("attention", "gemm_prefetch", "gather_scatter", "subgroup_slices", "column_sum")

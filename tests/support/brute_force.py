@@ -11,9 +11,9 @@ from math import inf, prod
 
 from xeplan.models.claims import OneOrder
 from xeplan.models.tiling import Axis
-from xeplan.planner.build import build_networks
-from xeplan.planner.costs import LAST_RESORT, cost_of, work_of
-from xeplan.planner.routes import route, total_work
+from xeplan.planner.conversions.costs import LAST_RESORT, cost_of, work_of
+from xeplan.planner.conversions.routes import route, total_work
+from xeplan.planner.formulate.build import build_networks
 
 
 class TooLarge(Exception):

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from tests.support import needs
 from tests.support.simulator_ir import parse
-from xeplan.planner.verify import MlirOpt, NotLowered, kernel_modules, to_binary, to_xevm
+from xeplan.planner.toolchain.verify import MlirOpt, NotLowered, kernel_modules, to_binary, to_xevm
 
 TIMEOUT = 120
 KINDS = {

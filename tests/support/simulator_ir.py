@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tests.support import needs
-from xeplan.planner.verify import MlirOpt
+from xeplan.planner.toolchain.verify import MlirOpt
 
 DYNAMIC = -(2**63)  # MLIR's mark for "given by an operand"
 DYNAMIC_EXTENT = 256  # the size given to a `?` dimension

@@ -7,8 +7,8 @@ from tests.support.lowering import lower
 from tests.support.simulator import mismatch
 from xeplan.models.errors import InputError
 from xeplan.planner import parse, plan
-from xeplan.planner.program import source_of
-from xeplan.planner.verify import NotLowered
+from xeplan.planner.mlir.program import source_of
+from xeplan.planner.toolchain.verify import NotLowered
 
 EXACT = ("block_load", "block_store", "prefetch", "mma")
 # What must never happen. The other outcomes are "planned" and "refused".

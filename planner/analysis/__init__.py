@@ -1,0 +1,1 @@
+"""Facts about a kernel: trips, divergence, addresses, hazards, live ranges and the setting."""

@@ -1,0 +1,1 @@
+"""The functions that `xeplan.planner` exports, and the files that they read."""

@@ -1,0 +1,210 @@
+"""`plan`, `check`, `explain` and `explore`. The command line is a thin layer on these."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from xeplan.models import limits
+from xeplan.models.base import first_fault
+from xeplan.models.errors import Diagnostic, InputError
+from xeplan.models.report import KernelReport, Report, Result
+from xeplan.models.request import Request
+from xeplan.planner.analysis.setting import layouts_in
+from xeplan.planner.api.config import load_chip
+from xeplan.planner.checker import check_kernel, is_complete
+from xeplan.planner.explaining import exploring
+from xeplan.planner.explaining.alternatives import Differ
+from xeplan.planner.explaining.fixes import fixes_for
+from xeplan.planner.explaining.reasons import reasons
+from xeplan.planner.formulate.build import build_networks
+from xeplan.planner.formulate.encoding import Encoding
+from xeplan.planner.formulate.pins import places_named
+from xeplan.planner.mlir.program import Program, parse, read, source_of
+from xeplan.planner.pipeline import Attempt, Job, attempt, jobs_of, unknown_place, write_checked
+from xeplan.planner.report.text import render
+from xeplan.planner.search.caches import forget_if_large
+from xeplan.solvers.conflicts import smtlib
+from xeplan.solvers.problem import Deadline
+
+# A program, the path of a file, or MLIR text.
+Input = Program | os.PathLike[str] | str
+
+
+def request_with(request: Request | None, options: dict[str, Any]) -> Request:
+    chip = options.get("chip")
+    if isinstance(chip, os.PathLike) or (isinstance(chip, str) and chip.endswith(".toml")):
+        options = options | {"chip": load_chip(chip)}
+    try:
+        return Request(**{**dict(request or ()), **options})
+    except ValidationError as error:
+        raise InputError(f"invalid request: {first_fault(error)}") from None
+
+
+def program_of(source: Input) -> Program:
+    if isinstance(source, Program):
+        return source
+    if isinstance(source, str) and source.endswith(".mlir") and "\n" not in source:
+        raise InputError(f"a string is taken as MLIR text; for a file, pass read({source!r})")
+    return parse(source) if isinstance(source, str) else read(source)
+
+
+def _result(
+    program: Program, kernels: list[KernelReport], text: str | None = None, **more: Any
+) -> Result:
+    kernels = sorted(kernels, key=lambda kernel: kernel.line)
+    summary = render(kernels, source_of(program).text)
+    whole = text if all(kernel.planned for kernel in kernels) else None
+    return Result(report=Report(kernels=kernels), summary=summary, text=whole, **more)
+
+
+def _update(one: Attempt, **keys: Any) -> None:
+    one.report = one.report.model_copy(update=keys)
+
+
+def _tell(one: Attempt, *diagnostics: Diagnostic) -> None:
+    _update(one, diagnostics=[*one.report.diagnostics, *diagnostics])
+
+
+def _planned(job: Job) -> Attempt:
+    """The best plan with the price of the file's own, or the conflict with its fixes."""
+    forget_if_large()
+    deadline = Deadline(job.request.time_limit)
+    best = attempt(job, deadline)
+    original = source_of(job.program).kernels[job.index]
+    if best.report.status == "unsatisfiable":
+        _update(best, fixes=fixes_for(best, deadline))
+    elif best.plan and job.request.replan and layouts_in(original):
+        own = attempt(job.asking(replan=False, pins={}, unpin=()), deadline, prove=False).report
+        if own.planned:
+            _update(best, original_cost=own.cost, original_messages=own.messages)
+        else:
+            message = "no plan was found under the file's own layouts; `xeplan explain` says why"
+            _tell(best, original.function.diagnostic("note", message))
+    return best
+
+
+def _plan_all(
+    source: Input, request: Request | None, options: dict[str, Any], names: Sequence[str] = ()
+) -> tuple[Program, list[Attempt], list[KernelReport], str | None]:
+    program = program_of(source)
+    jobs, failures = jobs_of(program, request_with(request, options))
+    for name in names if not failures else ():
+        if not any(places_named(job.kernel, name) for job in jobs):
+            raise unknown_place(program, name)
+    attempts = [_planned(job) for job in jobs]
+    return program, attempts, failures, write_checked(attempts)
+
+
+def plan(source: Input, request: Request | None = None, **options: Any) -> Result:
+    """Lay out every kernel of `source`, keeping the layouts that it has unless `replan` is set.
+
+    `options` are fields of `Request`, and take precedence over it. A kernel without a plan is
+    reported in the result. InputError is raised if the file or the request cannot be read.
+    """
+    program, attempts, failures, text = _plan_all(source, request, options)
+    return _result(program, [*(one.report for one in attempts), *failures], text)
+
+
+def explain(
+    source: Input, request: Request | None = None, *, why: Sequence[str] = (), **options: Any
+) -> Result:
+    """Like `plan`, and for a kernel that has a plan, the reasons for it.
+
+    Each of `why` is `%value`, or `%value=LAYOUT` to ask what that layout would cost or break.
+    """
+    why = [why] if isinstance(why, str) else why
+    names = [question.partition("=")[0] for question in why]
+    program, attempts, failures, text = _plan_all(source, request, options, names)
+    for one in (one for one in attempts if one.report.planned):
+        _update(one, reasons=reasons(one, why, Deadline(one.job.request.time_limit)))
+    return _result(program, [*(one.report for one in attempts), *failures], text)
+
+
+def explore(
+    source: Input,
+    request: Request | None = None,
+    *,
+    top: int = 5,
+    at: str | None = None,
+    differ: Differ | None = None,
+    sweep: bool | Sequence[int] = False,
+    **options: Any,
+) -> Result:
+    """The `top` cheapest plans that differ in a subgroup grid, or with `differ="any"` in any field.
+
+    `at` compares them at one value or anchor only. `sweep` gives the best plan for each register
+    mode and subgroup count instead: those listed, or with True the common ones.
+    """
+    counts = () if isinstance(sweep, bool) else tuple(sweep)
+    if top < 1 or differ not in (None, "grid", "any"):
+        raise InputError("`top` must be at least 1, and `differ` either `grid` or `any`")
+    if not all(1 <= count <= limits.SUBGROUPS for count in counts):
+        raise InputError(f"a workgroup has between 1 and {limits.SUBGROUPS} subgroups")
+    program, attempts, failures, text = _plan_all(source, request, options, [at] if at else ())
+    texts = []
+    for one in attempts:
+        deadline = Deadline(one.job.request.time_limit)
+        if sweep:
+            found = exploring.sweep(one, counts, deadline)
+            _tell(one, *exploring.unswept(one, counts, found))
+        else:
+            found = exploring.top(one, top, at, differ, deadline) if one.report.planned else []
+        others = [other for other in attempts if other is not one and other.report.planned]
+        written = [(other, write_checked([other, *others])) for other in found]
+        texts += [text for _, text in written if text]
+        _update(one, alternatives=exploring.alternatives([a.report for a, text in written if text]))
+    return _result(
+        program, [*(one.report for one in attempts), *failures], text, alternatives=texts
+    )
+
+
+def check(source: Input, request: Request | None = None, **options: Any) -> Result:
+    """Judge the layouts that `source` has; where some are missing, whether they can be completed.
+
+    A kernel that passes is `feasible` or `optimal`, and one with a fault is `unsatisfiable`.
+    """
+    program = program_of(source)
+    jobs, reports = jobs_of(program, request_with(request, options))
+    for job in jobs:
+        kernel = source_of(program, job.request.replan).kernels[job.index]
+        if is_complete(kernel, job.setting) and not job.request.pins and not job.request.unpin:
+            found = check_kernel(kernel, job.setting)
+            faulty = any(diagnostic.severity == "error" for diagnostic in found)
+            reports.append(
+                job.report(status="unsatisfiable" if faulty else "feasible", diagnostics=found)
+            )
+            continue
+        completed = _planned(job)
+        if write_checked([completed]):
+            _tell(completed, *_still_needed(completed))
+        reports.append(completed.report)
+    return _result(program, reports)
+
+
+def _still_needed(completed: Attempt) -> list[Diagnostic]:
+    assert completed.plan
+    function = completed.job.kernel.function
+    found = [
+        function.diagnostic("note", "some layouts are missing; `xeplan plan` can complete them")
+    ]
+    for converted in completed.plan.converted:
+        if converted.step.kind != "regroup" and not converted.written:
+            kind = "an SLM" if converted.step.kind == "slm" else "a lane"
+            message = f"completing the layouts adds {kind} conversion of `{converted.value.name}`"
+            found.append((converted.value.op or function).diagnostic("warning", message))
+    return found
+
+
+def constraints(source: Input, request: Request | None = None, **options: Any) -> str:
+    """The named constraints of each kernel as SMT-LIB: `unsat` exactly when `plan` says so."""
+    jobs, _ = jobs_of(program_of(source), request_with(request, options))
+    scripts = []
+    for job in jobs:
+        encoding = Encoding(build_networks(job.kernel, job.setting, job.requested()))
+        notes = {name: fact.message for name, fact in encoding.facts.items()}
+        scripts.append(smtlib(encoding.script, encoding.named, notes))
+    return "(reset)\n".join(scripts)

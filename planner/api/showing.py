@@ -1,0 +1,91 @@
+"""`show`: who holds each element, in the terminal or on a page."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.text import Text
+
+from xeplan.models.errors import InputError
+from xeplan.models.layout import Grid
+from xeplan.models.report import KernelReport
+from xeplan.models.request import Request
+from xeplan.planner.api import commands
+from xeplan.planner.mlir.program import Program
+from xeplan.planner.mlir.shorthand import typed_layout, typed_vector
+from xeplan.planner.report.differences import short
+from xeplan.planner.report.grid import grids
+from xeplan.planner.report.shown import (
+    chosen_kernels,
+    default_value,
+    named,
+    names,
+    require_value,
+    shown_values,
+)
+from xeplan.planner.report.text import printable
+
+ALTERNATIVES = 5
+
+
+def show_html(source: api.Input, request: Request | None = None, **options: Any) -> str:
+    """One self-contained page on the plans of `source`, or on why a kernel has none.
+
+    `options` are fields of `Request`. InputError is raised if the file or request cannot be read.
+    """
+    return page_of(commands.program_of(source), commands.request_with(request, options))[0]
+
+
+def page_of(
+    program: Program, request: Request, kernel: str | None = None, value: str | None = None
+) -> tuple[str, list[KernelReport]]:
+    """The page, opened at `value`, and the reports that it shows."""
+    from xeplan.planner.report.page import page
+
+    reports = chosen_kernels(
+        commands.explore(program, request, top=ALTERNATIVES).report.kernels, kernel
+    )
+    require_value(program, reports, value)
+    return page(program, reports, value), reports
+
+
+def layout_lines(
+    type: str, layout: str, subgroups: int | None, by: Grid | None, width: int
+) -> list[Text]:
+    """A typed layout. With more `subgroups` than its grid has, the rest hold replicas."""
+    vector = typed_vector(type)
+    typed = typed_layout(layout, vector.shape)
+    needed = typed.owners("sg")
+    if needed > (subgroups or needed):
+        raise InputError(f"the layout needs {needed} subgroups, but there are {subgroups}")
+    ids = range(subgroups or needed)
+    return [
+        Text(str(vector), "bold"),
+        Text(short(typed)),
+        *grids(typed, vector.shape, ids, by, width),
+    ]
+
+
+def value_lines(
+    program: Program, reports: list[KernelReport], name: str | None, by: Grid | None, width: int
+) -> Iterator[Text]:
+    """The values called `name`, or else one value of each kernel and the names of the others."""
+    require_value(program, reports, name)
+    gap: list[Text] = []
+    for report in reports:
+        values = shown_values(program, report)
+        for one in named(values, name) if name is not None else values and [default_value(values)]:
+            planned = one.planned
+            yield from gap
+            yield Text.assemble(
+                (f"{planned.name}: {planned.type}", "bold"),
+                printable(f", from {planned.op} at line {planned.line} of @{report.name}"),
+            )
+            yield Text(short(one.layout))
+            yield from grids(one.layout, one.value.type.shape, one.ids, by, width)
+            gap = [Text()]
+        if name is None and len(values) > 1:
+            yield from (Text(), Text(f"choose with --value: {names(values)}"))
+        elif report.planned and not values and name is None:
+            yield Text(printable(f"@{report.name} has no vectors"))

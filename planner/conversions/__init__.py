@@ -1,0 +1,1 @@
+"""From two layouts to the ways between them, with one price for each."""

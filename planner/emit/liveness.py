@@ -1,0 +1,121 @@
+"""Which ops some effect depends on, and which of their instruction tiles."""
+
+from __future__ import annotations
+
+from itertools import product
+
+import networkx as nx
+import numpy as np
+from numpy.typing import NDArray
+
+from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
+from xeplan.models.tiling import instructions
+from xeplan.planner.analysis.control import carried, steering
+from xeplan.planner.emit.spelled import Spelled
+from xeplan.planner.network.placed import Converted, Placed
+
+READS = ("xegpu.load_nd", "xegpu.load", "xegpu.load_matrix")
+_PURE = ("vector.", "arith.", "math.", "xegpu.dpas", "xegpu.create_", "affine.apply", "index.")
+_IMPURE = ("vector.load", "vector.store", "vector.transfer_", "vector.print")
+_HANDING_ON = ("scf.yield", "scf.condition")
+_SLICE = "vector.extract_strided_slice"
+# An op with more tiles, or a value with more elements, is taken as a whole.
+_MOST_TILES, _MOST_ELEMENTS = 1024, 1 << 18
+
+Mask = NDArray[np.bool_]
+
+
+def is_pure(op: Op) -> bool:
+    return op.name.startswith(_PURE) and not op.name.startswith(_IMPURE)
+
+
+def live_ops(kernel: Kernel) -> set[Op | Value]:
+    """The ops and values on which some effect depends."""
+    needs: nx.DiGraph[Op | Value] = nx.DiGraph()
+    needs.add_node(kernel.function)
+    for op in kernel.ops:
+        if op.regions:
+            needs.add_edges_from((op, value) for value in steering(op))
+            for feeds, names in carried(op):
+                needs.add_edges_from(
+                    (name, user.operands[at]) for name in names for user, at in feeds
+                )
+        elif op.name not in _HANDING_ON:
+            needs.add_edges_from((op, value) for value in op.operands)
+            if not is_pure(op) and op.name not in (*READS, "xegpu.convert_layout"):
+                needs.add_edge(kernel.function, op)
+        needs.add_edges_from((value, op) for value in op.results)
+        if op.parent:
+            needs.add_edge(op, op.parent)
+    return nx.descendants(needs, kernel.function)
+
+
+def needed_tiles(plan: Spelled) -> dict[Placed, dict[tuple[int, ...], bool]]:
+    """For loads and products: the corner of each of a subgroup's tiles, and whether it is used."""
+    masks = _needed_elements(plan) if plan.mode.blocked and not plan.mode.workgroup else {}
+    found = {}
+    for placed in plan.placed:
+        tiling, shape = placed.tilings[0], placed.node.rule.shapes[0]
+        if placed.node.op.name not in ("xegpu.load_nd", "xegpu.dpas"):
+            continue
+        if instructions(tiling, shape) > _MOST_TILES:
+            continue
+        starts = [
+            [first + at for first in range(0, n, x.sg_unit) for at in range(0, x.sg_data, x.inst)]
+            for x, n in zip(tiling, shape, strict=True)
+        ]
+        mask, sizes = masks.get(placed), [axis.inst for axis in tiling]
+        found[placed] = {
+            corner: mask is None or bool(mask[_box(corner, sizes)].any())
+            for corner in product(*starts)
+        }
+    return found
+
+
+def _box(corner: tuple[int, ...], sizes: list[int]) -> tuple[slice, ...]:
+    return tuple(slice(at, at + size) for at, size in zip(corner, sizes, strict=True))
+
+
+def _needed_elements(plan: Spelled) -> dict[Placed, Mask]:
+    """Only slices leave elements unused. Walk back from them, through what works tile by tile."""
+    kernel = plan.network.kernel
+    sizes = (value.type.size for value in kernel.values if value.type.is_vector)
+    if all(op.name != _SLICE for op in kernel.ops) or max(sizes) > _MOST_ELEMENTS:
+        return {}
+    live, masks = live_ops(kernel), dict[Placed, Mask]()
+    # A loop's arguments come before the yield that feeds them, so carriers go first.
+    order = sorted(plan.placed, key=lambda placed: bool(placed.node.op.regions))[::-1]
+    inputs = {p.node.op: p for p in plan.placed if p.node.carries and not p.node.defines}
+    for placed in order:
+        op, own = placed.node.op, masks.get(placed)
+        if op not in live:
+            continue
+        if op in inputs and own is not None:
+            masks[inputs[op]] = own
+        for use, feed in placed.feeds.items():
+            while isinstance(feed.by, Converted):
+                feed = feed.by.source
+            wanted = np.ones(use.value.type.shape, bool)
+            if op.name == _SLICE:
+                wanted = _sliced(op, [x.inst for x in feed.by.tilings[feed.port]], wanted)
+            elif own is not None and not op.regions:
+                wanted = _wanted(op, use.operand, own, wanted)
+            masks[feed.by] = masks.get(feed.by, False) | wanted
+    return masks
+
+
+def _sliced(op: Op, tile: list[int], whole: Mask) -> Mask:
+    """A slice lets go of the other tiles only if it lies within one."""
+    spans = list(zip(op.attrs["offsets"], op.attrs["sizes"], tile, strict=True))
+    if any(at % extent + size > extent for at, size, extent in spans):
+        return whole
+    part = ~whole
+    part[_box(tuple(at - at % extent for at, _, extent in spans), tile)] = True
+    return part
+
+
+def _wanted(op: Op, operand: int, result: Mask, whole: Mask) -> Mask:
+    if op.name == "xegpu.dpas" and operand < 2:
+        return whole & result.any(axis=-1 - operand, keepdims=True)
+    passes = is_elementwise(op.name) or op.name in ("xegpu.dpas", "xegpu.convert_layout")
+    return result if passes else whole

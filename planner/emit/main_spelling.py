@@ -1,0 +1,186 @@
+"""How a plan reaches LLVM main: in anchors and conversions, from which it propagates the rest."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from xeplan.models.kernel import is_elementwise
+from xeplan.models.layout import LANES, AnyLayout, Shape
+from xeplan.models.spelling import complete, spell, widened
+from xeplan.models.tiling import Tiling, period
+
+if TYPE_CHECKING:
+    from xeplan.planner.emit.spelled import Spelled
+    from xeplan.planner.network.placed import Converted, Placed
+
+_BROADCAST = "vector.broadcast"
+
+
+def annotate(spelled: Spelled) -> None:
+    for placed in spelled.placed:
+        if placed.node.op.name != "vector.multi_reduction":
+            continue
+        if placed.node.rule.results:
+            # Propagation takes a reduction's source from the slice that its user asks for.
+            spelled.hold(placed, 1)
+        elif spelled.mode.workgroup and spelled.network.kernel.threads is None:
+            _state_size(spelled)
+    for converted in list(spelled.converted):
+        shape, step = converted.value.type.shape, converted.step
+        converted.input_layout = _fitted(spelled, converted.input_layout, step.start, shape)
+        converted.target_layout = _fitted(spelled, converted.target_layout, step.end, shape)
+        if converted.step.kind == "lane":
+            _spell_for_pattern(spelled, converted)
+        elif converted.step.kind == "slm":
+            _keep_visible(spelled, converted)
+            _load_without_wrapping(spelled, converted)
+        else:
+            _regroup_alone(spelled, converted)
+    _keep_arrays(spelled)
+    for placed in spelled.placed:
+        rule = placed.node.rule
+        placed.attributes = {name: placed.written(port) for name, port in rule.attributes.items()}
+        if placed.node.descriptor and placed.node.descriptor.type.layout:
+            placed.descriptor = placed.attributes["layout"]
+        elif spelled.found.search.last_resort and _asked_for(placed):
+            # Nothing else records the pin that forced this plan.
+            placed.attributes["layout_result_0"] = placed.written(rule.results[0])
+    _keep_apart(spelled)
+
+
+def _fitted(spelled: Spelled, layout: AnyLayout, tiling: Tiling, shape: Shape) -> AnyLayout:
+    """A pin may give a unit dimension a broadcast's sg_data, which a conversion does not take."""
+    blocks = zip(layout.effective("sg_data") or (), shape, strict=False)
+    if all(data <= extent for data, extent in blocks):
+        return layout
+    return spelled.as_written(spell(tiling, shape, True))
+
+
+def _asked_for(placed: Placed) -> bool:
+    node = placed.node
+    plain = not (placed.copy or node.carries or node.rule.attributes) and 0 in node.rule.results
+    return plain and any(pin.origin == "request" for _, pin in node.pins)
+
+
+def _keep_arrays(spelled: Spelled) -> None:
+    """Propagation moves a conversion to smaller tiles below the elementwise op that it feeds.
+
+    A wide load would then not be cut up, and would lose its array length. A second conversion,
+    which changes nothing, holds the first in place.
+    """
+    kernel = spelled.network.kernel
+    feeding = {
+        feed.by
+        for placed in spelled.placed
+        for use, feed in placed.feeds.items()
+        if is_elementwise(use.op.name)
+    }
+    for converted in list(spelled.converted):
+        maker, columns = converted.value.op, converted.step.start[-1]
+        loaded = maker is not None and maker.name == "xegpu.load_nd" and spelled.mode.blocked
+        wide = len(converted.step.start) == 2 and min(columns.lane_count, columns.lane_rounds) > 1
+        users = kernel.uses(converted.written.results[0]) if converted.written else ()
+        sinks = converted in feeding or any(is_elementwise(user.name) for user, _ in users)
+        if loaded and wide and sinks:
+            spelled.follow_with_identity(converted)
+
+
+def _keep_apart(spelled: Spelled) -> None:
+    """The pipeline starts with CSE, which would merge equal ops that we gave different layouts.
+
+    Propagation copies few of them again, and converts the rest, which fails on indices and masks.
+    It ignores `layout_result_0`, but CSE does not. Splats are always copied again.
+    """
+    alike: dict[tuple[object, ...], list[Placed]] = {}
+    for placed in spelled.placed:
+        op, recomputed = placed.node.op, spelled.network.recomputed
+        splat = not placed.node.uses and (op.attrs.get("splat") or op.name == _BROADCAST)
+        if op.results and not splat and (op.results[0] in recomputed or op.name == _BROADCAST):
+            types = (value.type for value in (*op.operands, *op.results))
+            alike.setdefault((op.name, *types), []).append(placed)
+    for group in alike.values():
+        if len({placed.tilings[0] for placed in group}) > 1:
+            for placed in group:
+                placed.attributes["layout_result_0"] = placed.written(0)
+
+
+def _state_size(spelled: Spelled) -> None:
+    """A scalar has no layout to tell propagation the subgroup count, so the kernel must.
+
+    Where a launch gives the size, its three dimensions are the author's to repeat.
+    """
+    function = spelled.network.kernel.function
+    name = "known_block_size" if function.name == "gpu.func" else "gpu.known_block_size"
+    threads = spelled.mode.setting.subgroups * LANES
+    spelled.kernel_attributes[name] = f"array<i32: {threads}, 1, 1>"
+
+
+def _spell_for_pattern(spelled: Spelled, converted: Converted) -> None:
+    """The lane patterns match on spelling: slice or plain, and one order on both sides."""
+    step, shape, workgroup = converted.step, converted.value.type.shape, spelled.mode.workgroup
+    assert step.case
+    if step.case.by_donor:
+        return
+    sides = (converted.input_layout, converted.target_layout)
+    orders = {side.effective("order") for side in sides}
+    sliced = tuple(bool(side.flatten()[1]) for side in sides)
+    if step.case.packed:
+        wanted = (sides[0], complete(sides[0], step.end, shape, workgroup, True))
+        if len(orders) > 1 and wanted[1]:
+            spelled.respell(converted, sides[0], wanted[1])
+        return
+    default = orders == {tuple(reversed(range(len(shape))))}
+    if sliced != step.case.slices or not default:
+        first, second = (
+            spell(tiling, shape, workgroup, as_slice)
+            for tiling, as_slice in zip((step.start, step.end), step.case.slices, strict=True)
+        )
+        spelled.respell(converted, first, second)
+
+
+def _regroup_alone(spelled: Spelled, converted: Converted) -> None:
+    """Lanes that wrap on one tile would not on another, so they are respelled first.
+
+    And unless one tile divides the other, both sides must be spelled alike.
+    """
+    step, source, shape = converted.step, converted.input_layout, converted.value.type.shape
+    sides = ((source, step.start), (converted.target_layout, step.end))
+    if not converted.written and step.start != step.end and any(_wraps(*s, shape) for s in sides):
+        workgroup = spelled.mode.workgroup
+        spelled.respell(converted, *(spell(t, shape, workgroup) for t in (step.start, step.end)))
+        return
+    pairs = [(x.inst, y.inst) for x, y in zip(step.start, step.end, strict=True)]
+    if all(a % b == 0 for a, b in pairs) or all(b % a == 0 for a, b in pairs):
+        return
+    alike = complete(source, step.end, shape, spelled.mode.workgroup, True)
+    if alike and not converted.written:
+        spelled.respell(converted, source, alike)
+
+
+def _wraps(layout: AnyLayout, tiling: Tiling, shape: Shape) -> bool:
+    along = zip(layout.effective("lane_layout") or (), tiling, shape, strict=False)
+    return any(count != axis.lane_count and extent > 1 for count, axis, extent in along)
+
+
+def _load_without_wrapping(spelled: Spelled, converted: Converted) -> None:
+    """The loads from SLM want inst_data to be lane_layout x lane_data, even on a unit dimension."""
+    end = converted.step.end
+    if converted.target_layout.effective("lane_layout") != tuple(x.lane_count for x in end):
+        exact = spell(end, converted.value.type.shape, True)
+        spelled.respell(converted, converted.input_layout, exact)
+
+
+def _keep_visible(spelled: Spelled, converted: Converted) -> None:
+    """Upstream compares only as many subgroups as the input's grid has, so give it enough."""
+    source, target = converted.input_layout, converted.target_layout
+    shape = converted.value.type.shape
+    if _looks_the_same(source, target, shape):
+        wider = widened(source, shape, period(converted.step.end, "sg"))
+        spelled.respell(converted, wider, target)
+
+
+def _looks_the_same(source: AnyLayout, target: AnyLayout, shape: Shape) -> bool:
+    return all(
+        source.block_starts("sg", owner, shape) == target.block_starts("sg", owner, shape)
+        for owner in range(source.owners("sg"))
+    )

@@ -1,0 +1,205 @@
+"""A found plan as the ops to write: each with its layouts spelled, its copies and conversions."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from xeplan.models.kernel import Op, Value
+from xeplan.models.layout import AnyLayout
+from xeplan.models.tiling import Tiling, same_subgroups
+from xeplan.planner.conversions.costs import cost_of
+from xeplan.planner.conversions.routes import Step, route, total_work
+from xeplan.planner.emit.speller import Speller
+from xeplan.planner.network.network import Bond, Flow, Node, Use
+from xeplan.planner.network.placed import Converted, Feed, Placed
+from xeplan.planner.search.candidates import pinned_tables
+from xeplan.planner.search.pricing import repeated_loads
+from xeplan.planner.search.search import Found
+from xeplan.planner.targets import target_of
+
+
+def _grids(layout: AnyLayout) -> tuple[object, ...]:
+    root, sliced = layout.flatten()
+    return root.sg_layout, root.lane_layout, root.full_order, sliced
+
+
+class Spelled:
+    def __init__(self, found: Found) -> None:
+        self.found, self.network = found, found.search.network
+        self.mode = self.network.mode
+        self.originals = {
+            node: Placed(node, ports)
+            for node, ports in zip(self.network.nodes, found.ports, strict=True)
+        }
+        # In the order of the text; conversions in the order in which they must run.
+        self.placed = list(self.originals.values())
+        self.converted: list[Converted] = []
+        self.kernel_attributes: dict[str, str] = {}
+        self._made: dict[tuple[Value, Tiling], Placed] = {}
+        for number, flow in enumerate(self.network.flows):
+            self._deliver(number, flow)
+        for placed in list(self.placed):
+            self._recompute_inputs(placed)
+        # Pinned cheap ops whose users all take a copy.
+        self.unwanted = self._keep_unwanted()
+        position = {op: at for at, op in enumerate(self.network.kernel.ops)}
+        self.placed.sort(key=lambda placed: position.get(placed.node.op, -1))
+        Speller(self.network, self.placed, self.converted).spell(position)
+        for converted in self.converted:
+            converted.input_layout = self.as_written(converted.input_layout)
+            converted.target_layout = self.as_written(converted.target_layout)
+        target_of(self.mode.setting).annotate(self)
+
+    def _deliver(self, number: int, flow: Flow) -> None:
+        producer, last_resort = self.originals[flow.node], self.found.search.last_resort
+        feeds: dict[Tiling, Feed] = {}
+        made: dict[tuple[Feed, Step], Feed] = {}
+        for use in flow.uses:
+            user = self.originals[use.node]
+            wanted = user.tilings[use.port]
+            if wanted not in feeds:
+                feed, start = Feed(flow.value, producer, flow.port), producer.tilings[flow.port]
+                steps = route(flow.edge, start, wanted, last_resort)
+                if flow.repeatable and (number, wanted) not in self.found.through_slm:
+                    feed, steps = self._cheaper_again(flow, wanted, feed, steps)
+                assert steps is not None
+                if flow.written and not steps:
+                    steps = (Step("regroup", start, wanted),)
+                for step in steps:
+                    if (feed, step) not in made or step.work:
+                        written = flow.written if step is steps[-1] else None
+                        self.converted.append(Converted(feed, step, flow.edge.executions, written))
+                        made[feed, step] = Feed(flow.value, self.converted[-1])
+                    feed = made[feed, step]
+                feeds[wanted] = feed
+            user.feeds[use] = feeds[wanted]
+
+    def _cheaper_again(
+        self, flow: Flow, wanted: Tiling, feed: Feed, steps: tuple[Step, ...] | None
+    ) -> tuple[Feed, tuple[Step, ...] | None]:
+        """Repeat the load right after the original, so that no write can come between."""
+        search = self.found.search
+        table = search.loads[self.network.number[flow.node]]
+        rows, _ = repeated_loads(flow.edge, table, wanted, 1)
+        if not len(rows):
+            return feed, steps
+        steps_from = [route(flow.edge, table.row(row)[0], wanted, False) or () for row in rows]
+        best = rows[np.lexsort((np.array([*map(len, steps_from)]), table.costs[rows]))[0]]
+        if steps is not None and not any(step.kind == "slm" or step.suspect for step in steps):
+            price = cost_of(total_work(steps), self.mode.setting.weights) * flow.edge.executions
+            if price <= table.costs[best]:
+                return feed, steps
+        self.placed.append(copy := Placed(flow.node, table.row(best), copy=True))
+        return Feed(flow.value, copy), route(flow.edge, copy.tilings[0], wanted, search.last_resort)
+
+    def _recompute_inputs(self, user: Placed) -> None:
+        for use in user.node.uses:
+            node = self.network.recomputed.get(use.value)
+            if node is None:
+                continue
+            tiling = user.tilings[use.port]
+            if (use.value, tiling) not in self._made:
+                pinned = all(
+                    constraint.claim.holds(node.rule.derive(tiling)) for constraint in node.extras
+                )
+                placed = Placed(
+                    node, node.rule.derive(tiling), copy=node in self.originals or not pinned
+                )
+                if not placed.copy:
+                    self.originals[node] = placed
+                self._made[use.value, tiling] = placed
+                self.placed.append(placed)
+                self._recompute_inputs(placed)
+            user.feeds[use] = Feed(use.value, self._made[use.value, tiling])
+
+    def _keep_unwanted(self) -> list[Node]:
+        """They stay in the text, so they need a layout. The last goes first: it may want others."""
+        copied = {placed.node for placed in self.placed if placed.copy} - self.originals.keys()
+        nodes = [node for node in self.network.recomputed.values() if node in copied]
+        tables = pinned_tables(self.network) if nodes else {}
+        for node in (node for node in reversed(nodes) if node not in self.originals):
+            table = tables[node]
+            placed = Placed(node, table.row(int(np.lexsort((table.oddness, table.costs))[0])))
+            self.originals[node] = placed
+            self.placed.append(placed)
+            self._recompute_inputs(placed)
+        return nodes
+
+    def as_written(self, layout: AnyLayout) -> AnyLayout:
+        return layout if self.mode.blocked else layout.with_fields(inst_data=None)
+
+    @cached_property
+    def _users(self) -> dict[Feed, list[tuple[Placed, Use]]]:
+        users: dict[Feed, list[tuple[Placed, Use]]] = {}
+        for placed in self.placed:
+            for use, feed in placed.feeds.items():
+                users.setdefault(feed, []).append((placed, use))
+        return users
+
+    def hold(self, placed: Placed, port: int) -> None:
+        """Make sure that the first user of a result asks for it with the same grids and slicing."""
+        value = next(v for v, at in placed.node.defines.items() if at == port)
+        feed, tiling = Feed(value, placed, port), placed.tilings[port]
+        users = self._users.get(feed, [])
+        mine = _grids(placed.layouts[port])
+        asks = [user.layouts[use.port] for user, use in users]
+        if not asks or _grids(asks[0]) == mine or users[0][1].op.name == "xegpu.convert_layout":
+            return
+        step, executions = Step("regroup", tiling, tiling), placed.node.executions
+        source, target = self.as_written(placed.layouts[port]), self.as_written(asks[0])
+        self.converted.append(Converted(feed, step, executions, None, source, target))
+        for user, use in users:
+            user.feeds[use] = Feed(value, self.converted[-1])
+
+    def respell(self, converted: Converted, source: AnyLayout, target: AnyLayout) -> None:
+        """Give a conversion these spellings, with free conversions around it where they differ."""
+        step, at = converted.step, self.converted.index(converted)
+        source, target = self.as_written(source), self.as_written(target)
+        feed, added = converted.source, []
+        if source != converted.input_layout:
+            free = Step("regroup", step.start, step.start)
+            added.append(
+                Converted(feed, free, converted.executions, None, converted.input_layout, source)
+            )
+            feed = Feed(feed.value, added[-1])
+        if target != converted.target_layout:
+            added.append(Converted(feed, step, converted.executions, None, source, target))
+            feed, source = Feed(feed.value, added[-1]), target
+            converted.step = Step("regroup", step.end, step.end)
+        converted.source, converted.input_layout = feed, source
+        self.converted[at:at] = added
+
+    def follow_with_identity(self, converted: Converted) -> None:
+        """A new conversion does the work, and this one hands its result on unchanged."""
+        first = replace(converted, written=None)
+        self.converted.insert(self.converted.index(converted), first)
+        converted.source = Feed(converted.value, first)
+        converted.input_layout = converted.target_layout
+        converted.step = Step("regroup", first.step.end, first.step.end)
+
+    def broken_bonds(self) -> list[Bond]:
+        """Pairs of accesses that different subgroups make, so that a barrier must part them."""
+        return [
+            bond
+            for bond in self.network.bonds
+            if not same_subgroups(
+                *(self.originals[n].tilings[0] for n in (bond.first, bond.second))
+            )
+        ]
+
+    def barriers(self) -> list[Op]:
+        """The ops before which the plan puts a barrier to keep two accesses in order."""
+        chosen = [bond.barrier for bond in self.broken_bonds() if bond.barrier]
+        return list(dict.fromkeys([*self.network.hazards.barriers, *chosen]))
+
+    @cached_property
+    def work(self) -> Counter[str]:
+        """All that one subgroup does, each op counted once."""
+        total = total_work([converted.step for converted in self.converted])
+        for placed in self.placed:
+            total.update(placed.work)
+        return total

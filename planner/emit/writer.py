@@ -1,0 +1,218 @@
+"""Write plans into the user's text: attributes change and ops are inserted, nothing else."""
+
+from __future__ import annotations
+
+from xeplan.models.kernel import Op, Value
+from xeplan.models.layout import LANES, AnyLayout
+from xeplan.models.types import Type
+from xeplan.planner.emit.arrays import array_length, restack, restacked_type
+from xeplan.planner.emit.respell import add_accumulator, respell_slice
+from xeplan.planner.emit.spelled import Spelled
+from xeplan.planner.mlir.edits import Draft, Edit, Editor
+from xeplan.planner.mlir.printing import Aliases, Descriptor, fresh, retyped
+from xeplan.planner.mlir.reader import Section, Source
+from xeplan.planner.network.placed import Converted, Feed, Placed
+from xeplan.planner.targets import target_of
+
+_BARRIER = "gpu.barrier"
+_SUFFIX = {"regroup": "tiles", "lane": "lanes", "slm": "moved"}
+
+
+def write(source: Source, plans: list[Spelled]) -> tuple[str, list[tuple[int, int]]]:
+    """The planned text, and the map back to the input (see `Editor.render`)."""
+    editor = Editor(source, target_of(plans[0].mode.setting).strict_properties)
+    aliases: dict[Section, Aliases] = {}
+    taken = {name for section in {*source.sections.values()} for name in section.scope.aliases}
+    for plan in plans:
+        section = source.sections[plan.network.kernel]
+        if section not in aliases:
+            aliases[section] = Aliases(section, taken)
+        _Writer(editor, plan, aliases[section]).write()
+    for section, table in aliases.items():
+        editor.define(section, table.lines)
+    return editor.render()
+
+
+class _Writer:
+    def __init__(self, editor: Editor, plan: Spelled, aliases: Aliases) -> None:
+        self.editor, self.plan, self.aliases = editor, plan, aliases
+        self.kernel, self.target = plan.network.kernel, target_of(plan.mode.setting)
+        self.syntax, self.scope = editor.source.syntax, editor.source.sections[self.kernel].scope
+        function = self.syntax[self.kernel.function].statement
+        self.taken = {
+            leaf.text for item in function.items for leaf in item.leaves() if leaf.kind == "%"
+        }
+        self.drafts: dict[Placed, Draft] = {}
+        self.names: dict[Placed | Converted, str] = {}
+
+    def write(self) -> None:
+        plan = self.plan
+        for op, attribute in plan.network.dropped:
+            self.editor.draft(op).attributes[attribute] = None
+        for placed in plan.placed:
+            self._place(placed)
+        self._descriptors()
+        for converted in plan.converted:
+            self._convert(converted)
+        for placed in plan.placed:
+            self._connect(placed)
+            if placed.work.get("barrier", 0) > 1:
+                self.drafts[placed].after.append(_BARRIER)
+        for op in plan.barriers():
+            self.editor.draft(op).before.insert(0, _BARRIER)
+        for op in self.kernel.ops:
+            self._respell(op)
+        self._kernel_attributes()
+
+    def _kernel_attributes(self) -> None:
+        function, threads = self.kernel.function, self.plan.mode.setting.subgroups * LANES
+        wanted = self.editor.draft(function).attributes
+        wanted |= {
+            k: text for k, text in self.plan.kernel_attributes.items() if k not in function.attrs
+        }
+        # Other subgroup kernels may read the block's shape, which one number cannot give.
+        alone = threads == LANES < (self.kernel.threads or 0)
+        if (self.plan.mode.workgroup or alone) and self.kernel.threads != threads:
+            # The compiler trusts this attribute, so it has to follow `--subgroups`.
+            for name in function.attrs.keys() & {"known_block_size", "gpu.known_block_size"}:
+                wanted[name] = f"array<i32: {threads}, 1, 1>"
+
+    def _place(self, placed: Placed) -> None:
+        op = placed.node.op
+        draft = self.editor.draft(op)
+        if placed.copy:
+            self.names[placed] = fresh(self.taken, "%", op.results[0].name, "again")
+            original, draft = draft, Draft(op, self.names[placed], {}, dict.fromkeys(op.layouts()))
+            original.after.append(draft)
+        self.drafts[placed] = draft
+        user = self.names.get(placed) or placed.node.names[0].name
+        for name, layout in placed.attributes.items():
+            port = placed.node.rule.attributes.get(name, 0)
+            self._set(draft, name, layout, placed.node.names[port].name if port else user)
+        if placed.node.op.name == "xegpu.convert_layout" and "input_layout" not in op.attrs:
+            layout = placed.attributes.get("layout_result_0") or placed.written(0)
+            sides = ["input_layout"] * (not self.target.strict_properties) + ["target_layout"]
+            for side in sides:
+                self._set(draft, side, layout, user)
+
+    def _set(self, draft: Draft, name: str, layout: AnyLayout, user: str) -> None:
+        if draft.op.attrs.get(name) != layout:
+            draft.attributes[name] = self.aliases.name(layout, user)
+        else:
+            draft.attributes.pop(name, None)
+
+    def _name(self, feed: Feed) -> str:
+        if isinstance(feed.by, Placed) and not feed.by.node.defines:
+            return self._name(*feed.by.feeds.values())  # the input of a conversion in the file
+        return self.names.get(feed.by, feed.value.name)
+
+    def _origin(self, feed: Feed) -> str:
+        """The name of what conversions start from, which is the same when it is planned again."""
+        while isinstance(feed.by, Converted):
+            feed = feed.by.source
+        return self._name(feed)
+
+    def _type(self, feed: Feed) -> Type:
+        while isinstance(feed.by, Converted):
+            feed = feed.by.source
+        return restacked_type(feed.by, self.target.stacks_arrays) or feed.value.type
+
+    def _convert(self, converted: Converted) -> None:
+        source, value, written = converted.source, converted.value, converted.written
+        name = written.results[0].name if written else ""
+        name = name or fresh(self.taken, "%", self._origin(source), _SUFFIX[converted.step.kind])
+        self.names[converted] = name
+        sides = {"input_layout": converted.input_layout, "target_layout": converted.target_layout}
+        barrier = [_BARRIER] * (dict(converted.step.work).get("barrier", 0) > 1)
+        if written:
+            draft = self.editor.draft(written)
+            for attribute, layout in (sides | converted.attributes).items():
+                self._set(draft, attribute, layout, name)
+            if self._name(source) != value.name:
+                draft.operands[0] = self._name(source)
+            draft.after[:0] = barrier
+            return
+        users = {"input_layout": self._name(source), "target_layout": name}
+        both = ", ".join(f"{k} = {self.aliases.name(x, users[k])}" for k, x in sides.items())
+        more = ", ".join(
+            f"{k} = {self.aliases.name(x, name)}" for k, x in converted.attributes.items()
+        )
+        line = f"{name} = xegpu.convert_layout {self._name(source)} <{{{both}}}>"
+        line += f" {{{more}}}" * bool(more) + f" : {self._type(source)}"
+        self._lines_for(source).extend([line, *barrier])
+
+    def _lines_for(self, feed: Feed) -> list[str | Draft]:
+        """Straight after a value's definition: outside every loop in which it is invariant."""
+        while isinstance(feed.by, Converted):
+            feed = feed.by.source
+        node, value = feed.by.node, feed.value
+        if not node.defines:  # the input of a conversion in the file
+            return self.editor.draft(node.op).before
+        if value.block is None:
+            return self.drafts[feed.by].after
+        return self.editor.draft(node.op).entering.setdefault(
+            node.op.regions.index(value.block), []
+        )
+
+    def _connect(self, placed: Placed) -> None:
+        for use, feed in placed.feeds.items():
+            if use.op.name == "xegpu.convert_layout" and "input_layout" in use.op.attrs:
+                continue
+            draft = self.drafts[placed] if placed.copy else self.editor.draft(use.op)
+            name, kind = self._name(feed), self._type(feed)
+            if kind != use.value.type:
+                part = fresh(self.taken, "%", name, "block")
+                layouts = {k: self.aliases.name(x, part) for k, x in placed.attributes.items()}
+                restack(draft, self.kernel, name, kind, part, layouts)
+            elif name != use.value.name:
+                draft.operands[use.operand] = name
+
+    def _descriptors(self) -> None:
+        accesses: dict[Op, list[Placed]] = {}
+        for placed in self.plan.placed:
+            if placed.node.descriptor:
+                accesses.setdefault(placed.node.op, []).append(placed)
+        types: dict[Value, tuple[Descriptor, str]] = {}
+        own: dict[Draft, tuple[Descriptor, str]] = {}
+        for family in self.plan.network.families:
+            made: dict[Descriptor, str | None] = {}
+            for placed in (placed for op in family.accesses for placed in accesses[op]):
+                draft, wanted = self.drafts[placed], self._descriptor(placed)
+                user = placed.node.names[0].name
+                own[draft] = (
+                    wanted,
+                    self.aliases.name(wanted.layout, user) if wanted.layout else "",
+                )
+                if not made:
+                    made[wanted] = None
+                    types |= dict.fromkeys(family.values, own[draft])
+                elif wanted not in made and family.maker:
+                    made[wanted] = fresh(self.taken, "%", family.maker.results[0].name, "again")
+                    own[copy := Draft(family.maker, made[wanted])] = own[draft]
+                    self.editor.draft(family.maker).after.append(copy)
+                if name := made.get(wanted):
+                    draft.operands[placed.node.op.name == "xegpu.store_nd"] = name
+                if kind := restacked_type(placed, self.target.stacks_arrays):
+                    written = self.syntax[draft.op].types[-1]
+                    draft.edits.append(Edit(written[0].start, written[-1].end, str(kind)))
+        for draft, wanted_type in own.items():
+            for tokens, _ in self.syntax[draft.op].descriptors:
+                draft.edits += retyped(self.scope, tokens, *wanted_type)
+        for op in (self.kernel.function, *self.kernel.ops):
+            for tokens, value in self.syntax[op].descriptors if op not in accesses else ():
+                if value in types:
+                    self.editor.draft(op).edits += retyped(self.scope, tokens, *types[value])
+
+    def _descriptor(self, placed: Placed) -> Descriptor:
+        assert placed.node.descriptor
+        tile, count = placed.node.descriptor.type, array_length(placed)
+        if self.plan.mode.blocked or tile.array_length == count:
+            return Descriptor(tile.shape, tile.array_length, placed.descriptor)
+        return Descriptor((tile.shape[0], tile.shape[1] // count), count, placed.descriptor)
+
+    def _respell(self, op: Op) -> None:
+        if op.name.endswith("_strided_slice"):
+            respell_slice(self.editor.draft(op), self.syntax[op], self.editor)
+        elif "acc" not in op.attrs.get("roles", ("acc",)) and self.target.needs_accumulator:
+            zero = fresh(self.taken, "%", op.results[0].name, "zero")
+            add_accumulator(self.editor.draft(op), self.syntax[op], zero)

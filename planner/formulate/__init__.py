@@ -1,0 +1,1 @@
+"""From a kernel and a request to a network, and to Z3 formulas."""

@@ -1,0 +1,196 @@
+"""Constraints that an op gets from the rest of its kernel: races, ranges, arrays and slices."""
+
+from __future__ import annotations
+
+from math import gcd
+
+import networkx as nx
+
+from xeplan.models.claims import (
+    NEVER,
+    Claim,
+    Constraint,
+    Numbered,
+    Repeats,
+    Total,
+    all_of,
+    any_of,
+    one_of,
+)
+from xeplan.models.kernel import Op
+from xeplan.models.layout import LANES
+from xeplan.planner.analysis.descriptors import parts_read
+from xeplan.planner.formulate.pins import parent_grid
+from xeplan.planner.network.network import Network, Node
+from xeplan.planner.targets import target_of
+
+
+def constrain(network: Network) -> None:
+    network.own_slm = _own_slm(network)
+    makers = {op for family in network.families if family.maker for op in family.accesses}
+    for node in network.nodes:
+        op, context = node.op, network.control.at(node.op)
+        if op in network.hazards.exclusive:
+            _require(
+                node,
+                "race.replicated_store",
+                "the kernel also reads the buffer that {0} is stored to, so each element must be "
+                f"stored by exactly one of the {node.site.subgroups} subgroups",
+                Total(quantity="sg_count", values=(node.site.subgroups,)),
+            )
+        if context.ranged and network.mode.workgroup:
+            _in_range(network, node, context.ranged)
+        if op.name == "vector.multi_reduction" and context.divergent and network.mode.workgroup:
+            _require(
+                node,
+                "race.divergent",
+                "not all subgroups reach this line, so {op} cannot wait for them at a barrier",
+                one_of("sg_count", op.attrs["reduction_dims"], 1),
+            )
+        if node.descriptor and op.name != "xegpu.store_nd" and not network.mode.blocked:
+            _array_length(network, node, op in makers)
+        if node.carries and op.regions:
+            _carried(network, node)
+    _slice_pins(network)
+    if network.mode.workgroup and target_of(network.mode.setting).converts_through_slm:
+        _grid_pins(network)
+
+
+def _require(node: Node, rule: str, message: str, claim: Claim, last_resort: bool = False) -> None:
+    node.extras.append(Constraint(rule=rule, message=message, claim=claim, last_resort=last_resort))
+
+
+def _own_slm(network: Network) -> int:
+    """Buffers in SLM that the kernel is given or allocates. Views of them take no more."""
+    kernel, sizes = network.kernel, {}
+    made = [v for op in kernel.ops if not op.operands for v in op.results]
+    for value in (*kernel.body.arguments, *made):
+        kind = value.type
+        if (kind.in_slm or kind.kind == "mem_desc") and min(kind.shape, default=1) > 0:
+            name = value.op.attrs.get("name", value) if value.op else value
+            sizes[name] = kind.size * kind.bits // 8
+    return sum(sizes.values())
+
+
+def _in_range(network: Network, node: Node, branch: Op) -> None:
+    first, end = branch.attrs["sg_id_range"]
+    length, shape = end - first, node.rule.shapes[0]
+    where = f"under `sg_id_range = [{first}, {end}]`"
+    if end > network.mode.setting.subgroups:
+        count = network.mode.setting.subgroups
+        _require(
+            node, "range.subgroups", f"{{0}} is {where}, but only {count} subgroups run", NEVER
+        )
+    # Block and matrix accesses count ids from the start of the range; all other ops from 0.
+    rebased = node.op.name.endswith(("_nd", "_matrix"))
+    by_own_id = node.op.name in ("xegpu.load", "xegpu.store") or any(
+        use.value in network.recomputed and not network.recomputed[use.value].site.attr("splat")
+        for use in node.uses
+    )
+    _require(
+        node,
+        "range.grid",
+        f"{where}, the grid of {{0}} must divide the {length} subgroups of the range"
+        + " and the id at which it starts" * by_own_id,
+        Numbered(grid="sg", ids=gcd(first, length) if by_own_id else length, evenly=True),
+    )
+    if rebased:
+        wraps = (one_of("sg_data", d, extent) for d, extent in enumerate(shape))
+        _require(
+            node,
+            "range.grid",
+            f"{where}, sg_layout of {{op}} must have exactly {length} subgroups",
+            any_of(Repeats(ids=length), *wraps),
+        )
+    for use in node.uses:
+        maker = use.value.op
+        outside = maker is None or branch not in maker.ancestors()
+        if outside and use.value not in network.recomputed:
+            _require(
+                node,
+                "range.outside",
+                f"subgroups are numbered afresh {where}, so `{use.value.name}`, "
+                "which is computed outside, must be held whole by each",
+                one_of("sg_count", range(len(use.value.type.shape)), 1, port=use.port),
+            )
+
+
+def _array_length(network: Network, node: Node, own_descriptor: bool) -> None:
+    """Without inst_data, an array length is written out, and every user has to follow."""
+    assert node.descriptor
+    op, tile, shape = node.op, node.descriptor.type, node.rule.shapes[0]
+    if tile.array_length > 1:
+        stacked = len(shape) == len(tile.shape)
+        respelled = op.results and stacked != target_of(network.mode.setting).stacks_arrays
+        if respelled and parts_read(network.kernel, op, tile.shape[-1]) is None:
+            message = "the target shapes {0} differently, and not all of its users take one block"
+            _require(node, "array.users", message, NEVER)
+    elif len(shape) >= 2:
+        widths = [
+            width
+            for width in (LANES, 2 * LANES, 4 * LANES)
+            if own_descriptor
+            and len(shape) == 2
+            and (not op.results or parts_read(network.kernel, op, width) is not None)
+        ]
+        _require(
+            node,
+            "array.users",
+            "{0} can be loaded with an array_length only if each user is a slice within one block",
+            any_of(
+                one_of("lane_count", -1, 1),
+                one_of("lane_rounds", -1, 1),
+                one_of("lane_unit", -1, *widths),
+            ),
+        )
+
+
+def _carried(network: Network, node: Node) -> None:
+    op = node.op
+    if "sg_id_range" in op.attrs and network.mode.workgroup:
+        message = "{0} leaves a branch with an `sg_id_range`, whose subgroups hold only part of it"
+        _require(node, "range.result", message, NEVER)
+    leaves = op.name == "scf.while" and any(use.op.name == "scf.condition" for use in node.uses)
+    if leaves and node.uses[0].value not in op.regions[0].arguments:
+        message = "`scf.condition` lowers only if it forwards the loop's vector arguments unchanged"
+        _require(node, "while.forwarding", message, NEVER)
+
+
+def _slice_pins(network: Network) -> None:
+    """A slice pinned on a reduced value also says how the reduced dimensions are laid out."""
+    users = {flow.value: flow.uses for flow in network.flows if not flow.written}
+    for node in network.nodes:
+        if node.op.name != "vector.multi_reduction" or not node.rule.results:
+            continue
+        pins = [(pin, True) for port, pin in node.pins if port == 1]
+        for use in users.get(node.op.results[0], []):
+            binding = use.op.name == "xegpu.convert_layout"
+            pins += [(pin, binding) for port, pin in use.node.pins if port == use.port]
+        for pin, binding in pins:
+            claim = parent_grid(pin.layout, node.rule.shapes[0], node.op.attrs["reduction_dims"])
+            if claim:
+                message = f"the slice pinned on `{pin.name}` says how {{0}} is split"
+                _require(node, "pin", message, claim, last_resort=not binding)
+
+
+def _grid_pins(network: Network) -> None:
+    """A grid pinned on the way to a reduction splits the value, though wrapping would be cheaper.
+
+    Operands of a product are left free, as they must wrap around along K.
+    """
+    for node in network.nodes:
+        for port, pin in node.pins:
+            counts, shape = pin.layout.effective("sg_layout"), node.rule.shapes[port]
+            if not counts or pin.layout.effective("sg_data") or len(counts) != len(shape):
+                continue
+            later = {op.name for op in nx.descendants(network.kernel.graph, node.op)}
+            if "vector.multi_reduction" not in later or any("dpas" in name for name in later):
+                continue
+            units = (*(1,) * (len(shape) - 1), LANES)
+            splits = [
+                one_of("sg_count", d, count, port=port)
+                for d, count in enumerate(counts)
+                if shape[d] % (count * units[d]) == 0 and node.defines.get(node.names[port]) == port
+            ]
+            message = f"the grid pinned on `{pin.name}` splits {{{port}}}"
+            _require(node, "pin", message, all_of(*splits))

@@ -1,0 +1,63 @@
+"""A file of kernels, as the API takes it."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import BinaryIO
+
+from xeplan.models import limits
+from xeplan.models.errors import InputError
+from xeplan.models.kernel import Kernel
+from xeplan.planner.mlir.reader import Source, read_source
+from xeplan.planner.transforms.strip import without_layouts
+
+_BYTECODE = b"ML\xefR"
+
+
+class Program:
+    """MLIR text that has been read. Make one with `read` or `parse`."""
+
+    def __init__(self, text: str, name: str) -> None:
+        self.text, self.name = text, name
+        self._source = read_source(text, name)
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        """Its kernels. Raises InputError if one of them cannot be read."""
+        for _, error in self._source.failures:
+            raise error
+        return list(self._source.kernels)
+
+    @cached_property
+    def _bare(self) -> Source:
+        return without_layouts(self._source)
+
+
+def source_of(program: Program, bare: bool = False) -> Source:
+    return program._bare if bare else program._source
+
+
+def parse(text: str, name: str = "<text>") -> Program:
+    """Read MLIR text. `name` is what messages call it. Raises InputError if it is not MLIR."""
+    return Program(text, name)
+
+
+def read(path: str | os.PathLike[str]) -> Program:
+    """Read an MLIR file. Raises InputError if it cannot be opened or is not MLIR."""
+    try:
+        with open(path, "rb") as stream:
+            return parse(text_from(stream, os.fspath(path)), os.fspath(path))
+    except OSError as error:
+        raise InputError(f"cannot read the file: {error.strerror}", os.fspath(path)) from None
+
+
+def text_from(stream: BinaryIO, name: str) -> str:
+    data = stream.read(limits.FILE_BYTES + 1)
+    if len(data) > limits.FILE_BYTES:
+        raise InputError(f"the file is larger than {limits.FILE_BYTES >> 20} MiB, the limit", name)
+    if data.startswith(_BYTECODE):
+        message = "this is MLIR bytecode; turn it into text with `mlir-opt FILE -o kernel.mlir`"
+        raise InputError(message, name)
+    # Bytes that are not UTF-8 can stand in comments, and are written back as they were.
+    return data.decode("utf-8", "surrogateescape")

@@ -1,0 +1,1 @@
+"""The data that the stages hand on: the network, its pins, and the plan."""

@@ -1,0 +1,117 @@
+"""A kernel as the solver sees it: nodes that choose layouts, and the values that flow between."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from xeplan.models.claims import Constraint
+from xeplan.models.kernel import Kernel, Op, Value
+from xeplan.models.layout import AnyLayout, Layout
+from xeplan.planner.analysis.control import Control
+from xeplan.planner.analysis.descriptors import Family
+from xeplan.planner.analysis.hazards import Hazards
+from xeplan.planner.formulate.pins import Pin
+from xeplan.planner.rules.base import Mode, Rule, Site
+from xeplan.planner.targets.base import Edge
+
+
+@dataclass(eq=False)
+class Use:
+    """One operand of `op`, which reads `value` in the layout of a node's port."""
+
+    node: Node
+    port: int
+    op: Op
+    operand: int
+    value: Value
+
+
+@dataclass(eq=False)
+class Node:
+    """An op; or one value that an argument, loop, branch or written conversion carries."""
+
+    op: Op
+    site: Site
+    rule: Rule
+    executions: int
+    # The values that it defines, each with its port; and a value to name each port by.
+    defines: dict[Value, int]
+    names: list[Value]
+    descriptor: Value | None = None
+    uses: list[Use] = field(default_factory=list)
+    pins: list[tuple[int, Pin]] = field(default_factory=list)
+    # Constraints that come from pins and surroundings, not from the rule.
+    extras: list[Constraint] = field(default_factory=list)
+
+    @property
+    def carries(self) -> bool:
+        return self.site.name == "carried"
+
+    def pin(self, port: int) -> AnyLayout | None:
+        """All the fields pinned on a port, as one layout."""
+        pins = [pin.layout for at, pin in self.pins if at == port]
+        if not pins:
+            return None
+        merged = max(pins, key=lambda pin: not isinstance(pin, Layout))
+        for pin in pins:
+            if pin.flatten()[1] == merged.flatten()[1] and pin.rank == merged.rank:
+                merged = merged.with_fields(**pin.flatten()[0].written())
+        return merged
+
+    def describe(self, constraint: Constraint) -> Constraint:
+        """A constraint of this node with its place, and the user's names in its sentence."""
+        message = constraint.message.replace("{op}", f"`{self.op.name}`")
+        for port, value in enumerate(self.names):
+            message = message.replace(f"{{{port}}}", f"`{value.name}`")
+        place = {"line": self.op.line, "column": self.op.column}
+        return constraint.model_copy(update={"message": message, **place})
+
+
+@dataclass(eq=False)
+class Flow:
+    """A value with users that may share its conversions."""
+
+    value: Value
+    node: Node
+    port: int
+    uses: list[Use]
+    edge: Edge
+    # The producer is a load, and may be repeated in another layout.
+    repeatable: bool = False
+    # The `convert_layout` in the file whose two sides this joins.
+    written: Op | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Bond:
+    """Two anchors that must agree: on subgroups, lest they race; or in all, on one descriptor."""
+
+    first: Node
+    second: Node
+    subgroups_only: bool
+    # Where a barrier would set them free.
+    barrier: Op | None = None
+
+
+@dataclass(eq=False)
+class Network:
+    kernel: Kernel
+    mode: Mode
+    control: Control
+    hazards: Hazards
+    families: list[Family]
+    nodes: list[Node] = field(default_factory=list)
+    flows: list[Flow] = field(default_factory=list)
+    bonds: list[Bond] = field(default_factory=list)
+    # Values computed from constants and scalars alone. They are never converted: each is
+    # computed again in every layout that is asked of it, and its node is not searched.
+    recomputed: dict[Value, Node] = field(default_factory=dict)
+    # The SLM that the kernel allocates itself.
+    own_slm: int = 0
+    # Layouts in the file that the request drops.
+    dropped: list[tuple[Op, str]] = field(default_factory=list)
+
+    @cached_property
+    def number(self) -> dict[Node, int]:
+        return {node: at for at, node in enumerate(self.nodes)}

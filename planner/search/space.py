@@ -1,0 +1,211 @@
+"""The layouts that the search considers. "Optimal" is relative to these; see docs/costs.md."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import permutations, product
+from math import isqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xeplan.models.layout import LANES, Shape
+from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Axis, Tiling, tiling_of
+from xeplan.planner.conversions.routes import slm_allowed
+from xeplan.planner.network.network import Network, Node
+from xeplan.planner.search.caches import count_rows, remembered
+
+# Count, stride and data of one dimension, for subgroups or for lanes.
+Digit = tuple[int, int, int]
+_UNSPLIT = (1, 1, 1)
+_MOST_GRIDS = 1500
+_LARGEST_TILE = 64
+_REPACKS = ("vector.bitcast", "vector.interleave", "vector.deinterleave")
+_PER_LANE = (
+    "xegpu.load",
+    "xegpu.store",
+    "xegpu.load_matrix",
+    "xegpu.store_matrix",
+    "xegpu.dpas_mx",
+)
+
+
+@cache
+def divisors(number: int) -> tuple[int, ...]:
+    low = [d for d in range(1, isqrt(number) + 1) if number % d == 0]
+    return tuple(sorted({*low, *(number // d for d in low)}))
+
+
+@dataclass(frozen=True)
+class Space:
+    """What a kernel's ops and pins make worth trying."""
+
+    # `lane_data` entries, and whether two dimensions may have one at once.
+    packs: frozenset[int]
+    packs_twice: bool
+    few_lanes: bool
+    # Counts that subgroup ids may skip, as in a slice or a product's operand.
+    gaps: frozenset[int]
+    top_rank: int
+    # From pins: extents with a round-robin block, whole grids, lane digits and tile sizes.
+    rounds: frozenset[tuple[int, int]]
+    grids: frozenset[tuple[Shape, tuple[Digit, ...]]]
+    lanes: frozenset[tuple[Digit, ...]]
+    tiles: frozenset[int]
+
+
+def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Space:
+    nodes = [*network.nodes, *network.recomputed.values()]
+    sites = {node.site for node in nodes}
+    names, shapes = {s.name for s in sites}, {s for node in nodes for s in node.rule.shapes}
+    bits = {t.bits for site in sites for t in (*site.operands, *site.results) if t.shape}
+    packs = {word // width for width in bits if width >= 4 for word in (16, 32) if word > width}
+    if any(name.endswith("_matrix") for name in names):
+        packs |= {2, 4, 8, 16}
+    # A lane reads a longer run back from SLM in fewer messages.
+    moved = {flow.edge.bits for flow in network.flows if slm_allowed(flow.edge)}
+    longest = network.mode.setting.chip.gather_bytes * 8
+    packs |= {run for width in moved for run in divisors(longest // width)[1:]}
+    seeds = {*hints, *_pinned(nodes)}
+    skips = any(
+        node.rule.relations and node.op.name != "vector.transpose" for node in network.nodes
+    )
+    counts = (
+        {d for shape in shapes for extent in shape for d in divisors(extent)} if skips else set()
+    )
+    counts |= {axis.sg_stride for _, tiling in seeds for axis in tiling}
+    half = network.mode.setting.subgroups // 2
+    lanes = {tuple(x[LANE_FIELDS] for x in t if x[LANE_FIELDS] != _UNSPLIT) for _, t in seeds}
+    short = any(shape[-1] % LANES for shape in shapes if shape[-1] > 1)
+    twice = not names.isdisjoint(_REPACKS)
+    return Space(
+        packs=frozenset(packs | ({2} if twice else set())),
+        packs_twice=twice,
+        few_lanes=not names.isdisjoint(_PER_LANE) or (short and "vector.multi_reduction" in names),
+        gaps=frozenset(count for count in counts if 1 < count <= half),
+        top_rank=max(map(len, shapes), default=1),
+        rounds=frozenset(
+            (extent, axis.sg_data)
+            for shape, tiling in seeds
+            for axis, extent in zip(tiling, shape, strict=True)
+            if axis.sg_unit < extent
+        ),
+        grids=frozenset((shape, tuple(x[SG_FIELDS] for x in t)) for shape, t in seeds),
+        lanes=frozenset(lanes - {(), ((LANES, 1, 1),)}),
+        tiles=frozenset(
+            x.inst for _, t in seeds for x in t[:-1] if x.inst > _LARGEST_TILE or len(t) > 2
+        ),
+    )
+
+
+def _pinned(nodes: list[Node]) -> Iterator[tuple[Shape, Tiling]]:
+    pinned = {(node.rule.shapes[port], pin.layout) for node in nodes for port, pin in node.pins}
+    for shape, layout in pinned:
+        if layout.rank != len(shape):
+            continue
+        counts = layout.effective("sg_layout") or (1,) * len(shape)
+        tiling, strides = list(tiling_of(layout, shape)), layout.strides("sg")
+        for d, (axis, extent) in enumerate(zip(tiling, shape, strict=True)):
+            if layout.effective("sg_data") is None and counts[d] > 1 and extent % counts[d] == 0:
+                axis = Axis(counts[d], strides[d], extent // counts[d], *axis[3:])
+            tiling[d] = axis if layout.effective("inst_data") else axis._replace(inst=1)
+        yield shape, tuple(tiling)
+
+
+def _grids(space: Space, shape: Shape, subgroups: int, any_order: bool) -> Iterator[list[Digit]]:
+    """Split dimensions take the digits of the subgroup id in turn, with at most one gap."""
+
+    def extend(split: dict[int, tuple[int, int]], used: int, gapped: bool) -> Iterator[list[Digit]]:
+        if not gapped or len(split) < len(shape) or len(shape) < space.top_rank:
+            yield from map(
+                list, product(*(blocks(d, *split.get(d, (1, 1))) for d in range(len(shape))))
+            )
+        for d, extent in enumerate(shape):
+            if d in split or not (any_order or d < min(split, default=len(shape))):
+                continue
+            for gap, count in product(
+                (1,) if gapped else (1, *sorted(space.gaps)), divisors(extent)[1:]
+            ):
+                if used * gap * count <= subgroups:
+                    digit = (count, used * gap)
+                    yield from extend({**split, d: digit}, used * gap * count, gapped or gap > 1)
+
+    def blocks(d: int, count: int, stride: int) -> list[Digit]:
+        share = shape[d] // count
+        rounds = sorted(
+            b for e, b in space.rounds if e == shape[d] and b < share and share % b == 0
+        )
+        return [(count, stride, block) for block in (share, *rounds)]
+
+    return extend({}, 1, False)
+
+
+def _lanes(space: Space, shape: Shape) -> list[tuple[Digit, ...]]:
+    rank, found = len(shape), set()
+
+    def placed(digits: dict[int, Digit]) -> tuple[Digit, ...]:
+        return tuple(digits.get(d, _UNSPLIT) for d in range(rank))
+
+    bases: list[dict[int, Digit]] = [{}, *({d: (LANES, 1, 1)} for d in range(rank))]
+    line = sum(extent > 1 for extent in shape) == 1
+    for base in bases:
+        found.add(placed(base))
+        packed = [{d: p} for d in range(rank) for p in space.packs] if base or line else []
+        if space.packs_twice and rank > 1:
+            packed += [{rank - 2: p, rank - 1: q} for p, q in product(space.packs, repeat=2)]
+        for packs in packed:
+            found.add(placed(base | {d: (*base.get(d, _UNSPLIT)[:2], p) for d, p in packs.items()}))
+    for d in range(rank)[-2:]:
+        if space.few_lanes or shape[d] % LANES:
+            found.update(placed({d: (count, 1, 1)}) for count in (2, 4, 8))
+    for digits in space.lanes:
+        for size in range(1, min(len(digits), rank, 3) + 1):
+            for some, dims in product(permutations(digits, size), permutations(range(rank), size)):
+                found.add(placed(dict(zip(dims, some, strict=True))))
+    return sorted(
+        lanes
+        for lanes in found
+        if all(extent % (n * run) == 0 for extent, (n, _, run) in zip(shape, lanes, strict=True))
+    )
+
+
+def _tiles(space: Space, shape: Shape, lanes: tuple[Digit, ...]) -> Iterator[Shape]:
+    options = []
+    for d, (extent, (count, _, run)) in enumerate(zip(shape, lanes, strict=True)):
+        unit, place = count * run, len(shape) - d
+        most = extent if place == 1 else _LARGEST_TILE if place == 2 else unit
+        sizes = [n for n in divisors(extent) if n % unit == 0]
+        options.append([n for n in sizes if n <= most or n == unit or n in space.tiles])
+    return product(*options)
+
+
+@remembered
+def layouts(
+    space: Space, shape: Shape, subgroups: int, workgroup: bool, blocked: bool
+) -> tuple[Tiling, NDArray[np.int64], NDArray[np.int64]]:
+    """Every candidate for a value, as columns.
+
+    Also numbers each row's grid and lanes together, and its tile.
+    """
+    grids = [[(1, 1, extent) for extent in shape]]
+    if workgroup:
+        grids = list(_grids(space, shape, subgroups, any_order=len(shape) <= 4))
+        if len(grids) > _MOST_GRIDS:
+            grids = list(_grids(space, shape, subgroups, any_order=False))
+        grids += sorted(list(g) for s, g in space.grids if s == shape and list(g) not in grids)
+    patterns = _lanes(space, shape)
+    tiles = [
+        [(inst, *digit, number) for inst, digit in zip(tile, lanes, strict=True)]
+        for number, lanes in enumerate(patterns)
+        for tile in (_tiles(space, shape, lanes) if blocked else [shape])
+    ]
+    outer, inner = np.array(grids, np.int32), np.array(tiles, np.int32)
+    grid, tile = np.nonzero((outer[:, None, :, 2] % inner[None, :, :, 0] == 0).all(axis=2))
+    count_rows(len(grid))
+    tiling = tuple(
+        Axis(*(outer[grid, d, f] for f in range(3)), *(inner[tile, d, f] for f in range(4)))
+        for d in range(len(shape))
+    )
+    return tiling, grid * len(patterns) + inner[tile, 0, 4], tile

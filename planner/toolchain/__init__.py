@@ -1,0 +1,1 @@
+"""Text through a real compiler: lower it, count its messages, simulate it."""

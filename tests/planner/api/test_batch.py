@@ -1,0 +1,70 @@
+import multiprocessing
+import signal
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from xeplan.planner import InputError, Request, batch, plan, plan_many, read
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+GEMM, SLICED = EXAMPLES / "gemm.mlir", EXAMPLES / "sliced.mlir"
+SOURCES = [GEMM, "not ( mlir", read(SLICED), EXAMPLES / "absent.mlir", SLICED.read_text()]
+
+
+def statuses(results):
+    return [result.report.kernels[0].status for result in results]
+
+
+def assert_as_serial(results):
+    assert statuses(results) == ["optimal", "error", "optimal", "error", "optimal"]
+    assert results[::2] == [plan(source, grf=128) for source in SOURCES[::2]]
+
+
+def test_own_workers_give_the_serial_results_in_order():
+    seen = {}
+    results = plan_many(SOURCES, jobs=2, on_result=seen.__setitem__, grf=128)
+    assert_as_serial(results)
+    assert seen == dict(enumerate(results))
+
+
+def test_a_process_pool():
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert_as_serial(plan_many(SOURCES, Request(grf=128), executor=pool))
+
+
+def test_a_dask_cluster_on_loopback(tmp_path):
+    from distributed import Client, LocalCluster
+
+    cluster = LocalCluster(
+        n_workers=1,
+        threads_per_worker=2,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # its health routes still listen
+        local_directory=str(tmp_path),
+    )
+    with cluster, Client(cluster) as client:
+        assert_as_serial(plan_many(SOURCES, executor=client.get_executor(), grf=128))
+
+
+def signals_itself(program, request):
+    if program.name.startswith("SIG"):
+        signal.raise_signal(signal.Signals[program.name])
+    return plan(program, request)
+
+
+@pytest.mark.parametrize(("name", "said"), [("SIGKILL", "signal 9"), ("SIGSTOP", "no answer")])
+def test_a_killed_or_hung_worker_costs_one_file(monkeypatch, name, said):
+    short = {"SIGSTOP": 2}
+    monkeypatch.setattr(batch.Task, "patience", lambda task, _: short.get(task.name, 100))
+    tasks = [batch.Task(file, SLICED.read_text()) for file in ("before", name, "after")]
+    results = batch.run_tasks(tasks, signals_itself, Request(), jobs=1)
+    assert statuses(results) == ["optimal", "unknown", "optimal"]
+    assert results[1].summary.startswith(f"{name}:1:1: error:") and said in results[1].summary
+
+
+def test_misuse_is_refused():
+    for sources, options in ((GEMM, {}), ([GEMM], {"jobs": 0}), ([GEMM], {"colour": 1})):
+        with pytest.raises(InputError):
+            plan_many(sources, **options)

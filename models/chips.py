@@ -82,6 +82,13 @@ class Surface(Frozen):
     width_multiple: Size
     least_pitch: Size
     pitch_multiple: Size
+    # The most bytes in a row or a pitch, and the most rows.
+    most_extent: Annotated[int, Field(gt=0, le=2**31)] = 2**24
+    # Where a row of a block may start.
+    column_alignment: Size = 4
+    # Where a 1-D block read and a 1-D block write may start (Khronos, `cl_intel_subgroups`).
+    read_alignment: Size = 4
+    write_alignment: Size = 16
 
 
 class Chip(Frozen):

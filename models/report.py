@@ -8,8 +8,9 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from xeplan.models.base import Frozen
+from xeplan.models.compilers import Llvm
 from xeplan.models.errors import Diagnostic, NoPlanError
-from xeplan.models.request import Level, Llvm
+from xeplan.models.request import Level
 
 Status = Literal["optimal", "feasible", "unsatisfiable", "unknown", "error"]
 Kind = Literal["regroup", "lane", "slm"]

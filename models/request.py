@@ -7,9 +7,9 @@ from pydantic import BeforeValidator, Field
 from xeplan.models import limits
 from xeplan.models.base import Frozen
 from xeplan.models.chips import Chip
+from xeplan.models.compilers import COMPILERS, Compiler, Llvm
 
 Level = Literal["workgroup", "subgroup"]
-Llvm = Literal["main", "22"]
 Move = Literal["lane", "slm"]
 _Weight = Annotated[int, Field(ge=0, le=10**6, strict=True)]
 
@@ -76,13 +76,22 @@ class Request(Frozen):
     time_limit: Annotated[float, Field(gt=0, le=10**6)] = 60
     weights: Weights = Weights()
 
+    @property
+    def compiler(self) -> Compiler:
+        """The record of `llvm`, with the patches that the request names."""
+        found = COMPILERS[self.llvm]
+        if self.long_vectors:
+            found = found.model_copy(update={"long_vectors": True})
+        if self.donor_scheme and found.folds_lane_data:
+            patterns = found.lane_patterns | {"donor scheme"}
+            found = found.model_copy(update={"lane_patterns": patterns})
+        return found
+
 
 class Setting(Frozen):
     """A request with every open point settled for one kernel."""
 
-    llvm: Llvm = "main"
-    long_vectors: bool = False
-    donor_scheme: bool = False
+    compiler: Compiler = Compiler()
     chip: Chip
     level: Level
     # The workgroup's subgroups, at either level.

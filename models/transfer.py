@@ -13,7 +13,7 @@ from xeplan.models.layout import Shape
 from xeplan.models.report import Kind
 from xeplan.models.schedule import Schedule
 
-Compiler = Literal["main", "main+donor", "22"]
+Build = Literal["main", "main+donor", "22"]
 
 
 class Hop(Frozen):
@@ -62,7 +62,7 @@ class Transfer(Frozen):
     # For a lane conversion the general schedule's; through SLM, that of LLVM main's route.
     work: dict[str, int]
     cost: int
-    targets: dict[Compiler, Lowering]
+    targets: dict[Build, Lowering]
     notes: list[str] = Field(default_factory=list)
     # The rest is None through SLM, and where a side has no lanes. A subgroup has `tiles` tiles.
     tile: Shape | None = None

@@ -67,7 +67,7 @@ class Job:
             file=kernel.file,
             name=kernel.name,
             line=kernel.function.line,
-            target=setting.llvm,
+            target=setting.compiler.name,
             chip=setting.chip.name,
             level=setting.level,
             subgroups=setting.subgroups,

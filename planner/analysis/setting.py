@@ -55,9 +55,7 @@ def settle(
         )
         notes.append(kernel.function.diagnostic("warning", message))
     setting = Setting(
-        llvm=request.llvm,
-        long_vectors=request.long_vectors,
-        donor_scheme=request.donor_scheme,
+        compiler=request.compiler,
         chip=chip,
         level=level,
         subgroups=subgroups,

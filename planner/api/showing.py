@@ -29,7 +29,7 @@ from xeplan.planner.report.text import printable
 ALTERNATIVES = 5
 
 
-def show_html(source: api.Input, request: Request | None = None, **options: Any) -> str:
+def show_html(source: commands.Input, request: Request | None = None, **options: Any) -> str:
     """One self-contained page on the plans of `source`, or on why a kernel has none.
 
     `options` are fields of `Request`. InputError is raised if the file or request cannot be read.

@@ -49,7 +49,7 @@ def check_block(cx: Context, op: Op) -> None:
         cx.error(op, f"no instruction can {verb} {what} through `{descriptor.name}`: {fault}")
         return
     count = prod(tile) * kind.array_length // 16
-    stock = not cx.main and not cx.setting.long_vectors
+    stock = not cx.compiler.long_vectors
     if stock and verb != "prefetch" and count > _LANE_ELEMENTS_ON_22:
         cx.warn(
             op,
@@ -80,7 +80,9 @@ def _delivers(cx: Context, row: Block, lane: Grid) -> bool:
     """Whether the message puts each element in the lane and register that `lane` claims."""
     spellings = [row.lane_data]
     # These fill the same registers as a run of single elements would.
-    if cx.main and (row.variant == "transpose" or (row.variant, row.bits) == ("transform", 8)):
+    if cx.compiler.folds_lane_data and (
+        row.variant == "transpose" or (row.variant, row.bits) == ("transform", 8)
+    ):
         spellings += [(1, 1)] * (row.bits >= 8)
     return any(lane.axes == lanes_of(len(lane.axes), row.lane_layout, d).axes for d in spellings)
 
@@ -103,7 +105,9 @@ def _block_fault(cx: Context, op: Op, descriptor: Value, form: Form) -> str | No
         # The peephole pass cuts a packed transposed load into legal ones.
         if lane and lane.data[-1] > 1:
             fitting = [row for row in wide if row.variant == "transpose"]
-        elif cx.main and (fitting := [r for r in wide if r.width == 16 and max(r.counts) > 1]):
+        elif cx.compiler.forms_arrays and (
+            fitting := [r for r in wide if r.width == 16 and max(r.counts) > 1]
+        ):
             count = width // 16
             if fault := _array_fault(cx, op, descriptor, form):
                 return f"blocks are 16 wide, and {fault}"
@@ -175,7 +179,7 @@ def _check_descriptor(cx: Context, op: Op, descriptor: Value) -> None:
     own, typed = written(op, "layout"), descriptor.type.layout
     if own and typed and own != typed:
         cx.error(op, f"the layout of {op.name} differs from that of `{descriptor.name}`'s type")
-    elif own and not typed and not cx.main and cx.workgroup:
+    elif own and not typed and cx.compiler.layout_in_descriptor and cx.workgroup:
         cx.error(op, f"LLVM 22 needs the layout in the type of `{descriptor.name}` too")
 
 

@@ -15,7 +15,12 @@ from xeplan.planner.checker.layouts import described
 def missing(cx: Context, op: Op) -> str | None:
     """What an op lacks, so that somebody else would have to choose it."""
     if op.name not in ANCHORS:
-        carries = cx.workgroup and not cx.main and not op.regions and not described(op)
+        carries = (
+            cx.workgroup
+            and not cx.compiler.propagates_layouts
+            and not op.regions
+            and not described(op)
+        )
         bare = [v for v in op.results if v.type.is_vector and carries and not _dropped(cx, op)]
         keys = (f"layout_result_{value.index}" for value in bare)
         return next((key for key in keys if written(op, key) is None), None)
@@ -28,9 +33,13 @@ def missing(cx: Context, op: Op) -> str | None:
         form = form_of(layout)
         if cx.workgroup and not form.sg:
             return f"sg_layout and sg_data in its {key}"
-        if cx.main and not form.lane:
+        if cx.compiler.propagates_layouts and not form.lane:
             return f"lane_layout and lane_data in its {key}"
-        if cx.main and not form.inst and (cx.blocked or _needs_blocking(cx, op, key, value)):
+        if (
+            cx.compiler.propagates_layouts
+            and not form.inst
+            and (cx.blocked or _needs_blocking(cx, op, key, value))
+        ):
             return f"inst_data in its {key}"
     return None
 

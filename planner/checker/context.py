@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from xeplan.models.compilers import Compiler
 from xeplan.models.errors import Diagnostic, Severity
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.models.layout import AnyLayout, Layout, Slice
@@ -59,8 +60,12 @@ class Context:
     slm: dict[Op, int] = field(default_factory=dict)
 
     @cached_property
-    def main(self) -> bool:
-        return self.setting.llvm == "main"
+    def compiler(self) -> Compiler:
+        return self.setting.compiler
+
+    @property
+    def donor_scheme(self) -> bool:
+        return "donor scheme" in self.compiler.lane_patterns
 
     @cached_property
     def workgroup(self) -> bool:
@@ -79,7 +84,11 @@ class Context:
 
     def chooses_tile(self, form: Form) -> bool:
         """Whether the compiler picks the inst_data. LLVM 22 cannot mix its own with the user's."""
-        return not form.inst and self.blocked and (self.main or not self.has_inst_data)
+        return (
+            not form.inst
+            and self.blocked
+            and (self.compiler.propagates_layouts or not self.has_inst_data)
+        )
 
     @cached_property
     def free(self) -> set[Value]:
@@ -114,4 +123,4 @@ class Context:
 
     def suspect(self, op: Op, message: str) -> None:
         """A miscompile that is measured on LLVM 22, and on main only read from the source."""
-        self.report(op, "warning" if self.main else "error", message)
+        self.report(op, "error" if self.compiler.warp_distribution else "warning", message)

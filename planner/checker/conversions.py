@@ -63,12 +63,14 @@ def _mismatch(cx: Context, op: Op, value: Value, have: Form, need: Form) -> Find
     if have.inst and need.inst and have.inst != need.inst:
         change = f"it comes in {spell(have.inst)} tiles and is needed in {spell(need.inst)}"
     elif have.lane and need.lane and have.lane.data != need.lane.data:
-        if not cx.main and same_registers(have.lane, need.lane, have.tile(shape)):
+        if not cx.compiler.propagates_layouts and same_registers(
+            have.lane, need.lane, have.tile(shape)
+        ):
             return None
         change = f"it has lane_data {list(have.lane.data)} and needs {list(need.lane.data)}"
     else:
         return None
-    if not cx.main:
+    if not cx.compiler.propagates_layouts:
         return "error", change
     if lane_owners(have, shape) and lane_owners(need, shape):
         sides = _side(have, shape), _side(need, shape)
@@ -84,7 +86,7 @@ def check_operands(cx: Context, op: Op) -> None:
     for index, need in cx.needs[op].items():
         value = op.operands[index]
         have = cx.of(value)
-        if cx.main and value in cx.free:
+        if cx.compiler.propagates_layouts and value in cx.free:
             continue
         if _crosses_range(cx, op, value) or have == need:
             continue
@@ -131,7 +133,7 @@ def check_conversion(cx: Context, op: Op) -> None:
     found: Finding | None
     if bool(source.sg) != bool(cx.form(op, "target_layout").sg) and "input_layout" in op.attrs:
         found = "error", "only one side has an sg_layout"
-    elif not cx.main:
+    elif cx.compiler.warp_distribution:
         fault = _fault_on_22(source, target, shape, gap)
         found = ("error", fault) if fault else None
     elif gap and _looks_alike(op):
@@ -140,7 +142,7 @@ def check_conversion(cx: Context, op: Op) -> None:
         cx.slm[op] = value.type.size * max(value.type.bits // 8, 1)
         found = _through_slm(cx, value, sides[0], target)
     else:
-        found = lower(*sides, source.block(shape), value.type.bits, cx.setting.donor_scheme)
+        found = lower(*sides, source.block(shape), value.type.bits, cx.donor_scheme)
     if found:
         verdict = "does not lower" if found[0] == "error" else "is at risk"
         cx.report(op, found[0], f"the conversion of `{value.name}` {verdict}: {found[1]}")
@@ -181,7 +183,7 @@ def _through_slm(cx: Context, value: Value, source: Side, target: Form) -> Findi
     if not distributes(lane, block):
         return "warning", f"the store into SLM cannot deal rows of {block[-1]} out to 16 lanes"
     default = _side(Form(source.form.sg, lane.unit, lane), block)
-    found = lower(source, default, block, kind.bits, cx.setting.donor_scheme)
+    found = lower(source, default, block, kind.bits, cx.donor_scheme)
     if found is None or value in cx.free:
         return None
     # Any other producer adopts the store's lanes.

@@ -113,11 +113,17 @@ def _reduction_source(cx: Context, op: Op, result: Form) -> Form:
     shape, dims = op.operands[0].type.shape, reduced_dims(op)
     plain = lanes_of(len(shape), (min(16, shape[-1]),), (1,))
     if not op.results[0].type.is_vector:
-        sg = scalar_grid(shape, len(cx.ids(op))) if cx.workgroup and cx.main else None
+        sg = (
+            scalar_grid(shape, len(cx.ids(op)))
+            if cx.workgroup and cx.compiler.derives_reductions
+            else None
+        )
         plain = lanes_of(len(shape), (min(16, (sg.data if sg else shape)[-1]),), (1,))
-        return Form(sg, plain.unit if cx.blocked and cx.main else None, plain)
+        return Form(
+            sg, plain.unit if cx.blocked and cx.compiler.derives_reductions else None, plain
+        )
     sg, lane = parent_of(result.sg, dims), parent_of(result.lane, dims)
-    if not cx.main:
+    if not cx.compiler.derives_reductions:
         return Form(lane=lane or plain)
     if sg:
         # The compiler spreads a reduced dimension over all its subgroups, whatever was written.

@@ -29,14 +29,14 @@ def instruction(cx: Context, op: Op) -> Dpas | None:
 def check_dpas(cx: Context, op: Op) -> None:
     values = {key: value for key, value in described(op).items() if value.type.is_vector}
     row = instruction(cx, op)
-    if op.name == "xegpu.dpas_mx" and not cx.main:
+    if op.name == "xegpu.dpas_mx" and not cx.compiler.dpas_mx:
         cx.error(op, "LLVM 22 has no xegpu.dpas_mx")
         return
     if row is None:
         a, b, result = (value.type.element for value in (*op.operands[:2], op.results[0]))
         cx.error(op, f"{cx.setting.chip.name} has no {op.name} of {a} by {b} into {result}")
         return
-    if cx.main and "acc" not in op.attrs["roles"]:
+    if cx.compiler.needs_accumulator and "acc" not in op.attrs["roles"]:
         cx.warn(op, f"lane distribution expects {op.name} to have an accumulator; give it zeros")
     if op.name == "xegpu.dpas_mx" and len(values) < 5:
         cx.warn(op, "the compiler lowers xegpu.dpas_mx only with both scales, as vectors")

@@ -36,7 +36,7 @@ def read_layouts(cx: Context) -> None:
     reported: set[tuple[AnyLayout, str]] = set()
     for op in cx.kernel.ops:
         values = described(op)
-        if not values and not cx.main and not op.regions:
+        if not values and not cx.compiler.propagates_layouts and not op.regions:
             values = {f"layout_result_{v.index}": v for v in op.results if v.type.is_vector}
         for key, value in values.items():
             layout, shape = written(op, key), value.type.shape
@@ -44,7 +44,11 @@ def read_layouts(cx: Context) -> None:
                 continue
             form = form_of(layout)
             # LLVM 22 wants a reduction's parent layout repeated, unclamped, on its Nx1 form.
-            if not cx.main and key.startswith("layout_result") and layout.rank == len(shape):
+            if (
+                not cx.compiler.propagates_layouts
+                and key.startswith("layout_result")
+                and layout.rank == len(shape)
+            ):
                 form = form.clamped(tuple(1 if s == 1 else sys.maxsize for s in shape))
             fault = _fault(cx, op, layout, form, shape)
             if fault is None:
@@ -69,16 +73,21 @@ def _fault(cx: Context, op: Op, layout: AnyLayout, form: Form, shape: Shape) -> 
         return f"has rank {layout.rank}, but the value is {spell(shape)}"
     if root.sg_layout and not cx.workgroup:
         return "has an sg_layout, but the kernel is at subgroup level"
-    if fault := _misfit(layout, form, shape, len(cx.ids(op)), cx.main):
+    if fault := _misfit(layout, form, shape, len(cx.ids(op)), cx.compiler.wraps_unevenly):
         return fault
     span, count = id_range(op), prod(root.sg_layout or ())
     block_op = op.name.endswith("_nd")
     if span and form.sg and (block_op or op.name.endswith("_matrix")) and count != len(span):
         return f"has {count} subgroups, but its sg_id_range has {len(span)}; they must be equal"
-    sliced = isinstance(layout, Slice) and (form.lane or not cx.main)
+    sliced = isinstance(layout, Slice) and (form.lane or not cx.compiler.propagates_layouts)
     if sliced and op.name.startswith(("xegpu.load_nd", "xegpu.store_nd", "xegpu.dpas")):
         return "is a slice, and block accesses and dpas lower only with plain layouts"
-    if block_op and not cx.main and form.sg and not _verifies_on_22(form.sg, shape):
+    if (
+        block_op
+        and not cx.compiler.wraps_unevenly
+        and form.sg
+        and not _verifies_on_22(form.sg, shape)
+    ):
         return (
             f"has sg_layout {list(form.sg.counts)} and sg_data {list(form.sg.data)}, "
             f"which LLVM 22 refuses on a {spell(shape)} descriptor"
@@ -87,7 +96,9 @@ def _fault(cx: Context, op: Op, layout: AnyLayout, form: Form, shape: Shape) -> 
 
 
 @lru_cache(maxsize=4096)
-def _misfit(layout: AnyLayout, form: Form, shape: Shape, subgroups: int, main: bool) -> str | None:
+def _misfit(
+    layout: AnyLayout, form: Form, shape: Shape, subgroups: int, uneven: bool
+) -> str | None:
     root = layout.flatten()[0]
     for level, grid, ids, noun in (
         ("sg", form.sg, range(subgroups), "subgroups"),
@@ -98,7 +109,7 @@ def _misfit(layout: AnyLayout, form: Form, shape: Shape, subgroups: int, main: b
         if grid is None:
             continue
         whole = shape if level == "sg" else form.tile(shape)
-        if not (distributes(grid, whole) or (level == "sg" and not main and _wraps(grid, whole))):
+        if not (distributes(grid, whole) or (level == "sg" and not uneven and _wraps(grid, whole))):
             fields = f"sg_layout {list(counts)} and sg_data {list(data)}"
             fields = fields if level == "sg" else spell_lanes(grid)
             return (

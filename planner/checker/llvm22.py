@@ -11,7 +11,7 @@ from xeplan.planner.checker.forms import UNKNOWN, spell
 
 
 def check_on_22(cx: Context, op: Op) -> None:
-    if cx.main:
+    if not cx.compiler.warp_distribution:
         return
     checks = [_function, _accumulator, _packed_row]
     checks += [_too_small, _spelling, _merged_descriptor] * cx.blocked + [

@@ -254,8 +254,8 @@ class _Order:
 
 def _check_barriers(cx: Context, scalars: Scalars) -> None:
     """An exchange through SLM has a barrier inside, and needs one more before it runs again."""
-    divergent = scalars.divergent() if cx.slm and cx.main else set()
-    for op in cx.slm if cx.main else ():
+    divergent = scalars.divergent() if cx.slm and cx.compiler.converts_through_slm else set()
+    for op in cx.slm if cx.compiler.converts_through_slm else ():
         what = "conversion" if op.name == "xegpu.convert_layout" else "reduction"
         lead = f"the {what} of `{op.operands[0].name}` goes through SLM"
         loop = next((outer for outer in op.ancestors() if outer.name in _LOOPS), None)

@@ -45,18 +45,20 @@ def slm_access_fault(cx: Context, form: Form, kind: Type, contiguous: int | None
     tile, lane = form.tile(kind.shape), form.lane
     if lane is None or cx.chooses_tile(form) or not distributes(lane, tile):
         return None
-    if cx.main and tile != lane.unit:
+    if not cx.compiler.matrix_by_columns and tile != lane.unit:
         return f"has {spell(tile)} tiles, but {spell_lanes(lane)} make one of {spell(lane.unit)}"
     held = fragment_shape(lane, tile)
     for d, count in enumerate(held):
         scattered = lane.counts[d] > 1 and count > lane.data[d]
         if count > 1 and (d != contiguous or scattered):
             return f"gives each lane {spell(held)} elements that are not adjacent in memory"
-    limit = cx.setting.chip.gather_bytes if cx.main else _COLUMN_BYTES_ON_22
+    limit = (
+        cx.setting.chip.gather_bytes if not cx.compiler.matrix_by_columns else _COLUMN_BYTES_ON_22
+    )
     size = prod(held) * kind.bits // 8
     if size > limit:
         return f"moves {size} bytes a lane, and the limit is {limit}"
-    if not cx.main and prod(held) == 1:
+    if cx.compiler.matrix_by_columns and prod(held) == 1:
         return "moves one element a lane, which crashes LLVM 22"
     return None
 

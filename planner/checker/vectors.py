@@ -108,7 +108,9 @@ def check_part(cx: Context, op: Op) -> None:
             f"element {list(element[-len(part.type.shape) :])} of `{part.name}` is in {here}, "
             f"but its place in `{whole.name}` is in {there}",
         )
-    elif cx.main and (fault := _slicing_fault(op, outer.lane, size if extract else shape)):
+    elif not cx.compiler.warp_distribution and (
+        fault := _slicing_fault(op, outer.lane, size if extract else shape)
+    ):
         cx.error(op, f"{op.name} of `{part.name}` does not lower: {fault}")
 
 
@@ -159,7 +161,12 @@ def check_reduction(cx: Context, op: Op) -> None:
     if op.name == "vector.reduction" and (cx.blocked or shape[0] % 16):
         cx.error(op, f"{lead} lowers only unblocked at subgroup level, on a multiple of 16")
         return
-    if cx.main and cx.workgroup and not result.type.is_vector and not cx.needs[op][0].sg:
+    if (
+        cx.compiler.derives_reductions
+        and cx.workgroup
+        and not result.type.is_vector
+        and not cx.needs[op][0].sg
+    ):
         count = len(cx.ids(op))
         cx.error(op, f"{lead} to a scalar cannot deal {spell(shape)} out to {count} subgroups")
         return
@@ -167,7 +174,12 @@ def check_reduction(cx: Context, op: Op) -> None:
         _across_subgroups(cx, op, form.sg, lead)
     if form.lane:
         _across_lanes(cx, op, form, form.lane, lead)
-    if form.sg and not cx.main and result.type.is_vector and op not in cx.slm:
+    if (
+        form.sg
+        and not cx.compiler.derives_reductions
+        and result.type.is_vector
+        and op not in cx.slm
+    ):
         left = form.sg.without(dims)
         if gap := subgroup_gap(left, cx.of(result).sg, result.type.shape, cx.ids(op)):
             cx.error(op, f"{lead} does not give `{result.name}` its layout: {gap}")
@@ -176,7 +188,7 @@ def check_reduction(cx: Context, op: Op) -> None:
 def _across_subgroups(cx: Context, op: Op, grid: Grid, lead: str) -> None:
     kind, dims = op.operands[0].type, reduced_dims(op)
     shape, rounds = kind.shape, grid.rounds(kind.shape)
-    if cx.main and not distributes(grid, shape):
+    if cx.compiler.derives_reductions and not distributes(grid, shape):
         cx.error(op, f"{lead} gets blocks of {spell(grid.data)}, which do not fit {spell(shape)}")
         return
     split = [d for d in dims if grid.counts[d] > 1 and grid.data[d] < shape[d]]
@@ -188,7 +200,7 @@ def _across_subgroups(cx: Context, op: Op, grid: Grid, lead: str) -> None:
         return
     partials = prod(grid.counts[d] if d in dims else s for d, s in enumerate(shape))
     cx.slm[op] = partials * max(kind.bits // 8, 1)
-    if not cx.main:
+    if not cx.compiler.reduces_across_subgroups:
         cx.error(op, f"{lead} spans {grid.counts[split[0]]} subgroups, which LLVM 22 cannot do")
     elif kind.bits % 8 or kind.element == "index":
         cx.error(op, f"{lead} goes through SLM, which cannot hold {kind.element}")
@@ -215,20 +227,23 @@ def _across_lanes(cx: Context, op: Op, form: Form, lane: Grid, lead: str) -> Non
         return
     used = max(axis.owners * axis.stride for axis in lane.axes)
     spare = used < 16 and len(shape) - 1 in reduced_dims(op) and block[-1] > lane.unit[-1]
-    if cx.main and spare:
+    if cx.compiler.derives_reductions and spare:
         cx.warn(op, f"{lead} uses {used} lanes, and the compiler may hand its rows to all 16")
     for d in reduced_dims(op):
         axis = lane.axes[d]
         if axis.owners == 1 or tile[d] == axis.data:
             continue
-        if not cx.main and tile[d] < block[d]:
+        if cx.compiler.warp_distribution and tile[d] < block[d]:
             # Narrower tiles did lower where a conversion had regrouped them for this op alone.
             maker = op.operands[0].op
             regrouped = maker and cx.form(maker, "input_layout").inst not in (None, tile)
             alone = len(cx.kernel.uses(op.operands[0])) == 1 and distributes(lane, tile)
             message = f"{lead} needs inst_data over all {block[d]} columns on LLVM 22"
             cx.report(op, "warning" if regrouped and alone else "error", message)
-        elif not cx.main and "intel_reqd_sub_group_size" not in cx.kernel.function.attrs:
+        elif (
+            cx.compiler.warp_distribution
+            and "intel_reqd_sub_group_size" not in cx.kernel.function.attrs
+        ):
             cx.error(op, f"{lead} shuffles, so the kernel needs intel_reqd_sub_group_size = 16")
-        elif cx.main and (axis.stride > 1 or axis.data > 1):
+        elif not cx.compiler.warp_distribution and (axis.stride > 1 or axis.data > 1):
             cx.warn(op, f"{lead} shuffles as if each of its adjacent lanes held one element")

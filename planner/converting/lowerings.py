@@ -194,7 +194,7 @@ def _notes(
     start, end = tilings(shape, source, target)
     if not same_subgroups(start, end) and kind_of(shape, source, target) != "slm":
         yield "the blocks differ, so it goes through SLM although no element changes its subgroup"
-    if setting.llvm == "22" and not same_tile(start, end):
+    if setting.compiler.warp_distribution and not same_tile(start, end):
         yield "only from a load to smaller tiles, or into a reduction"
     untiled = setting.level == "subgroup" and not has(source, "inst_data")
     if untiled and any(has(stop, "inst_data") for stop in chain):

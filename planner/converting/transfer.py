@@ -10,7 +10,7 @@ from xeplan.models.errors import InputError
 from xeplan.models.layout import AnyLayout, Shape
 from xeplan.models.request import Request, Setting
 from xeplan.models.tiling import instructions, per_subgroup, tiling_of, with_tile
-from xeplan.models.transfer import Compiler, Lowering, Scheduled, Transfer
+from xeplan.models.transfer import Build, Lowering, Scheduled, Transfer
 from xeplan.models.types import Type, vector
 from xeplan.planner.api.commands import request_with
 from xeplan.planner.conversions.costs import cost_of
@@ -22,8 +22,8 @@ from xeplan.planner.rules.base import cache_lines, either
 from xeplan.solvers.donor import MAX_ELEMENTS, solve_donor
 from xeplan.solvers.schedule import schedule
 
-_COMPILERS: dict[Compiler, dict[str, object]] = {
-    "main": {"llvm": "main"},
+_REQUESTS: dict[Build, dict[str, object]] = {
+    "main": {"llvm": "main", "donor_scheme": False},
     "main+donor": {"llvm": "main", "donor_scheme": True},
     "22": {"llvm": "22"},
 }
@@ -47,11 +47,11 @@ def convert(
     value = typed_vector(type)
     source = typed_layout(source, value.shape, "the source layout")
     target = typed_layout(target, value.shape, "the target layout")
-    setting = _setting(request_with(request, options), source, target)
-    targets = {
-        name: lowering(value, source, target, setting.model_copy(update=keys))
-        for name, keys in _COMPILERS.items()
-    }
+    request = request_with(request, options)
+    setting, targets = _setting(request, source, target), {}
+    for name, keys in _REQUESTS.items():
+        built = setting.model_copy(update={"compiler": request.model_copy(update=keys).compiler})
+        targets[name] = lowering(value, source, target, built)
     kind = kind_of(value.shape, source, target)
     found: dict[str, Any]
     if kind == "slm":

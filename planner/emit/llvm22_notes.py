@@ -25,7 +25,7 @@ def notes(spelled: Spelled) -> list[Diagnostic]:
         if (why := op.attrs.get("inserted"))
     ]
     found += [note for placed in spelled.placed if not placed.copy for note in _respelled(placed)]
-    for converted in () if spelled.mode.setting.long_vectors else spelled.converted:
+    for converted in () if spelled.mode.setting.compiler.long_vectors else spelled.converted:
         value, step = converted.value, converted.step
         if value.op and value.type.element == "bf16" and step.start != step.end:
             message = (
@@ -33,7 +33,7 @@ def notes(spelled: Spelled) -> list[Diagnostic]:
                 "unless it is patched (`--long-vectors`)"
             )
             found.append(value.op.diagnostic("warning", message))
-    return found + list(() if spelled.mode.setting.long_vectors else _joined(spelled))
+    return found + list(() if spelled.mode.setting.compiler.long_vectors else _joined(spelled))
 
 
 def _joined(spelled: Spelled) -> Iterator[Diagnostic]:

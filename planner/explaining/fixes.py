@@ -240,8 +240,8 @@ def _retarget(job: Job, conflict: list[Fact]) -> Iterator[_Proposal]:
         yield _Proposal(
             "level", "plan a workgroup kernel: `--level workgroup`", {"level": "workgroup"}
         )
-    other = "22" if job.setting.llvm == "main" else "main"
+    other = "22" if job.request.llvm == "main" else "main"
     yield _Proposal("target", f"plan for LLVM {other}: `--llvm {other}`", {"llvm": other})
-    if other == "22" and "conversion.lowers" in rules and not job.setting.donor_scheme:
+    if other == "22" and "conversion.lowers" in rules and not job.request.donor_scheme:
         message = "if your compiler carries the whole donor scheme, pass `--donor-scheme`"
         yield _Proposal("target", message, {"donor_scheme": True})

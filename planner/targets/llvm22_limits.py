@@ -95,7 +95,7 @@ def _rank(site: Site, rule: Rule) -> None:
 
 
 def _spirv(site: Site, rule: Rule) -> None:
-    if site.mode.setting.long_vectors:
+    if site.mode.setting.compiler.long_vectors:
         return
 
     def prefer(name: str, what: str, claim: Claim) -> None:

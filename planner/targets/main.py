@@ -85,7 +85,7 @@ class _Main(Target):
         return rows, columns._replace(inst=width)
 
     def lane_cases(self, edge: Edge) -> Sequence[LaneCase]:
-        donor = (DONOR,) if edge.mode.setting.donor_scheme else ()
+        donor = (DONOR,) if "donor scheme" in edge.mode.setting.compiler.lane_patterns else ()
         return (REPACK, *(RANK_TWO if len(edge.shape) == 2 else ()), *donor)
 
     def notes(self, spelled: Spelled) -> list[Diagnostic]:

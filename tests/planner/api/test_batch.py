@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from xeplan.planner import InputError, Request, batch, plan, plan_many, read
+from xeplan.planner import InputError, Request, plan, plan_many, read
+from xeplan.planner.api import batch
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 GEMM, SLICED = EXAMPLES / "gemm.mlir", EXAMPLES / "sliced.mlir"

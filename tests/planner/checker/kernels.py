@@ -1,7 +1,7 @@
 """Small model-written kernels for the checker's tests, built line by line."""
 
+from tests.support.settings import setting_for
 from xeplan.models.chips import CHIPS
-from xeplan.models.request import Setting
 from xeplan.planner.checker import check_kernel, is_complete
 from xeplan.planner.mlir.reader import read_source
 
@@ -29,7 +29,7 @@ class Kernel:
 
     def __init__(self, subgroups=1, chip="bmg", **options):
         level = "workgroup" if subgroups > 1 else "subgroup"
-        self.setting = Setting(chip=CHIPS[chip], level=level, subgroups=subgroups, **options)
+        self.setting = setting_for(chip=CHIPS[chip], level=level, subgroups=subgroups, **options)
         self.arguments, self.lines, self.types = {}, [], {}
 
     def add(self, line):

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from tests.support.needs import shared
+from tests.support.settings import setting_for
 from xeplan.models.chips import CHIPS
-from xeplan.models.request import Setting
 from xeplan.planner.checker import check_kernel, is_complete
 from xeplan.planner.mlir.reader import read_source
 
@@ -25,7 +25,7 @@ def findings(name, text=None, severity="error", **options):
     (kernel,) = read_source(text or TEXTS[name]).kernels
     level = "subgroup" if name.startswith("sg_") else "workgroup"
     options = {"long_vectors": True, "subgroups": kernel.threads // 16} | options
-    setting = Setting(llvm="22", chip=CHIPS["bmg"], level=level, **options)
+    setting = setting_for(llvm="22", chip=CHIPS["bmg"], level=level, **options)
     assert is_complete(kernel, setting)
     return [d.message for d in check_kernel(kernel, setting) if d.severity == severity]
 
@@ -104,7 +104,7 @@ def test_scrambled_layouts_never_raise(llvm):
         )
         for kernel in read_source(text).kernels:
             level, subgroups = rng.choice([("workgroup", 32), ("workgroup", 6), ("subgroup", 1)])
-            setting = Setting(llvm=llvm, chip=CHIPS["cri"], level=level, subgroups=subgroups)
+            setting = setting_for(llvm=llvm, chip=CHIPS["cri"], level=level, subgroups=subgroups)
             assert all(d.line <= text.count("\n") for d in check_kernel(kernel, setting))
             checked += 1
     assert checked > 100

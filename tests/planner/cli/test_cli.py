@@ -10,6 +10,7 @@ import z3
 
 from tests.support import needs
 from xeplan.planner import Report, cli, plan
+from xeplan.planner.api import commands
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 XEPLAN = [sys.executable, "-m", "xeplan.planner"]

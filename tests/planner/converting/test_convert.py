@@ -10,9 +10,10 @@ import pytest
 from benchmarks.coverage import delivers, measure
 from tests.planner.checker.kernels import Kernel
 from tests.support.lane_pairs import ALL, HALVES, lanes, owned, pairs
+from tests.support.settings import setting_for
 from xeplan.models.chips import CHIPS
 from xeplan.models.layout import Slice
-from xeplan.models.request import Setting, Weights
+from xeplan.models.request import Weights
 from xeplan.models.types import vector
 from xeplan.planner import cli
 from xeplan.planner.converting.lowerings import planned_steps
@@ -254,7 +255,7 @@ def test_every_chain_passes_the_checker_as_a_kernel(converted):
 
 
 def test_every_route_of_the_planner_can_be_written(converted):
-    setting = Setting(chip=CHIPS["bmg"], level="subgroup", subgroups=1)
+    setting = setting_for(chip=CHIPS["bmg"], level="subgroup", subgroups=1)
     routed = [
         found
         for tile, source, target, found in converted

@@ -1,0 +1,113 @@
+"""What a compiler lowers, and lowers right: one record for each, with one meaning for each field.
+
+The planner, the checker and the toolchain ask these facts, never a compiler's name.
+"""
+
+from typing import Literal
+
+from xeplan.models.base import Frozen
+
+Llvm = Literal["24", "22", "main"]
+DEFAULT_LLVM: Llvm = "24"
+LanePattern = Literal["repack", "extract", "extract and shuffle", "deinterleave", "donor scheme"]
+
+
+class Compiler(Frozen):
+    """The defaults are LLVM 24's."""
+
+    # As `--llvm` and the report spell it.
+    name: Llvm = "24"
+
+    # How a plan reaches it.
+
+    # Anchors and `convert_layout` carry a plan. Otherwise each op needs `layout_result_N`.
+    propagates_layouts: bool = True
+    # A workgroup's block access needs its layout in the type of its descriptor too.
+    layout_in_descriptor: bool = False
+    # Ops whose custom form changed between builds are written in generic form.
+    generic_forms: bool = True
+    # Subgroups may wrap around on an extent that their count does not divide.
+    wraps_unevenly: bool = True
+    # `dpas` lowers only with an accumulator.
+    needs_accumulator: bool = True
+    # An `array_length` load returns (H*A)xW, not AxHxW.
+    stacks_arrays: bool = True
+
+    # How it is run.
+
+    # `gpu-lower-to-xevm-pipeline` has every pass that a plan needs.
+    stock_pipeline: bool = True
+    # Lanes are distributed through `gpu.warp_execute_on_lane_0`, which has many limits of its own.
+    warp_distribution: bool = False
+    # The back end takes more than 16 elements a lane.
+    long_vectors: bool = True
+
+    # Conversions.
+
+    # A change of `lane_data` is free where each lane lists the same elements.
+    folds_lane_data: bool = True
+    # A change of subgroups goes through SLM.
+    converts_through_slm: bool = True
+    # The ways in which it moves data between lanes.
+    lane_patterns: frozenset[LanePattern] = frozenset()
+
+    # Ops.
+
+    # It works out the layout of a reduction's source by itself, from the result's.
+    derives_reductions: bool = True
+    reduces_across_subgroups: bool = True
+    # A wide `inst_data` on a block load becomes an `array_length`.
+    forms_arrays: bool = True
+    # It does so only if all the load's users and its lanes allow it.
+    checks_arrays: bool = False
+    # A block access of rank 3 or more keeps its leading offsets.
+    batched_blocks: bool = False
+    # A descriptor of a dynamic memref needs no `shape:` and `strides:`.
+    dynamic_descriptors: bool = False
+    # An SLM access gives each lane a column, not one round of a row.
+    matrix_by_columns: bool = False
+    integer_dpas: bool = False
+    dpas_mx: bool = True
+    # `arith.extf` from 8-bit floats takes any number of elements a lane, not just 16.
+    extends_any_f8: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"LLVM {self.name}"
+
+
+_LLVM_24 = Compiler()
+
+# LLVM 24 with the changes that were read from the source of September 2026.
+_MAIN = Compiler(
+    name="main",
+    lane_patterns=frozenset(("repack", "extract", "extract and shuffle", "deinterleave")),
+    checks_arrays=True,
+    batched_blocks=True,
+    dynamic_descriptors=True,
+    extends_any_f8=True,
+)
+
+_LLVM_22 = Compiler(
+    name="22",
+    propagates_layouts=False,
+    layout_in_descriptor=True,
+    generic_forms=False,
+    wraps_unevenly=False,
+    needs_accumulator=False,
+    stacks_arrays=False,
+    stock_pipeline=False,
+    warp_distribution=True,
+    long_vectors=False,
+    folds_lane_data=False,
+    converts_through_slm=False,
+    derives_reductions=False,
+    reduces_across_subgroups=False,
+    forms_arrays=False,
+    dynamic_descriptors=True,
+    matrix_by_columns=True,
+    integer_dpas=True,
+    dpas_mx=False,
+)
+
+COMPILERS: dict[Llvm, Compiler] = {c.name: c for c in (_LLVM_24, _LLVM_22, _MAIN)}

@@ -52,7 +52,8 @@ from tests.support.pins import tiny_request
 from xeplan.planner.api import commands
 for seed in map(int, sys.argv[1:]):
     text, request = tiny_request(seed)
-    answer = commands.explore(text, request, top=3).model_dump_json() + commands.constraints(text, request)
+    answer = commands.explore(text, request, top=3).model_dump_json()
+    answer += commands.constraints(text, request)
     print(seed, hashlib.sha256(answer.encode()).hexdigest())
 """
 

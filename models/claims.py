@@ -58,12 +58,15 @@ class Constraint(Frozen):
 
     In `message`, `{op}` stands for the op's name and `{0}`, `{1}`, ... for its ports' values.
     A `last_resort` constraint is given up, with a warning, if no plan can keep it.
+    `advice` says what to change in the kernel where this rules out every plan. It takes the same
+    placeholders. Nothing tries it first, so it must be safe for every kernel that can get it.
     """
 
     rule: str
     message: str
     claim: SerializeAsAny[Claim]
     last_resort: bool = False
+    advice: str = ""
     line: int = 0
     column: int = 0
 

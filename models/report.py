@@ -89,6 +89,8 @@ class Cause(_Entry):
     line: int
     column: int = 1
     message: str
+    # What to change in the kernel. Unlike a fix, it was not tried.
+    advice: str = ""
 
 
 class Fix(_Entry):

@@ -127,7 +127,13 @@ def attempt(
         fault = job.kernel.function.diagnostic("error", solved.reason)
         return Attempt(job, solved, job.report(status="unknown", diagnostics=[fault]))
     causes = [
-        Cause(rule=fact.rule, line=fact.op.line, column=fact.op.column, message=fact.message)
+        Cause(
+            rule=fact.rule,
+            line=fact.op.line,
+            column=fact.op.column,
+            message=fact.message,
+            advice=fact.advice,
+        )
         for fact in solved.conflict
     ]
     report = job.report(status="unsatisfiable", conflict=causes, diagnostics=[solved.headline()])

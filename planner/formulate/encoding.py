@@ -40,6 +40,7 @@ class Fact:
     pin: tuple[int, Pin] | None = None
     # The operand that it is about, if it is about a value reaching a user.
     use: Use | None = None
+    advice: str = ""
 
 
 @dataclass
@@ -122,9 +123,9 @@ class Encoding:
         return ports
 
     def _constraint(self, node: Node, constraint: Constraint, pin: Any, formula: Truth) -> None:
-        message = node.describe(constraint).message
-        fact = Fact(constraint.rule, node.op, message, node=node, pin=pin)
-        self._state((node.op, constraint.rule, message), fact, formula)
+        told = node.describe(constraint)
+        fact = Fact(told.rule, node.op, told.message, node=node, pin=pin, advice=told.advice)
+        self._state((node.op, told.rule, told.message), fact, formula)
 
     def _wanted(self, op: Op) -> bool:
         return self.only is None or op in self.only
@@ -167,7 +168,8 @@ class Encoding:
         budget, own = network.mode.setting.slm_bytes, network.own_slm
         message = f"a workgroup has {budget:,} bytes of SLM for conversions and reductions"
         message += f", and the kernel's own buffers take {own:,} of them" * bool(own)
-        fact = Fact("budget.slm", network.kernel.function, message)
+        advice = "use smaller tiles, or fewer values in different layouts"
+        fact = Fact("budget.slm", network.kernel.function, message, advice=advice)
         self._state("budget", fact, self.script.at_most(budget - own, draws))
 
     def _flow(self, network: Network, flow: Flow, ports: dict[Node, list[Tiling]]) -> list[Any]:
@@ -200,16 +202,22 @@ class Encoding:
     ) -> None:
         setting, value = network.mode.setting, f"`{flow.value.name}`"
         how = f"as it is, or through a conversion that {target_of(setting).name} lowers"
-        sentences = {"conversion.lowers": (f"`{use.op.name}` gets {value} {how}", holds)}
+        advice = (
+            f"store {value} to scratch memory that no other {setting.level} uses, and load it "
+            "again after a gpu.barrier that every subgroup reaches"
+        )
+        sentences = {"conversion.lowers": (f"`{use.op.name}` gets {value} {how}", advice, holds)}
         if flow.edge.forbid != setting.forbid:
             moved = used["lane"] | used["slm"]
-            sentences["question"] = (f"suppose that {value} is not converted", negate(moved))
+            sentences["question"] = (f"suppose that {value} is not converted", "", negate(moved))
         if flow.edge.divergent:
             text = f"not all subgroups compute {value}, so they cannot exchange it at a barrier"
-            sentences["race.divergent"] = (text, negate(used["slm"]))
-        for rule, (text, formula) in sentences.items():
+            advice = f"compute {value} where every subgroup runs, outside the branch or loop"
+            sentences["race.divergent"] = (text, advice, negate(used["slm"]))
+        for rule, (text, advice, formula) in sentences.items():
             key = (use.op, use.operand, flow.written is not None, rule)
-            self._state(key, Fact(rule, use.op, text, node=use.node, use=use), formula)
+            fact = Fact(rule, use.op, text, node=use.node, use=use, advice=advice)
+            self._state(key, fact, formula)
         for kind in sorted(setting.forbid):
             between = "lanes" if kind == "lane" else "subgroups through SLM"
             text = f"`--forbid {kind}` rules out moving data between {between}"

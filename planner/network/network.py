@@ -61,11 +61,18 @@ class Node:
 
     def describe(self, constraint: Constraint) -> Constraint:
         """A constraint of this node with its place, and the user's names in its sentence."""
-        message = constraint.message.replace("{op}", f"`{self.op.name}`")
-        for port, value in enumerate(self.names):
-            message = message.replace(f"{{{port}}}", f"`{value.name}`")
+        texts = {
+            "message": self._named(constraint.message),
+            "advice": self._named(constraint.advice),
+        }
         place = {"line": self.op.line, "column": self.op.column}
-        return constraint.model_copy(update={"message": message, **place})
+        return constraint.model_copy(update=texts | place)
+
+    def _named(self, text: str) -> str:
+        text = text.replace("{op}", f"`{self.op.name}`")
+        for port, value in enumerate(self.names):
+            text = text.replace(f"{{{port}}}", f"`{value.name}`")
+        return text
 
 
 @dataclass(eq=False)

@@ -15,18 +15,6 @@ _EXCERPT_WIDTH = 100
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
 _OP_HEAD = re.compile(r'(?:%[^=]*=\s*)?"?[\w.]+"?')
 
-# What to try where no fix could be proved.
-_ADVICE = {
-    "block.element": (
-        "access the data as a type that the chip has, or with xegpu.load and xegpu.store"
-    ),
-    "dpas.types": "cast the operands to one of these types, for example with arith.truncf",
-    "target.no_pattern": "remove the op, or use block accesses in its place",
-    "race.divergent": "move the exchange out of the branch",
-    "budget.slm": "use smaller tiles, or fewer values in different layouts",
-    "conversion.lowers": "store the value and load it again, with a gpu.barrier between",
-}
-
 
 def printable(text: str) -> str:
     """Users' text cannot steer the terminal."""
@@ -119,15 +107,21 @@ def _conflict(kernel: KernelReport, source: Text | None) -> Iterator[str]:
         for cause in causes:
             yield f"{margin}| {cause.message} [{cause.rule}]"
     yield f"{margin}|"
-    for fix in kernel.fixes:
-        yield f"{margin}= help: {fix.message}"
-    if not kernel.fixes:
-        rules = (cause.rule for cause in kernel.conflict)
-        advice = next((_ADVICE[rule] for rule in rules if rule in _ADVICE), "rewrite the ops above")
-        yield (
-            f"{margin}= help: no change of pins, subgroups, tile or target was found to work; "
-            f"{advice}"
-        )
+    yield from (f"{margin}= help: {step}" for step in next_steps(kernel))
+
+
+def next_steps(kernel: KernelReport) -> list[str]:
+    """The fixes; and the conflict's advice, unless a fix works on the user's own target."""
+    steps = [fix.message for fix in kernel.fixes]
+    if any(fix.kind != "target" for fix in kernel.fixes):
+        return steps
+    by_rule = {cause.rule: cause.advice for cause in kernel.conflict if cause.advice}
+    advice = list(dict.fromkeys(by_rule.values()))
+    if steps:
+        return steps + [f"or {text}" for text in advice]
+    first, *rest = advice or ["rewrite the ops above"]
+    lead = "no change of pins, subgroups, tile or target was found to work"
+    return [f"{lead}; {first}", *(f"or {text}" for text in rest)]
 
 
 def _alternatives(kernel: KernelReport) -> Iterator[str]:

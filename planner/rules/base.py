@@ -65,13 +65,17 @@ class Rule:
     constraints: list[Constraint] = field(default_factory=list)
     relations: list[Relation] = field(default_factory=list)
 
-    def require(self, rule: str, message: str, claim: Claim, last_resort: bool = False) -> None:
+    def require(
+        self, rule: str, message: str, claim: Claim, last_resort: bool = False, *, advice: str = ""
+    ) -> None:
         self.constraints.append(
-            Constraint(rule=rule, message=message, claim=claim, last_resort=last_resort)
+            Constraint(
+                rule=rule, message=message, claim=claim, last_resort=last_resort, advice=advice
+            )
         )
 
-    def refuse(self, rule: str, message: str) -> None:
-        self.require(rule, message, NEVER)
+    def refuse(self, rule: str, message: str, *, advice: str = "") -> None:
+        self.require(rule, message, NEVER, advice=advice)
 
     def relate(self, rule: str, message: str, relation: Relation) -> None:
         assert relation.port == len(self.relations) + 1

@@ -46,7 +46,8 @@ def block_access(site: Site) -> Rule:
     elif len(tile.shape) == 1:
         _one_dimensional(site, rule, tile, plural)
     elif not blocks or tile.in_slm:
-        rule.refuse("block.element", f"there are no {name}" + " from SLM" * tile.in_slm)
+        where = " from SLM" if tile.in_slm else ""
+        rule.refuse("block.element", f"there are no {name}{where}", advice=_without_blocks(site))
     elif tile.array_length > 1:
         _written_array(site, rule, tile, blocks, name)
     else:
@@ -62,6 +63,15 @@ def block_access(site: Site) -> Rule:
             "block.plain_layout", "{op} takes a plain layout, never a slice", Plain(shape=shape)
         )
     return rule
+
+
+def _without_blocks(site: Site) -> str:
+    if site.name == "xegpu.prefetch_nd":
+        return "remove the prefetch, which changes no result"
+    return (
+        "use xegpu.load or xegpu.store, with a mask that is false beyond the buffer's edges, "
+        "where a block access reads zeros and writes nothing"
+    )
 
 
 def _lanes(site: Site, block: Block) -> Claim:
@@ -149,7 +159,8 @@ def _written_array(site: Site, rule: Rule, tile: Type, blocks: list[Block], name
 
 def _one_dimensional(site: Site, rule: Rule, tile: Type, plural: str) -> None:
     if site.name == "xegpu.prefetch_nd" or tile.bits % 8 or tile.array_length > 1:
-        rule.refuse("block.element", f"there are no 1-D block {plural} of this descriptor")
+        message = f"there are no 1-D block {plural} of this descriptor"
+        rule.refuse("block.element", message, advice=_without_blocks(site))
         return
     runs = site.mode.setting.chip.runs
     sizes = [LANES * run for run in (*runs, *[2 * max(runs)] * (tile.bits == 8))]

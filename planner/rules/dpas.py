@@ -48,6 +48,8 @@ def dpas(site: Site) -> Rule:
             "dpas.types",
             f"{chip.name} has no {{op}} of {' and '.join(sorted(elements))} into "
             f"{result.element}, only {offered}",
+            advice="convert the operands to one of these types; a narrower one, as from "
+            "arith.truncf, loses precision",
         )
     if site.name == "xegpu.dpas_mx":
         scales = [(types.get("a_scale"), -1), (types.get("b_scale"), -2)]

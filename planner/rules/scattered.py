@@ -6,6 +6,15 @@ from xeplan.models.claims import all_of, any_of, equals, one_of
 from xeplan.models.tiling import Tiling, instructions, per_subgroup
 from xeplan.planner.rules.base import Rule, Site, Work, cache_lines, one_layout, rule_for
 
+_INSTEAD = {
+    "xegpu.prefetch": "remove the prefetch, which changes no result, or use xegpu.prefetch_nd",
+    # A load, an add and a store in its place would race with the other workgroups.
+    "xegpu.atomic_rmw": (
+        "store each workgroup's part to a slice of a scratch buffer that is its own, and combine "
+        "the slices in a second kernel; a plain load and store in its place would race"
+    ),
+}
+
 
 def _access(site: Site) -> tuple[Rule, int]:
     held = next(kind for kind in (*site.results, *site.operands) if kind.is_vector)
@@ -92,5 +101,6 @@ def undistributed(site: Site) -> Rule:
     rule.refuse(
         "target.no_pattern",
         "no LLVM distributes {op} over subgroups or lanes, so no layout makes it lower",
+        advice=_INSTEAD[site.name],
     )
     return rule

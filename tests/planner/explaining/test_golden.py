@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import files
 from xeplan.planner import explain, explore, parse
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -151,6 +152,16 @@ def test_a_conflict_names_the_line_the_rule_and_the_next_step(name):
     assert "= help: " in result.summary
     assert not re.search(r"sg_count|sg_stride|lane_count|\{\d\}|\{op\}", result.summary)
     compare(name, result.summary)
+
+
+def test_a_rule_gives_its_own_advice_in_the_report_and_the_summary():
+    atomic = explain(files.kernel("llm/splitk_atomic"))
+    (cause,) = atomic.report.kernels[0].conflict
+    (prefetch,) = explain(PREFETCH).report.kernels[0].conflict
+    assert cause.rule == prefetch.rule
+    assert "scratch buffer" in cause.advice
+    assert "remove the prefetch" in prefetch.advice
+    assert cause.advice in atomic.summary
 
 
 def test_why_a_conversion_is_there():

@@ -6,7 +6,9 @@ Operands are in the order of MLIR's op definitions. Besides the attributes writt
     *_nd, *_matrix            offsets: tuple[int | Value, ...]
     dpas, dpas_mx             roles: one of a, b, acc, a_scale, b_scale for each operand
     convert_layout            input_layout (absent where it is not written), target_layout
-    arith.constant (vector)   splat: bool; elements: the integers of a non-splat, where readable
+    arith.constant (vector)   splat: bool; for integers, splat_value or else elements (row-major),
+                              where readable
+    vector.constant_mask      mask_dim_sizes
     vector.transpose          permutation
     vector.*reduction         kind; reduction_dims
     vector.*_strided_slice    offsets, strides, and for extract sizes; all padded to full rank
@@ -14,6 +16,25 @@ Operands are in the order of MLIR's op definitions. Besides the attributes writt
     memref.get_global         name
     scf.for                   trip_count: int, or None if the bounds are not constants
     scf.if                    sg_id_range: (first, end), if written
+
+The ops that compute addresses have these. `Mixed` is a tuple of integers and values.
+
+    create_nd_tdesc           offsets, sizes (its `shape:`), strides: Mixed, () where not written
+    memref.subview            offsets, sizes, strides: Mixed, one for each dimension of the source
+    memref.reinterpret_cast   offsets (just one), sizes, strides: Mixed
+    memref.collapse_shape     reassociation: tuple[tuple[int, ...], ...]
+    memref.expand_shape       reassociation; sizes: Mixed, its `output_shape`, () if not written
+    memref.transpose          permutation: for each dimension of the result, that of the source
+    memref.view               none: its operands are the source, the shift in bytes, dynamic sizes
+    memref.alloc, alloca,
+      assume_alignment        alignment: int, in bytes, if written
+    affine.apply, min, max    map: tuple[AffineExpr, ...], or None if it cannot be read
+    gpu.block_id, grid_dim,
+      thread_id, global_id,
+      block_dim               dimension: 0, 1 or 2; upper_bound: int, if written
+    arith.cmpi, index.cmp     predicate: eq, ne, slt, sle, sgt, sge, ult, ule, ugt or uge
+
+The reader does not hold `memref` ops to their types: a list may have the wrong length.
 """
 
 from __future__ import annotations
@@ -21,7 +42,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import networkx as nx
 
@@ -61,6 +82,28 @@ class Value:
 
     def __repr__(self) -> str:
         return self.name
+
+
+Mixed = tuple[int | Value, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Operand:
+    """A dimension or symbol of an affine map, by the position of the operand that gives it."""
+
+    position: int
+
+
+@dataclass(frozen=True, slots=True)
+class Affine:
+    """A node of an affine expression. `a - b` is held as `a + b * -1`."""
+
+    operator: Literal["+", "*", "floordiv", "ceildiv", "mod"]
+    left: AffineExpr
+    right: AffineExpr
+
+
+AffineExpr = int | Operand | Affine
 
 
 @dataclass(eq=False, slots=True)
@@ -121,6 +164,10 @@ class Kernel:
     chip: tuple[str, int, int] | None = None
     # Work-items per workgroup, from `known_block_size` or else from the host's launch.
     threads: int | None = None
+    # Workgroups along x, y and z, from `known_grid_size` or else from the host's launches.
+    grid: tuple[int | None, ...] = (None, None, None)
+    # The name of the `gpu.module` that holds it.
+    module: str | None = None
 
     @property
     def body(self) -> Block:

@@ -32,6 +32,8 @@ class Type:
     # The `block` of a mem_desc's `#xegpu.mem_layout`.
     block: Shape | None = None
     in_slm: bool = False
+    # Where a memref starts in its buffer, in elements; None if that is known only at run time.
+    offset: int | None = 0
 
     @property
     def is_vector(self) -> bool:

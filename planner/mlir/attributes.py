@@ -12,8 +12,9 @@ from xeplan.models.base import first_fault
 from xeplan.models.errors import InputError
 from xeplan.models.layout import FIELDS, AnyLayout, Layout, Shape, Slice
 from xeplan.models.types import DYNAMIC, Type, element_bits
+from xeplan.planner.mlir.affine import strided
 from xeplan.planner.mlir.statements import Statement
-from xeplan.planner.mlir.tokens import Text, Token, kinds, split, tokenize
+from xeplan.planner.mlir.tokens import Text, Token, integer, kinds, split, tokenize
 
 _SHAPED = {
     "vector": "vector",
@@ -29,13 +30,6 @@ _LAYOUT_NAME = re.compile(r"(input_|target_)?layout|layout_(cd|[ab](_scale)?|(re
 _ENTRY = re.compile(r"[ws](=([#!ws]<?|-?n|[\[{]|w\(|w\[<|@(::@)*|\(>(\(|[w!]<?))(:[w!]<?)?)?")
 _SEPARATORS = (",", "->", "to", "into", "from")
 _SHAPE = re.compile(r"((?:(?:\d++|[?*])x)*+)(.*)")
-_INTEGER = re.compile(r"-?(?:0x[0-9a-fA-F]{1,32}|\d{1,40})")
-
-
-def integer(token: Token) -> int | None:
-    if not _INTEGER.fullmatch(token.text):
-        return None
-    return int(token.text, 16 if "x" in token.text else 10)
 
 
 def _is_element(name: str) -> bool:
@@ -253,10 +247,15 @@ class Scope:
             return fields
         if name == "affine_map":
             sides = [[leaf.text for leaf in item.leaves()] for item in items[1].items]
-            return {} if sides[:1] == sides[-1:] else {"strides": ()}
+            if sides[:1] == sides[-1:]:
+                return {}
+            strides, offset = strided(items[1].items) or ((), None)
+            return {"strides": strides, "offset": offset}
         if name == "strided" and kinds(items[1].items[:1]) == "[":
             steps = [integer(part[0]) for part in split(items[1].items[0].items) if part]
             fields["strides"] = tuple(DYNAMIC if step is None else step for step in steps)
+            if len(parts := split(items[1].items)) == 2 and kinds(parts[1][:2]) == "w:":
+                fields["offset"] = integer(parts[1][-1])
         for key, value in self.parameters(items[1]).items():
             if key == "array_length":
                 fields[key] = integer(value[0]) or 0

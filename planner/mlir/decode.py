@@ -8,12 +8,12 @@ import re
 from xeplan.models.errors import InputError
 from xeplan.models.kernel import Block, Op, Value
 from xeplan.models.types import Type
-from xeplan.planner.mlir.attributes import Scope, integer
+from xeplan.planner.mlir.attributes import Scope
 from xeplan.planner.mlir.forms import FORMS, FUNCTION, GENERIC, STRUCTURED, Form
 from xeplan.planner.mlir.normalise import normalise
 from xeplan.planner.mlir.statements import Statement, statements, without_location
 from xeplan.planner.mlir.syntax import Syntax
-from xeplan.planner.mlir.tokens import Token, kinds, split
+from xeplan.planner.mlir.tokens import Token, integer, kinds, split
 from xeplan.planner.mlir.unknown import OPAQUE, unknown_fault, unknown_results
 from xeplan.planner.mlir.validate import fault_of, misplaced
 

@@ -4,13 +4,13 @@ import operator
 import re
 from collections.abc import Callable
 
-from xeplan.models.kernel import Op, Value
+from xeplan.models.kernel import Op
 from xeplan.models.types import Type
-from xeplan.planner.mlir.attributes import Scope, integer
+from xeplan.planner.mlir.addressing import DYNAMIC_INDEX, mixed, read_addressing, static_part
+from xeplan.planner.mlir.attributes import Scope
 from xeplan.planner.mlir.syntax import Syntax
-from xeplan.planner.mlir.tokens import Token, kinds, split
+from xeplan.planner.mlir.tokens import Token, integer, kinds
 
-_DYNAMIC_INDEX = -(2**63)
 _BOOLEANS = {"true": 1, "false": 0}
 _ROLES = ("a", "b", "acc", "a_scale", "b_scale")
 # The attribute that a generic form uses for mixed indices, and the operands that precede them.
@@ -73,7 +73,7 @@ def normalise(op: Op, syntax: Syntax, scope: Scope) -> str | None:
                 op.attrs["trip_count"] = max(-((first - end) // step), 0)
     elif len(op.results) == 1 and not op.results[0].type.is_vector:
         op.results[0].constant = fold(op.name, [value.constant for value in op.operands])
-    return None
+    return read_addressing(op, syntax, scope)
 
 
 def fold(name: str, operands: list[int | None]) -> int | None:
@@ -89,22 +89,13 @@ def fold(name: str, operands: list[int | None]) -> int | None:
 
 def _indices(op: Op, lists: list[Token]) -> str | None:
     name, generic_name, leading = _INDEXED[op.name]
-    if lists:
-        parts = split(lists[0].items)
-        static = tuple(
-            _DYNAMIC_INDEX if kinds(part) == "%" else integer(part[0]) if len(part) == 1 else None
-            for part in parts
-        )
-    else:
-        static = op.attrs.pop(generic_name, ())
+    static = static_part(lists[0]) if lists else op.attrs.pop(generic_name, ())
     dynamic = op.operands[leading:]
     if not isinstance(static, tuple) or None in static:
         return f"its {name} must be integers or values"
-    if static.count(_DYNAMIC_INDEX) != len(dynamic):
+    if static.count(DYNAMIC_INDEX) != len(dynamic):
         return f"its {name} do not match its operands"
-    values = iter(dynamic)
-    mixed: list[int | Value | None] = [next(values) if x == _DYNAMIC_INDEX else x for x in static]
-    op.attrs[name] = tuple(mixed)
+    op.attrs[name] = mixed(static, iter(dynamic))
     return None
 
 
@@ -121,6 +112,7 @@ def _slice(op: Op, syntax: Syntax, scope: Scope) -> None:
 def _mask(op: Op, syntax: Syntax, scope: Scope) -> None:
     head = syntax.head[:1]
     sizes = scope.integers(head, head[0]) if head else op.attrs.get("mask_dim_sizes")
+    op.attrs["mask_dim_sizes"] = sizes
     if isinstance(sizes, tuple) and (0 in sizes or sizes == op.results[0].type.shape):
         op.attrs["literal"] = "false" if 0 in sizes else "true"
 
@@ -160,9 +152,13 @@ def _constant(op: Op, syntax: Syntax, scope: Scope) -> str | None:
         # As a scalar constant would write it. A blob holds the bits, which hexadecimal keeps.
         bits = hex(int(numbers[0] or 0) % 2**result.type.bits) if kinds(texts) == "s" else ""
         op.attrs["literal"] = bits or texts[0].text
-    elif "i" in result.type.element[:2]:
-        if not all(isinstance(number, int) for number in numbers):
-            return "expected integers"
+    if "i" not in result.type.element[:2]:
+        return None
+    if not all(isinstance(number, int) for number in numbers):
+        return "expected integers"
+    if op.attrs["splat"]:
+        op.attrs["splat_value"] = numbers[0]
+    else:
         op.attrs["elements"] = tuple(numbers)
     return None
 

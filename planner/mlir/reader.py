@@ -10,16 +10,18 @@ from math import prod
 
 from xeplan.models.errors import InputError
 from xeplan.models.kernel import Kernel, Op
-from xeplan.planner.mlir.attributes import Scope, integer
+from xeplan.planner.mlir.attributes import Scope
 from xeplan.planner.mlir.decode import Decoder
 from xeplan.planner.mlir.normalise import fold
 from xeplan.planner.mlir.statements import Statement, statements
 from xeplan.planner.mlir.syntax import Syntax
-from xeplan.planner.mlir.tokens import Text, Token, check_size, kinds, printable, tokenize
+from xeplan.planner.mlir.tokens import Text, Token, check_size, integer, kinds, printable, tokenize
 
 _FUNCTIONS = ("gpu.func", "func.func")
 _XEGPU = ("xegpu.",)
 _MODULES = ("module", "builtin.module", "gpu.module")
+# What a `gpu.launch_func` gives, where it is a constant: workgroups along x, y, z; and work-items.
+Launch = tuple[tuple[int | None, ...], int | None]
 
 
 @dataclass(eq=False)
@@ -71,7 +73,7 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
         return
     section, decoder = Section(scope, ops[0].start), Decoder(scope, source.syntax)
     functions = list(_functions(scope, ops, None))
-    launches: dict[tuple[str, ...], set[int | None]] = {}
+    launches: dict[tuple[str, ...], set[Launch]] = {}
     for function, _ in functions:
         if source.text.text.find("gpu.launch_func", function.start, function.end) >= 0:
             _find_launches(scope, function, ChainMap(), launches)
@@ -83,11 +85,14 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
         if not is_kernel:
             continue
         name = _symbol(scope, function)
-        launched = launches.get((_symbol(scope, module) if module else "", name), set())
+        module_name = _symbol(scope, module) if module else None
+        launched = launches.get((module_name or "", name), set())
         try:
             op = decoder.function(function)
-            threads = _threads(op, launched, source.text.file)
-            kernel = Kernel(name, source.text.file, op, _chip(scope, module), threads)
+            threads = _threads(op, {threads for _, threads in launched}, source.text.file)
+            grid = _grid(op, [grid for grid, _ in launched], source.text.file)
+            chip = _chip(scope, module)
+            kernel = Kernel(name, source.text.file, op, chip, threads, grid, module_name)
         except InputError as error:
             source.failures.append((name, error))
             continue
@@ -95,14 +100,28 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
         source.sections[kernel] = section
 
 
-def _threads(function: Op, launched: set[int | None], file: str) -> int | None:
-    size = function.attrs.get("known_block_size", function.attrs.get("gpu.known_block_size"))
-    if size is None:
-        return next(iter(launched)) if len(launched) == 1 else None
-    if not isinstance(size, tuple) or len(size) != 3 or min(size) < 1:
-        message = "`known_block_size` must be `array<i32: X, Y, Z>`, all positive"
+def _known_size(function: Op, name: str, file: str) -> tuple[int, ...] | None:
+    size = function.attrs.get(name, function.attrs.get(f"gpu.{name}"))
+    if size is not None and (not isinstance(size, tuple) or len(size) != 3 or min(size) < 1):
+        message = f"`{name}` must be `array<i32: X, Y, Z>`, all positive"
         raise InputError(message, file, function.line, function.column)
-    return int(prod(size))
+    return size
+
+
+def _agreed(numbers: set[int | None]) -> int | None:
+    return next(iter(numbers)) if len(numbers) == 1 else None
+
+
+def _threads(function: Op, launched: set[int | None], file: str) -> int | None:
+    size = _known_size(function, "known_block_size", file)
+    return prod(size) if size else _agreed(launched)
+
+
+def _grid(
+    function: Op, launched: list[tuple[int | None, ...]], file: str
+) -> tuple[int | None, ...]:
+    size = _known_size(function, "known_grid_size", file)
+    return size or tuple(_agreed({grid[d] for grid in launched}) for d in range(3))
 
 
 def _functions(
@@ -157,29 +176,37 @@ def _chip(scope: Scope, module: Statement | None) -> tuple[str, int, int] | None
     return None
 
 
+def _launch_sizes(items: list[Token], word: str) -> list[Token]:
+    """The values of `blocks in (...)` or `threads in (...)`."""
+    words = [item.text for item in items[:-2]]
+    group = items[words.index(word) + 2].items if word in words else []
+    return [token for token in group if token.kind == "%"][:3]
+
+
 def _find_launches(
     scope: Scope,
     statement: Statement,
     constants: ChainMap[str, int | None],
-    launches: dict[tuple[str, ...], set[int | None]],
+    launches: dict[tuple[str, ...], set[Launch]],
 ) -> None:
-    """Record the work-items of each `gpu.launch_func`, following constants in host code."""
+    """Record the sizes of each `gpu.launch_func`, following constants in host code."""
     items = statement.items
     if statement.op == "gpu.launch_func":
         if statement.generic:
             entries = scope.entries(statement)
             symbols, segments = entries.get("kernel", []), entries.get("operandSegmentSizes")
             sizes = scope.value(segments) if segments else None
-            first = sizes[0] + 3 if isinstance(sizes, tuple) and sizes else 3
-            threads = [t for t in items[0].items if t.kind == "%"][first : first + 3]
+            first = sizes[0] if isinstance(sizes, tuple) and sizes else 0
+            operands = [t for t in items[0].items if t.kind == "%"][first:]
+            blocks, threads = operands[:3], operands[3:6]
         else:
             symbols = items
-            words = [item.text for item in items[:-2]]
-            group = items[words.index("threads") + 2].items if "threads" in words else []
-            threads = [token for token in group if token.kind == "%"][:3]
+            blocks, threads = _launch_sizes(items, "blocks"), _launch_sizes(items, "threads")
         known = [constants.get(token.text) or 0 for token in threads]
+        counts = [max(constants.get(token.text) or 0, 0) or None for token in blocks]
+        grid = tuple(counts) if len(counts) == 3 else (None, None, None)
         target = tuple(_name(t) for t in symbols if t.kind == "@")[-2:]
-        launches.setdefault(target, set()).add(prod(known) or None if threads else None)
+        launches.setdefault(target, set()).add((grid, prod(known) or None if threads else None))
     elif kinds(statement.results) == "%":
         written = scope.entries(statement).get("value", []) if statement.generic else items
         operands = items[0].items if statement.generic else items

@@ -28,6 +28,7 @@ _TOKEN = re.compile(
 _STRING_OR_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*)")
 _CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _SEPARATOR = "// -----"
+_INTEGER = re.compile(r"-?(?:0x[0-9a-fA-F]{1,32}|\d{1,40})")
 
 
 @dataclass(slots=True, eq=False)
@@ -182,3 +183,9 @@ def split(items: list[Token], kind: str = ",") -> list[list[Token]]:
 
 def kinds(items: list[Token]) -> str:
     return "".join([item.kind for item in items])
+
+
+def integer(token: Token) -> int | None:
+    if not _INTEGER.fullmatch(token.text):
+        return None
+    return int(token.text, 16 if "x" in token.text else 10)

@@ -23,6 +23,7 @@ from xeplan.planner.mlir.reader import Source, read_source
 from xeplan.planner.search.search import Found
 from xeplan.planner.search.solve import Solved, solve
 from xeplan.planner.targets import TARGETS
+from xeplan.solvers.conflicts import Undecided
 from xeplan.solvers.problem import Deadline
 
 
@@ -120,7 +121,10 @@ def failed(file: str, name: str, error: InputError) -> KernelReport:
 def attempt(
     job: Job, deadline: Deadline, prove: bool = True, requested: Requested | None = None
 ) -> Attempt:
-    solved = solve(job.kernel, job.setting, requested or job.requested(), deadline, prove)
+    try:
+        solved = solve(job.kernel, job.setting, requested or job.requested(), deadline, prove)
+    except Undecided as error:
+        solved = Solved([], "unknown", reason=str(error))
     if solved.found:
         return attempt_of(job, solved, solved.found)
     if solved.status == "unknown":

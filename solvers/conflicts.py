@@ -13,6 +13,8 @@ from typing import TypeVar
 
 import z3
 
+from xeplan.models.errors import XeplanError
+from xeplan.solvers import engine
 from xeplan.solvers.formula import Condition, Finite, Script, symbol, text_of
 from xeplan.solvers.problem import Deadline
 from xeplan.solvers.watchdog import in_time
@@ -20,8 +22,16 @@ from xeplan.solvers.watchdog import in_time
 Member = TypeVar("Member")
 
 
-class Undecided(Exception):
-    """Z3 ran out of time. That is never a proof of anything."""
+class Undecided(XeplanError):
+    """Z3 ran out of time or memory. That is never a proof of anything."""
+
+
+def has_model(solver: z3.Solver | z3.Optimize) -> bool:
+    """Whether the assertions can hold. Raises Undecided if Z3 cannot tell."""
+    verdict = solver.check()
+    if verdict == z3.unknown:
+        raise Undecided(f"Z3 gave no answer: {solver.reason_unknown()}")
+    return bool(verdict == z3.sat)
 
 
 def smtlib(script: Script, named: dict[str, Condition | bool], notes: dict[str, str]) -> str:
@@ -37,9 +47,8 @@ class Conflicts:
     def __init__(
         self, script: Script, named: dict[str, Condition | bool], deadline: Deadline
     ) -> None:
-        self.deadline, self.context = deadline, z3.Context()
-        self.solver = z3.SolverFor("QF_FD", ctx=self.context)
-        self.solver.set(ctrl_c=False)
+        self.deadline, self.solver = deadline, engine.finite_solver()
+        self.context = self.solver.ctx
         self.guards = {name: z3.Bool(f"g{at}", self.context) for at, name in enumerate(named)}
         self.names = {f"g{at}": name for at, name in enumerate(named)}
         guarded = [
@@ -93,19 +102,20 @@ def true_names(model: z3.ModelRef) -> set[str]:
 
 
 def satisfiable(script: Script, formula: Condition | bool) -> bool:
-    solver = z3.SolverFor("QF_FD", ctx=z3.Context())
+    solver = engine.finite_solver()
     solver.from_string("\n".join([*script.lines, f"(assert {text_of(formula)})"]))
-    return bool(solver.check() == z3.sat)
+    return has_model(solver)
 
 
 def least_hitting_set(sets: Sequence[set[Member]]) -> list[Member]:
     """The fewest members that meet every set."""
     members = sorted({member for one in sets for member in one}, key=repr)
-    optimizer = z3.Optimize(ctx=z3.Context())
+    optimizer = engine.optimizer()
     chosen = {member: z3.Bool(f"m{at}", optimizer.ctx) for at, member in enumerate(members)}
     for literal in chosen.values():
         optimizer.add_soft(z3.Not(literal))
     optimizer.add([z3.Or([chosen[m] for m in members if m in one]) for one in sets])
-    optimizer.check()
+    if not has_model(optimizer):
+        raise ValueError("nothing meets an empty set")
     model = optimizer.model()
     return [member for member in members if z3.is_true(model[chosen[member]])]

@@ -107,20 +107,19 @@ def _search(tables: tuple[_Table, ...]) -> tuple[int, DonorIndex] | None:
     """The first table that an index expression fits, by tightening `choice` until unsat."""
     import z3
 
-    # A context of its own makes this safe in threads, and independent of earlier calls.
-    context = z3.Context()
-    solver = z3.SimpleSolver(ctx=context)
+    from xeplan.solvers.conflicts import has_model
+    from xeplan.solvers.engine import integer_solver
+
+    solver = integer_solver()
+    context = solver.ctx
     solver.from_string(_encode(tables))
     choice = z3.Int("choice", context)
     best = None
-    while (verdict := solver.check()) == z3.sat:
+    while has_model(solver):
         model = solver.model()
         values = {name: model[z3.Int(name, context)].as_long() for name in DonorIndex.model_fields}
         best = model[choice].as_long(), DonorIndex(**values)
         solver.add(choice < best[0])
-    if verdict != z3.unsat:
-        # There is no time limit and the logic is decidable, so Z3 was interrupted.
-        raise KeyboardInterrupt(solver.reason_unknown())
     return best
 
 

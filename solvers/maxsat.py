@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 import z3
 
+from xeplan.solvers import engine
 from xeplan.solvers.conflicts import true_names
 from xeplan.solvers.problem import INF, Costs, Deadline, Indices, Problem, Solution
 from xeplan.solvers.watchdog import in_time
@@ -155,9 +156,7 @@ class _Encoding:
 
 def _solve(lines: list[str], deadline: Deadline) -> tuple[set[str] | None, bool]:
     """The true Booleans of the best model, and whether Z3 finished."""
-    # A fresh context makes the choice among equal plans independent of earlier calls.
-    optimizer = z3.Optimize(ctx=z3.Context())
-    optimizer.set(ctrl_c=False)
+    optimizer = engine.optimizer()
     optimizer.from_string("\n".join(lines))
     verdict = in_time(optimizer.check, optimizer.ctx, deadline)
     if verdict != z3.sat:

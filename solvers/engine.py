@@ -1,0 +1,28 @@
+"""The one place where a Z3 solver is made.
+
+Each has a context of its own, which makes it safe in threads and independent of earlier calls.
+None takes over Ctrl-C: Z3 swaps the process's handler around each check, and Z3 4.13 crashes when
+two threads do that at once.
+"""
+
+import z3
+
+
+def finite_solver() -> z3.Solver:
+    """For Booleans and pseudo-Boolean sums."""
+    return _without_signals(z3.SolverFor("QF_FD", ctx=z3.Context()))
+
+
+def integer_solver() -> z3.Solver:
+    """For linear integer arithmetic."""
+    return _without_signals(z3.SimpleSolver(ctx=z3.Context()))
+
+
+def optimizer() -> z3.Optimize:
+    """For weighted soft constraints."""
+    return _without_signals(z3.Optimize(ctx=z3.Context()))
+
+
+def _without_signals(solver: z3.Solver | z3.Optimize) -> z3.Solver | z3.Optimize:
+    solver.set(ctrl_c=False)
+    return solver

@@ -13,8 +13,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.support.kernels import CORNERS, FAMILIES, generate
-from tests.support.kernels_pins import KINDS, pins_for
+from benchmarks.generators.llvm22 import CORNERS, FAMILIES, generate
+from benchmarks.generators.llvm22.pins import KINDS, pins_for
 from tests.support.simulator_verdict import FAULTS, Verdict, judge, judge_file
 
 OUTCOMES = ("planned", "refused", *FAULTS)

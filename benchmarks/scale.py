@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
+from benchmarks.generators.graphs import chain, dense
 from benchmarks.measure import XEPLAN, Run, run, table
-from tests.support.graphs import chain, dense
 
 _DENSE_LIMIT = 10
 _SPARE = ("--slm-bytes", str(2**30))

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support import kernels_tiles
-from tests.support.kernels import FAMILIES, SUBGROUPS, attention, gemm, generate
+from benchmarks.generators.llvm22 import FAMILIES, SUBGROUPS, attention, gemm, generate, tiles
 from tests.support.simulator import run, start
 
 
@@ -54,7 +53,7 @@ def test_attention_is_a_softmax_between_two_products():
 
 
 def test_layer_norm_standardises_rows():
-    x, gamma, y = run(kernels_tiles.layer_norm(8, 48, 1).text)
+    x, gamma, y = run(tiles.layer_norm(8, 48, 1).text)
     x = x[8:, 48:]
     expected = (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True) * gamma[0, :48]
     np.testing.assert_allclose(y[8:, 48:], expected, atol=1e-3)

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 import z3
 
-from tests.support import kernels
+from benchmarks.generators import llvm22 as kernels
 from tests.support.brute_force import divisors, tilings
 from xeplan.models import claims, relations
 from xeplan.models.spelling import spell

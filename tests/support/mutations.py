@@ -4,7 +4,7 @@ import random
 import re
 from pathlib import Path
 
-from tests.support.kernels import FAMILIES, generate
+from benchmarks.generators.llvm22 import FAMILIES, generate
 from tests.support.respelling import reprinted
 from xeplan.models.errors import InputError
 from xeplan.planner import check, parse, plan

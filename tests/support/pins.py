@@ -2,7 +2,7 @@
 
 import random
 
-from tests.support.graphs import Graph
+from benchmarks.generators.graphs import Graph
 from xeplan.planner import Request, Weights, parse
 
 

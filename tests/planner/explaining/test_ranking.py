@@ -6,9 +6,10 @@ from collections import Counter
 
 import pytest
 
-from tests.support import kernels, needs
+from benchmarks.generators import llvm22 as kernels
+from benchmarks.generators.graphs import Graph
+from tests.support import needs
 from tests.support.brute_force import cheapest
-from tests.support.graphs import Graph
 from tests.support.pins import tiny_request
 from xeplan.planner import explore, parse
 from xeplan.planner.pipeline import jobs_of

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.kernels import generate
+from benchmarks.generators.llvm22 import generate
 from tests.support.mutations import PIECE
 from tests.support.respelling import complaint, for_llvm22, reprinted
 from xeplan.planner import plan, read

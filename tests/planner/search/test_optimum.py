@@ -6,8 +6,8 @@ from math import inf
 
 import pytest
 
+from benchmarks.generators.graphs import Graph
 from tests.support.brute_force import cheapest
-from tests.support.graphs import Graph
 from tests.support.pins import loop, tiny_request
 from xeplan.planner import Request, parse
 from xeplan.planner.conversions.costs import LAST_RESORT

@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from tests.support import kernels_products, kernels_tiles
-from tests.support.kernels import gemm, generate
-from tests.support.kernels_builder import Builder
+from benchmarks.generators.builder import Builder
+from benchmarks.generators.llvm22 import gemm, generate
+from benchmarks.generators.llvm22 import products as kernels_products
+from benchmarks.generators.llvm22 import tiles as kernels_tiles
 from tests.support.lowering import lower
 from tests.support.simulator import mismatch
 from tests.support.simulator_verdict import judge

@@ -1,6 +1,6 @@
 """Kernels built around `dpas`."""
 
-from tests.support.kernels_builder import Builder, Generated, accumulator_type
+from benchmarks.generators.builder import Builder, Generated, accumulator_type
 
 
 def _epilogue(k, step, tile, row, column):

@@ -3,7 +3,7 @@
 Every step is continuous and keeps values near 1, so rounding never decides a comparison of results.
 """
 
-from tests.support.kernels_builder import Builder, Generated
+from benchmarks.generators.builder import Builder, Generated
 
 
 class _Graph:

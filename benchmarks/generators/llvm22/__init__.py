@@ -8,12 +8,10 @@ import random
 from collections.abc import Callable
 from dataclasses import replace
 
-from tests.support import kernels_corners as corners
-from tests.support import kernels_products as products
-from tests.support import kernels_tiles as tiles
-from tests.support.kernels_builder import Generated
-from tests.support.kernels_graph import random_graph
-from tests.support.kernels_products import attention, gemm
+from benchmarks.generators.builder import Generated
+from benchmarks.generators.llvm22 import corners, products, tiles
+from benchmarks.generators.llvm22.graph import random_graph
+from benchmarks.generators.llvm22.products import attention, gemm
 
 __all__ = ["CORNERS", "FAMILIES", "SUBGROUPS", "Generated", "attention", "gemm", "generate"]
 

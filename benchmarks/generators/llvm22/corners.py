@@ -1,6 +1,6 @@
 """Kernels in the corners of LLVM 22: carried statistics, 1-D values, repeats and dead code."""
 
-from tests.support.kernels_builder import Builder, Generated
+from benchmarks.generators.builder import Builder, Generated
 
 
 def spread(k, statistic, shape, axis, transposed):

@@ -1,6 +1,6 @@
 """Kernels without a product: elementwise work, reductions, transposes, gathers and SLM."""
 
-from tests.support.kernels_builder import Builder, Generated
+from benchmarks.generators.builder import Builder, Generated
 
 
 def _start(name, m, n, subgroups, element="f32"):

@@ -1,0 +1,1 @@
+"""Seeded generators of layout-free kernels."""

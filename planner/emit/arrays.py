@@ -42,8 +42,8 @@ def restack(
     if len(kind.shape) == 2:
         where = f"offsets = [{part.block * rows + part.row}, 0], sizes = {sizes}, strides = [1, 1]"
         draft.replacement = (
-            f"{result.name} = vector.extract_strided_slice {source} {where} : {kind} to "
-            f"{result.type}"
+            f'{result.name} = "vector.extract_strided_slice"({source}) <{{{where}}}> : '
+            f"({kind}) -> {result.type}"
         )
         return
     block = vector(kind.shape[1:], kind.element)

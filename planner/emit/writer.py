@@ -6,7 +6,7 @@ from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import LANES, AnyLayout
 from xeplan.models.types import Type
 from xeplan.planner.emit.arrays import array_length, restack, restacked_type
-from xeplan.planner.emit.respell import add_accumulator, respell_slice
+from xeplan.planner.emit.respell import add_accumulator, respell
 from xeplan.planner.emit.spelled import Spelled
 from xeplan.planner.mlir.edits import Draft, Edit, Editor
 from xeplan.planner.mlir.printing import Aliases, Descriptor, fresh, retyped
@@ -211,8 +211,10 @@ class _Writer:
         return Descriptor((tile.shape[0], tile.shape[1] // count), count, placed.descriptor)
 
     def _respell(self, op: Op) -> None:
-        if op.name.endswith("_strided_slice"):
-            respell_slice(self.editor.draft(op), self.syntax[op], self.editor)
-        elif "acc" not in op.attrs.get("roles", ("acc",)) and self.target.needs_accumulator:
+        compiler = self.plan.mode.setting.compiler
+        if "acc" not in op.attrs.get("roles", ("acc",)) and compiler.needs_accumulator:
             zero = fresh(self.taken, "%", op.results[0].name, "zero")
             add_accumulator(self.editor.draft(op), self.syntax[op], zero)
+        if op.name.endswith(("_strided_slice", "dpas", "dpas_mx", "alloca", "alloc")):
+            draft, text = self.editor.draft(op), self.editor.source.text
+            respell(draft, self.syntax[op], text, compiler.generic_forms)

@@ -17,6 +17,7 @@ _INHERENT = re.compile(
     r"layout(_(a|b|cd|a_scale|b_scale))?|(input|target)_layout|l[123]_hint"
     r"|packed|transpose|contiguity|subgroup_block_io"
 )
+_OWN_IN_GENERIC_FORM = ("offsets", "sizes", "strides", "operandSegmentSizes")
 _LAYOUT_ORDER = ("layout_a", "layout_b", "layout_cd", "layout_a_scale", "layout_b_scale")
 _INDENT = re.compile(r"[ \t]{0,200}")
 _REST_OF_LINE = re.compile(r"[ \t]*+(//[^\r\n]*+)?(?=[\r\n]|\Z)")
@@ -46,6 +47,8 @@ class Draft:
     entering: dict[int, list[str | Draft]] = field(default_factory=dict)
     # Text for the whole op; empty to remove it.
     replacement: str | None = None
+    # The edits turn the op into generic form.
+    generic: bool = False
 
 
 class Editor:
@@ -170,7 +173,7 @@ class Editor:
         gone: set[str] = set()
         for name in _in_order([*dict.fromkeys([*entries, *draft.attributes])]):
             was, entry = entries.get(name, (None, []))
-            goes = self._is_property(draft.op, syntax, name, was)
+            goes = self._is_property(draft, syntax, name, was)
             value = draft.attributes.get(name, "")
             if value is None or (entry and goes != was):
                 gone.add(name)
@@ -199,7 +202,10 @@ class Editor:
                 edits.append(Edit(at, at, " attributes" * keyword + " {" + listed + "}"))
         return edits
 
-    def _is_property(self, op: Op, syntax: Syntax, name: str, was: bool | None) -> bool:
+    def _is_property(self, draft: Draft, syntax: Syntax, name: str, was: bool | None) -> bool:
+        op = draft.op
+        if draft.generic and name in _OWN_IN_GENERIC_FORM:
+            return True
         if name == "chunk_size" and self.strict:  # no longer a property
             return False
         if not op.name.startswith("xegpu.") or not _INHERENT.fullmatch(name) or self.strict is None:

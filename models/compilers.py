@@ -55,6 +55,8 @@ class Compiler(Frozen):
 
     # It works out the layout of a reduction's source by itself, from the result's.
     derives_reductions: bool = True
+    # In doing so it keeps the result's lanes. Otherwise it has a default for them.
+    keeps_reduction_lanes: bool = False
     reduces_across_subgroups: bool = True
     # A wide `inst_data` on a block load becomes an `array_length`.
     forms_arrays: bool = True
@@ -68,8 +70,14 @@ class Compiler(Frozen):
     matrix_by_columns: bool = False
     integer_dpas: bool = False
     dpas_mx: bool = True
-    # `arith.extf` from 8-bit floats takes any number of elements a lane, not just 16.
-    extends_any_f8: bool = False
+    # Ops for which its pipeline has no lowering.
+    unlowered_ops: frozenset[str] = frozenset(
+        (
+            *("math.erf", "math.erfc", "math.cbrt", "math.acosh", "math.asinh", "math.atanh"),
+            *("math.ipowi", "math.isinf", "math.isnormal", "math.clampf"),
+            *("arith.convertf", "arith.flush_denormals", "vector.fma"),
+        )
+    )
 
     @property
     def title(self) -> str:
@@ -85,7 +93,7 @@ _MAIN = Compiler(
     checks_arrays=True,
     batched_blocks=True,
     dynamic_descriptors=True,
-    extends_any_f8=True,
+    keeps_reduction_lanes=True,
 )
 
 _LLVM_22 = Compiler(
@@ -108,6 +116,7 @@ _LLVM_22 = Compiler(
     matrix_by_columns=True,
     integer_dpas=True,
     dpas_mx=False,
+    unlowered_ops=frozenset(),
 )
 
 COMPILERS: dict[Llvm, Compiler] = {c.name: c for c in (_LLVM_24, _LLVM_22, _MAIN)}

@@ -22,7 +22,7 @@ from xeplan.planner.mlir.program import Program, source_of
 from xeplan.planner.mlir.reader import Source, read_source
 from xeplan.planner.search.search import Found
 from xeplan.planner.search.solve import Solved, solve
-from xeplan.planner.targets import TARGETS
+from xeplan.planner.targets import target_of
 from xeplan.solvers.conflicts import Undecided
 from xeplan.solvers.problem import Deadline
 
@@ -37,7 +37,9 @@ class Job:
 
     @property
     def source(self) -> Source:
-        return TARGETS[self.request.llvm].prepare(source_of(self.program, self.request.replan))
+        return target_of(self.request.compiler).prepare(
+            source_of(self.program, self.request.replan)
+        )
 
     @property
     def kernel(self) -> Kernel:

@@ -37,11 +37,6 @@ from xeplan.planner.targets import target_of
 from xeplan.planner.targets.base import Edge, LaneCase
 from xeplan.solvers.donor import MAX_ELEMENTS, solve_donor
 
-DROPPED = (
-    "LLVM main appears to drop a conversion between slices that differ only in their sliced "
-    "dimensions, although their owners differ"
-)
-
 
 @dataclass(frozen=True)
 class Step:
@@ -52,7 +47,6 @@ class Step:
     end: Tiling
     work: tuple[tuple[str, int], ...] = ()
     case: LaneCase | None = None
-    suspect: str = ""
 
 
 def lane_layout(tiling: Tiling, sliced: bool) -> AnyLayout:
@@ -78,7 +72,7 @@ def lane_step(edge: Edge, case: LaneCase, before: Tiling, after: Tiling) -> Step
         return None
     tiles = instructions(before, edge.shape)
     work = (("shuffle", shuffles * tiles), ("arithmetic", extracts * tiles))
-    return Step("lane", before, after, work, case, case.suspect)
+    return Step("lane", before, after, work, case)
 
 
 def slm_size(edge: Edge) -> int:
@@ -89,10 +83,8 @@ def slm_lines(edge: Edge, tiling: Tiling) -> Term:
     return cache_lines(per_subgroup(tiling, edge.shape), edge.bits)
 
 
-def allowed(edge: Edge, case: LaneCase | None, last_resort: bool) -> bool:
-    if case is None:
-        return True
-    return "lane" not in edge.forbid and (last_resort or not case.suspect)
+def allowed(edge: Edge, case: LaneCase | None) -> bool:
+    return case is None or "lane" not in edge.forbid
 
 
 def slm_allowed(edge: Edge) -> bool:
@@ -114,8 +106,8 @@ def _free_steps(edge: Edge, start: Tiling, end: Tiling) -> list[Step]:
     return [Step("regroup", a, b) for a, b in pairwise(stops) if a != b]
 
 
-def _steps(edge: Edge, way: Way, last_resort: bool) -> list[Step] | None:
-    if not way.holds or not allowed(edge, way.case, last_resort):
+def _steps(edge: Edge, way: Way) -> list[Step] | None:
+    if not way.holds or not allowed(edge, way.case):
         return None
     if way.case is None:
         return _free_steps(edge, way.start, way.end)
@@ -130,19 +122,17 @@ def total_work(steps: list[Step] | tuple[Step, ...]) -> Counter[str]:
 
 
 def _cheapest(edge: Edge, options: list[list[Step] | None]) -> list[Step] | None:
-    def price(steps: list[Step]) -> tuple[int, float]:
-        suspects = sum(bool(step.suspect) for step in steps)
-        return suspects, float(cost_of(total_work(steps), edge.mode.setting.weights))
+    def price(steps: list[Step]) -> float:
+        return float(cost_of(total_work(steps), edge.mode.setting.weights))
 
     return min((steps for steps in options if steps is not None), key=price, default=None)
 
 
-def _through_slm(edge: Edge, start: Tiling, end: Tiling, last_resort: bool) -> list[Step] | None:
+def _through_slm(edge: Edge, start: Tiling, end: Tiling) -> list[Step] | None:
     exits = ways_to_slm(edge, start)
     stored = exits[0].end
-    first = _cheapest(edge, [_steps(edge, way, last_resort) for way in exits])
-    dropped = look(start, edge) == look(end, edge)
-    if first is None or (dropped and not last_resort):
+    first = _cheapest(edge, [_steps(edge, way) for way in exits])
+    if first is None or look(start, edge) == look(end, edge):
         return None
     # The stores take any tile, so a last regroup that changes nothing else is not written.
     if first and first[-1].kind == "regroup" and same_lanes(first[-1].start, stored):
@@ -156,24 +146,22 @@ def _through_slm(edge: Edge, start: Tiling, end: Tiling, last_resort: bool) -> l
             ("barrier", 1 + edge.needs_barrier),
             ("slm_bytes", slm_size(edge)),
         )
-        step = Step(
-            "slm", first[-1].end if first else start, way.start, work, None, DROPPED * dropped
-        )
-        rest = _steps(edge, way, last_resort)
+        step = Step("slm", first[-1].end if first else start, way.start, work)
+        rest = _steps(edge, way)
         options.append(None if rest is None else [*first, step, *rest])
     return _cheapest(edge, options)
 
 
 @lru_cache(maxsize=16384)
-def route(edge: Edge, start: Tiling, end: Tiling, last_resort: bool) -> tuple[Step, ...] | None:
+def route(edge: Edge, start: Tiling, end: Tiling) -> tuple[Step, ...] | None:
     """The conversions from `start` to `end`, or None if the target has no way."""
-    target = target_of(edge.mode.setting)
+    target = target_of(edge.mode.setting.compiler)
     narrow = target.first_step(edge, start)
     if same_subgroups(start, end):
         ways = ways_within(edge, narrow, end)
-        steps = _cheapest(edge, [_steps(edge, way, last_resort) for way in ways])
+        steps = _cheapest(edge, [_steps(edge, way) for way in ways])
     else:
-        steps = _through_slm(edge, narrow, end, last_resort) if slm_allowed(edge) else None
+        steps = _through_slm(edge, narrow, end) if slm_allowed(edge) else None
     if steps is None:
         return None
     if narrow != start:

@@ -50,9 +50,9 @@ def in_fragment_order(tiling: Tiling, tile: tuple[Term, ...]) -> Truth:
 
 def moves_nothing(edge: Edge, a: Tiling, b: Tiling) -> Truth:
     """Whether regroups and folds lead from `a` to `b`, given that their subgroups agree."""
-    target = target_of(edge.mode.setting)
+    target = target_of(edge.mode.setting.compiler)
     regroups = same_tile(a, b) | (edge.mode.blocked and target.regroups(edge, a, b))
-    if not target.folds_lane_data:
+    if not edge.mode.setting.compiler.folds_lane_data:
         return same_lanes(a, b) & regroups
     tile = common_tile(a, b) if edge.mode.blocked else tuple(axis.inst for axis in a)
     folds = (
@@ -71,7 +71,7 @@ def moves_nothing(edge: Edge, a: Tiling, b: Tiling) -> Truth:
 def ways_within(edge: Edge, start: Tiling, end: Tiling) -> list[Way]:
     """The ways that need no SLM, given that the subgroups agree. The first moves no data."""
     ways = [Way(moves_nothing(edge, start, end), start, end)]
-    for case in target_of(edge.mode.setting).lane_cases(edge):
+    for case in target_of(edge.mode.setting.compiler).lane_cases(edge):
         a, b = (start, end) if case.packed else (unpacked(start), unpacked(end))
         holds = negate(same_lanes(a, b))
         if edge.mode.blocked:
@@ -100,7 +100,7 @@ def may_meet(a: Tiling, b: Tiling) -> Truth:
 def slm_takes(edge: Edge) -> bool:
     """Whether the target sends values of this type through SLM at all."""
     whole_bytes = edge.bits % 8 == 0 and edge.element != "index"
-    return edge.mode.workgroup and whole_bytes and target_of(edge.mode.setting).converts_through_slm
+    return edge.mode.workgroup and whole_bytes and edge.mode.setting.compiler.converts_through_slm
 
 
 def _by_rows(tiling: Tiling) -> tuple[Tiling, Truth]:
@@ -152,7 +152,7 @@ def look(tiling: Tiling, edge: Edge) -> tuple[Term, ...]:
 
 
 def reachable(edge: Edge, start: Tiling, end: Tiling, by_lanes: Truth, by_slm: Truth) -> Truth:
-    """Whether any way exists, last resorts included, with these kinds of conversion allowed."""
+    """Whether any way exists, with these kinds of conversion allowed."""
 
     def any_way(ways: list[Way]) -> Truth:
         return some(way.holds & (way.case is None or by_lanes) for way in ways)
@@ -161,5 +161,6 @@ def reachable(edge: Edge, start: Tiling, end: Tiling, by_lanes: Truth, by_slm: T
     holds = same(start, end) | (together & any_way(ways_within(edge, start, end)))
     if slm_takes(edge):
         through = any_way(ways_to_slm(edge, start)) & any_way(ways_from_slm(edge, end))
-        holds |= by_slm & negate(together) & through
+        looks = zip(look(start, edge), look(end, edge), strict=True)
+        holds |= by_slm & some(a != b for a, b in looks) & through
     return holds

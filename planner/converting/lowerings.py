@@ -110,14 +110,13 @@ def planned_steps(
     start, end = tilings(value.shape, source, target)
     tiled = setting.level == "workgroup" or has(source, "inst_data") or has(target, "inst_data")
     loaded, user = Value("%held", value, Op("xegpu.load_matrix", 1, 1)), Op("xegpu.store_nd", 1, 1)
-    for last_resort in (False, True):
-        for blocked in (True,) if tiled else (False, True):
-            mode = mode_of(setting, blocked)
-            place = target_of(setting).place(_probe(value, source, target), mode)(loaded, user)
-            kind = value.shape, value.element, value.bits
-            edge = Edge(mode, *kind, 1, False, False, setting.forbid, place)
-            if (steps := route(edge, start, end, last_resort)) is not None:
-                return steps, blocked
+    for blocked in (True,) if tiled else (False, True):
+        mode = mode_of(setting, blocked)
+        place = target_of(setting.compiler).place(_probe(value, source, target), mode)(loaded, user)
+        kind = value.shape, value.element, value.bits
+        edge = Edge(mode, *kind, 1, False, False, setting.forbid, place)
+        if (steps := route(edge, start, end)) is not None:
+            return steps, blocked
     return None
 
 

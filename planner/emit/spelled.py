@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,10 +22,7 @@ from xeplan.planner.search.pricing import repeated_loads
 from xeplan.planner.search.search import Found
 from xeplan.planner.targets import target_of
 
-
-def _grids(layout: AnyLayout) -> tuple[object, ...]:
-    root, sliced = layout.flatten()
-    return root.sg_layout, root.lane_layout, root.full_order, sliced
+_CONVERT = "xegpu.convert_layout"
 
 
 class Spelled:
@@ -52,10 +50,10 @@ class Spelled:
         for converted in self.converted:
             converted.input_layout = self.as_written(converted.input_layout)
             converted.target_layout = self.as_written(converted.target_layout)
-        target_of(self.mode.setting).annotate(self)
+        target_of(self.mode.setting.compiler).annotate(self)
 
     def _deliver(self, number: int, flow: Flow) -> None:
-        producer, last_resort = self.originals[flow.node], self.found.search.last_resort
+        producer = self.originals[flow.node]
         feeds: dict[Tiling, Feed] = {}
         made: dict[tuple[Feed, Step], Feed] = {}
         for use in flow.uses:
@@ -63,7 +61,7 @@ class Spelled:
             wanted = user.tilings[use.port]
             if wanted not in feeds:
                 feed, start = Feed(flow.value, producer, flow.port), producer.tilings[flow.port]
-                steps = route(flow.edge, start, wanted, last_resort)
+                steps = route(flow.edge, start, wanted)
                 if flow.repeatable and (number, wanted) not in self.found.through_slm:
                     feed, steps = self._cheaper_again(flow, wanted, feed, steps)
                 assert steps is not None
@@ -87,14 +85,14 @@ class Spelled:
         rows, _ = repeated_loads(flow.edge, table, wanted, 1)
         if not len(rows):
             return feed, steps
-        steps_from = [route(flow.edge, table.row(row)[0], wanted, False) or () for row in rows]
+        steps_from = [route(flow.edge, table.row(row)[0], wanted) or () for row in rows]
         best = rows[np.lexsort((np.array([*map(len, steps_from)]), table.costs[rows]))[0]]
-        if steps is not None and not any(step.kind == "slm" or step.suspect for step in steps):
+        if steps is not None and not any(step.kind == "slm" for step in steps):
             price = cost_of(total_work(steps), self.mode.setting.weights) * flow.edge.executions
             if price <= table.costs[best]:
                 return feed, steps
         self.placed.append(copy := Placed(flow.node, table.row(best), copy=True))
-        return Feed(flow.value, copy), route(flow.edge, copy.tilings[0], wanted, search.last_resort)
+        return Feed(flow.value, copy), route(flow.edge, copy.tilings[0], wanted)
 
     def _recompute_inputs(self, user: Placed) -> None:
         for use in user.node.uses:
@@ -140,20 +138,36 @@ class Spelled:
                 users.setdefault(feed, []).append((placed, use))
         return users
 
-    def hold(self, placed: Placed, port: int) -> None:
-        """Make sure that the first user of a result asks for it with the same grids and slicing."""
-        value = next(v for v, at in placed.node.defines.items() if at == port)
-        feed, tiling = Feed(value, placed, port), placed.tilings[port]
+    @cached_property
+    def _converters(self) -> dict[Feed, list[Converted]]:
+        converters: dict[Feed, list[Converted]] = {}
+        for converted in self.converted:
+            converters.setdefault(converted.source, []).append(converted)
+        return converters
+
+    def asked_of(self, feed: Feed) -> list[AnyLayout]:
+        """The layouts in which a value's users, conversions among them, read it."""
+        asks = [self.as_written(user.layouts[use.port]) for user, use in self._users.get(feed, [])]
+        return asks + [converted.input_layout for converted in self._converters.get(feed, [])]
+
+    def is_converted(self, feed: Feed) -> bool:
         users = self._users.get(feed, [])
-        mine = _grids(placed.layouts[port])
-        asks = [user.layouts[use.port] for user, use in users]
-        if not asks or _grids(asks[0]) == mine or users[0][1].op.name == "xegpu.convert_layout":
-            return
-        step, executions = Step("regroup", tiling, tiling), placed.node.executions
-        source, target = self.as_written(placed.layouts[port]), self.as_written(asks[0])
-        self.converted.append(Converted(feed, step, executions, None, source, target))
-        for user, use in users:
-            user.feeds[use] = Feed(value, self.converted[-1])
+        return feed in self._converters or any(use.op.name == _CONVERT for _, use in users)
+
+    def hold(self, feed: Feed, *layouts: AnyLayout) -> None:
+        """Pass a value through free conversions, from each of `layouts` to the next."""
+        placed = feed.by
+        assert isinstance(placed, Placed)
+        tiling, held, chain = placed.tilings[feed.port], feed, []
+        for source, target in pairwise(map(self.as_written, layouts)):
+            step = Step("regroup", tiling, tiling)
+            chain.append(Converted(held, step, placed.node.executions, None, source, target))
+            held = Feed(feed.value, chain[-1])
+        for user, use in self._users.pop(feed, []):
+            user.feeds[use] = held
+        for converted in self._converters.pop(feed, []):
+            converted.source = held
+        self.converted[:0] = chain
 
     def respell(self, converted: Converted, source: AnyLayout, target: AnyLayout) -> None:
         """Give a conversion these spellings, with free conversions around it where they differ."""

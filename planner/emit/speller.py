@@ -22,7 +22,7 @@ class Speller:
         self.network, self.placed, self.converted = network, placed, converted
         self.workgroup = network.mode.workgroup
         # A target that keeps layouts in anchors' properties has nowhere to write other ops'.
-        self.anchors_only = target_of(network.mode.setting).strict_properties
+        self.anchors_only = network.mode.setting.compiler.propagates_layouts
         # What the first user of each port or conversion asks for, and how early that user is.
         self.asked: dict[tuple[object, int], tuple[int, AnyLayout]] = {}
 
@@ -127,7 +127,7 @@ class Speller:
         shape: Shape,
         any_spelling: bool = False,
     ) -> AnyLayout:
-        target = target_of(self.network.mode.setting)
+        target = target_of(self.network.mode.setting.compiler)
         for hint in filter(None, hints):
             layout = complete(hint, tiling, shape, self.workgroup, True)
             if layout and (any_spelling or target.takes(layout, shape)):

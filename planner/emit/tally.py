@@ -183,11 +183,6 @@ def _last_resorts(plan: Spelled) -> Iterator[tuple[Op, str]]:
         for constraint in (*node.rule.constraints, *node.extras):
             if constraint.last_resort and not constraint.claim.holds(placed.tilings):
                 yield node.op, node.describe(constraint).message
-    for converted in (converted for converted in plan.converted if converted.step.suspect):
-        message = (
-            f"converting `{converted.value.name}` may give wrong results: {converted.step.suspect}"
-        )
-        yield converted.written or _defined_at(plan, converted.value), message
 
 
 def _diagnostics(plan: Spelled, registers: int, fullest: Op) -> list[Diagnostic]:
@@ -226,4 +221,4 @@ def _diagnostics(plan: Spelled, registers: int, fullest: Op) -> list[Diagnostic]
             "run `xegpu-propagate-layout{layout-kind=inst}` and `xegpu-blocking`"
         )
         found.append(function.diagnostic("note", message))
-    return found + target_of(setting).notes(plan)
+    return found + target_of(setting.compiler).notes(plan)

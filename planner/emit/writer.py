@@ -12,7 +12,6 @@ from xeplan.planner.mlir.edits import Draft, Edit, Editor
 from xeplan.planner.mlir.printing import Aliases, Descriptor, fresh, retyped
 from xeplan.planner.mlir.reader import Section, Source
 from xeplan.planner.network.placed import Converted, Feed, Placed
-from xeplan.planner.targets import target_of
 
 _BARRIER = "gpu.barrier"
 _SUFFIX = {"regroup": "tiles", "lane": "lanes", "slm": "moved"}
@@ -20,7 +19,7 @@ _SUFFIX = {"regroup": "tiles", "lane": "lanes", "slm": "moved"}
 
 def write(source: Source, plans: list[Spelled]) -> tuple[str, list[tuple[int, int]]]:
     """The planned text, and the map back to the input (see `Editor.render`)."""
-    editor = Editor(source, target_of(plans[0].mode.setting).strict_properties)
+    editor = Editor(source, plans[0].mode.setting.compiler.propagates_layouts)
     aliases: dict[Section, Aliases] = {}
     taken = {name for section in {*source.sections.values()} for name in section.scope.aliases}
     for plan in plans:
@@ -36,7 +35,7 @@ def write(source: Source, plans: list[Spelled]) -> tuple[str, list[tuple[int, in
 class _Writer:
     def __init__(self, editor: Editor, plan: Spelled, aliases: Aliases) -> None:
         self.editor, self.plan, self.aliases = editor, plan, aliases
-        self.kernel, self.target = plan.network.kernel, target_of(plan.mode.setting)
+        self.kernel, self.compiler = plan.network.kernel, plan.mode.setting.compiler
         self.syntax, self.scope = editor.source.syntax, editor.source.sections[self.kernel].scope
         function = self.syntax[self.kernel.function].statement
         self.taken = {
@@ -91,7 +90,7 @@ class _Writer:
             self._set(draft, name, layout, placed.node.names[port].name if port else user)
         if placed.node.op.name == "xegpu.convert_layout" and "input_layout" not in op.attrs:
             layout = placed.attributes.get("layout_result_0") or placed.written(0)
-            sides = ["input_layout"] * (not self.target.strict_properties) + ["target_layout"]
+            sides = ["input_layout"] * (not self.compiler.propagates_layouts) + ["target_layout"]
             for side in sides:
                 self._set(draft, side, layout, user)
 
@@ -115,7 +114,7 @@ class _Writer:
     def _type(self, feed: Feed) -> Type:
         while isinstance(feed.by, Converted):
             feed = feed.by.source
-        return restacked_type(feed.by, self.target.stacks_arrays) or feed.value.type
+        return restacked_type(feed.by, self.compiler.stacks_arrays) or feed.value.type
 
     def _convert(self, converted: Converted) -> None:
         source, value, written = converted.source, converted.value, converted.written
@@ -192,7 +191,7 @@ class _Writer:
                     self.editor.draft(family.maker).after.append(copy)
                 if name := made.get(wanted):
                     draft.operands[placed.node.op.name == "xegpu.store_nd"] = name
-                if kind := restacked_type(placed, self.target.stacks_arrays):
+                if kind := restacked_type(placed, self.compiler.stacks_arrays):
                     written = self.syntax[draft.op].types[-1]
                     draft.edits.append(Edit(written[0].start, written[-1].end, str(kind)))
         for draft, wanted_type in own.items():

@@ -40,7 +40,7 @@ mode_of = lru_cache(maxsize=256)(Mode)
 def rule_at(site: Site) -> Rule:
     rule = RULES[site.name](site)
     add_grammar(site, rule)
-    target_of(site.mode.setting).add_limits(site, rule)
+    target_of(site.mode.setting.compiler).add_limits(site, rule)
     return rule
 
 
@@ -66,7 +66,7 @@ class _Builder:
         self, kernel: Kernel, mode: Mode, requested: Requested, searched: Container[Op] = ()
     ) -> None:
         self.kernel, self.mode, self.requested, self.searched = kernel, mode, requested, searched
-        self.target, self.control = target_of(mode.setting), Control(kernel, mode.setting)
+        self.target, self.control = target_of(mode.setting.compiler), Control(kernel, mode.setting)
         hazards = find_hazards(kernel, self.control) if mode.workgroup else Hazards()
         self.network = Network(kernel, mode, self.control, hazards, families(kernel))
         self.facts, self.place = self.target.facts(kernel, mode), self.target.place(kernel, mode)
@@ -105,7 +105,7 @@ class _Builder:
             attrs["offsets"] = op.attrs["offsets"]
         elif name.endswith("reduction"):
             attrs["needs_barrier"] = self.control.needs_barrier(op)
-        elif name == "xegpu.load_nd" and self.target.folds_lane_data:
+        elif name == "xegpu.load_nd" and self.mode.setting.compiler.folds_lane_data:
             pins = self._pins(op, "layout") + self._value_pins(results[0])
             attrs["unpacked_pin"] = any(pin.layout.flatten()[0].lane_data for pin in pins)
         context = self.control.at(op)

@@ -174,7 +174,7 @@ class Encoding:
 
     def _flow(self, network: Network, flow: Flow, ports: dict[Node, list[Tiling]]) -> list[Any]:
         edge, setting, value = flow.edge, network.mode.setting, flow.value.name
-        target, start = target_of(setting), ports[flow.node][flow.port]
+        target, start = target_of(setting.compiler), ports[flow.node][flow.port]
         earlier: list[tuple[Tiling, Truth]] = []
         draws = []
         for use in (use for use in flow.uses if use.node in ports):
@@ -201,7 +201,7 @@ class Encoding:
         self, network: Network, flow: Flow, use: Use, holds: Truth, used: dict[Move, Truth]
     ) -> None:
         setting, value = network.mode.setting, f"`{flow.value.name}`"
-        how = f"as it is, or through a conversion that {target_of(setting).name} lowers"
+        how = f"as it is, or through a conversion that {setting.compiler.title} lowers"
         advice = (
             f"store {value} to scratch memory that no other {setting.level} uses, and load it "
             "again after a gpu.barrier that every subgroup reaches"

@@ -22,7 +22,6 @@ from xeplan.models.layout import LANES
 from xeplan.planner.analysis.descriptors import parts_read
 from xeplan.planner.formulate.pins import parent_grid
 from xeplan.planner.network.network import Network, Node
-from xeplan.planner.targets import target_of
 
 
 def constrain(network: Network) -> None:
@@ -52,7 +51,7 @@ def constrain(network: Network) -> None:
         if node.carries and op.regions:
             _carried(network, node)
     _slice_pins(network)
-    if network.mode.workgroup and target_of(network.mode.setting).converts_through_slm:
+    if network.mode.workgroup and network.mode.setting.compiler.converts_through_slm:
         _grid_pins(network)
 
 
@@ -121,7 +120,7 @@ def _array_length(network: Network, node: Node, own_descriptor: bool) -> None:
     op, tile, shape = node.op, node.descriptor.type, node.rule.shapes[0]
     if tile.array_length > 1:
         stacked = len(shape) == len(tile.shape)
-        respelled = op.results and stacked != target_of(network.mode.setting).stacks_arrays
+        respelled = op.results and stacked != network.mode.setting.compiler.stacks_arrays
         if respelled and parts_read(network.kernel, op, tile.shape[-1]) is None:
             message = "the target shapes {0} differently, and not all of its users take one block"
             _require(node, "array.users", message, NEVER)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from xeplan.models.layout import Shape
-from xeplan.models.logic import Term, count, larger, pick, product
+from xeplan.models.layout import LANES, Shape
+from xeplan.models.logic import Term, count, pick, product, smaller
 from xeplan.models.relations import Picked
-from xeplan.models.tiling import Tiling, per_lane, per_subgroup
+from xeplan.models.tiling import Tiling, instructions, per_lane, per_subgroup
 from xeplan.planner.rules.base import Rule, Site, Work, cache_lines, rule_for
 
 
@@ -14,10 +14,16 @@ def slm_shape(tiling: Tiling, shape: Shape, dims: Shape) -> tuple[Term, ...]:
     return tuple(tiling[d].sg_count if d in dims else extent for d, extent in enumerate(shape))
 
 
+def _stages(lanes: Term) -> Term:
+    """The exclusive-or shuffles that combine one value of each lane."""
+    return count(lanes >= n for n in (2, 4, 8, 16))
+
+
 @rule_for("vector.multi_reduction", "vector.reduction")
 def reduction(site: Site) -> Rule:
     source, dims = site.operands[0], site.attr("reduction_dims")
     kept = tuple(d for d in range(len(source.shape)) if d not in dims)
+    by_rows = len(source.shape) - 1 in dims
     rule = Rule([source.shape], {0: 0})
     if kept:
         rule.shapes.append(site.results[0].shape)
@@ -35,13 +41,17 @@ def reduction(site: Site) -> Rule:
         lanes = product(tiling[d].lane_count for d in dims)
         partials = product(tiling[d].sg_count for d in dims)
         across = pick(partials > 1, 1, 0)
-        loads = across * results * larger(partials // lanes, 1)
-        stages = count(lanes >= n for n in (2, 4, 8, 16))
-        again = count((lanes >= n) & (partials >= n) for n in (2, 4, 8, 16))
+        # The partial results come back a row at a time, with lanes along it if it is reduced.
+        in_a_row = smaller(tiling[-1].sg_count, LANES) if by_rows else 1
+        loads = across * results * (partials // in_a_row)
+        # A reduction to a scalar is not combined in registers first: every tile is shuffled.
+        first, second = results, results
+        if not kept:
+            first, second = instructions(tiling, source.shape), loads
         size = product(slm_shape(tiling, source.shape, dims)) * max(source.bits // 8, 1)
         return {
             "arithmetic": per_lane(tiling, source.shape) + loads,
-            "shuffle": results * (stages + again),
+            "shuffle": first * _stages(lanes) + second * _stages(in_a_row),
             "slm_store": across * results,
             "slm_load": loads,
             "slm_line": across * sum(cache_lines(held * n, source.bits) for n in (1, partials)),

@@ -114,7 +114,7 @@ def take(tiling: Tiling, rows: Any) -> Tiling:
 
 def projected(tiling: Tiling, site: Site) -> Tiling:
     """With the least tile, wherever the target regroups freely. Nothing converts more easily."""
-    free = site.mode.blocked and target_of(site.mode.setting).regroups_freely(tiling)
+    free = site.mode.blocked and target_of(site.mode.setting.compiler).regroups_freely(tiling)
     return tuple(axis._replace(inst=pick(free, axis.lane_unit, axis.inst)) for axis in tiling)
 
 
@@ -170,7 +170,7 @@ def _legal(space: Space, site: Site, rule: Rule) -> tuple[Table, Term]:
     work = work_of(site, rule, ports)
     free: Truth = True
     for port in ports:
-        free = free & target_of(mode.setting).regroups_freely(port)
+        free = free & target_of(mode.setting.compiler).regroups_freely(port)
     groups = groups[rows] << 24 | np.where(free, 0, tiles[rows] + 1)
     costs, draws = cost_of(work, mode.setting.weights), work.get("slm_bytes", 0)
     costs, draws = (np.broadcast_to(x, len(rows)).astype(float) for x in (costs, draws))

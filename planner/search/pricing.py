@@ -18,7 +18,7 @@ from xeplan.models.tiling import (
     same_lanes,
     same_subgroups,
 )
-from xeplan.planner.conversions.costs import LAST_RESORT, cost_of
+from xeplan.planner.conversions.costs import cost_of
 from xeplan.planner.conversions.routes import allowed, lane_step, slm_allowed, slm_lines, slm_size
 from xeplan.planner.conversions.ways import (
     Way,
@@ -106,10 +106,10 @@ def _concrete(tiling: Tiling, row: int) -> Tiling:
     return tuple(Axis(*map(int, axis)) for axis in take(tiling, row))
 
 
-def _way_costs(edge: Edge, way: Way, size: int, last_resort: bool) -> Costs:
+def _way_costs(edge: Edge, way: Way, size: int) -> Costs:
     """The cost of a way for each row, over all executions."""
     costs = np.full(size, INF)
-    if not allowed(edge, way.case, last_resort):
+    if not allowed(edge, way.case):
         return costs
     rows = np.flatnonzero(np.broadcast_to(way.holds, size))
     if way.case is None:
@@ -124,21 +124,21 @@ def _way_costs(edge: Edge, way: Way, size: int, last_resort: bool) -> Costs:
         if (key := count + pattern) not in known:
             step = lane_step(edge, way.case, _concrete(way.before, row), _concrete(way.after, row))
             work = cost_of(dict(step.work), edge.mode.setting.weights) if step else INF
-            known[key] = work * edge.executions + LAST_RESORT * bool(way.case.suspect)
+            known[key] = work * edge.executions
         costs[row] = known[key]
     return costs
 
 
-def _cheapest(edge: Edge, ways: list[Way], size: int, last_resort: bool) -> Costs:
-    costs: Costs = np.min([_way_costs(edge, way, size, last_resort) for way in ways], axis=0)
+def _cheapest(edge: Edge, ways: list[Way], size: int) -> Costs:
+    costs: Costs = np.min([_way_costs(edge, way, size) for way in ways], axis=0)
     return costs
 
 
 @remembered
-def _leave(edge: Edge, keys: Keys, last_resort: bool) -> Costs:
+def _leave(edge: Edge, keys: Keys) -> Costs:
     if not slm_allowed(edge):
         return np.full(len(keys), INF)
-    ways = ways_to_slm(edge, target_of(edge.mode.setting).first_step(edge, keys.columns))
+    ways = ways_to_slm(edge, target_of(edge.mode.setting.compiler).first_step(edge, keys.columns))
     stores = instructions(ways[0].end, edge.shape)
     work = {
         "slm_store": stores,
@@ -146,11 +146,11 @@ def _leave(edge: Edge, keys: Keys, last_resort: bool) -> Costs:
         "barrier": 1 + edge.needs_barrier,
     }
     costs: Costs = cost_of(work, edge.mode.setting.weights) * edge.executions
-    return costs + _cheapest(edge, ways, len(keys), last_resort)
+    return costs + _cheapest(edge, ways, len(keys))
 
 
 @remembered
-def _enter(edge: Edge, keys: Keys, last_resort: bool) -> Costs:
+def _enter(edge: Edge, keys: Keys) -> Costs:
     costs = np.full(len(keys), INF)
     for way in ways_from_slm(edge, keys.columns) if slm_allowed(edge) else ():
         loads = cost_of(
@@ -160,9 +160,7 @@ def _enter(edge: Edge, keys: Keys, last_resort: bool) -> Costs:
             },
             edge.mode.setting.weights,
         )
-        costs = np.minimum(
-            costs, loads * edge.executions + _way_costs(edge, way, len(keys), last_resort)
-        )
+        costs = np.minimum(costs, loads * edge.executions + _way_costs(edge, way, len(keys)))
     return costs
 
 
@@ -171,32 +169,30 @@ def repeated_loads(edge: Edge, load: Table, wanted: Tiling, size: int) -> tuple[
     sides = ((load.ports[0], len(load)), (wanted, size))
     owners = (_rows([f for axis in tiling for f in axis[SG_FIELDS]], n) for tiling, n in sides)
     rows, targets = _join(*_numbered(*owners))
-    first = target_of(edge.mode.setting).first_step(edge, take(load.ports[0], rows))
+    first = target_of(edge.mode.setting.compiler).first_step(edge, take(load.ports[0], rows))
     free = np.broadcast_to(moves_nothing(edge, first, take(wanted, targets)), len(rows))
     return rows[free], targets[free]
 
 
 @remembered
-def _price(
-    edge: Edge, source: Keys, target: Keys, load: Table | None, last_resort: bool, ties: bool
-) -> Price:
+def _price(edge: Edge, source: Keys, target: Keys, load: Table | None, ties: bool) -> Price:
     looks = (_rows(look(keys.columns, edge), len(keys)) for keys in (source, target))
     source_groups, target_groups = _numbered(*looks)
     sources, targets = _join(source_groups, target_groups)
     worth = may_meet(take(source.columns, sources), take(target.columns, targets))
     sources, targets = sources[worth], targets[worth]
     start, end = take(source.columns, sources), take(target.columns, targets)
-    first = target_of(edge.mode.setting).first_step(edge, start)
-    leave, enter = _leave(edge, source, last_resort), _enter(edge, target, last_resort)
-    near = _cheapest(edge, ways_within(edge, first, end), len(sources), last_resort)
-    dropped = leave[sources] + enter[targets] + (LAST_RESORT if last_resort else INF)
-    listed = np.where(same_subgroups(start, end), near, dropped)
+    first = target_of(edge.mode.setting.compiler).first_step(edge, start)
+    leave, enter = _leave(edge, source), _enter(edge, target)
+    near = _cheapest(edge, ways_within(edge, first, end), len(sources))
+    # The compiler drops a conversion between two layouts that only look the same.
+    listed = np.where(same_subgroups(start, end), near, INF)
     again = np.full(len(target), INF)
     if load is not None:
         rows, wanted = repeated_loads(edge, load, target.columns, len(target))
         np.minimum.at(again, wanted, load.costs[rows])
     if ties:
-        written = target_of(edge.mode.setting).writes_regroups(edge)
+        written = target_of(edge.mode.setting.compiler).writes_regroups(edge)
         steps = 1.0 * negate(same(start, end)) + (negate(same(start, first)) & same(start, end))
         steps += negate(same_lanes(start, end))
         listed = listed * _COST_UNIT + steps * _CONVERSION * written
@@ -234,9 +230,7 @@ class Priced:
     tables: list[Table]
 
 
-def priced(
-    network: Network, tables: list[Table], loads: list[Table], last_resort: bool, ties: bool = False
-) -> Priced:
+def priced(network: Network, tables: list[Table], loads: list[Table], ties: bool = False) -> Priced:
     """`loads` are the tables from which repeated loads are chosen."""
     number = network.number
 
@@ -246,7 +240,7 @@ def priced(
         users = dict.fromkeys((number[use.node], use.port) for use in flow.uses)
         target = _union(frozenset(_shown(tables[n], port)[0] for n, port in users))
         load = loads[at] if flow.repeatable else None
-        price = _price(flow.edge, source, target, load, last_resort, ties)
+        price = _price(flow.edge, source, target, load, ties)
         terminals = tuple(Terminal(n, _within(tables[n], port, target)) for n, port in users)
         return Link(price, Terminal(at, shown), terminals, slm_size(flow.edge) * price.goes_far)
 

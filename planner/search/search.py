@@ -94,7 +94,7 @@ class Search:
         ):
             return None
         tables, loads = ([table.coarse for table in side] for side in (self.tables, self.loads))
-        return priced(self.network, tables, loads, self.last_resort).problem
+        return priced(self.network, tables, loads).problem
 
     def bound(self, deadline: Deadline) -> float:
         """What the first search promises. It runs once."""
@@ -146,14 +146,14 @@ class Search:
         ]
         if not ties and sum(map(len, set(tables))) > _MOST_ROWS:
             return None, False
-        fine = priced(self.network, tables, self.loads, self.last_resort, ties)
+        fine = priced(self.network, tables, self.loads, ties)
         if ties:
             deadline = deadline.share(0.5, _GRACE_SECONDS + len(tables) / 500)
         greedy = not ties or len(tables) > _MOST_FOR_MAXSAT
         outcome, _ = minimise(fine.problem, deadline, greedy, rounds=2 if ties else None)
         if outcome.best is None:
             return None, outcome.proven
-        true = priced(self.network, tables, self.loads, self.last_resort) if ties else fine
+        true = priced(self.network, tables, self.loads) if ties else fine
         return self._found(true, outcome.best.choice, outcome.best.far), outcome.proven
 
     def _found(

@@ -54,10 +54,11 @@ class Solved:
         reason = fact.message
         if fact.rule == "conversion.lowers" and fact.use:
             setting = self.networks[0].mode.setting
-            target = target_of(setting)
+            target = target_of(setting.compiler)
             reason = (
-                f"no conversion of `{fact.use.value.name}` that {target.name} lowers will do; "
-                f"there, {target.converts}"
+                f"no conversion of `{fact.use.value.name}` that {setting.compiler.title} lowers "
+                "will do; "
+                f"there, {target.converts(setting.compiler)}"
             )
         return op.diagnostic("error", f"no layout for `{op.name}`{kind}{as_pinned}: {reason}")
 

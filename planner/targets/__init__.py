@@ -1,12 +1,10 @@
-"""The compilers that a plan can be made for."""
+"""What each compiler can lower, as limits that compose."""
 
-from xeplan.models.request import Setting
+from xeplan.models.compilers import Compiler
 from xeplan.planner.targets.base import Target
 from xeplan.planner.targets.llvm22 import LLVM_22
-from xeplan.planner.targets.main import MAIN
-
-TARGETS: dict[str, Target] = {"24": MAIN, "main": MAIN, "22": LLVM_22}
+from xeplan.planner.targets.llvm24 import LLVM_24
 
 
-def target_of(setting: Setting) -> Target:
-    return TARGETS[setting.compiler.name]
+def target_of(compiler: Compiler) -> Target:
+    return LLVM_22 if compiler.warp_distribution else LLVM_24

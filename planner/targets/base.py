@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from xeplan.models.compilers import Compiler
 from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import AnyLayout, Shape, Slice
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from xeplan.planner.mlir.reader import Source
 
 Limit = Callable[[Site, Rule], None]
+# Each limit, with the ops that it applies to.
+Limits = list[tuple[tuple[str, ...], Limit]]
 
 
 @dataclass(frozen=True)
@@ -53,25 +56,14 @@ class LaneCase:
     packed: bool = False
     # Which of input and target must be spelled as slices.
     slices: tuple[bool, bool] = (False, False)
-    # Why it may compute the wrong answer, if it may.
-    suspect: str = ""
+    # The one rank at which it applies, if there is just one.
+    rank: int | None = None
     # `applies` is only necessary, and the donor search decides.
     by_donor: bool = False
 
 
 class Target:
     """A compiler. The defaults describe one that converts nothing but `inst_data`."""
-
-    name: str
-    # What `convert_layout` can do there, for messages.
-    converts: str
-    folds_lane_data = False
-    converts_through_slm = False
-    # An anchor's inherent attributes go in `<{...}>`, and strided slices have no braces.
-    strict_properties = False
-    # An `array_length` load returns (H*A)xW, not AxHxW.
-    stacks_arrays = False
-    needs_accumulator = False
 
     def __init__(self) -> None:
         self._limits: dict[str, list[Limit]] = {}
@@ -89,6 +81,10 @@ class Target:
     def add_limits(self, site: Site, rule: Rule) -> None:
         for function in (*self._limits.get(site.name, ()), *self._limits.get("*", ())):
             function(site, rule)
+
+    def converts(self, compiler: Compiler) -> str:
+        """What `convert_layout` can do there, for messages."""
+        raise NotImplementedError
 
     def prepare(self, source: Source) -> Source:
         """The same kernels, with the ops that this compiler needs whatever the layouts.

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from xeplan.models.compilers import Compiler
 from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.logic import Truth, every
@@ -35,11 +36,11 @@ def _prepared(source: Source) -> Source:
 
 
 class _Llvm22(Target):
-    name = "LLVM 22"
-    converts = (
-        "only inst_data can change, and not on a value that comes from a loop or branch "
-        "or goes to store_matrix"
-    )
+    def converts(self, compiler: Compiler) -> str:
+        return (
+            "only inst_data can change, and not on a value that comes from a loop or branch "
+            "or goes to store_matrix"
+        )
 
     def prepare(self, source: Source) -> Source:
         return _prepared(source)

@@ -24,7 +24,7 @@ from xeplan.planner.targets.base import Limit
 from xeplan.planner.targets.llvm22_fences import origin_of
 from xeplan.planner.targets.llvm22_forms import refusals
 from xeplan.planner.targets.llvm22_roles import REDUCTION, is_splat, roles_of, vectors
-from xeplan.planner.targets.main import SLICES, limit_slices
+from xeplan.planner.targets.llvm24_limits import SLICES, limit_slices
 
 _SPIRV_SIZES = (1, 2, 3, 4, 8, 16)
 _TOO_LONG = "takes 2, 3, 4, 8 or 16 elements per lane and aborts on {{{port}}}"

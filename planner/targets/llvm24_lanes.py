@@ -1,4 +1,7 @@
-"""The lane conversions that LLVM main lowers (XeGPUSgToLaneDistribute.cpp), besides folds."""
+"""The lane conversions of `Compiler.lane_patterns` (XeGPUSgToLaneDistribute.cpp).
+
+Halving the lanes is not among them: its shuffle hands each lane its own data back.
+"""
 
 from math import prod
 
@@ -34,11 +37,6 @@ def _one_row_each(tiling: Tiling, columns: int) -> Truth:
     return lanes & (tiling[1].inst == columns)
 
 
-def _halve(edge: Edge, a: Tiling, b: Tiling) -> Truth:
-    lanes = _lanes(a[0], a[0].inst) & _lanes(b[0], a[0].inst // 2) & (a[0].inst > 2)
-    return lanes & _lanes(a[1], 1) & _lanes(b[1], 1) & divides(32, a[1].inst * edge.bits)
-
-
 def _repack(edge: Edge, a: Tiling, b: Tiling) -> Truth:
     def on(d: int) -> Truth:
         run = larger(a[d].lane_data, b[d].lane_data)
@@ -69,15 +67,16 @@ def _runs(edge: Edge, a: Tiling, b: Tiling) -> int:
     return int(prod(x.fragment for x in a) // run)
 
 
-REPACK = LaneCase("repack", _packed_side_tile, _repack, _runs, packed=True)
+_REPACK = LaneCase("repack", _packed_side_tile, _repack, _runs, packed=True)
 
-RANK_TWO = (
+_RANK_TWO = (
     LaneCase(
         "extract",
         lambda edge, a, b: (b[0].lane_count, 1),
         lambda edge, a, b: _replicated(a) & _one_row_each(b, 1),
         lambda edge, a, b: 0,
         slices=(True, False),
+        rank=2,
     ),
     LaneCase(
         "extract and shuffle",
@@ -87,6 +86,7 @@ RANK_TWO = (
         ),
         lambda edge, a, b: 2,
         slices=(True, False),
+        rank=2,
     ),
     LaneCase(
         "deinterleave",
@@ -94,14 +94,7 @@ RANK_TWO = (
         lambda edge, a, b: _replicated(a) & _halves(b) & (a[1].inst == 2),
         lambda edge, a, b: 0,
         slices=(True, True),
-    ),
-    LaneCase(
-        "halve",
-        lambda edge, a, b: (a[0].lane_count, max(32 // edge.bits, 1)),
-        _halve,
-        lambda edge, a, b: int(a[1].inst * edge.bits // 32),
-        suspect="LLVM main halves the lane count with a shuffle that appears to hand each lane "
-        "its own data back",
+        rank=2,
     ),
 )
 
@@ -111,6 +104,8 @@ def _donor(edge: Edge, a: Tiling, b: Tiling) -> Truth:
     return unit & divides(period(b, "lane"), LANES) & (edge.bits in _WIDTHS)
 
 
-DONOR = LaneCase(
+_DONOR = LaneCase(
     "donor scheme", lambda edge, a, b: common_tile(a, b), _donor, lambda *_: 0, by_donor=True
 )
+
+LANE_CASES = (_REPACK, *_RANK_TWO, _DONOR)

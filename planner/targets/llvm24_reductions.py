@@ -1,4 +1,4 @@
-"""The reductions that LLVM main gets right. It lays out their sources itself, from the result."""
+"""The reductions that LLVM 24 gets right. It lays out their sources itself, from the result."""
 
 from xeplan.models.claims import (
     NEVER,
@@ -13,35 +13,53 @@ from xeplan.models.claims import (
     single_round,
     when,
 )
+from xeplan.models.compilers import Compiler
+from xeplan.models.kernel import Kernel, Op
 from xeplan.models.layout import LANES, Shape, dimensions
 from xeplan.planner.rules.base import Rule, Site
+from xeplan.planner.targets.base import Limits
 
 # Lanes combine their values by exclusive-or shuffles, which need a power of two of them.
 _FEW_LANES = (1, 2, 4, 8)
 
 
-def limit_flat_reduction(site: Site, rule: Rule) -> None:
+def facts(op: Op, kernel: Kernel, compiler: Compiler) -> dict[str, object]:
+    if op.name != "vector.multi_reduction":
+        return {}
+    start = op.operands[1].op
+    return {"splat_accumulator": bool(start and start.attrs.get("splat"))}
+
+
+def _title(site: Site) -> str:
+    return site.mode.setting.compiler.title
+
+
+def _flat_reduction(site: Site, rule: Rule) -> None:
     if site.mode.blocked:
         rule.refuse(
-            "main.reduction",
-            "LLVM main lowers vector.reduction only in subgroup kernels that need no inst_data; "
+            "target.reduction",
+            f"{_title(site)} lowers vector.reduction only in subgroup kernels that need no "
+            "inst_data; "
             "write it as vector.multi_reduction",
         )
     rule.require(
-        "main.reduction",
-        f"LLVM main lowers vector.reduction over {LANES} lanes, so {{0}} needs a multiple of that",
+        "target.reduction",
+        f"{_title(site)} lowers vector.reduction over {LANES} lanes, so {{0}} needs a multiple "
+        "of that",
         all_of(one_of("lane_count", 0, LANES), one_of("lane_data", 0, 1)),
     )
 
 
-def limit_reduction(site: Site, rule: Rule) -> None:
+def _reduction(site: Site, rule: Rule) -> None:
     shape, dims = rule.shapes[0], site.attr("reduction_dims")
     along_rows = _lanes(site, rule)
+    if site.mode.blocked and not site.mode.setting.compiler.keeps_reduction_lanes:
+        _default_lanes(site, rule)
     if not site.results[0].is_vector:
         grid = _default_grid(shape, site.subgroups)
         rule.require(
-            "main.scalar_reduction",
-            "LLVM main lays out a reduction to a scalar by itself, with lanes along the last "
+            "target.scalar_reduction",
+            f"{_title(site)} lays out a reduction to a scalar by itself, with lanes along the last "
             "dimension and subgroups from the left"
             + (
                 f", here as {list(grid)}"
@@ -51,18 +69,18 @@ def limit_reduction(site: Site, rule: Rule) -> None:
             + "; a result of one element leaves the choice open",
             all_of(along_rows, equals("sg_count", grid)) if grid else NEVER,
         )
-        if site.mode.workgroup and (site.subgroups.bit_count() > 1 or site.attr("launched_only")):
-            rule.require(
-                "main.scalar_reduction",
-                "LLVM main appears to stop at a reduction to a scalar unless the kernel has a "
-                "`known_block_size` of powers of two; a result of one element needs none",
-                NEVER,
-                last_resort=True,
+        if site.mode.workgroup and site.subgroups.bit_count() > 1:
+            rule.refuse(
+                "target.scalar_reduction",
+                f"{_title(site)} stops at a reduction to a scalar unless the number of "
+                "subgroups is a "
+                "power of two",
+                advice="reduce to a vector of one element",
             )
     if site.mode.workgroup:
         rule.require(
-            "main.reduction_rounds",
-            "LLVM main gives each subgroup one block of {0} along a reduced dimension",
+            "target.reduction_rounds",
+            f"{_title(site)} gives each subgroup one block of {{0}} along a reduced dimension",
             single_round(shape, dims),
         )
         _across_subgroups(site, rule, along_rows)
@@ -78,8 +96,8 @@ def _lanes(site: Site, rule: Rule) -> Claim:
         short = (all_of(one_of("lane_count", -1, n), one_of("sg_data", -1, n)) for n in _FEW_LANES)
         along_rows = all_of(along_rows, any_of(one_of("lane_count", -1, LANES), *short))
     rule.require(
-        "main.reduction_lanes",
-        f"LLVM main reduces {{0}} with all {LANES} lanes on its last two dimensions, or with "
+        "target.reduction_lanes",
+        f"{_title(site)} reduces {{0}} with all {LANES} lanes on its last two dimensions, or with "
         + ("one to each element of a row of 1, 2, 4 or 8" if by_rows else "fewer on the last"),
         all_of(
             any_of(Total(quantity="lane_count", values=(LANES,)), along_rows),
@@ -90,8 +108,8 @@ def _lanes(site: Site, rule: Rule) -> Claim:
     )
     one_each = (any_of(one_of("lane_count", d, 1), one_of("lane_rounds", d, 1)) for d in dims)
     rule.require(
-        "main.reduction_tile",
-        "on LLVM main, a reduction's tile is one element per lane, and the lanes that it "
+        "target.reduction_tile",
+        f"on {_title(site)}, a reduction's tile is one element per lane, and the lanes that it "
         "combines have consecutive ids",
         all_of(
             one_of("lane_stride", dims, 1),
@@ -99,18 +117,41 @@ def _lanes(site: Site, rule: Rule) -> Claim:
             one_of("lane_rounds", every_dim, 1) if site.mode.blocked else all_of(*one_each),
         ),
     )
-    if by_rows and site.mode.blocked:
+    if by_rows and site.mode.blocked and site.mode.setting.compiler.keeps_reduction_lanes:
         lengths = (n for n in range(1, shape[-1] + 1) if shape[-1] % n == 0)
         ragged = [n for n in lengths if n > LANES and n % LANES]
         if ragged:
             rule.require(
-                "main.reduction_run",
-                f"where one lane reduces a row of {{0}}, LLVM main takes it in runs of {LANES}, "
+                "target.reduction_run",
+                f"where one lane reduces a row of {{0}}, {_title(site)} takes it in runs of "
+                f"{LANES}, "
                 "which appears to fail if they do not divide it",
                 Not(claim=all_of(one_of("lane_count", -1, 1), one_of("sg_data", -1, *ragged))),
-                last_resort=True,
             )
     return along_rows
+
+
+def _all_lanes_on(d: int, rank: int) -> Claim:
+    """As many lanes as fit on one dimension, and none elsewhere."""
+    short = (all_of(one_of("lane_count", d, n), one_of("sg_data", d, n)) for n in _FEW_LANES)
+    others = [other for other in range(rank) if other != d]
+    return all_of(any_of(one_of("lane_count", d, LANES), *short), one_of("lane_count", others, 1))
+
+
+def _default_lanes(site: Site, rule: Rule) -> None:
+    """Lanes lie on the last dimension, unless the result of a row reduction is laid out plainly."""
+    rank, dims = len(rule.shapes[0]), site.attr("reduction_dims")
+    options = [_all_lanes_on(rank - 1, rank)]
+    message = f"{_title(site)} puts the lanes of {{0}} along its last dimension"
+    if rank > 1 and dims == (rank - 1,):
+        plain = Ordered(grid="sg", order=tuple(reversed(range(rank))))
+        options.append(all_of(_all_lanes_on(rank - 2, rank), one_of("sg_count", -1, 1), plain))
+        message += ", or along the one before if each subgroup has whole rows"
+    rule.require(
+        "target.reduction_lanes",
+        f"{message}; a subgroup needs 1, 2, 4, 8 or a multiple of {LANES} elements there",
+        any_of(*options),
+    )
 
 
 def _default_grid(shape: Shape, subgroups: int) -> Shape | None:
@@ -129,22 +170,28 @@ def _across_subgroups(site: Site, rule: Rule, along_rows: Claim) -> None:
     # The partial results come back as a row of the SLM buffer, and are reduced across lanes.
     partials = one_of("sg_count", [last] * (last in dims), *_FEW_LANES, *range(16, 65, 16))
     rule.require(
-        "main.cross_subgroup",
-        "LLVM main reduces across subgroups only with a plain row-major grid, lanes along the "
+        "target.cross_subgroup",
+        f"{_title(site)} reduces across subgroups only with a plain row-major grid, lanes along "
+        "the "
         "last dimension, and a power of two of subgroups if that one is reduced",
         when(across, Ordered(grid="sg", order=tuple(range(last, -1, -1))), along_rows, partials),
     )
     if site.operands[0].bits % 8 or site.operands[0].element == "index":
         rule.require(
-            "main.cross_subgroup",
+            "target.cross_subgroup",
             f"{site.operands[0].element} cannot go through SLM, so one subgroup reduces each row",
             one_of("sg_count", dims, 1),
         )
     if site.results[0].is_vector and not site.attr("splat_accumulator"):
         rule.require(
-            "main.round_robin",
-            "LLVM main appears to start every round of a round-robin reduction from the first "
+            "target.round_robin",
+            f"{_title(site)} starts every round of a round-robin reduction from the first "
             "block of the accumulator",
             any_of(across, single_round(shape, range(len(shape)))),
-            last_resort=True,
         )
+
+
+LIMITS: Limits = [
+    (("vector.reduction",), _flat_reduction),
+    (("vector.multi_reduction",), _reduction),
+]

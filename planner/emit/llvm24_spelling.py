@@ -1,4 +1,4 @@
-"""How a plan reaches LLVM main: in anchors and conversions, from which it propagates the rest."""
+"""How a plan reaches LLVM 24: in anchors and conversions, from which it propagates the rest."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from xeplan.models.kernel import is_elementwise
 from xeplan.models.layout import LANES, AnyLayout, Shape
 from xeplan.models.spelling import complete, spell, widened
 from xeplan.models.tiling import Tiling, period
+from xeplan.planner.network.placed import Converted, Feed, Placed
 
 if TYPE_CHECKING:
     from xeplan.planner.emit.spelled import Spelled
-    from xeplan.planner.network.placed import Converted, Placed
 
 _BROADCAST = "vector.broadcast"
 
@@ -21,8 +21,7 @@ def annotate(spelled: Spelled) -> None:
         if placed.node.op.name != "vector.multi_reduction":
             continue
         if placed.node.rule.results:
-            # Propagation takes a reduction's source from the slice that its user asks for.
-            spelled.hold(placed, 1)
+            _hold_reduction(spelled, placed)
         elif spelled.mode.workgroup and spelled.network.kernel.threads is None:
             _state_size(spelled)
     for converted in list(spelled.converted):
@@ -46,6 +45,32 @@ def annotate(spelled: Spelled) -> None:
             # Nothing else records the pin that forced this plan.
             placed.attributes["layout_result_0"] = placed.written(rule.results[0])
     _keep_apart(spelled)
+
+
+def _hold_reduction(spelled: Spelled, placed: Placed) -> None:
+    """Propagation lays out a reduction's source by what the user of its result asks for.
+
+    It takes the parent of a slice, tiles and all. Lanes go across the rows only for a plain layout.
+    """
+    value, tiling = placed.node.op.results[0], placed.tilings[0]
+    feed, own = Feed(value, placed, 1), spelled.as_written(placed.layouts[1])
+    asked = spelled.asked_of(feed)
+    if not asked:
+        return
+    along_rows = tiling[-1].lane_count == min(tiling[-1].sg_data, LANES)
+    along_rows &= all(axis.lane_count == 1 for axis in tiling[:-1])
+    if (
+        along_rows
+        or spelled.mode.setting.compiler.keeps_reduction_lanes
+        or not spelled.mode.blocked
+    ):
+        if set(asked) != {own}:
+            spelled.hold(feed, own, asked[0])
+        return
+    plain = spell(placed.tilings[1], value.type.shape, spelled.mode.workgroup)
+    if set(asked) != {plain} or spelled.is_converted(feed):
+        # The subgroup run overwrites the input of the first conversion, so it takes two.
+        spelled.hold(feed, plain, plain, asked[0])
 
 
 def _fitted(spelled: Spelled, layout: AnyLayout, tiling: Tiling, shape: Shape) -> AnyLayout:
@@ -89,19 +114,26 @@ def _keep_apart(spelled: Spelled) -> None:
     """The pipeline starts with CSE, which would merge equal ops that we gave different layouts.
 
     Propagation copies few of them again, and converts the rest, which fails on indices and masks.
-    It ignores `layout_result_0`, but CSE does not. Splats are always copied again.
+    It ignores `layout_result_0`, but CSE does not. A splat is copied again for any user but a loop,
+    a branch or a conversion.
     """
     alike: dict[tuple[object, ...], list[Placed]] = {}
     for placed in spelled.placed:
-        op, recomputed = placed.node.op, spelled.network.recomputed
-        splat = not placed.node.uses and (op.attrs.get("splat") or op.name == _BROADCAST)
-        if op.results and not splat and (op.results[0] in recomputed or op.name == _BROADCAST):
+        op = placed.node.op
+        if op.results and (op.results[0] in spelled.network.recomputed or op.name == _BROADCAST):
             types = (value.type for value in (*op.operands, *op.results))
             alike.setdefault((op.name, *types), []).append(placed)
+    carried = {f.by for p in spelled.placed if p.node.carries for f in p.feeds.values()}
     for group in alike.values():
-        if len({placed.tilings[0] for placed in group}) > 1:
+        splats = all(_is_splat(placed) and placed not in carried for placed in group)
+        if not splats and len({placed.tilings[0] for placed in group}) > 1:
             for placed in group:
                 placed.attributes["layout_result_0"] = placed.written(0)
+
+
+def _is_splat(placed: Placed) -> bool:
+    op = placed.node.op
+    return not placed.node.uses and (bool(op.attrs.get("splat")) or op.name == _BROADCAST)
 
 
 def _state_size(spelled: Spelled) -> None:

@@ -1,0 +1,76 @@
+"""The elementwise ops that LLVM 24 does not lower, or lowers only at one size."""
+
+from __future__ import annotations
+
+from xeplan.models.claims import Total
+from xeplan.models.compilers import Compiler
+from xeplan.models.kernel import Kernel, Op, is_elementwise
+from xeplan.planner.rules.base import Rule, Site
+from xeplan.planner.targets.base import Limits
+
+# `xevm.extf` and `xevm.truncf` are the only conversions of 8-bit and 4-bit floats.
+_NARROW_FLOATS = ("f8E5M2", "f8E4M3FN", "f4E2M1FN")
+_NARROW_CASTS = ("arith.extf", "arith.truncf", "arith.scaling_extf", "arith.scaling_truncf")
+_NARROW_CAST_ELEMENTS = 16
+_IN_OTHER_OPS = {
+    "math.erf": "approximate it with math.tanh, or expand it with a polynomial first",
+    "math.erfc": "approximate it with math.tanh, or expand it with a polynomial first",
+    "math.clampf": "write it as arith.maximumf and arith.minimumf",
+    "math.isinf": "compare math.absf of the value with infinity",
+    "vector.fma": "write it as math.fma",
+}
+
+
+def facts(op: Op, kernel: Kernel, compiler: Compiler) -> dict[str, object]:
+    if not is_elementwise(op.name):
+        return {}
+    if refusal := unlowered(op, compiler):
+        return {"unlowered": refusal}
+    return {"narrow_cast": True} if op.name in _NARROW_CASTS and _narrow(op) else {}
+
+
+def _narrow(op: Op) -> str | None:
+    elements = (value.type.element for value in (*op.operands, *op.results))
+    return next((element for element in elements if element in _NARROW_FLOATS), None)
+
+
+def unlowered(op: Op, compiler: Compiler) -> tuple[str, str] | None:
+    """What the compiler cannot lower of an elementwise op, and what to write instead."""
+    on_vectors = op.results[0].type.is_vector
+    if op.name in compiler.unlowered_ops:
+        return "{op}", _IN_OTHER_OPS.get(op.name, "write it with other arith and math ops")
+    if on_vectors and len(op.results) > 1:
+        return "{op} on vectors, as it has two results", "compute each result with its own op"
+    if on_vectors and op.name == "math.fpowi":
+        return "{op} on vectors", "convert the exponent with arith.sitofp, and use math.powf"
+    if on_vectors and op.name == "arith.select" and not op.operands[0].type.is_vector:
+        return "{op} of vectors by a scalar", "turn the condition into a vector with a broadcast"
+    narrow = _narrow(op)
+    if narrow is None or op.name in ("arith.bitcast", "arith.select"):
+        return None
+    if op.name not in _NARROW_CASTS:
+        return f"arithmetic on {narrow}", "extend the operands to f16 first"
+    if not on_vectors:
+        return f"{{op}} of a scalar {narrow}", "convert it as part of a vector"
+    wide = {op.operands[0].type.element, op.results[0].type.element} - {narrow}
+    if not wide <= {"f16", "bf16"}:
+        return f"{{op}} between {narrow} and {min(wide)}", "go by way of f16 or bf16"
+    return None
+
+
+def _elementwise(site: Site, rule: Rule) -> None:
+    title = site.mode.setting.compiler.title
+    if refusal := site.attr("unlowered"):
+        what, advice = refusal
+        rule.refuse("target.no_pattern", f"{title} does not lower {what}", advice=advice)
+    elif site.attr("narrow_cast"):
+        rule.require(
+            "target.narrow_cast",
+            f"{title} converts 8-bit and 4-bit floats only {_NARROW_CAST_ELEMENTS} at a time, "
+            "so each lane needs that many of a tile of {0}",
+            Total(quantity="fragment", values=(_NARROW_CAST_ELEMENTS,)),
+            advice="give each subgroup a multiple of 16 rows",
+        )
+
+
+LIMITS: Limits = [(("elementwise",), _elementwise)]

@@ -1,0 +1,247 @@
+"""What LLVM 24 adds to the rules of accesses, products, slices and shape ops."""
+
+from __future__ import annotations
+
+from itertools import combinations
+
+from xeplan.models.claims import Not, Total, all_of, any_of, equals, one_of, when
+from xeplan.models.compilers import Compiler
+from xeplan.models.kernel import Kernel, Op
+from xeplan.models.layout import LANES
+from xeplan.models.relations import RoundsKeepOrder
+from xeplan.models.types import DYNAMIC, Type
+from xeplan.planner.analysis.descriptors import descriptor_of
+from xeplan.planner.rules.base import Rule, Site
+from xeplan.planner.targets.base import Limits
+
+SLICES = (
+    "vector.extract_strided_slice",
+    "vector.insert_strided_slice",
+    "vector.extract",
+    "vector.insert",
+)
+_MOST_BATCHED_RANK = 5
+
+
+def facts(op: Op, kernel: Kernel, compiler: Compiler) -> dict[str, object]:
+    if op.name == "arith.constant" and op.results[0].type.is_vector:
+        return {"strided": _has_constant_strides(op)}
+    descriptor = descriptor_of(op)
+    if descriptor and len(descriptor.type.shape) > 2:
+        return {"at_origin": _is_at_origin(op, descriptor.op, descriptor.type)}
+    return {}
+
+
+def _has_constant_strides(op: Op) -> bool:
+    kind, elements = op.results[0].type, op.attrs.get("elements", ())
+    if kind.element != "index" or len(kind.shape) > 2 or len(elements) != kind.size:
+        return False
+    width, first = kind.shape[-1], elements[0]
+    across = elements[1] - first if width > 1 else 0
+    down = elements[width] - first if len(elements) > width else 0
+    return all(
+        x == first + at // width * down + at % width * across for at, x in enumerate(elements)
+    )
+
+
+def _is_at_origin(op: Op, maker: Op | None, tile: Type) -> bool:
+    """Whether the tile is the corner of a memref that is at least as large."""
+    if maker is None or maker.name != "xegpu.create_nd_tdesc":
+        return False
+    sizes = maker.operands[0].type.shape
+    if len(sizes) != len(tile.shape) or DYNAMIC in sizes:
+        return False
+    offsets = (x if isinstance(x, int) else x.constant for x in op.attrs["offsets"])
+    inside = all(size >= extent for size, extent in zip(sizes, tile.shape, strict=True))
+    return inside and all(offset == 0 for offset in offsets)
+
+
+def _tile_of(site: Site) -> Type:
+    return next(kind for kind in site.operands if kind.kind == "tensor_desc")
+
+
+def _batches(site: Site, rule: Rule) -> None:
+    tile, compiler = _tile_of(site), site.mode.setting.compiler
+    if len(tile.shape) <= 2:
+        return
+    advice = "make a 2-D descriptor for each plane, on a view or a pointer that starts at it"
+    if len(tile.shape) > _MOST_BATCHED_RANK or tile.bits % 8:
+        message = f"{compiler.title} lowers batched blocks of whole bytes, up to rank 5"
+        rule.refuse("target.batch", message, advice=advice)
+    elif not compiler.batched_blocks:
+        message = (
+            f"{compiler.title} moves a tile of rank {len(tile.shape)} from the wrong place, unless "
+            "it starts at the origin of its memref and no subgroups split it"
+        )
+        if site.attr("at_origin") and site.mode.blocked:
+            rule.require("target.batch", message, equals("sg_data", tile.shape), advice=advice)
+        else:
+            rule.refuse("target.batch", message, advice=advice)
+
+
+def _arrays(site: Site, rule: Rule) -> None:
+    """The peephole pass turns a 2-D descriptor that is wider than 16 into an array of blocks."""
+    tile, compiler = _tile_of(site), site.mode.setting.compiler
+    rank = len(tile.shape)
+    if rank == 2 and tile.bits == 8 and not compiler.checks_arrays:
+        rule.require(
+            "target.byte_pairs",
+            f"{compiler.title} cuts a block of bytes into columns of 16, "
+            "which fails if a lane holds two",
+            any_of(one_of("lane_count", -1, 1), one_of("lane_data", -1, 1)),
+            advice="access pairs of bytes as i16 and use vector.bitcast, or give the tile 32 rows",
+        )
+    if rank < 2 or not site.mode.blocked or site.name == "xegpu.store_nd":
+        return
+    single = any_of(one_of("lane_count", -1, 1), one_of("lane_rounds", -1, 1))
+    rule.require(
+        "target.array_length",
+        f"{compiler.title} turns a wide inst_data into an array_length only for 2-D descriptors "
+        "of whole bytes whose blocks are 16 wide",
+        any_of(single, one_of("lane_data", -1, 1)) if rank == 2 and tile.bits >= 8 else single,
+    )
+
+
+def _four_bits(site: Site, rule: Rule) -> None:
+    if _tile_of(site).bits == 4 and len(rule.shapes[0]) == 2:
+        rule.require(
+            "target.four_bit",
+            f"{site.mode.setting.compiler.title} lowers only 4-bit loads that are 64 columns wide",
+            one_of("inst", -1, 64),
+            advice="load the tile as bytes, and use vector.bitcast",
+        )
+
+
+def _product(site: Site, rule: Rule) -> None:
+    compiler = site.mode.setting.compiler
+    if "f" not in site.results[0].element and not compiler.integer_dpas:
+        rule.refuse(
+            "target.integer_dpas",
+            f"the chip has an integer {{op}}, but {compiler.title} cannot lower it to XeVM",
+            advice="convert both operands to f16 with arith.sitofp and accumulate in f32, "
+            "which is exact up to 2^24",
+        )
+
+
+def _gather(site: Site, rule: Rule) -> None:
+    rule.require(
+        "target.gather",
+        f"{site.mode.setting.compiler.title} lowers {{op}} with one element per lane",
+        one_of("lane_data", -1, 1),
+    )
+
+
+def _matrix(site: Site, rule: Rule) -> None:
+    held = next(kind for kind in (*site.results, *site.operands) if kind.is_vector)
+    most = site.mode.setting.chip.gather_bytes
+    runs = [n for n in (1, 2, 4, 8, 16) if n == 1 or n * held.bits <= most * 8]
+    rule.require(
+        "target.matrix",
+        f"on {site.mode.setting.compiler.title}, inst_data of {{op}} is lane_layout x lane_data, "
+        f"at most {most} bytes a lane",
+        all_of(
+            one_of("lane_rounds", range(len(held.shape)), 1),
+            Total(quantity="lane_data", values=tuple(runs)),
+        ),
+    )
+
+
+def limit_slices(site: Site, rule: Rule) -> None:
+    if site.mode.workgroup:
+        rule.refuse(
+            "target.no_pattern",
+            "no LLVM distributes {op} over subgroups",
+            advice="load and store the parts separately",
+        )
+    dims = range(len(rule.shapes[0]))
+    rule.require(
+        "target.slice_lanes",
+        "{op} lowers only with lane_data 1 on dimensions that have several lanes",
+        all_of(*(any_of(one_of("lane_count", d, 1), one_of("lane_data", d, 1)) for d in dims)),
+    )
+    if site.name == "vector.insert_strided_slice":
+        rule.require(
+            "target.slice_lanes",
+            f"{{op}} lowers only with all {LANES} lanes along one dimension",
+            one_of("lane_count", dims, 1, LANES),
+        )
+    elif site.name == "vector.extract_strided_slice":
+        pairs = combinations(dims, 2)
+        rule.require(
+            "target.slice_lanes",
+            "{op} lowers only with lanes along one dimension",
+            all_of(*(any_of(*(one_of("lane_count", d, 1) for d in pair)) for pair in pairs)),
+        )
+    else:
+        rule.require(
+            "target.slice_lanes",
+            "{op} lowers only with lanes along the last dimension",
+            one_of("lane_count", dims[:-1], 1),
+        )
+
+
+def _constant(site: Site, rule: Rule) -> None:
+    if site.mode.workgroup and not site.attr("splat") and not site.attr("strided"):
+        rule.require(
+            "target.constant",
+            f"{site.mode.setting.compiler.title} splits a constant over subgroups only if it is "
+            "a splat, or evenly spaced indices",
+            equals("sg_data", rule.shapes[0]),
+        )
+
+
+def _rounds_in_order(site: Site, rule: Rule) -> None:
+    shape, source = rule.shapes[0], site.operands[0].shape
+    pairs = list(combinations(range(len(shape)), 2))
+    if site.name == "vector.broadcast":
+        padded = (1,) * (len(shape) - len(source)) + source
+        pairs = [(early, late) for early, late in pairs if padded[early] > 1 and padded[late] == 1]
+    else:
+        order = site.attr("permutation")
+        pairs = [(early, late) for early, late in pairs if order[early] > order[late]]
+    if site.mode.workgroup and pairs:
+        rule.require(
+            "target.round_robin",
+            f"{site.mode.setting.compiler.title} mixes up the blocks of {{op}} when two "
+            "dimensions are round-robin",
+            RoundsKeepOrder(pairs=tuple(pairs), shape=shape),
+        )
+
+
+def _broadcast_two_ways(site: Site, rule: Rule) -> None:
+    """A block whose added dimensions are all 1 is mistaken for one with the source's dimensions."""
+    shape, source = rule.shapes[0], site.operands[0].shape
+    added = len(shape) - len(source)
+    stretched = [added + d for d, extent in enumerate(source) if extent == 1 < shape[added + d]]
+    if not added or len(stretched) < added:
+        return
+    mistaken = any_of(
+        *(
+            all_of(
+                Not(claim=any_of(*(one_of("sg_data", d, 1) for d in chosen))),
+                one_of("sg_data", [d for d in stretched if d not in chosen], 1),
+            )
+            for chosen in combinations(stretched, added)
+        )
+    )
+    rule.require(
+        "target.broadcast",
+        f"where {{op}} both adds and stretches dimensions, {site.mode.setting.compiler.title} "
+        "confuses them if a subgroup has only one position on the added ones",
+        when(one_of("sg_data", range(added), 1), Not(claim=mistaken)),
+        advice="add the dimensions with vector.shape_cast first",
+    )
+
+
+LIMITS: Limits = [
+    (("xegpu.load_nd", "xegpu.prefetch_nd", "xegpu.store_nd"), _batches),
+    (("xegpu.load_nd", "xegpu.prefetch_nd", "xegpu.store_nd"), _arrays),
+    (("xegpu.load_nd",), _four_bits),
+    (("xegpu.dpas",), _product),
+    (("xegpu.load", "xegpu.store"), _gather),
+    (("xegpu.load_matrix", "xegpu.store_matrix"), _matrix),
+    (SLICES, limit_slices),
+    (("arith.constant",), _constant),
+    (("vector.transpose", "vector.broadcast"), _rounds_in_order),
+    (("vector.broadcast",), _broadcast_two_ways),
+]

@@ -134,6 +134,10 @@ class Author(Builder):
                 self._ids[op] = self.scalar(op)
         return self._ids[op]
 
+    def workgroup(self) -> Span:
+        """This workgroup's place in a list that has an entry for each."""
+        return Span(self.block_id("x"), 1, 2)
+
     def owned(self, size: int, axis: str = "x") -> Span:
         """A part that no other workgroup on `axis` has, nor on x a subgroup that works alone."""
         teams = self.subgroups // self.team if axis == "x" else 1

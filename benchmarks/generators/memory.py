@@ -134,7 +134,7 @@ def matrix(
     origin: tuple[Index, Index] = rows.start, columns.start
     if plane or reach == "view" or (reach == "pointer" and k.chance(0.5)):
         if plane or k.chance(0.35):
-            plane = plane or Span(k.block_id("x") if k.chance(0.6) else 1, 1, 2)
+            plane = plane or (k.workgroup() if k.chance(0.6) else Span(1, 1, 2))
             memref = k.argument((plane.extent, height, width), element)
             view = subview(k, memref, (plane.start, 0, 0), (1, height, width), width)
         elif isinstance(rows.start, str) and not overrun and k.chance(0.6):
@@ -146,7 +146,8 @@ def matrix(
             memref = k.argument((height + 3, width + margin), element)
             view = subview(k, memref, (3, margin), (height, width), width + margin)
         source = typed(view)
-        if reach == "pointer":
+        # The simulator takes one pointer for all subgroups, and here each may have its own view.
+        if reach == "pointer" and k.team == k.subgroups:
             source = _pointer(k, _address_of_view(k, view), view.shape, memref.shape[-1])
     elif reach == "pointer":
         memref = k.argument(k.pick((height, width), (height * width,)), element)

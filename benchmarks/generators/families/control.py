@@ -16,7 +16,7 @@ def condition(k: Writer) -> str:
             return k.arith(f"cmpi {k.pick('eq', 'ne')},", k.block_id("x"), 0)
         case "argument":
             return k.arith(f"cmpi {k.pick('sgt', 'sle')},", k.parameter("index").name, 0)
-    return k.arith("cmpi eq,", read_index(k, Span(k.block_id("x"), 1, 2), 2), 0)
+    return k.arith("cmpi eq,", read_index(k, k.workgroup(), 2), 0)
 
 
 def branches(k: Writer) -> None:

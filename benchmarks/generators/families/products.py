@@ -6,6 +6,7 @@ from benchmarks.generators.arithmetic import Writer
 from benchmarks.generators.author import SHARE, Span, whole
 from benchmarks.generators.builder import DYNAMIC, Index, Value
 from benchmarks.generators.memory import (
+    DYNAMIC_EXTENT,
     Blocks,
     dimension,
     flat,
@@ -246,7 +247,7 @@ def routed_gemm(k: Writer) -> None:
     weights = matrix(k, element, depth, columns, plane=expert)
     stop: Index = depth.extent
     if k.chance(0.5):
-        stop = k.times(k.arith("addi", read_index(k, k.owned(1), depth.extent // step), 1), step)
+        stop = k.times(k.arith("addi", read_index(k, k.workgroup(), depth.extent // step), 1), step)
     if k.chance(0.35):
         tokens, source = (
             k.bounded(read_line(k, "i32", rows), 40),
@@ -267,12 +268,12 @@ def routed_gemm(k: Writer) -> None:
 
 def grouped_gemm(k: Writer) -> None:
     """Each expert reads the start and count of its tokens, and loops over their tiles."""
-    k.at_most(8)
+    k.level = "workgroup"
     m, n, _ = k.tile((8, 8, 16), (16, 32), by_rows=0)
     element, step, expert = k.pick(*HALVES), k.pick(16, 32), k.owned(1)
     depth = 2 * step
     first, count = read_index(k, expert, 32), k.arith("addi", read_index(k, expert, m), m // 2 + 1)
-    if k.chance(0.5):
+    if 32 + 2 * m <= DYNAMIC_EXTENT and k.chance(0.6):
         tokens = k.argument((DYNAMIC, DYNAMIC), element)
         view = subview(k, tokens, (first, 0), (count, dimension(k, tokens, 1)), "?")
     else:

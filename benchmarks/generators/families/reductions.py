@@ -81,7 +81,7 @@ def scalar_reduction(k: Writer) -> None:
 
 def both_ways(k: Writer) -> None:
     """Statistics of the rows and of the columns of one tile, as in Sinkhorn's scaling."""
-    m, n, _ = k.tile(most=512)
+    m, n, _ = k.tile((2, 4, 8, 12, 16), most=512)
     rows, columns = k.owned(m), whole(n)
     x = k.exp(read(k, k.pick(*FLOATS), rows, columns))
 

@@ -27,7 +27,8 @@ def _rows(k: Writer, looped: bool) -> tuple[Span, Span]:
 
 def softmax(k: Writer) -> None:
     m, n, _ = k.tile(by_rows=0.55)
-    rows, columns, element, axis = k.owned(m), whole(n), k.pick(*FLOATS), k.pick(1, 1, 1, 0)
+    rows, columns, element = k.owned(m), whole(n), k.pick(*FLOATS)
+    axis = 0 if m > 1 and k.chance(0.25) else 1
     source = matrix(k, element, rows, columns)
     x = source.load_f32()
     if k.chance(0.3):

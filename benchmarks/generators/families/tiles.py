@@ -29,7 +29,7 @@ def elementwise(k: Writer) -> None:
     x = source.load()
     ops = ("addf", "subf", "mulf", "maximumf") if "f" in element else ("addi", "xori", "maxsi")
     for _ in range(k.rng.randint(1, 3)):
-        match k.pick("tile", "tile", "column", "row", "table"):
+        match k.pick("tile", "tile", "column", "row", "table" if n <= 128 else "tile"):
             case "tile":
                 other = matrix(k, element, rows, columns).load()
             case "column":
@@ -37,7 +37,7 @@ def elementwise(k: Writer) -> None:
             case "row":
                 other = k.by_row(read_line(k, element, rows), x)
             case _:
-                other = k.by_column(k.table(n, element), x) if n <= 64 else k.like(x, 3)
+                other = k.by_column(k.table(n, element), x)
         x = k.binary(k.pick(*ops), x, other)
     target = source if k.chance(0.3) else matrix(k, element, rows, columns)
     target.store(x)

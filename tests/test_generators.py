@@ -1,25 +1,90 @@
 """The generated kernels are valid, varied, and compute what their names say."""
 
+import random
+
+import networkx as nx
 import numpy as np
 import pytest
 
-from benchmarks.generators.llvm22 import FAMILIES, SUBGROUPS, attention, gemm, generate, tiles
+from benchmarks import generators
+from benchmarks.generators import FAMILIES, generate, llvm22
+from benchmarks.generators.llvm22 import SUBGROUPS, attention, gemm, tiles
+from benchmarks.generators.order import shuffled
+from tests.support import files
 from tests.support.simulator import run, start
+from xeplan.planner import parse
+
+SEEDS = range(4)
+
+
+@pytest.fixture(scope="module")
+def sample():
+    """Some kernels of each family for LLVM 24, as xeplan reads them."""
+    return {
+        (family, seed): parse(generators.kernel(family, seed)).kernels[0]
+        for family in FAMILIES
+        for seed in SEEDS
+    }
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_kernels_run_and_write_finite_values(family):
+def test_a_seed_fixes_the_kernel_and_seeds_differ(family):
+    texts = [generators.kernel(family, seed) for seed in range(10)]
+    assert texts == [generators.kernel(family, seed) for seed in range(10)]
+    assert len(set(texts)) == len(texts)
+
+
+def test_kernels_have_a_launch_and_no_layouts(sample):
+    for key, read in sample.items():
+        assert read.threads == 16 * generate(*key).subgroups
+        assert not any(op.layouts() for op in read.ops)
+    assert {read.threads // 16 for read in sample.values()} >= {1, 2, 3, 4, 6, 8, 12, 16, 24, 32}
+
+
+def test_kernels_use_every_op_of_the_language_model_kernels(sample):
+    names = set(files.names("llm")) - {"llm/cumsum", "llm/splitk_atomic"}  # scan and atomic_rmw
+    models = (parse(files.kernel(name)).kernels[0] for name in names)
+    wanted = {op.name for read in models for op in read.ops}
+    used = {op.name for read in sample.values() for op in read.ops}
+    assert "xegpu.dpas" in wanted and not wanted - used
+
+
+def test_every_computed_value_reaches_memory(sample):
+    for key, read in sample.items():
+        sinks = [op for op in read.ops if ".store" in op.name or ".prefetch" in op.name]
+        sinks += [outer for op in sinks for outer in op.ancestors()]
+        live = set().union(*(nx.ancestors(read.graph, op) for op in sinks))
+        assert not [op for op in read.ops if op.results and op not in {*live, *sinks}], key
+
+
+def test_shuffling_keeps_operands_writes_and_regions_in_order():
+    lines = [
+        "%a = xegpu.load_nd %t[0, 0]",
+        "%b = xegpu.load_nd %t[0, 16]",
+        "xegpu.store_nd %b, %t[0, 0]",
+        "%c = xegpu.load_nd %t[0, 0]",
+        "scf.if %flag {",
+        "%d = math.exp %a",
+        "%e = math.exp %d",
+        "}",
+    ]
+    orders = {tuple(shuffled(lines, random.Random(seed))) for seed in range(20)}
+    assert orders == {tuple(lines), (lines[1], lines[0], *lines[2:])}
+
+
+@pytest.mark.parametrize("family", llvm22.FAMILIES)
+def test_kernels_for_22_run_and_write_finite_values(family):
     for seed in range(2):
-        kernel = generate(family, seed)
+        kernel = llvm22.generate(family, seed)
         before, after = start(kernel.text), run(kernel.text, kernel.level)
         assert all(np.isfinite(buffer).all() for buffer in after)
         assert not all(map(np.array_equal, before, after))
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_a_seed_fixes_the_kernel_and_seeds_differ(family):
-    kernels = [generate(family, seed) for seed in range(20)]
-    assert kernels == [generate(family, seed) for seed in range(20)]
+@pytest.mark.parametrize("family", llvm22.FAMILIES)
+def test_a_seed_fixes_a_kernel_for_22_and_seeds_differ(family):
+    kernels = [llvm22.generate(family, seed) for seed in range(20)]
+    assert kernels == [llvm22.generate(family, seed) for seed in range(20)]
     assert len({kernel.text for kernel in kernels}) >= 8
     for kernel in kernels:
         assert "#xegpu.layout" not in kernel.text
@@ -27,7 +92,7 @@ def test_a_seed_fixes_the_kernel_and_seeds_differ(family):
 
 
 def test_sizes_are_not_all_powers_of_two():
-    kernels = [generate("gemm", seed) for seed in range(100)]
+    kernels = [llvm22.generate("gemm", seed) for seed in range(100)]
     assert {kernel.subgroups for kernel in kernels} == set(SUBGROUPS)
     for rows in (48, 96, 192):
         assert any(f"vector<{rows}x" in kernel.text for kernel in kernels)

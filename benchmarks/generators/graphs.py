@@ -4,44 +4,45 @@ import random
 
 
 class Graph:
-    def __init__(self, size, subgroups):
-        self.size, self.subgroups, self.lines = size, subgroups, []
+    def __init__(self, size: int, subgroups: int) -> None:
+        self.size, self.subgroups = size, subgroups
+        self.lines: list[str] = []
         self.outputs = 0
-        self.descriptors = {}
+        self.descriptors: dict[str, str] = {}
 
-    def type(self, element="f32"):
+    def type(self, element: str = "f32") -> str:
         return f"vector<{self.size}x{self.size}x{element}>"
 
-    def op(self, text):
+    def op(self, text: str) -> str:
         self.lines.append(f"%v{len(self.lines)} = {text}")
         return f"%v{len(self.lines) - 1}"
 
-    def descriptor(self, buffer, element):
+    def descriptor(self, buffer: str, element: str) -> tuple[str, str]:
         kind = f"!xegpu.tensor_desc<{self.size}x{self.size}x{element}>"
         if buffer not in self.descriptors:
             made = f"xegpu.create_nd_tdesc {buffer} : memref<1048576x256x{element}> -> {kind}"
             self.descriptors[buffer] = self.op(made)
         return self.descriptors[buffer], kind
 
-    def load(self, element="f32"):
+    def load(self, element: str = "f32") -> str:
         descriptor, kind = self.descriptor(f"%in_{element}", element)
         row = len(self.lines) * 8
         return self.op(f"xegpu.load_nd {descriptor}[{row}, 0] : {kind} -> {self.type(element)}")
 
-    def store(self, value):
+    def store(self, value: str) -> None:
         descriptor, kind = self.descriptor("%out", "f32")
         row, self.outputs = self.outputs * self.size, self.outputs + 1
         self.lines.append(f"xegpu.store_nd {value}, {descriptor}[{row}, 0] : {self.type()}, {kind}")
 
-    def elementwise(self, *values):
+    def elementwise(self, *values: str) -> str:
         name = "math.exp" if len(values) == 1 else "arith.addf"
         return self.op(f"{name} {', '.join(values)} : {self.type()}")
 
-    def transpose(self, value, element="f32"):
+    def transpose(self, value: str, element: str = "f32") -> str:
         kind = self.type(element)
         return self.op(f"vector.transpose {value}, [1, 0] : {kind} to {kind}")
 
-    def product(self, value, transposed=False, on_the_right=False):
+    def product(self, value: str, transposed: bool = False, on_the_right: bool = False) -> str:
         half = self.op(f"arith.truncf {value} : {self.type()} to {self.type('f16')}")
         other = self.load("f16")
         other = self.transpose(other, "f16") if transposed else other
@@ -49,7 +50,7 @@ class Graph:
         kinds = f"{self.type('f16')}, {self.type('f16')}, {self.type()} -> {self.type()}"
         return self.op(f"xegpu.dpas {a}, {b}, %zero : {kinds}")
 
-    def centred(self, value, dim):
+    def centred(self, value: str, dim: int) -> str:
         """The value less the sum of its row or column."""
         line = f"vector<{self.size}xf32>"
         total = self.op(
@@ -61,7 +62,7 @@ class Graph:
         spread = self.op(f"vector.broadcast {total} : {line} to {self.type()}")
         return self.op(f"arith.subf {value}, {spread} : {self.type()}")
 
-    def text(self):
+    def text(self) -> str:
         buffers = {"in_f32": "f32", "in_f16": "f16", "out": "f32"}
         arguments = ", ".join(f"%{n}: memref<1048576x256x{e}>" for n, e in buffers.items())
         body = [
@@ -79,7 +80,7 @@ class Graph:
         )
 
 
-def chain(ops, seed, subgroups=8, size=64, turns=False):
+def chain(ops: int, seed: int, subgroups: int = 8, size: int = 64, turns: bool = False) -> str:
     """Products, row reductions, transposes and elementwise ops, one after another.
 
     With `turns`, columns are reduced too, products come from either side, and the value itself is
@@ -109,10 +110,10 @@ def chain(ops, seed, subgroups=8, size=64, turns=False):
     return graph.text()
 
 
-def dense(ops, seed, subgroups=8, size=64, products=True):
+def dense(ops: int, seed: int, subgroups: int = 8, size: int = 64, products: bool = True) -> str:
     """Each op takes any earlier values, so transposes lie inside cycles."""
     rng, graph = random.Random(seed), Graph(size, subgroups)
-    values, unused = [graph.load()], set()
+    values, unused = [graph.load()], set[str]()
     while len(graph.lines) < ops:
         kind, picks = rng.randrange(10), [rng.choice(values[-12:]) for _ in range(2)]
         if kind == 0:

@@ -103,31 +103,30 @@ class _Graph:
 
     def sink(self, x: Value) -> None:
         k = self.k
-        rows, columns = self.place(x.shape)
         match k.pick("block", "block", "block", "block", "scatter", "line"):
             case "scatter":
+                rows, columns = self.place(x.shape)
                 target = flat(k, "f32", rows.extent, columns.extent)
                 scatter(k, x, target, self.offsets(rows, columns), None)
             case "line":
                 line = k.fold("add", k.mul(x, x), k.pick(0, 1))
                 write_line(k, line, k.owned(line.shape[0]))
             case _:
-                write(k, x, rows, columns, k.pick(*FLOATS))
+                write(k, x, *self.place(x.shape), k.pick(*FLOATS))
 
     def combine(self, x: Value) -> Value:
-        k = self.k
-        rows, columns = self.place(x.shape)
+        k, (m, n) = self.k, x.shape
         match k.pick("tile", "tile", "tree", "column", "row", "scalar", "table"):
             case "tree" if self.depth < 2:
                 return k.mul(k.add(x, self.region(self.source(x.shape), 1)), 0.5)
             case "column":
-                other = read_per_column(k, k.pick(*FLOATS), columns, x)
+                other = read_per_column(k, k.pick(*FLOATS), self.place(x.shape)[1], x)
             case "row":
-                other = k.by_row(read_line(k, "f32", rows), x)
+                other = k.by_row(read_line(k, "f32", k.owned(m)), x)
             case "scalar":
                 other = k.parameter("f32")
-            case "table" if columns.size <= 64:
-                other = k.by_column(k.table(columns.size, "f32"), x)
+            case "table" if n <= 64:
+                other = k.by_column(k.table(n, "f32"), x)
             case _:
                 other = self.source(x.shape)
         return k.binary(k.pick("addf", "subf", "mulf"), x, other)

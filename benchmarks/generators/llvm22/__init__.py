@@ -5,8 +5,9 @@ at least one way. That does not promise a plan which LLVM 22 lowers.
 """
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from benchmarks.generators.builder import Generated
 from benchmarks.generators.llvm22 import corners, products, tiles
@@ -19,51 +20,60 @@ SUBGROUPS = (1, 2, 4, 6, 8, 12, 16, 24, 32)
 _HALVES = ("f16", "bf16")
 
 
-def _grid(rng, rows=(8, 16, 24, 32), columns=(16, 32, 48)):
+def _grid(
+    rng: random.Random, rows: Sequence[int] = (8, 16, 24, 32), columns: Sequence[int] = (16, 32, 48)
+) -> tuple[int, int, int]:
     """(m, n, subgroups), where one subgroup's share is among `rows` x `columns`."""
     subgroups = rng.choice(SUBGROUPS)
     down = rng.choice([d for d in range(1, 9) if subgroups % d == 0 and subgroups // d <= 8])
     return down * rng.choice(rows), subgroups // down * rng.choice(columns), subgroups
 
 
-def _whole_rows(rng, widths=(16, 32, 48, 64, 96)):
+def _whole_rows(
+    rng: random.Random, widths: Sequence[int] = (16, 32, 48, 64, 96)
+) -> tuple[int, int, int]:
     subgroups = rng.choice(SUBGROUPS)
     return subgroups * rng.choice((8, 8, 16)), rng.choice(widths), subgroups
 
 
-def _whole_columns(rng):
+def _whole_columns(rng: random.Random) -> tuple[int, int, int]:
     subgroups = rng.choice(SUBGROUPS)
     return rng.choice((8, 16, 24, 32, 48)), subgroups * rng.choice((16, 32)), subgroups
 
 
-def _flip(rng):
+def _flip(rng: random.Random) -> bool:
     return rng.random() < 0.5
 
 
-def _gemm(rng, elements=_HALVES, columns=(16, 32, 48), **options):
+def _gemm(
+    rng: random.Random,
+    elements: Sequence[str] = _HALVES,
+    columns: Sequence[int] = (16, 32, 48),
+    **options: Any,
+) -> Generated:
     m, n, subgroups = _grid(rng, columns=columns)
     element = rng.choice(elements)
     k_step = rng.choice((32, 64, 96) if element == "i8" else (16, 32, 48, 64))
     return gemm(m, n, k_step, subgroups, steps=rng.randint(2, 3), element=element, **options)
 
 
-def _epilogue(rng):
+def _epilogue(rng: random.Random) -> list[str]:
     steps = rng.sample(["bias", "residual", "relu", "scale", "copy"], rng.randint(1, 3))
     return steps + ["narrow"] * _flip(rng)
 
 
-def _product_sizes(rng):
+def _product_sizes(rng: random.Random) -> tuple[int, int, int, int]:
     m, n, subgroups = _grid(rng, columns=(16, 32))
     return m, n, rng.choice((16, 32, 48)), subgroups
 
 
-def _chained(rng):
+def _chained(rng: random.Random) -> Generated:
     m, hidden, subgroups = _whole_rows(rng, (16, 32, 48, 64))
     n = rng.choice((16, 32, 64))
     return products.chained_products(m, hidden, n, subgroups, element=rng.choice(_HALVES))
 
 
-def _subgroup_gemm(rng):
+def _subgroup_gemm(rng: random.Random) -> Generated:
     m, n, k_step = rng.choice((8, 16, 24, 32)), rng.choice((16, 32, 48, 64)), rng.choice((16, 32))
     return gemm(
         *(m, n, k_step, rng.choice((1, 1, 2, 4, 6))),
@@ -74,14 +84,14 @@ def _subgroup_gemm(rng):
     )
 
 
-def _gather_scatter(rng):
+def _gather_scatter(rng: random.Random) -> Generated:
     subgroups, element = rng.choice(SUBGROUPS), rng.choice(("f32", "f16", "i32"))
     return tiles.gather_scatter(
         16 * subgroups, subgroups, element=element, stride=rng.randint(1, 4), masked=_flip(rng)
     )
 
 
-def _random_graph(rng):
+def _random_graph(rng: random.Random) -> Generated:
     axis = rng.choice((None, None, 0, 1))
     if axis is None:
         sizes = _grid(rng, (16, 32), (16, 32))
@@ -142,13 +152,13 @@ FAMILIES: dict[str, Callable[[random.Random], Generated]] = {
 }
 
 
-def _online_softmax(rng):
+def _online_softmax(rng: random.Random) -> Generated:
     axis = rng.choice((0, 1, 1))
     return corners.online_softmax(rng, *(_whole_rows if axis else _whole_columns)(rng), axis)
 
 
-def _either_level(make):
-    def draw(rng):
+def _either_level(make: Callable[..., Generated]) -> Callable[[random.Random], Generated]:
+    def draw(rng: random.Random) -> Generated:
         if rng.random() < 0.3:
             return make(rng, rng.choice((8, 16, 32)), rng.choice((16, 32)), 1, "subgroup")
         return make(rng, *_grid(rng, (8, 16, 32), (16, 32)))
@@ -156,7 +166,7 @@ def _either_level(make):
     return draw
 
 
-def _small_tile(rng):
+def _small_tile(rng: random.Random) -> Generated:
     """More subgroups than the tile has blocks, so some repeat the work of others."""
     m, n = rng.choice((2, 4, 8, 16, 16, 24, 32, 48)), rng.choice((16, 32, 48))
     subgroups = rng.choice(SUBGROUPS[2:])
@@ -165,18 +175,18 @@ def _small_tile(rng):
     return gemm(m, n, 32, subgroups, steps=2, prefetch=_flip(rng), transpose_b=_flip(rng))
 
 
-def _reducing_graph(rng):
+def _reducing_graph(rng: random.Random) -> Generated:
     axis = rng.randrange(2)
     sizes = (_whole_rows if axis else _whole_columns)(rng)
     return random_graph(rng, *sizes, axis=axis, steps=rng.randint(3, 7))
 
 
-def _subgroup_graph(rng):
+def _subgroup_graph(rng: random.Random) -> Generated:
     m, n, axis = rng.choice((8, 16, 32)), rng.choice((16, 16, 32)), rng.choice((None, 0, 1))
     return replace(random_graph(rng, m, n, 1, axis=axis, steps=rng.randint(1, 4)), level="subgroup")
 
 
-def _mixed_graph(rng):
+def _mixed_graph(rng: random.Random) -> Generated:
     m, n, subgroups = rng.choice((16, 32, 32)), rng.choice((16, 32)), rng.choice((1, 2, 2, 4))
     axis, steps = rng.choice((None, 0, 1, 1)), rng.randint(2, 5)
     kernel = random_graph(rng, m, n, subgroups, axis=axis, steps=steps, mixed=True)

@@ -1,9 +1,11 @@
 """Kernels in the corners of LLVM 22: carried statistics, 1-D values, repeats and dead code."""
 
-from benchmarks.generators.builder import Builder, Generated
+import random
+
+from benchmarks.generators.builder import Builder, Generated, Index, Shape, Value
 
 
-def spread(k, statistic, shape, axis, transposed):
+def spread(k: Builder, statistic: Value, shape: Shape, axis: int, transposed: bool) -> Value:
     """Broadcast a reduced vector back; rows by a shape_cast, or by a transpose."""
     if axis == 1 and transposed:
         return k.transpose(k.broadcast(statistic, shape[::-1]))
@@ -13,20 +15,22 @@ def spread(k, statistic, shape, axis, transposed):
     return k.broadcast(statistic, shape)
 
 
-def online_softmax(rng, m, n, subgroups, axis, level="workgroup") -> Generated:
+def online_softmax(
+    rng: random.Random, m: int, n: int, subgroups: int, axis: int, level: str = "workgroup"
+) -> Generated:
     """Two passes over three tiles. The first carries the statistics as 1-D vectors."""
     k, shape, transposed = Builder("online_softmax", subgroups, level), (m, n), rng.random() < 0.5
     source, target = (k.tiles(shape, "f32", (3, 3)) for _ in range(2))
     chained = rng.random() < 0.25
 
-    def at(offset):
+    def at(offset: Index) -> tuple[Index, Index]:
         return (0, offset) if axis else (offset, 0)
 
-    def powers(offset, peak):
+    def powers(offset: Index, peak: Value) -> Value:
         centre = spread(k, peak, shape, axis, transposed)
         return k.apply("math.exp", k.apply("arith.subf", k.load(source, *at(offset)), centre))
 
-    def gather(offset, peak, total):
+    def gather(offset: Index, peak: Value, total: Value) -> list[Value]:
         tile = k.load(source, *at(offset))
         if chained:
             text = f"vector.multi_reduction <maximumf>, {tile}, {peak} [{axis}] : {tile.type} to"
@@ -37,7 +41,7 @@ def online_softmax(rng, m, n, subgroups, axis, level="workgroup") -> Generated:
         more = k.reduce("add", powers(offset, new_peak), axis)
         return [new_peak, k.apply("arith.addf", k.apply("arith.mulf", total, decay), more)]
 
-    def divide(offset):
+    def divide(offset: Index) -> None:
         weight = spread(k, total, shape, axis, transposed)
         k.store(k.apply("arith.divf", powers(offset, peak), weight), target, *at(offset))
 
@@ -47,11 +51,11 @@ def online_softmax(rng, m, n, subgroups, axis, level="workgroup") -> Generated:
     return k.finish()
 
 
-def _indices(k, length):
+def _indices(k: Builder, length: int) -> tuple[Value, Value]:
     return k.value("vector.step :", (length,), "index"), k.splat("true", (length,), "i1")
 
 
-def one_dimensional(rng, m, subgroups) -> Generated:
+def one_dimensional(rng: random.Random, m: int, subgroups: int) -> Generated:
     """A vector from a block load, a gather or a reduction, on its way to memory or into a tile."""
     k = Builder("one_dimensional", subgroups)
     source = rng.choice(("block", "gather", "reduced"))
@@ -73,20 +77,24 @@ def one_dimensional(rng, m, subgroups) -> Generated:
     return k.finish()
 
 
-def product_then(rng, m, n, subgroups) -> Generated:
+def product_then(rng: random.Random, m: int, n: int, subgroups: int) -> Generated:
     """A K loop, perhaps double-buffered, whose result is reduced, exchanged or carried on."""
     k, element = Builder("product_then", subgroups), rng.choice(("f16", "f16", "i8"))
     a_tiles, b_tiles = k.tiles((m, 32), element, (1, 4)), k.tiles((32, n), element, (4, 1))
     zero = k.splat(0, (m, n), "i32" if element == "i8" else "f32")
 
-    def operands(depth):
+    def operands(depth: Index) -> list[Value]:
         return [k.load(a_tiles, 0, depth), k.load(b_tiles, depth, 0)]
 
-    def products(start):
-        if rng.random() < 0.6:
-            return k.loop(96, 32, [start], lambda at, c: [k.dpas(*operands(at), c)])[0]
+    def plain(at: Index, c: Value) -> list[Value]:
+        a, b = operands(at)
+        return [k.dpas(a, b, c)]
 
-        def ahead(at, c, a, b):
+    def products(start: Value) -> Value:
+        if rng.random() < 0.6:
+            return k.loop(96, 32, [start], plain)[0]
+
+        def ahead(at: Index, c: Value, a: Value, b: Value) -> list[Value]:
             return [k.dpas(a, b, c), *operands(k.arith("addi", at, 32))]
 
         return k.loop(96, 32, [start, *operands(0)], ahead)[0]
@@ -105,14 +113,16 @@ def product_then(rng, m, n, subgroups) -> Generated:
     return k.finish()
 
 
-def redundant(rng, m, n, subgroups, level="workgroup") -> Generated:
+def redundant(
+    rng: random.Random, m: int, n: int, subgroups: int, level: str = "workgroup"
+) -> Generated:
     """Repeated, unused and loop-invariant loads and products, which the compiler cleans up."""
     k = Builder("redundant", subgroups, level)
     a_tiles, b_tiles = k.tiles((m, 32), "f16"), k.tiles((32, n), "f16")
     a, b = k.load(a_tiles, 0, 0), k.load(b_tiles, 0, 0)
     total = k.dpas(a, b)
 
-    def step(total, depth):
+    def step(total: Value, depth: int) -> Value:
         match rng.choice(("reload", "same", "dead", "copy", "loop", "branch")[: 6 - 2 * depth]):
             case "reload":
                 return k.dpas(k.load(a_tiles, 0, 0), k.load(b_tiles, 0, 0), total)
@@ -134,12 +144,14 @@ def redundant(rng, m, n, subgroups, level="workgroup") -> Generated:
     return k.finish()
 
 
-def narrow_product(rng, m, n, subgroups, level="workgroup") -> Generated:
+def narrow_product(
+    rng: random.Random, m: int, n: int, subgroups: int, level: str = "workgroup"
+) -> Generated:
     """A product that accumulates in f16."""
     k = Builder("narrow_product", subgroups, level)
     a_tiles, b_tiles = k.tiles((m, 16), "f16"), k.tiles((16, n), "f16")
 
-    def product(at, c):
+    def product(at: Index, c: Value) -> list[Value]:
         a, b = k.load(a_tiles, 0, at), k.load(b_tiles, at, 0)
         return [k.value(f"xegpu.dpas {a}, {b}, {c} : {a.type}, {b.type}, {c.type} ->", *c[1:3])]
 
@@ -149,7 +161,7 @@ def narrow_product(rng, m, n, subgroups, level="workgroup") -> Generated:
     return k.finish()
 
 
-def sliced_tile(rng) -> Generated:
+def sliced_tile(rng: random.Random) -> Generated:
     """One subgroup loads a tile, and stores some of its slices."""
     k, element = Builder("sliced_tile", 1, "subgroup"), rng.choice(("f16", "f32"))
     m, n = rng.choice((8, 16, 32, 64)), rng.choice((16, 32, 64))

@@ -2,14 +2,16 @@
 
 import random
 import re
+from typing import Any
 
+from benchmarks.generators.builder import Generated
 from xeplan.planner import plan
 
 KINDS = ("grid", "rounds", "tiles", "anchors")
 _FIELD = re.compile(r"(\w+) = \[([\d, ]+)\]")
 
 
-def pins_for(kernel, kind, **options) -> dict[str, str]:
+def pins_for(kernel: Generated, kind: str, **options: Any) -> dict[str, str]:
     """Pins on the results of anchors. They need not be satisfiable."""
     rng = random.Random(f"{kernel.name} {kind}")
     report = plan(kernel.text, llvm="22", level=kernel.level, **options).report.kernels[0]
@@ -19,13 +21,16 @@ def pins_for(kernel, kind, **options) -> dict[str, str]:
             k: list(map(int, sizes.split(","))) for k, sizes in _FIELD.findall(value.layout)
         }
         for value in anchors
-        if value.type.count("x") == len(_FIELD.search(value.layout)[2].split(","))
+        if value.type.count("x") == len(_FIELD.findall(value.layout)[0][1].split(","))
     }
     if not fields:
         return {}
     if kind == "anchors":
         dropped = rng.choice(("", "lane", "inst", "sg_data"))
-        kept = lambda key: not (dropped and key.startswith(dropped))  # noqa: E731
+
+        def kept(key: str) -> bool:
+            return not (dropped and key.startswith(dropped))
+
         return {name: _spell({k: v for k, v in f.items() if kept(k)}) for name, f in fields.items()}
     name = rng.choice(sorted(fields))
     best = fields[name]
@@ -42,5 +47,5 @@ def pins_for(kernel, kind, **options) -> dict[str, str]:
     return {name: _spell({"sg_layout": best["sg_layout"], "sg_data": blocks})}
 
 
-def _spell(fields):
+def _spell(fields: dict[str, list[int]]) -> str:
     return f"#xegpu.layout<{', '.join(f'{key} = {sizes}' for key, sizes in fields.items())}>"

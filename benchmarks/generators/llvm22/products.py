@@ -1,9 +1,14 @@
 """Kernels built around `dpas`."""
 
-from benchmarks.generators.builder import Builder, Generated, accumulator_type
+from collections.abc import Sequence
+from typing import TypeVar
+
+from benchmarks.generators.builder import Builder, Generated, Index, Value, accumulator_type
+
+T = TypeVar("T")
 
 
-def _epilogue(k, step, tile, row, column):
+def _epilogue(k: Builder, step: str, tile: Value, row: Index, column: Index) -> Value:
     floating = tile.element == "f32"
     add = "arith.addf" if floating else "arith.addi"
     match step:
@@ -25,7 +30,7 @@ def _epilogue(k, step, tile, row, column):
     raise ValueError(f"no epilogue {step}")
 
 
-def _corner(k, m, n):
+def _corner(k: Builder, m: int, n: int) -> tuple[str, str]:
     """At subgroup level, each subgroup takes its own rows."""
     row, column = k.origin("x", m), k.origin("y", n)
     if k.level == "subgroup" and k.subgroups > 1:
@@ -34,18 +39,18 @@ def _corner(k, m, n):
 
 
 def gemm(
-    m=128,
-    n=128,
-    k_step=32,
-    subgroups=8,
+    m: int = 128,
+    n: int = 128,
+    k_step: int = 32,
+    subgroups: int = 8,
     *,
-    steps=4,
-    element="f16",
-    accumulator="zero",
-    transpose_b=False,
-    prefetch=False,
-    epilogue=(),
-    level="workgroup",
+    steps: int = 4,
+    element: str = "f16",
+    accumulator: str = "zero",
+    transpose_b: bool = False,
+    prefetch: bool = False,
+    epilogue: Sequence[str] = (),
+    level: str = "workgroup",
 ) -> Generated:
     """An m x n tile of A * B, in `steps` trips of a loop.
 
@@ -57,7 +62,7 @@ def gemm(
     row, column = _corner(k, m, n)
     down, wide = 1 + (subgroups if level == "subgroup" else 1), accumulator_type(element)
 
-    def b_order(along_k, along_n):
+    def b_order(along_k: T, along_n: T) -> tuple[T, T]:
         return (along_n, along_k) if transpose_b else (along_k, along_n)
 
     a_buffer = k.buffer((down * m, steps * k_step), element)
@@ -72,7 +77,7 @@ def gemm(
     else:
         start = k.splat(0, (m, n), wide)
 
-    def trip(depth, total):
+    def trip(depth: Index, total: Value) -> list[Value]:
         if prefetch:
             later = k.arith("addi", depth, 2 * k_step)
             k.prefetch(ahead[0], row, later)
@@ -86,13 +91,15 @@ def gemm(
     [tile] = k.loop(steps * k_step, k_step, [start], trip)
     for step in epilogue:
         tile = _epilogue(k, step, tile, row, column)
-    if accumulator != "in_place" or tile.element != wide:
+    if not c_buffer or accumulator != "in_place" or tile.element != wide:
         c_buffer = k.buffer((down * m, 2 * n), tile.element)
     k.store(tile, k.descriptor(c_buffer, (m, n)), row, column)
     return k.finish()
 
 
-def single_product(m, n, depth, subgroups, *, element="f16") -> Generated:
+def single_product(
+    m: int, n: int, depth: int, subgroups: int, *, element: str = "f16"
+) -> Generated:
     """One `dpas`, with no loop and no accumulator."""
     k = Builder("single_product", subgroups)
     row, column = _corner(k, m, n)
@@ -101,14 +108,16 @@ def single_product(m, n, depth, subgroups, *, element="f16") -> Generated:
     return k.finish()
 
 
-def shared_operand(m, n, k_step, subgroups, *, element="f16", gated=True) -> Generated:
+def shared_operand(
+    m: int, n: int, k_step: int, subgroups: int, *, element: str = "f16", gated: bool = True
+) -> Generated:
     """A * B1 and A * B2 from one load of A: multiplied if `gated`, else stored apart."""
     k = Builder("shared_operand", subgroups)
     row, column = _corner(k, m, n)
     a_tiles = k.tiles((m, k_step), element)
     b_tiles = [k.tiles((k_step, n), element) for _ in range(2)]
 
-    def trip(depth, *totals):
+    def trip(depth: Index, *totals: Value) -> list[Value]:
         a = k.load(a_tiles, row, depth)
         pairs = zip(b_tiles, totals, strict=True)
         return [k.dpas(a, k.load(tiles, depth, column), total) for tiles, total in pairs]
@@ -119,7 +128,9 @@ def shared_operand(m, n, k_step, subgroups, *, element="f16", gated=True) -> Gen
     return k.finish()
 
 
-def chained_products(m, hidden, n, subgroups, *, element="f16") -> Generated:
+def chained_products(
+    m: int, hidden: int, n: int, subgroups: int, *, element: str = "f16"
+) -> Generated:
     """relu(A * B1) * B2: one product's result is the next one's left operand."""
     k = Builder("chained_products", subgroups)
     row = k.origin("x", m)
@@ -130,15 +141,17 @@ def chained_products(m, hidden, n, subgroups, *, element="f16") -> Generated:
     return k.finish()
 
 
-def nested_loops(m, n, k_step, subgroups, *, carried=False) -> Generated:
+def nested_loops(
+    m: int, n: int, k_step: int, subgroups: int, *, carried: bool = False
+) -> Generated:
     """A loop around the K loop: over output tiles, or if `carried` over parts of K."""
     k = Builder("nested_loops", subgroups)
     row = k.origin("x", m)
     a_tiles, b_tiles = k.tiles((m, k_step), "f16", (2, 4)), k.tiles((k_step, n), "f16", (4, 2))
     c_tiles, zero = k.tiles((m, n), "f32"), k.splat(0, (m, n), "f32")
 
-    def products(first, column, start):
-        def trip(offset, total):
+    def products(first: Index, column: Index, start: Value) -> list[Value]:
+        def trip(offset: Index, total: Value) -> list[Value]:
             depth = k.arith("addi", first, offset)
             return [k.dpas(k.load(a_tiles, row, depth), k.load(b_tiles, depth, column), total)]
 
@@ -148,11 +161,13 @@ def nested_loops(m, n, k_step, subgroups, *, carried=False) -> Generated:
         [total] = k.loop(4 * k_step, 2 * k_step, [zero], lambda at, part: products(at, 0, part))
         k.store(total, c_tiles, row, 0)
     else:
-        k.loop(2 * n, n, [], lambda at: k.store(*products(0, at, zero), c_tiles, row, at))
+        k.loop(2 * n, n, [], lambda at: k.store(products(0, at, zero)[0], c_tiles, row, at))
     return k.finish()
 
 
-def attention(queries=128, head=64, subgroups=8, *, steps=2, element="f16") -> Generated:
+def attention(
+    queries: int = 128, head: int = 64, subgroups: int = 8, *, steps: int = 2, element: str = "f16"
+) -> Generated:
     """Flash attention over `steps` blocks of `head` keys, with statistics at full tile width."""
     k = Builder("attention", subgroups)
     row = k.origin("x", queries)
@@ -160,7 +175,7 @@ def attention(queries=128, head=64, subgroups=8, *, steps=2, element="f16") -> G
     keys, values = (k.tiles((head, head), element, (steps, 1)) for _ in range(2))
     zero = k.splat(0, q.shape, "f32")
 
-    def trip(block, total, peak, weight):
+    def trip(block: Index, total: Value, peak: Value, weight: Value) -> list[Value]:
         scores = k.dpas(q, k.transpose(k.load(keys, block, 0)), zero)
         new_peak = k.apply("arith.maximumf", peak, k.statistic("maximumf", scores, 1))
         p = k.apply("math.exp", k.apply("arith.subf", scores, new_peak))
@@ -175,7 +190,7 @@ def attention(queries=128, head=64, subgroups=8, *, steps=2, element="f16") -> G
     return k.finish()
 
 
-def sliced_product(m, n, depth, *, element="f16") -> Generated:
+def sliced_product(m: int, n: int, depth: int, *, element: str = "f16") -> Generated:
     """One subgroup loads whole tiles and cuts them into `dpas` operands by hand."""
     k = Builder("sliced_product", 1, "subgroup")
     a, b = k.input((m, depth), element, 0, 0), k.input((depth, n), element, 0, 0)

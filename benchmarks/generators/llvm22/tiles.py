@@ -1,15 +1,25 @@
 """Kernels without a product: elementwise work, reductions, transposes, gathers and SLM."""
 
-from benchmarks.generators.builder import Builder, Generated
+from benchmarks.generators.builder import Builder, Generated, Value
 
 
-def _start(name, m, n, subgroups, element="f32"):
+def _start(
+    name: str, m: int, n: int, subgroups: int, element: str = "f32"
+) -> tuple[Builder, Value, tuple[str, str]]:
     k = Builder(name, subgroups)
     at = k.origin("x", m), k.origin("y", n)
     return k, k.input((m, n), element, *at), at
 
 
-def elementwise(m, n, subgroups, *, element="f16", in_place=False, two_outputs=False) -> Generated:
+def elementwise(
+    m: int,
+    n: int,
+    subgroups: int,
+    *,
+    element: str = "f16",
+    in_place: bool = False,
+    two_outputs: bool = False,
+) -> Generated:
     k, x, at = _start("elementwise", m, n, subgroups, element)
     suffix = "f" if "f" in element else "i"
     y_tiles = k.tiles((m, n), element)
@@ -21,13 +31,13 @@ def elementwise(m, n, subgroups, *, element="f16", in_place=False, two_outputs=F
     return k.finish()
 
 
-def convert(m, n, subgroups, source, target) -> Generated:
+def convert(m: int, n: int, subgroups: int, source: str, target: str) -> Generated:
     k, x, at = _start("convert", m, n, subgroups, source)
     k.output(k.cast(x, target), *at)
     return k.finish()
 
 
-def transpose(m, n, subgroups, *, add=False) -> Generated:
+def transpose(m: int, n: int, subgroups: int, *, add: bool = False) -> Generated:
     """An m x n result, to which a plainly loaded tile is added if `add`."""
     k, x, (column, row) = _start("transpose", n, m, subgroups)
     y = k.transpose(x)
@@ -37,18 +47,26 @@ def transpose(m, n, subgroups, *, add=False) -> Generated:
     return k.finish()
 
 
-def branch(m, n, subgroups, *, element="f32", results=True, taken=True) -> Generated:
+def branch(
+    m: int,
+    n: int,
+    subgroups: int,
+    *,
+    element: str = "f32",
+    results: bool = True,
+    taken: bool = True,
+) -> Generated:
     k, x, at = _start("branch", m, n, subgroups, element)
     if results:
         arms = (lambda: [k.apply("arith.mulf", x, x)]), (lambda: [k.apply("arith.negf", x)])
-        k.output(*k.branch(taken, *arms), *at)
+        k.output(k.branch(taken, *arms)[0], *at)
     else:
         k.branch(taken, lambda: k.output(k.apply("arith.mulf", x, x), *at))
         k.output(x, *at)
     return k.finish()
 
 
-def running_sum(m, n, subgroups, *, loaded=True) -> Generated:
+def running_sum(m: int, n: int, subgroups: int, *, loaded: bool = True) -> Generated:
     """Tiles summed by a loop, which starts from a loaded tile or from zero."""
     k = Builder("running_sum", subgroups)
     row, tiles = k.origin("x", m), k.tiles((m, n), "f32", (2, 3))
@@ -60,7 +78,7 @@ def running_sum(m, n, subgroups, *, loaded=True) -> Generated:
     return k.finish()
 
 
-def column_sum(m, n, subgroups, *, stored=False) -> Generated:
+def column_sum(m: int, n: int, subgroups: int, *, stored: bool = False) -> Generated:
     """Column sums, stored as a 1-D vector or subtracted from the tile."""
     k, x, at = _start("column_sum", m, n, subgroups)
     if stored:
@@ -70,7 +88,7 @@ def column_sum(m, n, subgroups, *, stored=False) -> Generated:
     return k.finish()
 
 
-def softmax(m, n, subgroups, *, element="f32") -> Generated:
+def softmax(m: int, n: int, subgroups: int, *, element: str = "f32") -> Generated:
     k, x, at = _start("softmax", m, n, subgroups, element)
     x = k.cast(x, "f32")
     powers = k.apply("math.exp", k.apply("arith.subf", x, k.statistic("maximumf", x, 1)))
@@ -78,13 +96,15 @@ def softmax(m, n, subgroups, *, element="f32") -> Generated:
     return k.finish()
 
 
-def layer_norm(m, n, subgroups, *, element="f32", centred=True) -> Generated:
+def layer_norm(
+    m: int, n: int, subgroups: int, *, element: str = "f32", centred: bool = True
+) -> Generated:
     """Without `centred`, this is RMS normalisation."""
     k, x, at = _start("layer_norm", m, n, subgroups, element)
     x = k.cast(x, "f32")
     share = k.like(x, 1 / n)
 
-    def mean(tile):
+    def mean(tile: Value) -> Value:
         return k.apply("arith.mulf", k.statistic("add", tile, 1), share)
 
     x = k.apply("arith.subf", x, mean(x)) if centred else x
@@ -95,7 +115,9 @@ def layer_norm(m, n, subgroups, *, element="f32", centred=True) -> Generated:
     return k.finish()
 
 
-def gather_scatter(length, subgroups, *, element="f32", stride=3, masked=False) -> Generated:
+def gather_scatter(
+    length: int, subgroups: int, *, element: str = "f32", stride: int = 3, masked: bool = False
+) -> Generated:
     k = Builder("gather_scatter", subgroups)
     source, target = k.buffer((length * stride,), element), k.buffer((length,), element)
     steps = k.value("vector.step :", (length,), "index")
@@ -108,7 +130,7 @@ def gather_scatter(length, subgroups, *, element="f32", stride=3, masked=False) 
     return k.finish()
 
 
-def slm_exchange(m, n, subgroups, *, element="f32") -> Generated:
+def slm_exchange(m: int, n: int, subgroups: int, *, element: str = "f32") -> Generated:
     k, x, at = _start("slm_exchange", m, n, subgroups, element)
     k.output(k.through_slm(x), *at)
     return k.finish()

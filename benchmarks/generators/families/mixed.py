@@ -74,12 +74,14 @@ class _Graph:
         del self.tiles[visible:]
         return x
 
-    def place(self, shape: Shape) -> tuple[Span, Span]:
-        """In a loop, each trip has its own columns."""
-        m, n = shape
+    def columns(self, n: int) -> Span:
+        """In a loop, each trip has its own."""
         if self.trips:
-            return self.k.owned(m), Span(self.k.times(self.trips[-1], n), n, 2 * n)
-        return self.k.owned(m), whole(n)
+            return Span(self.k.times(self.trips[-1], n), n, 2 * n)
+        return whole(n)
+
+    def place(self, shape: Shape) -> tuple[Span, Span]:
+        return self.k.owned(shape[0]), self.columns(shape[1])
 
     def offsets(self, rows: Span, columns: Span) -> Value:
         positions = [self.k.positions(rows), self.k.positions(columns)]
@@ -120,7 +122,7 @@ class _Graph:
             case "tree" if self.depth < 2:
                 return k.mul(k.add(x, self.region(self.source(x.shape), 1)), 0.5)
             case "column":
-                other = read_per_column(k, k.pick(*FLOATS), self.place(x.shape)[1], x)
+                other = read_per_column(k, k.pick(*FLOATS), self.columns(n), x)
             case "row":
                 other = k.by_row(read_line(k, "f32", k.owned(m)), x)
             case "scalar":

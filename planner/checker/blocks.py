@@ -129,8 +129,6 @@ def _array_fault(cx: Context, op: Op, descriptor: Value, form: Form) -> str | No
     """Why main's array-length pass leaves a wide access as it is."""
     if len(descriptor.type.shape) != 2 or descriptor.type.bits < 8:
         return "only 2-D tiles of whole bytes become arrays"
-    if any(user.name == "xegpu.store_nd" for user, _ in cx.kernel.uses(descriptor)):
-        return "a descriptor that is also stored to does not become an array"
     for user, index in cx.kernel.uses(op.results[0]) if op.results else []:
         if not cx.blocked:
             narrow = user.name == "vector.extract_strided_slice" and _in_one_block(user)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from xeplan.models.kernel import is_elementwise
 from xeplan.models.layout import LANES, AnyLayout, Shape
 from xeplan.models.spelling import complete, spell, widened
-from xeplan.models.tiling import Tiling, period
+from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Tiling, period
 from xeplan.planner.network.placed import Converted, Feed, Placed
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ def annotate(spelled: Spelled) -> None:
             # Nothing else records the pin that forced this plan.
             placed.attributes["layout_result_0"] = placed.written(rule.results[0])
     _keep_apart(spelled)
+    _keep_steps_apart(spelled)
 
 
 def _hold_reduction(spelled: Spelled, placed: Placed) -> None:
@@ -129,6 +130,20 @@ def _keep_apart(spelled: Spelled) -> None:
         if not splats and len({placed.tilings[0] for placed in group}) > 1:
             for placed in group:
                 placed.attributes["layout_result_0"] = placed.written(0)
+
+
+def _keep_steps_apart(spelled: Spelled) -> None:
+    """Distribution and blocking cut steps into equal ops, which merge whatever their lanes.
+
+    Where that would happen, the step with fewer lanes is written as a constant.
+    """
+    steps = [placed for placed in spelled.placed if placed.node.op.name == "vector.step"]
+    axes = {placed.tilings[0][0] for placed in steps}
+    for placed in steps:
+        own = placed.tilings[0][0]
+        rivals = (x for x in axes if x.inst == own.inst or x[SG_FIELDS] == own[SG_FIELDS])
+        if any(x[LANE_FIELDS] > own[LANE_FIELDS] and x.lane_count > 1 for x in rivals):
+            placed.as_constant, placed.attributes = True, {}
 
 
 def _is_splat(placed: Placed) -> bool:

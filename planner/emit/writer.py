@@ -85,6 +85,9 @@ class _Writer:
             original.after.append(draft)
         self.drafts[placed] = draft
         user = self.names.get(placed) or placed.node.names[0].name
+        if placed.as_constant:
+            kind = op.results[0].type
+            draft.replacement = f"{user} = arith.constant dense<{list(range(kind.size))}> : {kind}"
         for name, layout in placed.attributes.items():
             port = placed.node.rule.attributes.get(name, 0)
             self._set(draft, name, layout, placed.node.names[port].name if port else user)

@@ -29,6 +29,8 @@ class Placed:
     # What the target wants written on the op, and in the type of its descriptor.
     attributes: dict[str, AnyLayout] = field(default_factory=dict)
     descriptor: AnyLayout | None = None
+    # A `vector.step` that is written as the list of its elements.
+    as_constant: bool = False
 
     def written(self, port: int) -> AnyLayout:
         """A port's layout as the op takes it."""

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from xeplan.models.claims import Not, Total, all_of, any_of, equals, one_of, when
 from xeplan.models.compilers import Compiler
-from xeplan.models.kernel import Kernel, Op
+from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import LANES
 from xeplan.models.relations import RoundsKeepOrder
 from xeplan.models.types import DYNAMIC, Type
@@ -29,6 +29,8 @@ def facts(op: Op, kernel: Kernel, compiler: Compiler) -> dict[str, object]:
     descriptor = descriptor_of(op)
     if descriptor and len(descriptor.type.shape) > 2:
         return {"at_origin": _is_at_origin(op, descriptor.op, descriptor.type)}
+    if op.name == "xegpu.load_nd" and _is_sliced_across_blocks(kernel, op.results[0]):
+        return {"sliced_across_blocks": True}
     return {}
 
 
@@ -42,6 +44,15 @@ def _has_constant_strides(op: Op) -> bool:
     return all(
         x == first + at // width * down + at % width * across for at, x in enumerate(elements)
     )
+
+
+def _is_sliced_across_blocks(kernel: Kernel, value: Value) -> bool:
+    for user, _ in kernel.uses(value):
+        if user.name == "xegpu.convert_layout" and _is_sliced_across_blocks(kernel, user.results[0]):
+            return True
+        if user.name == "vector.extract_strided_slice" and user.attrs["sizes"][-1] > LANES:
+            return True
+    return False
 
 
 def _is_at_origin(op: Op, maker: Op | None, tile: Type) -> bool:
@@ -100,6 +111,9 @@ def _arrays(site: Site, rule: Rule) -> None:
         "of whole bytes whose blocks are 16 wide",
         any_of(single, one_of("lane_data", -1, 1)) if rank == 2 and tile.bits >= 8 else single,
     )
+    if site.attr("sliced_across_blocks"):
+        message = "a slice of {0} is wider than one block, so it cannot come from an array of them"
+        rule.require("target.array_length", message, single)
 
 
 def _four_bits(site: Site, rule: Rule) -> None:

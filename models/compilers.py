@@ -57,6 +57,8 @@ class Compiler(Frozen):
     derives_reductions: bool = True
     # In doing so it keeps the result's lanes. Otherwise it has a default for them.
     keeps_reduction_lanes: bool = False
+    # A reduction to a scalar needs a `known_block_size` of powers of two.
+    needs_even_block: bool = False
     reduces_across_subgroups: bool = True
     # A wide `inst_data` on a block load becomes an `array_length`.
     forms_arrays: bool = True
@@ -94,6 +96,7 @@ _MAIN = Compiler(
     batched_blocks=True,
     dynamic_descriptors=True,
     keeps_reduction_lanes=True,
+    needs_even_block=True,
 )
 
 _LLVM_22 = Compiler(

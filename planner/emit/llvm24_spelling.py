@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from xeplan.models.kernel import is_elementwise
+from xeplan.models.kernel import ANCHORS
 from xeplan.models.layout import LANES, AnyLayout, Shape
 from xeplan.models.spelling import complete, spell, widened
 from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Tiling, period
@@ -52,26 +52,20 @@ def _hold_reduction(spelled: Spelled, placed: Placed) -> None:
     """Propagation lays out a reduction's source by what the user of its result asks for.
 
     It takes the parent of a slice, tiles and all. Lanes go across the rows only for a plain layout.
+    Each run may find another user first, so a conversion that changes nothing is the only one.
     """
     value, tiling = placed.node.op.results[0], placed.tilings[0]
-    feed, own = Feed(value, placed, 1), spelled.as_written(placed.layouts[1])
-    asked = spelled.asked_of(feed)
-    if not asked:
-        return
+    feed, wanted = Feed(value, placed, 1), [spelled.as_written(placed.layouts[1])]
     along_rows = tiling[-1].lane_count == min(tiling[-1].sg_data, LANES)
     along_rows &= all(axis.lane_count == 1 for axis in tiling[:-1])
-    if (
-        along_rows
-        or spelled.mode.setting.compiler.keeps_reduction_lanes
-        or not spelled.mode.blocked
-    ):
-        if set(asked) != {own}:
-            spelled.hold(feed, own, asked[0])
-        return
-    plain = spell(placed.tilings[1], value.type.shape, spelled.mode.workgroup)
-    if set(asked) != {plain} or spelled.is_converted(feed):
+    has_default = spelled.mode.blocked and not spelled.mode.setting.compiler.keeps_reduction_lanes
+    if has_default and not along_rows:
         # The subgroup run overwrites the input of the first conversion, so it takes two.
-        spelled.hold(feed, plain, plain, asked[0])
+        plain = spell(placed.tilings[1], value.type.shape, spelled.mode.workgroup)
+        wanted = [plain, plain]
+    asked = spelled.asked_of(feed)
+    if asked and spelled.held_in(feed)[: len(wanted)] != wanted:
+        spelled.hold(feed, *wanted, asked[0])
 
 
 def _fitted(spelled: Spelled, layout: AnyLayout, tiling: Tiling, shape: Shape) -> AnyLayout:
@@ -89,26 +83,32 @@ def _asked_for(placed: Placed) -> bool:
 
 
 def _keep_arrays(spelled: Spelled) -> None:
-    """Propagation moves a conversion to smaller tiles below the elementwise op that it feeds.
+    """A wide load gets its array length only if nothing but a change of tile follows it.
 
-    A wide load would then not be cut up, and would lose its array length. A second conversion,
-    which changes nothing, holds the first in place.
+    Propagation may respell that conversion for its user, or move it below an elementwise op.
+    A second conversion holds the first in place.
     """
     kernel = spelled.network.kernel
-    feeding = {
-        feed.by
-        for placed in spelled.placed
-        for use, feed in placed.feeds.items()
-        if is_elementwise(use.op.name)
-    }
+    held_by_anchors: dict[object, bool] = {}
+    for placed in spelled.placed:
+        for feed in placed.feeds.values():
+            anchor = bool(placed.node.rule.attributes)
+            held_by_anchors[feed.by] = held_by_anchors.get(feed.by, True) and anchor
     for converted in list(spelled.converted):
-        maker, columns = converted.value.op, converted.step.start[-1]
-        loaded = maker is not None and maker.name == "xegpu.load_nd" and spelled.mode.blocked
-        wide = len(converted.step.start) == 2 and min(columns.lane_count, columns.lane_rounds) > 1
-        users = kernel.uses(converted.written.results[0]) if converted.written else ()
-        sinks = converted in feeding or any(is_elementwise(user.name) for user, _ in users)
-        if loaded and wide and sinks:
-            spelled.follow_with_identity(converted)
+        maker, step = converted.source.by, converted.step
+        if not isinstance(maker, Placed) or not spelled.mode.blocked or len(step.start) != 2:
+            continue
+        source = converted.value.op
+        loaded = source is not None and source.name == "xegpu.load_nd"
+        if not loaded or min(step.start[-1].lane_count, step.start[-1].lane_rounds) == 1:
+            continue
+        held = held_by_anchors.get(converted, True)
+        if converted.written:
+            users = (user.name for user, _ in kernel.uses(converted.written.results[0]))
+            held = all(name in ANCHORS or name == "xegpu.convert_layout" for name in users)
+        cut = converted.input_layout.with_fields(inst_data=tuple(axis.inst for axis in step.end))
+        if not held or cut != converted.target_layout:
+            spelled.split(converted, cut)
 
 
 def _keep_apart(spelled: Spelled) -> None:

@@ -150,9 +150,24 @@ class Spelled:
         asks = [self.as_written(user.layouts[use.port]) for user, use in self._users.get(feed, [])]
         return asks + [converted.input_layout for converted in self._converters.get(feed, [])]
 
-    def is_converted(self, feed: Feed) -> bool:
-        users = self._users.get(feed, [])
-        return feed in self._converters or any(use.op.name == _CONVERT for _, use in users)
+    def held_in(self, feed: Feed) -> list[AnyLayout]:
+        """The inputs of the regroups through which all of a value's uses go, one after another."""
+        users, converters = self._users.get(feed, []), self._converters.get(feed, [])
+        if len(users) + len(converters) != 1:
+            return []
+        if converters:
+            [converted] = converters
+            if converted.step.kind != "regroup":
+                return []
+            return [converted.input_layout, *self.held_in(Feed(feed.value, converted))]
+        [(user, use)] = users
+        if use.op.name != _CONVERT:
+            return []
+        # A conversion in the file is a node for its input, a step, and a node for its result.
+        if not user.node.defines:
+            return self.held_in(Feed(feed.value, user))
+        own = [] if "input_layout" in use.op.attrs else [user.written(0)]
+        return own + self.held_in(Feed(use.op.results[0], user))
 
     def hold(self, feed: Feed, *layouts: AnyLayout) -> None:
         """Pass a value through free conversions, from each of `layouts` to the next."""
@@ -187,12 +202,12 @@ class Spelled:
         converted.source, converted.input_layout = feed, source
         self.converted[at:at] = added
 
-    def follow_with_identity(self, converted: Converted) -> None:
-        """A new conversion does the work, and this one hands its result on unchanged."""
-        first = replace(converted, written=None)
+    def split(self, converted: Converted, between: AnyLayout) -> None:
+        """A new conversion does the work, and this one hands its result on with the same owners."""
+        first = replace(converted, written=None, target_layout=between)
         self.converted.insert(self.converted.index(converted), first)
         converted.source = Feed(converted.value, first)
-        converted.input_layout = converted.target_layout
+        converted.input_layout = between
         converted.step = Step("regroup", first.step.end, first.step.end)
 
     def broken_bonds(self) -> list[Bond]:

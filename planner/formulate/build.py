@@ -107,7 +107,8 @@ class _Builder:
             attrs["needs_barrier"] = self.control.needs_barrier(op)
         elif name == "xegpu.load_nd" and self.mode.setting.compiler.folds_lane_data:
             pins = self._pins(op, "layout") + self._value_pins(results[0])
-            attrs["unpacked_pin"] = any(pin.layout.flatten()[0].lane_data for pin in pins)
+            if any(pin.layout.flatten()[0].lane_data for pin in pins):
+                attrs["may_unpack"] = True
         context = self.control.at(op)
         first, end = context.ranged.attrs["sg_id_range"] if context.ranged else (0, 64)
         subgroups = min(end - first, self.mode.setting.subgroups) if self.mode.workgroup else 1

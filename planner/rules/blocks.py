@@ -76,9 +76,10 @@ def _without_blocks(site: Site) -> str:
 
 def _lanes(site: Site, block: Block) -> Claim:
     lanes = has_lanes(block.lane_layout, block.lane_data)
-    # These messages fill the same registers under either spelling, so a pin may use the other.
+    # These messages fill the same registers under either spelling, so a pin or a target may ask
+    # for the other.
     same_registers = block.variant == "transpose" or (block.variant, block.bits) == ("transform", 8)
-    if site.attr("unpacked_pin") and same_registers:
+    if site.attr("may_unpack") and same_registers:
         single = one_of("inst", -1, block.width)
         return any_of(lanes, all_of(has_lanes(block.lane_layout, (1, 1)), single))
     return lanes

@@ -29,9 +29,14 @@ def facts(op: Op, kernel: Kernel, compiler: Compiler) -> dict[str, object]:
     descriptor = descriptor_of(op)
     if descriptor and len(descriptor.type.shape) > 2:
         return {"at_origin": _is_at_origin(op, descriptor.op, descriptor.type)}
-    if op.name == "xegpu.load_nd" and _is_sliced_across_blocks(kernel, op.results[0]):
-        return {"sliced_across_blocks": True}
-    return {}
+    if op.name != "xegpu.load_nd":
+        return {}
+    found: dict[str, object] = {}
+    if _is_sliced_across_blocks(kernel, op.results[0]):
+        found["sliced_across_blocks"] = True
+    if op.operands[0].type.bits < 32 and not _is_whole_buffer(op.operands[0].op):
+        found |= {"from_view": True, "may_unpack": True}
+    return found
 
 
 def _has_constant_strides(op: Op) -> bool:
@@ -53,6 +58,13 @@ def _is_sliced_across_blocks(kernel: Kernel, value: Value) -> bool:
         if user.name == "vector.extract_strided_slice" and user.attrs["sizes"][-1] > LANES:
             return True
     return False
+
+
+def _is_whole_buffer(maker: Op | None) -> bool:
+    if maker is None or maker.name != "xegpu.create_nd_tdesc":
+        return False
+    source = maker.operands[0].type
+    return source.offset == 0 and DYNAMIC not in (*source.shape, *(source.strides or ()))
 
 
 def _is_at_origin(op: Op, maker: Op | None, tile: Type) -> bool:
@@ -114,6 +126,16 @@ def _arrays(site: Site, rule: Rule) -> None:
     if site.attr("sliced_across_blocks"):
         message = "a slice of {0} is wider than one block, so it cannot come from an array of them"
         rule.require("target.array_length", message, single)
+
+
+def _transposed_views(site: Site, rule: Rule) -> None:
+    if site.attr("from_view") and len(rule.shapes[0]) == 2:
+        rule.require(
+            "target.transposed_view",
+            f"{site.mode.setting.compiler.title} loses a memref's offset and dynamic sizes in a "
+            "transposed load with lane_data above 1",
+            any_of(one_of("lane_count", 0, 1), one_of("lane_data", 1, 1)),
+        )
 
 
 def _four_bits(site: Site, rule: Rule) -> None:
@@ -250,6 +272,7 @@ def _broadcast_two_ways(site: Site, rule: Rule) -> None:
 LIMITS: Limits = [
     (("xegpu.load_nd", "xegpu.prefetch_nd", "xegpu.store_nd"), _batches),
     (("xegpu.load_nd", "xegpu.prefetch_nd", "xegpu.store_nd"), _arrays),
+    (("xegpu.load_nd",), _transposed_views),
     (("xegpu.load_nd",), _four_bits),
     (("xegpu.dpas",), _product),
     (("xegpu.load", "xegpu.store"), _gather),

@@ -69,7 +69,8 @@ def _reduction(site: Site, rule: Rule) -> None:
             + "; a result of one element leaves the choice open",
             all_of(along_rows, equals("sg_count", grid)) if grid else NEVER,
         )
-        if site.mode.workgroup and site.subgroups.bit_count() > 1:
+        uneven = site.mode.workgroup and site.subgroups.bit_count() > 1
+        if uneven and site.mode.setting.compiler.needs_even_block:
             rule.refuse(
                 "target.scalar_reduction",
                 f"{_title(site)} stops at a reduction to a scalar unless the number of "

@@ -97,20 +97,21 @@ def _needed_elements(plan: Spelled) -> dict[Placed, Mask]:
                 feed = feed.by.source
             wanted = np.ones(use.value.type.shape, bool)
             if op.name == _SLICE:
-                wanted = _sliced(op, [x.inst for x in feed.by.tilings[feed.port]], wanted)
+                tile = [x.inst for x in feed.by.tilings[feed.port]]
+                wanted = _sliced(op, tile, wanted, plan.mode.setting.compiler.warp_distribution)
             elif own is not None and not op.regions:
                 wanted = _wanted(op, use.operand, own, wanted)
             masks[feed.by] = masks.get(feed.by, False) | wanted
     return masks
 
 
-def _sliced(op: Op, tile: list[int], whole: Mask) -> Mask:
-    """A slice lets go of the other tiles only if it lies within one."""
+def _sliced(op: Op, tile: list[int], whole: Mask, only_within_one: bool) -> Mask:
+    """A slice lets go of the tiles that it does not touch; on LLVM 22, only if it touches one."""
     spans = list(zip(op.attrs["offsets"], op.attrs["sizes"], tile, strict=True))
-    if any(at % extent + size > extent for at, size, extent in spans):
+    if only_within_one and any(at % extent + size > extent for at, size, extent in spans):
         return whole
     part = ~whole
-    part[_box(tuple(at - at % extent for at, _, extent in spans), tile)] = True
+    part[_box(op.attrs["offsets"], op.attrs["sizes"])] = True
     return part
 
 

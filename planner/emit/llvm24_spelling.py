@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from xeplan.models.kernel import ANCHORS
 from xeplan.models.layout import LANES, AnyLayout, Shape
+from xeplan.models.relations import Merged
 from xeplan.models.spelling import complete, spell, widened
 from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Tiling, period
 from xeplan.planner.network.placed import Converted, Feed, Placed
@@ -18,6 +19,8 @@ _BROADCAST = "vector.broadcast"
 
 def annotate(spelled: Spelled) -> None:
     for placed in spelled.placed:
+        if placed.node.op.name == "vector.shape_cast":
+            _hold_split(spelled, placed)
         if placed.node.op.name != "vector.multi_reduction":
             continue
         if placed.node.rule.results:
@@ -66,6 +69,20 @@ def _hold_reduction(spelled: Spelled, placed: Placed) -> None:
     asked = spelled.asked_of(feed)
     if asked and spelled.held_in(feed)[: len(wanted)] != wanted:
         spelled.hold(feed, *wanted, asked[0])
+
+
+def _hold_split(spelled: Spelled, placed: Placed) -> None:
+    """Propagation aborts where it has to join dimensions in a layout with a written `order`."""
+    rule = placed.node.rule
+    if not isinstance(rule.relations[0], Merged) or rule.results[0] != 0:
+        return
+    feed = Feed(placed.node.op.results[0], placed)
+    plain = spelled.as_written(spell(placed.tilings[0], rule.shapes[0], spelled.mode.workgroup))
+    asked = spelled.asked_of(feed)
+    by_anchors = all(user.node.rule.attributes for user, _ in spelled.users_of(feed))
+    if not asked or (by_anchors and set(asked) == {plain}) or spelled.held_in(feed)[:1] == [plain]:
+        return
+    spelled.hold(feed, plain, asked[0])
 
 
 def _fitted(spelled: Spelled, layout: AnyLayout, tiling: Tiling, shape: Shape) -> AnyLayout:

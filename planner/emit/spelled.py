@@ -145,6 +145,9 @@ class Spelled:
             converters.setdefault(converted.source, []).append(converted)
         return converters
 
+    def users_of(self, feed: Feed) -> list[tuple[Placed, Use]]:
+        return self._users.get(feed, [])
+
     def asked_of(self, feed: Feed) -> list[AnyLayout]:
         """The layouts in which a value's users, conversions among them, read it."""
         asks = [self.as_written(user.layouts[use.port]) for user, use in self._users.get(feed, [])]

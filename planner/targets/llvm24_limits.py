@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from itertools import combinations
 
-from xeplan.models.claims import Not, Total, all_of, any_of, equals, one_of, when
+from xeplan.models.claims import Not, Ordered, Total, all_of, any_of, equals, one_of, when
 from xeplan.models.compilers import Compiler
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import LANES
-from xeplan.models.relations import RoundsKeepOrder
+from xeplan.models.relations import Merged, RoundsKeepOrder
 from xeplan.models.types import DYNAMIC, Type
 from xeplan.planner.analysis.descriptors import descriptor_of
 from xeplan.planner.rules.base import Rule, Site
@@ -269,6 +269,19 @@ def _broadcast_two_ways(site: Site, rule: Rule) -> None:
     )
 
 
+def _shape_cast(site: Site, rule: Rule) -> None:
+    if not rule.relations or not isinstance(rule.relations[0], Merged):
+        return
+    shape = rule.shapes[0]
+    order = tuple(reversed(range(len(shape))))
+    rule.require(
+        "target.shape_cast",
+        f"{site.mode.setting.compiler.title} splits and merges dimensions only if subgroups and "
+        "lanes are numbered row-major",
+        all_of(Ordered(grid="sg", order=order, wrap=shape), Ordered(grid="lane", order=order)),
+    )
+
+
 LIMITS: Limits = [
     (("xegpu.load_nd", "xegpu.prefetch_nd", "xegpu.store_nd"), _batches),
     (("xegpu.load_nd", "xegpu.prefetch_nd", "xegpu.store_nd"), _arrays),
@@ -281,4 +294,5 @@ LIMITS: Limits = [
     (("arith.constant",), _constant),
     (("vector.transpose", "vector.broadcast"), _rounds_in_order),
     (("vector.broadcast",), _broadcast_two_ways),
+    (("vector.shape_cast",), _shape_cast),
 ]

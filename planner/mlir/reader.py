@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import prod
@@ -12,16 +11,21 @@ from xeplan.models.errors import InputError
 from xeplan.models.kernel import Kernel, Op
 from xeplan.planner.mlir.attributes import Scope
 from xeplan.planner.mlir.decode import Decoder
-from xeplan.planner.mlir.normalise import fold
+from xeplan.planner.mlir.launches import Launch, launches_in
 from xeplan.planner.mlir.statements import Statement, statements
 from xeplan.planner.mlir.syntax import Syntax
-from xeplan.planner.mlir.tokens import Text, Token, check_size, integer, kinds, printable, tokenize
+from xeplan.planner.mlir.tokens import (
+    Text,
+    Token,
+    check_size,
+    kinds,
+    symbol_name,
+    tokenize,
+)
 
 _FUNCTIONS = ("gpu.func", "func.func")
 _XEGPU = ("xegpu.",)
 _MODULES = ("module", "builtin.module", "gpu.module")
-# What a `gpu.launch_func` gives, where it is a constant: workgroups along x, y, z; and work-items.
-Launch = tuple[tuple[int | None, ...], int | None]
 
 
 @dataclass(eq=False)
@@ -43,6 +47,7 @@ class Source:
     functions: list[bool] = field(default_factory=list)
     syntax: dict[Op, Syntax] = field(default_factory=dict)
     sections: dict[Kernel, Section] = field(default_factory=dict)
+    launches: dict[Kernel, list[Launch]] = field(default_factory=dict)
 
 
 def read_source(text: str, file: str = "<text>", functions: list[bool] | None = None) -> Source:
@@ -72,12 +77,7 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
     if not ops:
         return
     section, decoder = Section(scope, ops[0].start), Decoder(scope, source.syntax)
-    functions = list(_functions(scope, ops, None))
-    launches: dict[tuple[str, ...], set[Launch]] = {}
-    for function, _ in functions:
-        if source.text.text.find("gpu.launch_func", function.start, function.end) >= 0:
-            _find_launches(scope, function, ChainMap(), launches)
-    for function, module in functions:
+    for function, module, launches in list(_functions(scope, ops, None, [])):
         # Host code may carry stray layout attributes, so those count only inside a gpu.module.
         marks = (*_XEGPU, "layout_result_") if module else _XEGPU
         is_kernel = known[len(source.functions)] if known else _mentions(function, marks)
@@ -86,11 +86,11 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
             continue
         name = _symbol(scope, function)
         module_name = _symbol(scope, module) if module else None
-        launched = launches.get((module_name or "", name), set())
+        launched = [launch for launch in launches if launch.target == (module_name, name)]
         try:
             op = decoder.function(function)
-            threads = _threads(op, {threads for _, threads in launched}, source.text.file)
-            grid = _grid(op, [grid for grid, _ in launched], source.text.file)
+            threads = _threads(op, {launch.threads for launch in launched}, source.text.file)
+            grid = _grid(op, [launch.grid for launch in launched], source.text.file)
             chip = _chip(scope, module)
             kernel = Kernel(name, source.text.file, op, chip, threads, grid, module_name)
         except InputError as error:
@@ -98,6 +98,7 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
             continue
         source.kernels.append(kernel)
         source.sections[kernel] = section
+        source.launches[kernel] = launched
 
 
 def _known_size(function: Op, name: str, file: str) -> tuple[int, ...] | None:
@@ -125,16 +126,17 @@ def _grid(
 
 
 def _functions(
-    scope: Scope, ops: list[Statement], module: Statement | None
-) -> Iterator[tuple[Statement, Statement | None]]:
-    """Each function with a body, and the `gpu.module` that holds it."""
+    scope: Scope, ops: list[Statement], module: Statement | None, launches: list[Launch]
+) -> Iterator[tuple[Statement, Statement | None, list[Launch]]]:
+    """Each function with a body, the `gpu.module` that holds it, and the launches beside that."""
+    hosts = list(launches_in(scope, [op for op in ops if op.op not in _MODULES]))
     for op in ops:
         if op.op in _FUNCTIONS and op.regions():
-            yield op, module
+            yield op, module, launches
         elif op.op in _MODULES:
             for region in op.regions():
                 inner = statements(scope.source, region.items)
-                yield from _functions(scope, inner, op if op.op == "gpu.module" else module)
+                yield from _functions(scope, inner, op if op.op == "gpu.module" else module, hosts)
         elif _mentions(op, _XEGPU):
             raise scope.source.error(op.start, "XeGPU ops must stand in a gpu.func or a func.func")
 
@@ -154,14 +156,10 @@ def _mentions(statement: Statement, prefixes: tuple[str, ...]) -> bool:
     return False
 
 
-def _name(token: Token) -> str:
-    return printable(token.text.lstrip("@").strip('"'))
-
-
 def _symbol(scope: Scope, statement: Statement) -> str:
     tokens = scope.entries(statement).get("sym_name", []) if statement.generic else statement.items
     kind = "s" if statement.generic else "@"
-    return next((_name(token) for token in tokens if token.kind == kind), "")
+    return next((symbol_name(token) for token in tokens if token.kind == kind), "")
 
 
 def _chip(scope: Scope, module: Statement | None) -> tuple[str, int, int] | None:
@@ -172,50 +170,5 @@ def _chip(scope: Scope, module: Statement | None) -> tuple[str, int, int] | None
     tokens = [part for token in tokens for part in scope.resolve([token])]
     for name, group in itertools.pairwise(tokens):
         if name.text == "#xevm.target" and (chip := scope.parameters(group).get("chip")):
-            return _name(chip[0]), *scope.source.place(chip[0].start)
+            return symbol_name(chip[0]), *scope.source.place(chip[0].start)
     return None
-
-
-def _launch_sizes(items: list[Token], word: str) -> list[Token]:
-    """The values of `blocks in (...)` or `threads in (...)`."""
-    words = [item.text for item in items[:-2]]
-    group = items[words.index(word) + 2].items if word in words else []
-    return [token for token in group if token.kind == "%"][:3]
-
-
-def _find_launches(
-    scope: Scope,
-    statement: Statement,
-    constants: ChainMap[str, int | None],
-    launches: dict[tuple[str, ...], set[Launch]],
-) -> None:
-    """Record the sizes of each `gpu.launch_func`, following constants in host code."""
-    items = statement.items
-    if statement.op == "gpu.launch_func":
-        if statement.generic:
-            entries = scope.entries(statement)
-            symbols, segments = entries.get("kernel", []), entries.get("operandSegmentSizes")
-            sizes = scope.value(segments) if segments else None
-            first = sizes[0] if isinstance(sizes, tuple) and sizes else 0
-            operands = [t for t in items[0].items if t.kind == "%"][first:]
-            blocks, threads = operands[:3], operands[3:6]
-        else:
-            symbols = items
-            blocks, threads = _launch_sizes(items, "blocks"), _launch_sizes(items, "threads")
-        known = [constants.get(token.text) or 0 for token in threads]
-        counts = [max(constants.get(token.text) or 0, 0) or None for token in blocks]
-        grid = tuple(counts) if len(counts) == 3 else (None, None, None)
-        target = tuple(_name(t) for t in symbols if t.kind == "@")[-2:]
-        launches.setdefault(target, set()).add((grid, prod(known) or None if threads else None))
-    elif kinds(statement.results) == "%":
-        written = scope.entries(statement).get("value", []) if statement.generic else items
-        operands = items[0].items if statement.generic else items
-        if statement.op in ("arith.constant", "index.constant") and written:
-            value = integer(written[0])
-        else:
-            value = fold(statement.op, [constants.get(t.text) for t in operands if t.kind == "%"])
-        constants[statement.results[0].text] = value
-    for region in statement.regions():
-        inner = constants.new_child()
-        for nested in statements(scope.source, region.items):
-            _find_launches(scope, nested, inner, launches)

@@ -87,6 +87,10 @@ def printable(text: str) -> str:
     return short.encode(errors="backslashreplace").decode()
 
 
+def symbol_name(token: Token) -> str:
+    return printable(token.text.lstrip("@").strip('"'))
+
+
 def comments(text: str) -> list[str]:
     """The comments in a piece of text that starts between two tokens."""
     return [comment for comment in _STRING_OR_COMMENT.findall(text) if comment]

@@ -11,6 +11,9 @@ from xeplan.models import limits
 from xeplan.models.base import Frozen
 from xeplan.models.types import element_bits
 
+# The registers that a subgroup can have, and the option that makes IGC give it so many.
+GRF_OPTIONS = {128: "", 256: "-ze-opt-large-register-file", 512: "-cl-intel-512-GRF-per-thread"}
+
 Size = Annotated[int, Field(gt=0, le=limits.EXTENT)]
 Sizes = Annotated[tuple[Size, ...], Field(min_length=1)]
 
@@ -105,8 +108,21 @@ class Chip(Frozen):
     register_bytes: Size = 64
     # With 256 registers a core holds half as many subgroups as with 128.
     large_grf_subgroups: Size = 32
+    # The most subgroups with 512 registers; 0 if the chip has no such mode.
+    largest_grf_subgroups: Annotated[int, Field(ge=0, le=limits.EXTENT)] = 0
     slm_bytes: Annotated[int, Field(ge=0, le=2**31)] = 128 * 1024
+    # A prefetch without cache hints does nothing.
+    prefetch_needs_hints: bool = False
     surface: Surface
+
+    def most_subgroups(self, grf: int) -> int:
+        """In a workgroup whose subgroups have `grf` registers; 0 if there is no such mode."""
+        modes = {
+            128: limits.SUBGROUPS,
+            256: self.large_grf_subgroups,
+            512: self.largest_grf_subgroups,
+        }
+        return modes.get(grf, 0)
 
 
 _ANY = (1, 2, 4, 8, 16, 32)
@@ -151,6 +167,10 @@ _PVC = Chip(
 
 _CRI = {
     "name": "cri",
+    # intel/compute-runtime, `hw_info_cri.cpp`.
+    "slm_bytes": 384 * 1024,
+    # The limit that Intel's Triton back end enforces (intel-xpu-backend-for-triton, issue 7450).
+    "largest_grf_subgroups": 32,
     "dpas_mx": (
         Dpas(operands=("f8E4M3FN", "f8E5M2"), results=("f32", "bf16"), bits=8, heights=(8,)),
         Dpas(operands=("f4E2M1FN",), results=("f32", "bf16"), bits=4, heights=(8,)),
@@ -161,7 +181,7 @@ _CRI = {
 }
 
 CHIPS = {
-    "pvc": _PVC,
+    "pvc": _PVC.model_copy(update={"prefetch_needs_hints": True}),
     "bmg": _PVC.model_copy(update={"name": "bmg"}),
     "cri": _PVC.model_copy(update=_CRI),
 }

@@ -17,6 +17,8 @@ class Compiler(Frozen):
 
     # As `--llvm` and the report spell it.
     name: Llvm = "24"
+    # Its facts were measured on a build, not read from source.
+    tested: bool = True
 
     # How a plan reaches it.
 
@@ -91,6 +93,7 @@ _LLVM_24 = Compiler()
 # LLVM 24 with the changes that were read from the source of September 2026.
 _MAIN = Compiler(
     name="main",
+    tested=False,
     lane_patterns=frozenset(("repack", "extract", "extract and shuffle", "deinterleave")),
     checks_arrays=True,
     batched_blocks=True,

@@ -103,6 +103,8 @@ class Fix(_Entry):
     request: dict[str, object] = Field(default_factory=dict)
     # The changed kernel, if the fix changes its text.
     kernel: str | None = None
+    # False if it plans for a compiler that nobody has run.
+    tested: bool = True
 
 
 class Alternative(_Entry):
@@ -117,6 +119,8 @@ class Alternative(_Entry):
     slm_bytes: int
     # No other alternative is as good in cost, registers and SLM, and better in one.
     pareto: bool = False
+    igc_option: str | None = None
+    diagnostics: list[Diagnostic] = Field(default_factory=list)
 
 
 class KernelReport(_Entry):
@@ -138,6 +142,8 @@ class KernelReport(_Entry):
     counts_exact: bool = True
     slm_bytes: int = 0
     register_bytes: int = 0
+    # The option that IGC needs, if the plan counts on more than 128 registers.
+    igc_option: str | None = None
     diagnostics: list[Diagnostic] = Field(default_factory=list)
     anchors: list[Anchor] = Field(default_factory=list)
     conversions: list[Conversion] = Field(default_factory=list)

@@ -62,7 +62,7 @@ class Request(Frozen):
     subgroups: Annotated[int, Field(ge=1, le=limits.SUBGROUPS, strict=True)] | None = None
     level: Level | None = None
     # By default 256, or 128 where the chip cannot run that many subgroups with 256.
-    grf: Literal[128, 256] | None = None
+    grf: Literal[128, 256, 512] | None = None
     # How often a loop whose bounds are not constants is taken to run.
     trip_count: Annotated[int, Field(ge=1, le=limits.EXECUTIONS, strict=True)] = 16
     slm_bytes: Annotated[int, Field(ge=0, le=2**31, strict=True)] | None = None

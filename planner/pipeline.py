@@ -11,6 +11,7 @@ from xeplan.models.errors import Diagnostic, InputError
 from xeplan.models.kernel import Kernel
 from xeplan.models.report import Cause, KernelReport
 from xeplan.models.request import Request, Setting
+from xeplan.planner.analysis.launch import Resize
 from xeplan.planner.analysis.setting import settle
 from xeplan.planner.checker import check_kernel
 from xeplan.planner.emit.spelled import Spelled
@@ -18,6 +19,7 @@ from xeplan.planner.emit.tally import tally
 from xeplan.planner.emit.writer import write
 from xeplan.planner.formulate.pins import Requested, places_named
 from xeplan.planner.mlir.edits import input_offset
+from xeplan.planner.mlir.launches import Launch
 from xeplan.planner.mlir.program import Program, source_of
 from xeplan.planner.mlir.reader import Source, read_source
 from xeplan.planner.search.search import Found
@@ -45,14 +47,26 @@ class Job:
     def kernel(self) -> Kernel:
         return self.source.kernels[self.index]
 
+    @property
+    def original(self) -> Kernel:
+        """The kernel as the file has it."""
+        return source_of(self.program).kernels[self.index]
+
+    @property
+    def launches(self) -> list[Launch]:
+        return source_of(self.program).launches[self.original]
+
+    @property
+    def resize(self) -> Resize:
+        return Resize(self.original, self.setting, self.launches)
+
     def requested(self) -> Requested:
         return Requested(self.kernel, self.request, self.source.sections[self.kernel].scope)
 
     @cached_property
     def settled(self) -> tuple[Setting, list[Diagnostic]]:
         # The level is found from the layouts before `--replan` drops them.
-        original = source_of(self.program).kernels[self.index]
-        return settle(original, self.request, self.requested().layouts)
+        return settle(self.original, self.request, self.requested().layouts, self.launches)
 
     @property
     def setting(self) -> Setting:
@@ -99,7 +113,8 @@ def jobs_of(program: Program, request: Request) -> tuple[list[Job], list[KernelR
     for index, kernel in enumerate(source.kernels):
         try:
             job = Job(program, index, request)
-            jobs += [job] if job.setting else []
+            _ = job.setting  # raises InputError
+            jobs.append(job)
         except InputError as error:
             if not error.file:
                 raise InputError(error.diagnostic.message, program.name) from None
@@ -123,6 +138,8 @@ def failed(file: str, name: str, error: InputError) -> KernelReport:
 def attempt(
     job: Job, deadline: Deadline, prove: bool = True, requested: Requested | None = None
 ) -> Attempt:
+    if causes := job.resize.obstacles():
+        return Attempt(job, Solved([], "unsatisfiable"), unlaunchable(job, causes))
     try:
         solved = solve(job.kernel, job.setting, requested or job.requested(), deadline, prove)
     except Undecided as error:
@@ -132,13 +149,15 @@ def attempt(
     if solved.status == "unknown":
         fault = job.kernel.function.diagnostic("error", solved.reason)
         return Attempt(job, solved, job.report(status="unknown", diagnostics=[fault]))
+    # A way round a conversion is no help where an op's own rule knows why it is needed.
+    specific = any(fact.advice and not fact.use for fact in solved.conflict)
     causes = [
         Cause(
             rule=fact.rule,
             line=fact.op.line,
             column=fact.op.column,
             message=fact.message,
-            advice=fact.advice,
+            advice="" if specific and fact.use else fact.advice,
         )
         for fact in solved.conflict
     ]
@@ -146,9 +165,17 @@ def attempt(
     return Attempt(job, solved, report)
 
 
+def unlaunchable(job: Job, causes: list[Cause]) -> KernelReport:
+    first = causes[0]
+    message = f"`@{job.kernel.name}` cannot be launched: {first.message}"
+    fault = Diagnostic(severity="error", line=first.line, column=first.column, message=message)
+    return job.report(status="unsatisfiable", conflict=causes, diagnostics=[fault])
+
+
 def attempt_of(job: Job, solved: Solved, found: Found) -> Attempt:
     plan = Spelled(found)
     keys = tally(plan)
+    keys["diagnostics"] = [*job.resize.notes(), *keys["diagnostics"]]
     report = job.report(status=solved.status, lower_bound=max(keys["cost"] - solved.gap, 0), **keys)
     return Attempt(job, solved, report, plan)
 
@@ -168,9 +195,10 @@ def write_checked(attempts: list[Attempt]) -> str | None:
     for one in (attempt for attempt in attempts if attempt.plan):
         ops = [one.job.kernel.function, *one.job.kernel.ops]
         starts = [source.syntax[op].statement.start for op in ops]
-        warned = {d.line for d in one.report.diagnostics if d.severity == "warning"}
         found, faults = [], []
-        for finding in check_kernel(written.kernels[one.job.index], one.job.setting):
+        kernel, setting = written.kernels[one.job.index], one.job.setting
+        mismatches = Resize(kernel, setting, written.launches[kernel]).mismatches()
+        for finding in (*check_kernel(kernel, setting), *mismatches):
             at = input_offset(marks, written.text.offset(finding.line, finding.column))
             op = ops[max(bisect_right(starts, at) - 1, 0)]
             if finding.severity == "error":
@@ -178,7 +206,7 @@ def write_checked(attempts: list[Attempt]) -> str | None:
                     f"the checker rejects the plan, which is a bug in xeplan: {finding.message}"
                 )
                 faults.append(op.diagnostic("error", message))
-            elif op.line not in warned:
+            else:
                 found.append(op.diagnostic(finding.severity, finding.message))
         if faults:
             one.report, passed = one.job.report(status="unknown", diagnostics=faults), False

@@ -1,5 +1,7 @@
 """Settle chip, level and subgroup count: from the request, else from the file."""
 
+from collections.abc import Sequence
+
 from xeplan.models import limits
 from xeplan.models.chips import CHIPS, Chip
 from xeplan.models.errors import Diagnostic, InputError
@@ -7,9 +9,11 @@ from xeplan.models.kernel import Kernel
 from xeplan.models.layout import LANES, AnyLayout
 from xeplan.models.request import Level, Request, Setting
 from xeplan.planner.analysis.control import varying_values
+from xeplan.planner.mlir.launches import Launch
 from xeplan.planner.rules.base import either
 
 _DEFAULT_CHIP = "bmg"
+_HINTS = ("l1_hint", "l2_hint", "l3_hint")
 
 
 def layouts_in(kernel: Kernel) -> list[AnyLayout]:
@@ -18,48 +22,47 @@ def layouts_in(kernel: Kernel) -> list[AnyLayout]:
 
 
 def settle(
-    kernel: Kernel, request: Request, pins: list[AnyLayout]
+    kernel: Kernel, request: Request, pins: list[AnyLayout], launches: Sequence[Launch] = ()
 ) -> tuple[Setting, list[Diagnostic]]:
     """The setting, and notes on what was assumed. `pins` are the request's, for this kernel."""
     notes: list[Diagnostic] = []
     chip = _chip(kernel, request, notes)
     roots = {layout.flatten()[0] for layout in (*layouts_in(kernel), *pins)}
     grids = [root.owners("sg") for root in roots if root.sg_layout]
-    subgroups = request.subgroups or _launched(kernel) or max(grids, default=None)
+    subgroups = (
+        request.subgroups or _whole_subgroups(kernel, kernel.threads) or max(grids, default=None)
+    )
     level: Level = request.level or "workgroup"
     if not request.level and not any(root.sg_layout or root.sg_data for root in roots):
         alone = subgroups == 1 or (subgroups is None and bool(roots))
-        level = "subgroup" if alone or _addresses_vary(kernel) else "workgroup"
+        level = "subgroup" if alone or addresses_vary(kernel) else "workgroup"
     if subgroups is None and level == "workgroup":
         raise _error(
             kernel,
             f"cannot tell how many subgroups run `@{kernel.name}`: "
             "pass `--subgroups N`, or give it a `known_block_size`",
         )
-    subgroups = subgroups or 1
+    if subgroups is None:  # a subgroup's kernel may have launches of several sizes
+        threads = max((launch.threads or 0 for launch in launches), default=0)
+        subgroups = _whole_subgroups(kernel, threads or None) or 1
     if subgroups > limits.SUBGROUPS:
         message = f"a workgroup has at most {limits.SUBGROUPS} subgroups, not {subgroups}"
         raise _error(kernel, message)
-    launched = (kernel.threads or 0) // LANES
-    if launched and launched != subgroups:
-        message = (
-            f"planned for {subgroups} subgroup{'s' * (subgroups > 1)}, but the file launches "
-            f"{launched}: the kernel must be launched with {subgroups * LANES} work-items"
-        )
-        notes.append(kernel.function.diagnostic("warning", message))
-    large_fits = subgroups <= chip.large_grf_subgroups
-    if request.grf == 256 and not large_fits:
-        message = (
-            f"with 256 registers {chip.name} runs at most {chip.large_grf_subgroups} subgroups "
-            f"in a workgroup, and this kernel has {subgroups}"
-        )
-        notes.append(kernel.function.diagnostic("warning", message))
+    grf = request.grf or (256 if subgroups <= chip.most_subgroups(256) else 128)
+    if not chip.most_subgroups(grf):
+        having = either(name for name, other in CHIPS.items() if other.most_subgroups(grf))
+        message = f"{chip.name} has no mode of {grf} registers, as {having} has; leave out `--grf`"
+        raise _error(kernel, message)
+    notes += _idle_prefetches(kernel, chip)
+    if request.donor_scheme and not request.compiler.folds_lane_data:
+        message = f"`--donor-scheme` does nothing on {request.compiler.title}"
+        notes.append(kernel.function.diagnostic("note", message))
     setting = Setting(
         compiler=request.compiler,
         chip=chip,
         level=level,
         subgroups=subgroups,
-        grf=request.grf or (256 if large_fits else 128),
+        grf=grf,
         trip_count=request.trip_count,
         slm_bytes=chip.slm_bytes if request.slm_bytes is None else request.slm_bytes,
         forbid=request.forbid,
@@ -84,20 +87,33 @@ def _chip(kernel: Kernel, request: Request, notes: list[Diagnostic]) -> Chip:
     return CHIPS[name.lower()]
 
 
-def _launched(kernel: Kernel) -> int | None:
-    if kernel.threads is None:
+def _idle_prefetches(kernel: Kernel, chip: Chip) -> list[Diagnostic]:
+    if not chip.prefetch_needs_hints:
+        return []
+    message = (
+        f"{chip.name} ignores a prefetch without cache hints; give it `l1_hint`, `l2_hint` and "
+        "`l3_hint`, such as `#xegpu.cache_hint<cached>`"
+    )
+    return [
+        op.diagnostic("warning", message)
+        for op in kernel.ops
+        if op.name.startswith("xegpu.prefetch") and op.attrs.keys().isdisjoint(_HINTS)
+    ]
+
+
+def _whole_subgroups(kernel: Kernel, threads: int | None) -> int | None:
+    if threads is None:
         return None
-    if kernel.threads < LANES or kernel.threads % LANES:
+    if threads % LANES:
         raise _error(
             kernel,
-            f"a workgroup of {kernel.threads} work-items is not made of whole subgroups of "
-            f"{LANES}; "
+            f"a workgroup of {threads} work-items is not made of whole subgroups of {LANES}; "
             "correct it, or pass `--subgroups N`",
         )
-    return kernel.threads // LANES
+    return threads // LANES
 
 
-def _addresses_vary(kernel: Kernel) -> bool:
+def addresses_vary(kernel: Kernel) -> bool:
     """Whether the author already gives each subgroup its own tiles."""
     varying = varying_values(kernel)
     return any(

@@ -74,7 +74,7 @@ def _planned(job: Job) -> Attempt:
     forget_if_large()
     deadline = Deadline(job.request.time_limit)
     best = attempt(job, deadline)
-    original = source_of(job.program).kernels[job.index]
+    original = job.original
     if best.report.status == "unsatisfiable":
         _update(best, fixes=fixes_for(best, deadline))
     elif best.plan and job.request.replan and layouts_in(original):
@@ -156,6 +156,7 @@ def explore(
         others = [other for other in attempts if other is not one and other.report.planned]
         written = [(other, write_checked([other, *others])) for other in found]
         texts += [text for _, text in written if text]
+        _tell(one, *exploring.rejections([other for other, text in written if not text]))
         _update(one, alternatives=exploring.alternatives([a.report for a, text in written if text]))
     return _result(
         program, [*(one.report for one in attempts), *failures], text, alternatives=texts
@@ -171,8 +172,9 @@ def check(source: Input, request: Request | None = None, **options: Any) -> Resu
     jobs, reports = jobs_of(program, request_with(request, options))
     for job in jobs:
         kernel = source_of(program, job.request.replan).kernels[job.index]
-        if is_complete(kernel, job.setting) and not job.request.pins and not job.request.unpin:
-            found = check_kernel(kernel, job.setting)
+        as_it_is = is_complete(kernel, job.setting) and not (job.request.pins or job.request.unpin)
+        if as_it_is and not job.resize.obstacles():
+            found = [*job.resize.mismatches(), *check_kernel(kernel, job.setting)]
             faulty = any(diagnostic.severity == "error" for diagnostic in found)
             reports.append(
                 job.report(status="unsatisfiable" if faulty else "feasible", diagnostics=found)
@@ -206,5 +208,9 @@ def constraints(source: Input, request: Request | None = None, **options: Any) -
     for job in jobs:
         encoding = Encoding(build_networks(job.kernel, job.setting, job.requested()))
         notes = {name: fact.message for name, fact in encoding.facts.items()}
-        scripts.append(smtlib(encoding.script, encoding.named, notes))
+        named = encoding.named
+        for cause in job.resize.obstacles():
+            name = f"{cause.rule} at {cause.line}:{cause.column} #{len(named)}"
+            named[name], notes[name] = False, cause.message
+        scripts.append(smtlib(encoding.script, named, notes))
     return "(reset)\n".join(scripts)

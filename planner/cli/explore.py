@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from argparse import ArgumentParser, Namespace
+from collections.abc import Container
 from typing import TYPE_CHECKING
 
 from xeplan.planner.cli import options
-from xeplan.planner.cli.files import program_from, write_atomically
+from xeplan.planner.cli.files import echo, program_from, write_atomically
 
 if TYPE_CHECKING:
     from xeplan.models.report import Result
@@ -74,7 +75,25 @@ def run(args: Namespace) -> int:
         write_atomically(path, text, make_folders=True)
     for path, text in picked:
         write_atomically(path, text)
+    if written and not args.quiet:
+        _remark(result, range(1, len(texts) + 1))
+    elif picked and not args.quiet:
+        _remark(result, [pick])
     return print_answer(args, result, any(path in ("-", "/dev/stdout") for path, _ in picked))
+
+
+def _remark(result: Result, numbers: Container[int]) -> None:
+    """The summary has only the best plan's warnings, and a plan that is written may have others."""
+    from xeplan.planner.report.text import remarks
+
+    plans = [(kernel, other) for kernel in result.report.kernels for other in kernel.alternatives]
+    for number, (kernel, other) in enumerate(plans, 1):
+        own = {
+            "diagnostics": [one for one in other.diagnostics if one not in kernel.diagnostics],
+            "igc_option": other.igc_option if other.igc_option != kernel.igc_option else None,
+        }
+        if number in numbers and (text := remarks(kernel.model_copy(update=own))):
+            echo(f"plan {number}:\n{text}", err=True)
 
 
 def _names(args: Namespace, result: Result) -> list[str]:

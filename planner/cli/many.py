@@ -15,7 +15,7 @@ from xeplan.planner.api.batch import Action, Task, failure, run_tasks
 from xeplan.planner.cli.files import echo, write_atomically
 from xeplan.planner.cli.interrupts import interruptibly
 from xeplan.planner.cli.output import print_report, status_of
-from xeplan.planner.report.text import printable
+from xeplan.planner.report.text import printable, remarks
 
 
 def run_files(
@@ -66,7 +66,7 @@ def _conclude(args: Namespace, results: Sequence[Result]) -> int:
         if status_of(result) or (len(results) == 1 and not args.quiet):
             echo(result.summary, err=True)
         elif not args.quiet:
-            echo(_warnings(result), err=True)
+            echo("".join(map(remarks, result.report.kernels)), err=True)
     if len(results) > 1 and not args.quiet:
         kernels = [kernel for result in results for kernel in result.report.kernels]
         echo(_table(kernels, args.command == "check"), err=True)
@@ -85,15 +85,6 @@ def _progress(total: int, quiet: bool) -> Iterator[Callable[[], None]]:
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         bar = progress.add_task("", total=total)
         yield lambda: progress.advance(bar)
-
-
-def _warnings(result: Result) -> str:
-    return "".join(
-        printable(diagnostic.render(kernel.file)) + "\n"
-        for kernel in result.report.kernels
-        for diagnostic in kernel.diagnostics
-        if diagnostic.severity == "warning"
-    )
 
 
 def _verdict(kernel: KernelReport, checking: bool) -> str:

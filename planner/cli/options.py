@@ -56,7 +56,7 @@ def add_request_flags(parser: ArgumentParser) -> None:
     add("--chip", help="pvc, bmg, cri or a chip file (default: the kernel's, else bmg)")
     add("--subgroups", type=int, metavar="N", help="per workgroup (default: the kernel's)")
     add("--level", choices=("workgroup", "subgroup"), help="whose tiles the kernel works on")
-    add("--grf", type=int, choices=(128, 256), help="registers (default: 256 where it fits)")
+    add("--grf", type=int, choices=(128, 256, 512), help="registers (default: 256 where it fits)")
     add("--slm-bytes", type=int, metavar="N", help="the SLM budget (default: the chip's)")
 
     add = parser.add_argument_group("request").add_argument

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
+from xeplan.models.chips import GRF_OPTIONS
 from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Op, Value
 from xeplan.models.report import Anchor, Conversion, Messages, OpCost, PlannedValue, Reduction
+from xeplan.models.request import Setting
 from xeplan.planner.conversions.costs import cost_of, register_bytes, register_file
 from xeplan.planner.emit.arrays import array_length
 from xeplan.planner.emit.emitted import emitted
@@ -32,6 +34,7 @@ def tally(plan: Spelled) -> dict[str, Any]:
         "counts_exact": exact,
         "slm_bytes": plan.network.own_slm + plan.work["slm_bytes"],
         "register_bytes": registers[0],
+        "igc_option": _igc_option(plan.mode.setting, registers[0]),
         "anchors": [_anchor(placed) for placed in plan.placed if placed.node.rule.attributes],
         "conversions": conversions,
         "reductions": [_reduction(p) for p in plan.placed if p.node.op.name.endswith("reduction")],
@@ -39,6 +42,12 @@ def tally(plan: Spelled) -> dict[str, Any]:
         "costs": costs,
         "diagnostics": _diagnostics(plan, *registers),
     }
+
+
+def _igc_option(setting: Setting, registers: int) -> str | None:
+    """For the least register mode that holds the plan, or else for the setting's own."""
+    fitting = (grf for grf in GRF_OPTIONS if registers <= grf * setting.chip.register_bytes)
+    return GRF_OPTIONS[min(setting.grf, next(fitting, setting.grf))] or None
 
 
 def _op_costs(plan: Spelled) -> list[OpCost]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from xeplan.models.kernel import Op, Value
-from xeplan.models.layout import LANES, AnyLayout
+from xeplan.models.layout import AnyLayout
 from xeplan.models.types import Type
 from xeplan.planner.emit.arrays import array_length, restack, restacked_type
+from xeplan.planner.emit.launch import write_launches
 from xeplan.planner.emit.respell import add_accumulator, respell
 from xeplan.planner.emit.spelled import Spelled
 from xeplan.planner.mlir.edits import Draft, Edit, Editor
@@ -27,6 +28,7 @@ def write(source: Source, plans: list[Spelled]) -> tuple[str, list[tuple[int, in
         if section not in aliases:
             aliases[section] = Aliases(section, taken)
         _Writer(editor, plan, aliases[section]).write()
+    write_launches(editor, plans)
     for section, table in aliases.items():
         editor.define(section, table.lines)
     return editor.render()
@@ -61,20 +63,6 @@ class _Writer:
             self.editor.draft(op).before.insert(0, _BARRIER)
         for op in self.kernel.ops:
             self._respell(op)
-        self._kernel_attributes()
-
-    def _kernel_attributes(self) -> None:
-        function, threads = self.kernel.function, self.plan.mode.setting.subgroups * LANES
-        wanted = self.editor.draft(function).attributes
-        wanted |= {
-            k: text for k, text in self.plan.kernel_attributes.items() if k not in function.attrs
-        }
-        # Other subgroup kernels may read the block's shape, which one number cannot give.
-        alone = threads == LANES < (self.kernel.threads or 0)
-        if (self.plan.mode.workgroup or alone) and self.kernel.threads != threads:
-            # The compiler trusts this attribute, so it has to follow `--subgroups`.
-            for name in function.attrs.keys() & {"known_block_size", "gpu.known_block_size"}:
-                wanted[name] = f"array<i32: {threads}, 1, 1>"
 
     def _place(self, placed: Placed) -> None:
         op = placed.node.op

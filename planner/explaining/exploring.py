@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, product
 
+from xeplan.models.chips import GRF_OPTIONS
 from xeplan.models.errors import Diagnostic
 from xeplan.models.report import Alternative, KernelReport
 from xeplan.planner.emit.spelled import Spelled
@@ -13,7 +14,7 @@ from xeplan.planner.explaining.alternatives import Differ, ranked
 from xeplan.planner.formulate.build import build_networks
 from xeplan.planner.formulate.pins import places_named
 from xeplan.planner.network.placed import Placed
-from xeplan.planner.pipeline import Attempt, attempt, attempt_of
+from xeplan.planner.pipeline import Attempt, Job, attempt, attempt_of
 from xeplan.planner.rules.base import either
 from xeplan.planner.search.search import Search
 from xeplan.solvers.problem import Deadline
@@ -58,11 +59,11 @@ def _abandons_a_load(plan: Spelled) -> bool:
 def sweep(best: Attempt, counts: Sequence[int], deadline: Deadline) -> list[Attempt]:
     job, setting = best.job, best.job.setting
     counts = sorted({*(counts or (*SWEPT_COUNTS, setting.subgroups))})
-    modes = product(counts if setting.level == "workgroup" else [setting.subgroups], (128, 256))
+    modes = product(counts if setting.level == "workgroup" else [setting.subgroups], GRF_OPTIONS)
     results = [
         attempt(job.asking(subgroups=subgroups, grf=grf), deadline, prove=False)
         for subgroups, grf in modes
-        if grf == 128 or subgroups <= setting.chip.large_grf_subgroups
+        if subgroups <= setting.chip.most_subgroups(grf)
     ]
     return sorted((result for result in results if result.plan), key=lambda r: r.report.cost or 0)
 
@@ -72,7 +73,10 @@ def unswept(best: Attempt, counts: Sequence[int], found: list[Attempt]) -> list[
     setting, function = best.job.setting, best.job.kernel.function
     if setting.level == "subgroup" and counts:
         return [function.diagnostic("note", "a subgroup kernel has one plan for every count")]
-    missing = sorted({*counts} - {one.job.setting.subgroups for one in found})
+    planned = {one.job.setting.subgroups for one in found}
+    missing = sorted({*counts} - planned)
+    if not counts:  # of the common counts, name only those that no layout could help
+        missing = [n for n in SWEPT_COUNTS if n not in planned and _unlaunchable(best.job, n)]
     if not missing:
         return []
     message = (
@@ -80,6 +84,26 @@ def unswept(best: Attempt, counts: Sequence[int], found: list[Attempt]) -> list[
         f"`xeplan explain --subgroups {missing[0]}` says why"
     )
     return [function.diagnostic("note" if found else "error", message)]
+
+
+def _unlaunchable(job: Job, subgroups: int) -> bool:
+    resize = job.asking(subgroups=subgroups, grf=None).resize
+    return job.setting.level == "workgroup" and bool(resize.obstacles())
+
+
+def rejections(rejected: list[Attempt]) -> list[Diagnostic]:
+    """What the checker said of alternatives that are therefore left out."""
+    return [
+        fault.model_copy(
+            update={
+                "severity": "warning",
+                "message": f"an alternative is left out: {fault.message}",
+            }
+        )
+        for one in rejected
+        for fault in one.report.diagnostics
+        if fault.severity == "error"
+    ]
 
 
 def alternatives(reports: list[KernelReport]) -> list[Alternative]:

@@ -1,19 +1,18 @@
-"""The layouts and tile shapes nearest to ones that do not work."""
+"""The layouts nearest to a pin that does not work."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import islice
+from math import prod
 
 import numpy as np
 
-from xeplan.models.layout import AnyLayout, Layout, Shape, dimensions
+from xeplan.models.layout import AnyLayout, Layout, Shape
 from xeplan.models.spelling import complete, spell
 from xeplan.models.tiling import Tiling
 from xeplan.planner.formulate.build import build_networks
 from xeplan.planner.formulate.encoding import Fact
-from xeplan.planner.mlir.edits import Edit, Editor
-from xeplan.planner.mlir.program import source_of
 from xeplan.planner.pipeline import Job
 from xeplan.planner.search.search import Search
 from xeplan.solvers.optimise import relax
@@ -50,13 +49,24 @@ def nearest_layouts(freed: Job, fact: Fact, deadline: Deadline) -> Iterator[AnyL
     group = np.searchsorted(table.coarse.groups, table.groups)
     price = dual.reduced_costs(at)[group] + table.costs - table.coarse.costs[group]
     distance = _distance(pin.layout, table.ports[port], shape, len(table))
-    rows = (row for row in np.lexsort((price, distance)) if price[row] < INF)
+    # A grid with fewer subgroups than the pin's makes the rest repeat work.
+    busy = np.prod([np.broadcast_to(x.sg_count, len(table)) for x in table.ports[port]], axis=0)
+    repeats = busy < min(_busy(pin.layout, shape), busy[price < INF].max(initial=1))
+    rows = (row for row in np.lexsort((price, distance, repeats)) if price[row] < INF)
     seen = {pin.layout}
     for row in islice(rows, _MOST_ROWS):
         layout = _with_fields_of(pin.layout, table.row(row)[port], shape, network.mode.workgroup)
         if layout not in seen and layout.flatten()[0].written():
             seen.add(layout)
             yield layout
+
+
+def _busy(pin: AnyLayout, shape: Shape) -> int:
+    """The subgroups that a pin surely gives different blocks."""
+    counts, blocks = pin.effective("sg_layout"), pin.effective("sg_data")
+    if not counts or not blocks:
+        return 1
+    return prod(n for n, block, extent in zip(counts, blocks, shape, strict=True) if block < extent)
 
 
 def _distance(pin: AnyLayout, tiling: Tiling, shape: Shape, size: int) -> np.ndarray:
@@ -87,27 +97,3 @@ def _with_fields_of(pin: AnyLayout, tiling: Tiling, shape: Shape, workgroup: boo
         if all(sum(count > 1 for count in grid) <= 1 for grid in grids):
             full = full.with_fields(order=None)
     return full.with_fields(**dict.fromkeys(set(_QUANTITIES) - fields))
-
-
-def resized(job: Job, conflict: list[Fact], extent: int, size: int) -> tuple[str, str, str]:
-    """The file with `extent` changed to `size` in the kernel's tiles; and one, before and after."""
-    source = source_of(job.program)
-    kernel, editor = source.kernels[job.index], Editor(source, None)
-    scope = source.sections[kernel].scope
-
-    def changed(shape: Shape) -> str:
-        return dimensions(tuple(size if e == extent else e for e in shape))
-
-    statement = source.syntax[kernel.function].statement
-    leaves = [leaf for item in statement.items for leaf in item.leaves()]
-    for name, group in pairwise(leaves):
-        if name.text in ("vector", "!xegpu.tensor_desc") and group.kind == "<":
-            kind = scope.type([name, group])
-            last = next((t for t in group.items if t.kind == ","), None)
-            end = last.start if last else group.end - 1
-            if extent in kind.shape:
-                editor.loose.append(
-                    Edit(group.start + 1, end, f"{changed(kind.shape)}x{kind.element}")
-                )
-    shape = next(s for fact in conflict if fact.node for s in fact.node.rule.shapes if extent in s)
-    return editor.render()[0], dimensions(shape), changed(shape)

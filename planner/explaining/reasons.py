@@ -13,7 +13,7 @@ from xeplan.models.relations import Relation
 from xeplan.models.tiling import same_lanes, same_subgroups
 from xeplan.planner.emit.spelled import Spelled
 from xeplan.planner.explaining.alternatives import Differ, ranked
-from xeplan.planner.explaining.fixes import without
+from xeplan.planner.explaining.proposals import without
 from xeplan.planner.formulate.pins import Pin, Place, places_named
 from xeplan.planner.network.placed import Converted, Placed
 from xeplan.planner.pipeline import Attempt, attempt, attempt_of

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
+from xeplan.models.chips import GRF_OPTIONS
+from xeplan.models.errors import Diagnostic
 from xeplan.models.report import Alternative, Cause, KernelReport, Messages
 from xeplan.planner.mlir.tokens import Text
 from xeplan.planner.report.differences import anchor_changes, changes
@@ -34,6 +36,21 @@ def _kernel(kernel: KernelReport, source: Text | None) -> Iterator[str]:
     yield from (reason.render(kernel.file) for reason in kernel.reasons)
     if kernel.alternatives:
         yield from _alternatives(kernel)
+
+
+def remarks(kernel: KernelReport) -> str:
+    """All that the user of a plan must know, for where its summary is not shown."""
+    lines = [diagnostic.render(kernel.file) for diagnostic in kernel.diagnostics]
+    if kernel.igc_option:
+        message = _registers_needed(kernel.igc_option)
+        note = Diagnostic(severity="note", line=kernel.line, column=1, message=message)
+        lines.append(note.render(kernel.file))
+    return printable("".join(f"{line}\n" for line in lines))
+
+
+def _registers_needed(option: str) -> str:
+    grf = next(grf for grf, known in GRF_OPTIONS.items() if known == option)
+    return f"counts on {grf} registers: compile with `igc-cmd-options={option}`"
 
 
 def counted(messages: Messages) -> str:
@@ -68,6 +85,8 @@ def _summary(kernel: KernelReport) -> Iterator[str]:
         f"  conversions: {conversions}; registers {kernel.register_bytes:,} B; SLM "
         f"{kernel.slm_bytes:,} B"
     )
+    if kernel.igc_option:
+        yield f"  {_registers_needed(kernel.igc_option)}"
     for reduction in kernel.reductions:
         if reduction.slm_shape:
             shape = "x".join(map(str, reduction.slm_shape))
@@ -107,21 +126,19 @@ def _conflict(kernel: KernelReport, source: Text | None) -> Iterator[str]:
         for cause in causes:
             yield f"{margin}| {cause.message} [{cause.rule}]"
     yield f"{margin}|"
-    yield from (f"{margin}= help: {step}" for step in next_steps(kernel))
+    yield from (f"{margin}= help: {step}" for step in _next_steps(kernel))
 
 
-def next_steps(kernel: KernelReport) -> list[str]:
-    """The fixes; and the conflict's advice, unless a fix works on the user's own target."""
-    steps = [fix.message for fix in kernel.fixes]
-    if any(fix.kind != "target" for fix in kernel.fixes):
-        return steps
-    by_rule = {cause.rule: cause.advice for cause in kernel.conflict if cause.advice}
-    advice = list(dict.fromkeys(by_rule.values()))
-    if steps:
-        return steps + [f"or {text}" for text in advice]
-    first, *rest = advice or ["rewrite the ops above"]
-    lead = "no change of pins, subgroups, tile or target was found to work"
-    return [f"{lead}; {first}", *(f"or {text}" for text in rest)]
+def _next_steps(kernel: KernelReport) -> list[str]:
+    """Tested fixes; advice, unless one works on the user's own target; then untested fixes."""
+    steps = [fix.message for fix in kernel.fixes if fix.tested]
+    if all(fix.kind == "target" for fix in kernel.fixes):
+        by_rule = {cause.rule: cause.advice for cause in kernel.conflict if cause.advice}
+        steps += dict.fromkeys(by_rule.values())
+    if not kernel.fixes:
+        lead = "no change of pins, subgroups, tile or target was found to work"
+        steps[:1] = [f"{lead}; {steps[0] if steps else 'rewrite the ops above'}"]
+    return steps + [fix.message for fix in kernel.fixes if not fix.tested]
 
 
 def _alternatives(kernel: KernelReport) -> Iterator[str]:

@@ -77,10 +77,10 @@ class Rule:
     def refuse(self, rule: str, message: str, *, advice: str = "") -> None:
         self.require(rule, message, NEVER, advice=advice)
 
-    def relate(self, rule: str, message: str, relation: Relation) -> None:
+    def relate(self, rule: str, message: str, relation: Relation, *, advice: str = "") -> None:
         assert relation.port == len(self.relations) + 1
         self.relations.append(relation)
-        self.require(rule, message, relation)
+        self.require(rule, message, relation, advice=advice)
 
     def derive(self, first: Tiling) -> list[Tiling]:
         return [first, *(relation.derive(first) for relation in self.relations)]

@@ -15,6 +15,7 @@ _KINDS = {
     "xegpu.prefetch_nd": ("prefetch", "prefetches"),
 }
 _VARIANTS = {"plain": "plain", "transform": "transformed (VNNI)", "transpose": "transposed"}
+_ONE_TILE = "describe the blocks as one wide tile without array_length, which the plan then chooses"
 
 
 @rule_for(*_KINDS)
@@ -40,8 +41,8 @@ def block_access(site: Site) -> Rule:
     if site.attr("transpose") or site.attr("packed"):
         rule.refuse(
             "block.lane_level",
-            "`transpose` and `packed` belong to lane-level code; "
-            "load the tile as it lies in memory, and use vector.transpose",
+            "`transpose` and `packed` belong to lane-level code",
+            advice="load the tile as it lies in memory, and use vector.transpose",
         )
     elif len(tile.shape) == 1:
         _one_dimensional(site, rule, tile, plural)
@@ -68,9 +69,15 @@ def block_access(site: Site) -> Rule:
 def _without_blocks(site: Site) -> str:
     if site.name == "xegpu.prefetch_nd":
         return "remove the prefetch, which changes no result"
+    return "use xegpu.load or xegpu.store, with a mask that is false beyond the buffer's edges"
+
+
+def _padding(width: int, multiple: int) -> str:
+    if width % multiple == 0:
+        return ""
     return (
-        "use xegpu.load or xegpu.store, with a mask that is false beyond the buffer's edges, "
-        "where a block access reads zeros and writes nothing"
+        f"pad the buffer and the tile to a multiple of {multiple} columns; before a reduction, "
+        "replace the padding by its neutral value with arith.select"
     )
 
 
@@ -95,13 +102,18 @@ def _two_dimensional(site: Site, rule: Rule, blocks: list[Block], name: str) -> 
     rule.require(
         "block.height", f"{name} have {either(heights)} rows", one_of("inst", -2, *heights)
     )
+    advice = _padding(rule.shapes[0][-1], max(widths[0], LANES))
     rule.require(
-        "block.width", f"{name} are {either(widths)} columns wide", one_of("inst", -1, *widths)
+        "block.width",
+        f"{name} are {either(widths)} columns wide",
+        one_of("inst", -1, *widths),
+        advice=advice,
     )
     rule.require(
         "block.lanes",
         f"{name} have {either(dict.fromkeys(map(_describe, blocks)))}",
         any_of(*(_lanes(site, block) for block in blocks)),
+        advice=advice,
     )
     if len(blocks) == 1:
         return
@@ -114,7 +126,9 @@ def _two_dimensional(site: Site, rule: Rule, blocks: list[Block], name: str) -> 
             f"{_VARIANTS[block.variant]} ({_describe(block)}), "
             f"{either(block.heights)} rows by {either(wide)} columns"
         )
-    rule.require("block.variant", f"{name} are " + "; or ".join(sentences), any_of(*shapes))
+    rule.require(
+        "block.variant", f"{name} are " + "; or ".join(sentences), any_of(*shapes), advice=advice
+    )
 
 
 def _written_array(site: Site, rule: Rule, tile: Type, blocks: list[Block], name: str) -> None:
@@ -133,6 +147,7 @@ def _written_array(site: Site, rule: Rule, tile: Type, blocks: list[Block], name
             "block.array_length",
             f"{name} have no block of {height}x{width} with array_length {count}"
             + (f"; at that width, array_length is {either(counts)}" if counts else ""),
+            advice=_ONE_TILE,
         )
         return
     rule.require(
@@ -145,6 +160,7 @@ def _written_array(site: Site, rule: Rule, tile: Type, blocks: list[Block], name
             "block.array_length",
             "a load with array_length survives neither workgroup distribution nor blocking, "
             "so every op of its kernel must be one instruction",
+            advice=_ONE_TILE,
         )
     elif not site.results:
         heights = fitting[0].heights
@@ -169,6 +185,7 @@ def _one_dimensional(site: Site, rule: Rule, tile: Type, plural: str) -> None:
         "block.width",
         f"1-D block {plural} move {either(sizes)} elements",
         one_of("inst", 0, *sizes),
+        advice=_without_blocks(site) if tile.shape[0] % min(sizes) else "",
     )
     rule.require(
         "block.lanes",

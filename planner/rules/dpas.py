@@ -41,7 +41,11 @@ def dpas(site: Site) -> Rule:
 
     rule.work = work
     if not table:
-        rule.refuse("dpas.chip", f"{chip.name} has no {{op}}; it needs `--chip cri`")
+        rule.refuse(
+            "dpas.chip",
+            f"{chip.name} has no {{op}}; it needs `--chip cri`",
+            advice="widen both factors to bf16, multiply them by their scales, and use xegpu.dpas",
+        )
     elif not found:
         offered = "; ".join(f"{either(row.operands)} into {either(row.results)}" for row in table)
         rule.refuse(
@@ -57,6 +61,7 @@ def dpas(site: Site) -> Rule:
             rule.refuse(
                 "dpas.scales",
                 f"{{op}} needs both scales as vectors, with one per {_SCALE_BLOCK} elements of K",
+                advice="give a factor that has no scale a vector of ones",
             )
     _result(site, rule, unit)
     return rule
@@ -109,10 +114,12 @@ def _operand(rule: Rule, role: str, kind: Type, unit: Dpas) -> None:
             lane_data=data,
         ),
     )
+    padding = f"pad both factors with zeros along K, to a multiple of {unit.depth}"
     rule.require(
         "dpas.depth",
         f"one {{op}} of {unit.bits}-bit elements takes {depth} of {_NAMES[role]} along K",
         one_of("inst", k, max(depth, 1), port=port),
+        advice=padding if kind.shape[k] % max(depth, 1) else "",
     )
     rule.require(
         "dpas.lanes",

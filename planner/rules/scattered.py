@@ -21,7 +21,11 @@ def _access(site: Site) -> tuple[Rule, int]:
     rule = one_layout(site, held.shape)
     rule.attributes = {"layout": 0}
     if held.bits % 8:
-        rule.refuse("access.whole_bytes", f"{{op}} moves whole bytes, and {held.element} is not")
+        rule.refuse(
+            "access.whole_bytes",
+            f"{{op}} moves whole bytes, and {held.element} is not",
+            advice="move the data as i8, and take the elements out with shifts and masks",
+        )
     return rule, held.bits
 
 

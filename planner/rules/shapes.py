@@ -6,6 +6,17 @@ from xeplan.models.layout import Shape
 from xeplan.models.relations import Mergeable, Merged, Picked, Scaled
 from xeplan.planner.rules.base import Rule, Site, one_layout, rule_for
 
+# Where no block access gives a lane the adjacent elements that these ops need.
+_PAIRS = (
+    "keep even and odd elements apart: read them with two xegpu.load, at offsets 2i and 2i + 1, "
+    "and write them with two xegpu.store"
+)
+_INSTEAD = {
+    "vector.interleave": _PAIRS,
+    "vector.deinterleave": _PAIRS,
+    "vector.bitcast": "load or store the data in the type in which it is computed",
+}
+
 
 def _from_result(site: Site) -> Rule:
     shapes = [site.results[0].shape, site.operands[0].shape]
@@ -60,8 +71,8 @@ def shape_cast(site: Site) -> Rule:
         rule = Rule([result], results={0: 0})
         rule.refuse(
             "shape_cast.split_or_merge",
-            "a shape_cast may split dimensions or merge them, but not both; "
-            "write it as a merge and then a split",
+            "a shape_cast may split dimensions or merge them, but not both",
+            advice="write it as a merge and then a split",
         )
         return rule
     rule = _from_result(site) if splits else _from_operands(site)
@@ -97,7 +108,12 @@ def repack(site: Site) -> Rule:
         f"{{op}} works within a lane, so the lane that holds an element of {{0}} "
         f"holds {factor} adjacent ones of {{1}}",
         Scaled(factor=factor),
+        advice=_INSTEAD[site.name] if factor > 1 else "",
     )
     if rest:
-        rule.refuse("repack.ratio", "{op} needs one element width to divide the other")
+        rule.refuse(
+            "repack.ratio",
+            "{op} needs one element width to divide the other",
+            advice=_INSTEAD[site.name],
+        )
     return rule

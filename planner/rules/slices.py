@@ -51,5 +51,9 @@ def positioned(site: Site) -> Rule:
         return _part_and_whole(site)
     whole = next(kind for kind in site.operands if kind.is_vector)
     rule = one_layout(site, whole.shape)
-    rule.refuse("slice.scalar", "no LLVM distributes {op} of a single element over lanes")
+    rule.refuse(
+        "slice.scalar",
+        "no LLVM distributes {op} of a single element over lanes",
+        advice="pick the element with arith.select on a mask, and to read it, reduce the result",
+    )
     return rule

@@ -53,7 +53,9 @@ def _has_constant_strides(op: Op) -> bool:
 
 def _is_sliced_across_blocks(kernel: Kernel, value: Value) -> bool:
     for user, _ in kernel.uses(value):
-        if user.name == "xegpu.convert_layout" and _is_sliced_across_blocks(kernel, user.results[0]):
+        if user.name == "xegpu.convert_layout" and _is_sliced_across_blocks(
+            kernel, user.results[0]
+        ):
             return True
         if user.name == "vector.extract_strided_slice" and user.attrs["sizes"][-1] > LANES:
             return True

@@ -83,4 +83,4 @@ def test_a_setting_that_cannot_be_found_is_bad_input(text, words):
 def test_one_subgroup_in_place_of_several_changes_the_launch():
     report, text = planned(copy(4), subgroups=1)
     assert report.level == "subgroup" and "array<i32: 16, 1, 1>" in text
-    assert any("the file launches 4" in note.message for note in report.diagnostics)
+    assert any("launched with 16 work-items" in note.message for note in report.diagnostics)

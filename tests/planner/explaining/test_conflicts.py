@@ -58,6 +58,8 @@ def test_a_conflict_is_unsatisfiable_and_needs_every_member(seed):
 def test_every_fix_gives_a_checked_plan_at_its_cost(seed):
     text, request, report = asked(seed)
     assert report.fixes
+    costs = [fix.cost for fix in report.fixes if fix.tested]
+    assert costs == sorted(costs)
     for fix in report.fixes:
         result = plan(fix.kernel or text, request, **fix.request)
         assert result.report.kernels[0].cost == fix.cost, fix.message
@@ -86,7 +88,7 @@ def test_a_time_limit_is_never_reported_as_unsatisfiable(seed):
 
 
 def test_a_planned_file_is_offered_a_replan_where_that_is_cheaper():
-    planned = plan(EXAMPLES / "gemm.mlir").text
+    planned = plan(EXAMPLES / "gemm.mlir", llvm="main").text
     fixes = {fix.kind: fix for fix in plan(planned, llvm="22").report.kernels[0].fixes}
     fresh = plan(EXAMPLES / "gemm.mlir", llvm="22").report.kernels[0]
     assert fixes["replan"].cost == fresh.cost < fixes["pins"].cost
@@ -96,4 +98,4 @@ def test_a_planned_file_is_offered_a_replan_where_that_is_cheaper():
 def test_the_nearest_layout_of_a_shared_load_does_not_count_on_repeating_it():
     pins = {"%x": "sg_layout = [2, 4], sg_data = [64, 16]"}
     [report] = plan(EXAMPLES / "softmax.mlir", llvm="22", pins=pins).report.kernels
-    assert report.fixes[0].kind == "layout"
+    assert "layout" in {fix.kind for fix in report.fixes}

@@ -125,7 +125,8 @@ CONFLICTS = {
     "forbidden_slm": (REGRIDDED, {"forbid": ["slm"]}, "forbid.slm"),
     "no_slm_on_llvm22": (REGRIDDED, {"llvm": "22"}, "conversion.lowers"),
     "slm_budget": (REGRIDDED, {"slm_bytes": 8192}, "budget.slm"),
-    "lanes_cannot_turn": (TURNED, {}, "conversion.lowers"),
+    "lanes_cannot_turn": (TURNED, {"llvm": "main"}, "conversion.lowers"),
+    "registers": (negate("256x256xf32", 64), {"grf": 256}, "launch.registers"),
     "replicated_store": (negate("64x64xf32", 6, into="X"), {}, "race.replicated_store"),
     "reloaded_elsewhere": (RELOADED, {}, "race.same_subgroup"),
     "divergent_exchange": (DIVERGENT, {}, "race.divergent"),
@@ -144,7 +145,7 @@ def compare(name, text):
 @pytest.mark.parametrize("name", CONFLICTS)
 def test_a_conflict_names_the_line_the_rule_and_the_next_step(name):
     text, options, rule = CONFLICTS[name]
-    result = explain(parse(text, "kernel.mlir"), **options)
+    result = explain(parse(text, "kernel.mlir"), **{"llvm": "24"} | options)
     (report,) = result.report.kernels
     assert report.status == "unsatisfiable"
     assert rule in {cause.rule for cause in report.conflict}
@@ -165,20 +166,20 @@ def test_a_rule_gives_its_own_advice_in_the_report_and_the_summary():
 
 
 def test_why_a_conversion_is_there():
-    compare("why_conversion", explain(parse(REGRIDDED, "kernel.mlir")).summary)
+    compare("why_conversion", explain(parse(REGRIDDED, "kernel.mlir"), llvm="24").summary)
 
 
 def test_why_a_value_has_its_layout_and_what_another_costs_or_breaks():
     why = ["%c", "%c=sg_layout = [8, 1], sg_data = [16, 128]", "%b=inst_data = [64, 16]"]
-    compare("why_layout", explain(parse(product(), "kernel.mlir"), why=why).summary)
+    compare("why_layout", explain(parse(product(), "kernel.mlir"), llvm="24", why=why).summary)
 
 
 def test_alternatives_are_shown_as_differences_from_the_best():
-    compare("explore", explore(parse(product(), "kernel.mlir"), top=3).summary)
+    compare("explore", explore(parse(product(), "kernel.mlir"), llvm="24", top=3).summary)
 
 
 def test_a_sweep_marks_the_plans_that_no_other_beats():
-    result = explore(parse(product(), "kernel.mlir"), sweep=[2, 8, 64])
+    result = explore(parse(product(), "kernel.mlir"), llvm="24", sweep=[2, 8, 64])
     found = result.report.kernels[0].alternatives
     assert {(a.subgroups, a.grf) for a in found} == {
         (2, 128),

@@ -1,0 +1,44 @@
+"""Write how a planned kernel is to be launched: its attributes, and the host's thread counts."""
+
+from __future__ import annotations
+
+import re
+
+from xeplan.planner.analysis.launch import BLOCK_SIZE_ATTRIBUTES, Resize
+from xeplan.planner.emit.spelled import Spelled
+from xeplan.planner.mlir.edits import Edit, Editor
+from xeplan.planner.mlir.launches import Launch
+from xeplan.planner.mlir.printing import fresh
+
+
+def write_launches(editor: Editor, plans: list[Spelled]) -> None:
+    taken = set(re.findall(r"%[\w$.-]+", editor.text))
+    for plan in plans:
+        kernel = plan.network.kernel
+        resize = Resize(kernel, plan.mode.setting, editor.source.launches[kernel])
+        _kernel_attributes(editor, plan, resize)
+        for launch in resize.changed:
+            _relaunch(editor, launch, resize.block, taken)
+
+
+def _kernel_attributes(editor: Editor, plan: Spelled, resize: Resize) -> None:
+    function = plan.network.kernel.function
+    wanted = editor.draft(function).attributes
+    wanted |= {k: text for k, text in plan.kernel_attributes.items() if k not in function.attrs}
+    for name in BLOCK_SIZE_ATTRIBUTES:
+        # The compiler trusts this attribute, so it has to follow `--subgroups`.
+        if resize.restates and name in function.attrs:
+            wanted[name] = f"array<i32: {resize.threads}, 1, 1>"
+
+
+def _relaunch(editor: Editor, launch: Launch, block: tuple[int, ...], taken: set[str]) -> None:
+    """The launch gets constants of its own, as its old ones may have other users."""
+    names: dict[int, str] = {}
+    for operand, old, new in zip(launch.operands, launch.block, block, strict=True):
+        if old == new:
+            continue
+        if new not in names:
+            names[new] = fresh(taken, "%", f"c{new}", "threads")
+        editor.loose.append(Edit(operand.start, operand.end, names[new]))
+    lines = [f"{name} = arith.constant {size} : {launch.type}" for size, name in names.items()]
+    editor.loose.append(editor.lines_before(launch.start, lines))

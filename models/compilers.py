@@ -70,6 +70,8 @@ class Compiler(Frozen):
     batched_blocks: bool = False
     # A descriptor of a dynamic memref needs no `shape:` and `strides:`.
     dynamic_descriptors: bool = False
+    # A `shape_cast` may split a dimension other than the last.
+    splits_any_dimension: bool = False
     # An SLM access gives each lane a column, not one round of a row.
     matrix_by_columns: bool = False
     integer_dpas: bool = False
@@ -100,6 +102,7 @@ _MAIN = Compiler(
     dynamic_descriptors=True,
     keeps_reduction_lanes=True,
     needs_even_block=True,
+    splits_any_dimension=True,
 )
 
 _LLVM_22 = Compiler(

@@ -19,7 +19,7 @@ _BROADCAST = "vector.broadcast"
 
 def annotate(spelled: Spelled) -> None:
     for placed in spelled.placed:
-        if placed.node.op.name == "vector.shape_cast":
+        if _splits_a_dimension(placed):
             _hold_split(spelled, placed)
         if placed.node.op.name != "vector.multi_reduction":
             continue
@@ -71,11 +71,14 @@ def _hold_reduction(spelled: Spelled, placed: Placed) -> None:
         spelled.hold(feed, *wanted, asked[0])
 
 
+def _splits_a_dimension(placed: Placed) -> bool:
+    rule = placed.node.rule
+    return any(isinstance(r, Merged) for r in rule.relations) and rule.results[0] == 0
+
+
 def _hold_split(spelled: Spelled, placed: Placed) -> None:
     """Propagation aborts where it has to join dimensions in a layout with a written `order`."""
     rule = placed.node.rule
-    if not isinstance(rule.relations[0], Merged) or rule.results[0] != 0:
-        return
     feed = Feed(placed.node.op.results[0], placed)
     plain = spelled.as_written(spell(placed.tilings[0], rule.shapes[0], spelled.mode.workgroup))
     asked = spelled.asked_of(feed)
@@ -106,6 +109,7 @@ def _keep_arrays(spelled: Spelled) -> None:
     A second conversion holds the first in place.
     """
     kernel = spelled.network.kernel
+    splits = any(map(_splits_a_dimension, spelled.placed))
     held_by_anchors: dict[object, bool] = {}
     for placed in spelled.placed:
         for feed in placed.feeds.values():
@@ -123,9 +127,13 @@ def _keep_arrays(spelled: Spelled) -> None:
         if converted.written:
             users = (user.name for user, _ in kernel.uses(converted.written.results[0]))
             held = all(name in ANCHORS or name == "xegpu.convert_layout" for name in users)
-        cut = converted.input_layout.with_fields(inst_data=tuple(axis.inst for axis in step.end))
+        cut = converted.input_layout.flatten()[0].with_fields(inst_data=tuple(axis.inst for axis in step.end))
         if not held or cut != converted.target_layout:
             spelled.split(converted, cut)
+        if not held and splits and cut.full_order == (1, 0):
+            # On single tiles a split asks for a slice, which would put a conversion on the load.
+            # Conversions that respell the order outlive blocking, and take that request instead.
+            spelled.split(converted, cut.with_fields(order=None if cut.order else (1, 0)))
 
 
 def _keep_apart(spelled: Spelled) -> None:

@@ -274,11 +274,18 @@ def _broadcast_two_ways(site: Site, rule: Rule) -> None:
 def _shape_cast(site: Site, rule: Rule) -> None:
     if not rule.relations or not isinstance(rule.relations[0], Merged):
         return
-    shape = rule.shapes[0]
+    shape, compiler = rule.shapes[0], site.mode.setting.compiler
+    splits_early = rule.results[0] == 0 and any(len(g) > 1 for g in rule.relations[0].groups[:-1])
+    if splits_early and not compiler.splits_any_dimension:
+        rule.refuse(
+            "target.shape_cast",
+            f"{compiler.title} can split only the last dimension of {{1}}",
+            advice="merge all dimensions with one shape_cast, and split them with a second",
+        )
     order = tuple(reversed(range(len(shape))))
     rule.require(
         "target.shape_cast",
-        f"{site.mode.setting.compiler.title} splits and merges dimensions only if subgroups and "
+        f"{compiler.title} splits and merges dimensions only if subgroups and "
         "lanes are numbered row-major",
         all_of(Ordered(grid="sg", order=order, wrap=shape), Ordered(grid="lane", order=order)),
     )

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from xeplan.models import limits
 from xeplan.models.base import Frozen
 from xeplan.models.chips import Chip
-from xeplan.models.compilers import COMPILERS, Compiler, Llvm
+from xeplan.models.compilers import COMPILERS, DEFAULT_LLVM, Compiler, Llvm
 
 Level = Literal["workgroup", "subgroup"]
 Move = Literal["lane", "slm"]
@@ -53,7 +53,7 @@ class Weights(Frozen):
 class Request(Frozen):
     """Everything that can be asked of the planner. What is left as None is read from the kernel."""
 
-    llvm: Annotated[Llvm, BeforeValidator(str)] = "main"
+    llvm: Annotated[Llvm, BeforeValidator(str)] = DEFAULT_LLVM
     # LLVM 22 only: the SPIR-V back end is patched to take more than 16 elements per lane.
     long_vectors: bool = False
     # LLVM main only: the compiler lowers every conversion that the donor scheme solves.

@@ -40,7 +40,7 @@ def _moves(text: str) -> list[str]:
 def add_request_flags(parser: ArgumentParser) -> None:
     """One flag for each key of `Request`. None stands for a flag that was not given."""
     add = parser.add_argument_group("target").add_argument
-    add("--llvm", choices=("24", "22", "main"), help="the compiler to plan for (default: main)")
+    add("--llvm", choices=("24", "22", "main"), help="the compiler to plan for (default: 24)")
     add(
         "--long-vectors",
         action="store_true",

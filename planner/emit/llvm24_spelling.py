@@ -127,7 +127,9 @@ def _keep_arrays(spelled: Spelled) -> None:
         if converted.written:
             users = (user.name for user, _ in kernel.uses(converted.written.results[0]))
             held = all(name in ANCHORS or name == "xegpu.convert_layout" for name in users)
-        cut = converted.input_layout.flatten()[0].with_fields(inst_data=tuple(axis.inst for axis in step.end))
+        cut = converted.input_layout.flatten()[0].with_fields(
+            inst_data=tuple(axis.inst for axis in step.end)
+        )
         if not held or cut != converted.target_layout:
             spelled.split(converted, cut)
         if not held and splits and cut.full_order == (1, 0):

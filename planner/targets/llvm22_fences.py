@@ -14,6 +14,7 @@ from xeplan.models.types import Type
 from xeplan.planner.mlir.edits import Editor
 from xeplan.planner.mlir.printing import fresh
 from xeplan.planner.mlir.reader import Source, read_source
+from xeplan.planner.targets.llvm22_indices import draft_index_casts
 from xeplan.planner.targets.llvm22_propagation import Requests
 from xeplan.planner.targets.llvm22_roles import (
     CONVERT,
@@ -135,7 +136,9 @@ def _draft_fences(editor: Editor, kernel: Kernel) -> dict[str, str]:
     ops = (kernel.function, *kernel.ops)
     block_of = {inner: block for op in ops for block in op.regions for inner in block.ops}
     fences: dict[tuple[Value, object], str] = {}
-    reasons: dict[str, str] = {}
+    reasons = draft_index_casts(editor, kernel, taken)
+    if reasons:  # the next round sees the new operands
+        return reasons
 
     def fence(op: Op, lines: list[tuple[str, str]], reason: str) -> str:
         editor.draft(op).before += [f"{name} = {text}" for name, text in lines]

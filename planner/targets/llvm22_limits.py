@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import networkx as nx
+
 from xeplan.models.claims import (
     NEVER,
     Claim,
@@ -14,7 +16,7 @@ from xeplan.models.claims import (
     one_of,
     single_round,
 )
-from xeplan.models.kernel import Kernel, Op
+from xeplan.models.kernel import ANCHORS, Kernel, Op
 from xeplan.models.layout import LANES
 from xeplan.models.relations import RoundsKeepOrder, WrapsEvenly
 from xeplan.planner.analysis.control import LOOPS
@@ -23,11 +25,11 @@ from xeplan.planner.rules.scattered import contiguous_dimension
 from xeplan.planner.targets.base import Limit
 from xeplan.planner.targets.llvm22_fences import origin_of
 from xeplan.planner.targets.llvm22_forms import refusals
-from xeplan.planner.targets.llvm22_roles import REDUCTION, is_splat, roles_of, vectors
+from xeplan.planner.targets.llvm22_roles import CONVERT, REDUCTION, is_splat, roles_of, vectors
+from xeplan.planner.targets.llvm22_scalars import first_stranded
+from xeplan.planner.targets.llvm22_spirv import limit_spirv
 from xeplan.planner.targets.llvm24_limits import SLICES, limit_slices
 
-_SPIRV_SIZES = (1, 2, 3, 4, 8, 16)
-_TOO_LONG = "takes 2, 3, 4, 8 or 16 elements per lane and aborts on {{{port}}}"
 _CHIPS = ("bmg", "pvc")
 _TILE_OPS = ("elementwise", "vector.broadcast", "vector.transpose")
 _BLOCKS = ("xegpu.load_nd", "xegpu.prefetch_nd", "xegpu.store_nd")
@@ -43,6 +45,7 @@ def facts(kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
             "statistic": not op.regions and not roles.statistics.isdisjoint(op.results),
             "beside_reduction": not reduced.isdisjoint((*op.operands, *op.results)),
             "splat_accumulator": op.name == REDUCTION and is_splat(op.operands[1]),
+            "into_reduction": op.name == CONVERT and _only_reduced(kernel, op),
             "loop": op.name in LOOPS,
             "drops_statistic": not roles.statistics.isdisjoint(unused),
             "dead_end": bool(unused and vectors(op.operands)),
@@ -52,7 +55,17 @@ def facts(kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
         found[op] = {name: True for name, holds in known.items() if holds}
     for op, reasons in refusals(kernel, mode).items():
         found.setdefault(op, {})["refusals"] = reasons
+    if stranded := first_stranded(kernel, mode.workgroup):
+        # Only an op with a layout can be refused. The nearest access stands in for this one.
+        anchors = [op for op in kernel.ops if op.name in ANCHORS]
+        later = nx.descendants(kernel.graph, stranded.op)
+        for op in [op for op in anchors if op in later][:1] or anchors[:1]:
+            found[op]["stranded"] = (stranded.rule, stranded.reason, stranded.advice)
     return found
+
+
+def _only_reduced(kernel: Kernel, op: Op) -> bool:
+    return {user.name for user, _ in kernel.uses(op.results[0])} == {REDUCTION}
 
 
 def _between_accesses(kernel: Kernel, op: Op) -> bool:
@@ -65,6 +78,9 @@ def _between_accesses(kernel: Kernel, op: Op) -> bool:
 def _form(site: Site, rule: Rule) -> None:
     for name, reason in site.attr("refusals", ()):
         rule.refuse(f"llvm22.{name}", f"LLVM 22 {reason}")
+    if stranded := site.attr("stranded"):
+        name, reason, advice = stranded
+        rule.refuse(f"llvm22.{name}", f"LLVM 22 {reason}", advice=advice)
     # Copies are made only for users, but an op that reads a distributed vector needs a layout.
     rule.recomputable &= not site.attr("dead_end")
 
@@ -92,39 +108,6 @@ def _rank(site: Site, rule: Rule) -> None:
     arrays = not site.mode.blocked and site.name in ("xegpu.load_nd", "vector.extract")
     if max(map(len, rule.shapes)) > 2 + arrays:
         rule.refuse("llvm22.rank", "LLVM 22 lowers {op} only in one or two dimensions")
-
-
-def _spirv(site: Site, rule: Rule) -> None:
-    if site.mode.setting.compiler.long_vectors:
-        return
-
-    def prefer(name: str, what: str, claim: Claim) -> None:
-        message = f"LLVM 22's SPIR-V back end {what}, unless it is patched (`--long-vectors`)"
-        rule.require(name, message, claim, last_resort=True)
-
-    if site.name in _BLOCKS and len(rule.shapes[0]) == 1:
-        prefer("llvm22.spirv_extension", "has no 1-D {op}", NEVER)
-    elif site.name == "elementwise" and "bf16" in {t.element for t in site.operands + site.results}:
-        prefer("llvm22.spirv_extension", "has no {op} of bf16", NEVER)
-    elif site.name == "xegpu.load_nd" and site.results[0].element == "bf16":
-        whole = any_of(one_of("inst", -2, 1, 2, 4, 8), Not(claim=has_lanes((1, LANES), (1, 1))))
-        prefer("llvm22.spirv_extension", "cannot cut up the bf16 tiles of {0}", whole)
-    if site.attr("statistic") and site.name == "elementwise":
-        # No inst_data cuts these, so a lane works on all that it holds at once.
-        held = (
-            all_of(one_of("lane_count", 0, n), one_of("sg_data", 0, *(n * x for x in _SPIRV_SIZES)))
-            for n in (1, LANES)
-        )
-        prefer("llvm22.long_vectors", _TOO_LONG.format(port=0), any_of(*held))
-    # Reduced values and whole rows are taken apart into scalars, and a prefetch has no vector.
-    if site.name in (REDUCTION, "xegpu.prefetch_nd") or site.attr("statistic"):
-        return
-    for port in range(len(rule.shapes)):
-        prefer(
-            "llvm22.long_vectors",
-            _TOO_LONG.format(port=port),
-            Total(port=port, quantity="fragment", values=_SPIRV_SIZES),
-        )
 
 
 def _blocks(site: Site, rule: Rule) -> None:
@@ -288,7 +271,7 @@ LIMITS: list[tuple[tuple[str, ...], Limit]] = [
     (("*",), _form),
     (("*",), _subgroups),
     (("*",), _rank),
-    (("*",), _spirv),
+    (("*",), limit_spirv),
     (("xegpu.load", "xegpu.store", "vector.step", "vector.constant_mask"), _gather),
     (SLICES, limit_slices),
     (_BLOCKS, _blocks),

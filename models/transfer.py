@@ -13,7 +13,8 @@ from xeplan.models.layout import Shape
 from xeplan.models.report import Kind
 from xeplan.models.schedule import Schedule
 
-Build = Literal["main", "main+donor", "22"]
+# A compiler as `--llvm` spells it, with `+donor` where it is patched for the donor scheme.
+Build = str
 
 
 class Hop(Frozen):
@@ -28,6 +29,8 @@ class Lowering(Frozen):
     """What one compiler makes of the conversion."""
 
     lowers: Literal["one op", "chain", "no"]
+    # The compiler, as messages call it.
+    compiler: str = ""
     # Why one `convert_layout`, spelled as given, does not lower.
     reason: str | None = None
     # Why the one op, or else the chain, may compute the wrong answer.
@@ -59,7 +62,7 @@ class Transfer(Frozen):
     input_layout: str
     target_layout: str
     kind: Kind
-    # For a lane conversion the general schedule's; through SLM, that of LLVM main's route.
+    # For a lane conversion the general schedule's; through SLM, the first target's route.
     work: dict[str, int]
     cost: int
     targets: dict[Build, Lowering]

@@ -63,10 +63,6 @@ class Context:
     def compiler(self) -> Compiler:
         return self.setting.compiler
 
-    @property
-    def donor_scheme(self) -> bool:
-        return "donor scheme" in self.compiler.lane_patterns
-
     @cached_property
     def workgroup(self) -> bool:
         return self.setting.level == "workgroup"

@@ -74,7 +74,9 @@ def _mismatch(cx: Context, op: Op, value: Value, have: Form, need: Form) -> Find
         return "error", change
     if lane_owners(have, shape) and lane_owners(need, shape):
         sides = _side(have, shape), _side(need, shape)
-        if found := lower(*sides, have.block(shape), value.type.bits, False):
+        if found := lower(
+            *sides, have.block(shape), value.type.bits, cx.compiler.lane_patterns - {"donor scheme"}
+        ):
             return found[0], f"{change}, but {found[1]}"
     # No plan can choose the tiles of a reduction, so the compiler always regroups around one.
     if op.name in REDUCTIONS:
@@ -142,7 +144,7 @@ def check_conversion(cx: Context, op: Op) -> None:
         cx.slm[op] = value.type.size * max(value.type.bits // 8, 1)
         found = _through_slm(cx, value, sides[0], target)
     else:
-        found = lower(*sides, source.block(shape), value.type.bits, cx.donor_scheme)
+        found = lower(*sides, source.block(shape), value.type.bits, cx.compiler.lane_patterns)
     if found:
         verdict = "does not lower" if found[0] == "error" else "is at risk"
         cx.report(op, found[0], f"the conversion of `{value.name}` {verdict}: {found[1]}")
@@ -183,7 +185,7 @@ def _through_slm(cx: Context, value: Value, source: Side, target: Form) -> Findi
     if not distributes(lane, block):
         return "warning", f"the store into SLM cannot deal rows of {block[-1]} out to 16 lanes"
     default = _side(Form(source.form.sg, lane.unit, lane), block)
-    found = lower(source, default, block, kind.bits, cx.donor_scheme)
+    found = lower(source, default, block, kind.bits, cx.compiler.lane_patterns)
     if found is None or value in cx.free:
         return None
     # Any other producer adopts the store's lanes.

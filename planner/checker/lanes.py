@@ -47,7 +47,9 @@ def regroup_fault(lane: Grid, source: Shape, target: Shape) -> str | None:
 
 
 @lru_cache(maxsize=1024)
-def lower(source: Side, target: Side, block: Shape, bits: int, donor: bool) -> Finding | None:
+def lower(
+    source: Side, target: Side, block: Shape, bits: int, patterns: frozenset[str]
+) -> Finding | None:
     """What main does wrong with a conversion that keeps each element in its subgroup."""
     one, other = source.form.lane, target.form.lane
     if one is None or other is None:
@@ -69,9 +71,11 @@ def lower(source: Side, target: Side, block: Shape, bits: int, donor: bool) -> F
     alike = (source.order, one.counts, one.data) == (target.order, other.counts, other.data)
     if alike or same_registers(one, other, tile, range(source.period)):
         return "warning", f"the compiler may drop the change {change}, though the lanes differ"
-    if _repacks(source, target, tile, bits) or _spreads(source, target, tile, bits):
+    if "repack" in patterns and _repacks(source, target, tile, bits):
         return None
-    if donor and donor_solves(one, other, target.period, tile, bits):
+    if "extract" in patterns and _spreads(source, target, tile, bits):
+        return None
+    if "donor scheme" in patterns and donor_solves(one, other, target.period, tile, bits):
         return None
     if _halves(source, target, tile, bits):
         return "warning", f"the compiler's shuffle {change} may hand lanes their own data back"

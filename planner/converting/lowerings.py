@@ -12,6 +12,7 @@ from math import gcd
 
 import networkx as nx
 
+from xeplan.models.compilers import Compiler
 from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import LANES, AnyLayout, Shape
@@ -29,7 +30,7 @@ from xeplan.models.tiling import (
     tiling_of,
     unpacked,
 )
-from xeplan.models.transfer import Hop, Lowering
+from xeplan.models.transfer import Build, Hop, Lowering
 from xeplan.models.types import Type
 from xeplan.planner.checker import check_kernel
 from xeplan.planner.conversions.costs import cost_of
@@ -41,6 +42,18 @@ from xeplan.planner.targets.base import Edge
 
 # A chain of any length is better than one op that may be miscompiled.
 _SUSPECT = 100
+
+
+def build_of(compiler: Compiler) -> Build:
+    return f"{compiler.name}+donor" if _has_donor_scheme(compiler) else compiler.name
+
+
+def _title(compiler: Compiler) -> str:
+    return f"{compiler.title} + donor scheme" if _has_donor_scheme(compiler) else compiler.title
+
+
+def _has_donor_scheme(compiler: Compiler) -> bool:
+    return "donor scheme" in compiler.lane_patterns
 
 
 def has(layout: AnyLayout, field: str) -> bool:
@@ -169,12 +182,13 @@ def lowering(value: Type, source: AnyLayout, target: AnyLayout, setting: Setting
     refused = found is not None and found.severity == "error"
     if refused and not chain:
         assert found
-        return Lowering(lowers="no", reason=_cause(found))
+        return Lowering(lowers="no", compiler=_title(setting.compiler), reason=_cause(found))
     if not refused and suspect:
         chain = []
     work = None if steps is None else dict(total_work(steps))
     return Lowering(
         lowers="chain" if refused else "one op",
+        compiler=_title(setting.compiler),
         reason=_cause(found) if found and refused else None,
         suspect=_cause(found) if found and not refused else suspect,
         chain=[

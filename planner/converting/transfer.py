@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from math import lcm, prod
 from typing import Any
 
 from xeplan.models.chips import CHIPS, Chip
+from xeplan.models.compilers import COMPILERS, Compiler
 from xeplan.models.errors import InputError
 from xeplan.models.layout import AnyLayout, Shape
 from xeplan.models.request import Request, Setting
@@ -16,17 +18,11 @@ from xeplan.planner.api.commands import request_with
 from xeplan.planner.conversions.costs import cost_of
 from xeplan.planner.conversions.routes import lane_layout
 from xeplan.planner.converting import lane_code
-from xeplan.planner.converting.lowerings import has, kind_of, lowering, tilings
+from xeplan.planner.converting.lowerings import build_of, has, kind_of, lowering, tilings
 from xeplan.planner.mlir.shorthand import typed_layout, typed_vector
 from xeplan.planner.rules.base import cache_lines, either
 from xeplan.solvers.donor import MAX_ELEMENTS, solve_donor
 from xeplan.solvers.schedule import schedule
-
-_REQUESTS: dict[Build, dict[str, object]] = {
-    "main": {"llvm": "main", "donor_scheme": False},
-    "main+donor": {"llvm": "main", "donor_scheme": True},
-    "22": {"llvm": "22"},
-}
 
 
 def convert(
@@ -40,8 +36,8 @@ def convert(
 ) -> Transfer:
     """Describe the conversion of a vector such as `8x2xbf16` from `source` to `target`.
 
-    The answer covers every compiler. Of the request, the chip, subgroup count, SLM budget,
-    forbidden conversions and weights count. `emit` adds the lane-level MLIR, where there is any.
+    The answer covers every known compiler, and the request's. The chip, subgroup count, SLM
+    budget, forbidden conversions and weights count. `emit` adds any lane-level MLIR.
     Raises InputError for a layout that does not fit the type.
     """
     value = typed_vector(type)
@@ -49,13 +45,13 @@ def convert(
     target = typed_layout(target, value.shape, "the target layout")
     request = request_with(request, options)
     setting, targets = _setting(request, source, target), {}
-    for name, keys in _REQUESTS.items():
-        built = setting.model_copy(update={"compiler": request.model_copy(update=keys).compiler})
+    for name, compiler in _builds(request).items():
+        built = setting.model_copy(update={"compiler": compiler})
         targets[name] = lowering(value, source, target, built)
     kind = kind_of(value.shape, source, target)
     found: dict[str, Any]
     if kind == "slm":
-        found = _through_slm(value, source, target, targets["main"])
+        found = _through_slm(value, source, target, targets.values())
     elif has(source, "lane_layout") and has(target, "lane_layout"):
         found = _by_lanes(value, source, target, emit)
     else:
@@ -70,6 +66,21 @@ def convert(
         targets=targets,
         **found,
     )
+
+
+def _builds(request: Request) -> dict[Build, Compiler]:
+    """Every known compiler and the request's own, the default first.
+
+    One that has some of the donor scheme's cases is also listed with all of them.
+    """
+    asked = [Request(llvm=name) for name in COMPILERS]
+    asked += [
+        Request(llvm=c.name, donor_scheme=True) for c in COMPILERS.values() if c.lane_patterns
+    ]
+    builds: dict[Build, Compiler] = {}
+    for compiler in (one.compiler for one in (*asked, request)):
+        builds.setdefault(build_of(compiler), compiler)
+    return builds
 
 
 def _setting(request: Request, source: AnyLayout, target: AnyLayout) -> Setting:
@@ -93,10 +104,11 @@ def _setting(request: Request, source: AnyLayout, target: AnyLayout) -> Setting:
 
 
 def _through_slm(
-    value: Type, source: AnyLayout, target: AnyLayout, main: Lowering
+    value: Type, source: AnyLayout, target: AnyLayout, lowerings: Iterable[Lowering]
 ) -> dict[str, Any]:
-    if main.work is not None:
-        return {"work": main.work}
+    for found in lowerings:
+        if found.work is not None:
+            return {"work": found.work}
     held = (per_subgroup(side, value.shape) for side in tilings(value.shape, source, target))
     work = {
         "slm_line": sum(cache_lines(elements, value.bits) for elements in held),

@@ -14,7 +14,6 @@ _KINDS = {
     "lane": "a lane conversion: elements stay in their subgroup, but lanes hold other ones",
     "slm": "an SLM conversion: elements change their subgroup",
 }
-_COMPILERS = {"main": "LLVM main", "main+donor": "main + donor scheme", "22": "LLVM 22"}
 _VERDICTS = {
     "one op": "lowers as one convert_layout",
     "chain": "lowers only as a chain",
@@ -29,7 +28,7 @@ def render(transfer: Transfer) -> str:
 
 def _price(cost: int, work: dict[str, int]) -> str:
     counts = ", ".join(f"{number:,} {kind}" for kind, number in work.items())
-    return f"{cost:,}" + f" ({counts})" * bool(counts)
+    return f"{cost:,} ({counts})" if counts else f"{cost:,}"
 
 
 def _lines(transfer: Transfer) -> Iterator[str]:
@@ -45,17 +44,23 @@ def _lines(transfer: Transfer) -> Iterator[str]:
             yield f"for each of a subgroup's {transfer.tiles:,} {dimensions(transfer.tile)} tiles:"
         yield from _donor(transfer.donor)
         steps = transfer.schedule
-        words = f" ({steps.words} words)" * (steps.words != steps.shuffles)
+        words = "" if steps.words == steps.shuffles else f" ({steps.words} words)"
         yield (
             f"general schedule: extracts {steps.extracts}, shuffles {steps.shuffles}{words}, "
             f"selects {steps.selects}, for all 16 lanes"
         )
     yield ""
-    for name, found in transfer.targets.items():
-        if name == "main+donor" and found == transfer.targets["main"]:
-            yield f"{_COMPILERS[name]}: as on LLVM main"
+    said: dict[str, list[str]] = {}
+    for found in transfer.targets.values():
+        lines = list(_lowering(found))
+        earlier = next((compiler for compiler, known in said.items() if known == lines), None)
+        said[found.compiler] = lines
+        verdict, *details = lines
+        if earlier and details:
+            yield f"{found.compiler}: as on {earlier}"
         else:
-            yield from _lowering(_COMPILERS[name], found)
+            yield f"{found.compiler}: {verdict}"
+            yield from details
 
 
 def _donor(donor: Donor) -> Iterator[str]:
@@ -72,15 +77,17 @@ def _donor(donor: Donor) -> Iterator[str]:
         yield f"  and {len(donor.sources) - _MOST_ELEMENTS:,} more; `--json` lists them all"
 
 
-def _lowering(name: str, found: Lowering) -> Iterator[str]:
-    verdict = f"{name}: {_VERDICTS[found.lowers]}"
+def _lowering(found: Lowering) -> Iterator[str]:
+    verdict = _VERDICTS[found.lowers]
     if found.cost is not None and found.work is not None:
         verdict += f"; a plan pays {_price(found.cost, found.work)}"
     elif found.lowers != "no":
         verdict += "; the planner does not use it"
     yield verdict
-    if found.reason:
-        yield f"  {'as one op, ' * (found.lowers == 'chain')}{found.reason}"
+    if found.lowers == "chain":
+        yield f"  as one op, {found.reason}"
+    elif found.reason:
+        yield f"  {found.reason}"
     if found.suspect:
         yield f"  warning: suspected miscompile: {found.suspect}"
     if found.chain and found.lowers == "one op":

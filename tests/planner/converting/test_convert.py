@@ -74,8 +74,17 @@ def test_the_donor_table(xeplan, tile, source, target, expected):
 def test_the_text_gives_each_element_and_each_compiler(xeplan):
     out = xeplan("8x2xbf16", TWO_HALVES, "[8, 1]")[1]
     assert "element 1: lane slot + 8, index slot mod 8" in out
+    assert "LLVM 24: does not lower" in out
     assert "LLVM main: lowers as one convert_layout; a plan pays 9 (2 shuffle" in out
     assert "LLVM 22: does not lower\n  LLVM 22 moves no data between lanes" in out
+
+
+def test_the_requests_own_compiler_is_listed_too():
+    known = convert("8x2xbf16", "[8, 1]", "[2, 1]").targets
+    patched = convert("8x2xbf16", "[8, 1]", "[2, 1]", donor_scheme=True).targets
+    assert list(known) == ["24", "22", "main", "main+donor"]
+    assert list(patched) == [*known, "24+donor"]
+    assert (patched["24"].lowers, patched["24+donor"].lowers) == ("no", "one op")
 
 
 def test_emit_prints_only_code_that_delivers(xeplan):
@@ -120,24 +129,25 @@ def test_bad_input_is_refused_with_its_cause(xeplan, tile, source, target, fault
 @pytest.mark.parametrize(
     ("tile", "source", "target", "kind", "verdicts"),
     [
-        ("32x32xf16", "inst_data = [32, 16]", "inst_data = [8, 16]", "regroup", "111"),
-        ("16x16xf16", "[1, 16]", "[1, 16], order = [0, 1]", "regroup", "111"),
-        ("16x16xf16", "[1, 16]", "[16, 1]", "lane", "000"),
-        ("8x2xf16", EVERYONE, "[4, 1]", "lane", "c10"),
+        ("32x32xf16", "inst_data = [32, 16]", "inst_data = [8, 16]", "regroup", "1111"),
+        ("16x16xf16", "[1, 16]", "[1, 16], order = [0, 1]", "regroup", "1111"),
+        ("16x16xf16", "[1, 16]", "[16, 1]", "lane", "0000"),
+        ("8x2xf16", EVERYONE, "[4, 1]", "lane", "0010"),
         # The same owners as the slice that the extract pattern wants, but not its spelling.
-        ("8x1xf16", "[1, 1]", "[8, 1]", "lane", "c10"),
-        ("128x64xf16", ROWS, BLOCKS, "slm", "cc0"),
-        ("128x64xf32", "sg_layout = [8, 1]", "sg_layout = [2, 4]", "slm", "110"),
-        ("128x64xi1", "sg_layout = [8, 1]", "sg_layout = [2, 4]", "slm", "000"),
-        ("512x512xf32", "sg_layout = [8, 1]", "sg_layout = [2, 4]", "slm", "000"),
-        ("64x64xf32", "sg_layout = [4, 1]", "sg_layout=[4,1], sg_data=[16,32]", "regroup", "110"),
+        ("8x1xf16", "[1, 1]", "[8, 1]", "lane", "0c10"),
+        ("128x64xf16", ROWS, BLOCKS, "slm", "ccc0"),
+        ("128x64xf32", "sg_layout = [8, 1]", "sg_layout = [2, 4]", "slm", "1110"),
+        ("128x64xi1", "sg_layout = [8, 1]", "sg_layout = [2, 4]", "slm", "0000"),
+        ("512x512xf32", "sg_layout = [8, 1]", "sg_layout = [2, 4]", "slm", "0000"),
+        ("64x64xf32", "sg_layout = [4, 1]", "sg_layout=[4,1], sg_data=[16,32]", "regroup", "1110"),
     ],
 )
 def test_kind_and_verdicts(tile, source, target, kind, verdicts):
     found = convert(tile, source, target)
     letters = {"one op": "1", "chain": "c", "no": "0"}
+    builds = [found.targets[name] for name in ("24", "main", "main+donor", "22")]
     assert found.kind == kind
-    assert "".join(letters[one.lowers] for one in found.targets.values()) == verdicts
+    assert "".join(letters[one.lowers] for one in builds) == verdicts
     assert all(bool(one.reason) == (one.lowers != "one op") for one in found.targets.values())
 
 

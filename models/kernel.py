@@ -64,6 +64,16 @@ ANCHORS: dict[str, tuple[str, ...]] = {
 }
 
 
+def symbol_of(module: str | None, function: str) -> str:
+    return f"@{module}::@{function}" if module else f"@{function}"
+
+
+def is_named(symbol: str, name: str) -> bool:
+    """Whether `name` is this `@module::@func`, or its `@func`. The `@` may be left out."""
+    whole, asked = (text.replace("@", "").replace('"', "").strip() for text in (symbol, name))
+    return asked in (whole, whole.partition("::")[2]) and bool(asked)
+
+
 def is_elementwise(name: str) -> bool:
     dialect = name.partition(".")[0]
     return name == "vector.fma" or (dialect in ("arith", "math") and name != "arith.constant")
@@ -168,6 +178,10 @@ class Kernel:
     grid: tuple[int | None, ...] = (None, None, None)
     # The name of the `gpu.module` that holds it.
     module: str | None = None
+
+    @property
+    def symbol(self) -> str:
+        return symbol_of(self.module, self.name)
 
     @property
     def body(self) -> Block:

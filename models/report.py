@@ -126,6 +126,8 @@ class Alternative(_Entry):
 class KernelReport(_Entry):
     file: str
     name: str
+    # `@module::@func`, or empty where a whole file could not be used.
+    symbol: str = ""
     line: int = 1
     target: Llvm | None = None
     chip: str | None = None

@@ -14,6 +14,12 @@ Move = Literal["lane", "slm"]
 _Weight = Annotated[int, Field(ge=0, le=10**6, strict=True)]
 
 
+def _listed(value: object) -> object:
+    if value is None:
+        return ()
+    return (value,) if isinstance(value, str) else value
+
+
 class Weights(Frozen):
     """The price of each thing that a subgroup does. One unit is one arithmetic instruction.
 
@@ -66,6 +72,8 @@ class Request(Frozen):
     # How often a loop whose bounds are not constants is taken to run.
     trip_count: Annotated[int, Field(ge=1, le=limits.EXECUTIONS, strict=True)] = 16
     slm_bytes: Annotated[int, Field(ge=0, le=2**31, strict=True)] | None = None
+    # Only these kernels, each as `@module::@func` or `@func`. The others are left as they are.
+    kernel: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     # From `%value`, `%value.a` or `line:12` to a layout, of which any field may be left out.
     pins: dict[str, str] = Field(default_factory=dict)
     # Places, named as in `pins`, whose layouts in the file are not to be kept.

@@ -17,11 +17,12 @@ from xeplan.planner.checker import check_kernel
 from xeplan.planner.emit.spelled import Spelled
 from xeplan.planner.emit.tally import tally
 from xeplan.planner.emit.writer import write
-from xeplan.planner.formulate.pins import Requested, places_named
+from xeplan.planner.formulate.naming import require_places, shared_names
+from xeplan.planner.formulate.pins import Requested
 from xeplan.planner.mlir.edits import input_offset
 from xeplan.planner.mlir.launches import Launch
-from xeplan.planner.mlir.program import Program, source_of
-from xeplan.planner.mlir.reader import Source, read_source
+from xeplan.planner.mlir.program import Program, selected, source_of
+from xeplan.planner.mlir.reader import Failure, Source, read_source
 from xeplan.planner.search.search import Found
 from xeplan.planner.search.solve import Solved, solve
 from xeplan.planner.targets import target_of
@@ -36,6 +37,8 @@ class Job:
     program: Program
     index: int
     request: Request
+    # What the user must be told of the request.
+    warnings: tuple[Diagnostic, ...] = ()
 
     @property
     def source(self) -> Source:
@@ -79,10 +82,11 @@ class Job:
 
     def report(self, **keys: Any) -> KernelReport:
         setting, kernel = self.setting, self.kernel
-        notes = [*self.settled[1], *keys.pop("diagnostics", ())]
+        notes = [*self.warnings, *self.settled[1], *keys.pop("diagnostics", ())]
         return KernelReport(
             file=kernel.file,
             name=kernel.name,
+            symbol=kernel.symbol,
             line=kernel.function.line,
             target=setting.compiler.name,
             chip=setting.chip.name,
@@ -104,35 +108,28 @@ class Attempt:
 
 def jobs_of(program: Program, request: Request) -> tuple[list[Job], list[KernelReport]]:
     """A job for each kernel that can be planned at all, and a report for each that cannot."""
+    whole, program = program, selected(program, request.kernel)
+    require_places(whole, program, request)
     source = source_of(program, request.replan)
-    failures = list(source_of(program).failures)
-    for name in (*request.pins, *request.unpin) if not failures else ():
-        if not any(places_named(kernel, name) for kernel in source.kernels):
-            raise unknown_place(program, name)
+    failures, shared = list(source_of(program).failures), shared_names(source.kernels, request)
     jobs = []
     for index, kernel in enumerate(source.kernels):
         try:
-            job = Job(program, index, request)
+            job = Job(program, index, request, tuple(shared.get(index, ())))
             _ = job.setting  # raises InputError
             jobs.append(job)
         except InputError as error:
             if not error.file:
                 raise InputError(error.diagnostic.message, program.name) from None
-            failures.append((kernel.name, error))
-    return jobs, [failed(program.name, name, error) for name, error in failures]
+            failures.append(Failure(kernel.name, error, kernel.symbol))
+    return jobs, [failed(program.name, failure) for failure in failures]
 
 
-def unknown_place(program: Program, name: str) -> InputError:
-    return InputError(
-        f"`{name}` names no vector or anchor here; write `%value`, `%value.a` for an operand "
-        "of a dpas, or `line:12` for an op without a result",
-        program.name,
+def failed(file: str, failure: Failure) -> KernelReport:
+    name, symbol, fault = failure.name, failure.symbol, failure.error.diagnostic
+    return KernelReport(
+        file=file, name=name, symbol=symbol, line=fault.line, status="error", diagnostics=[fault]
     )
-
-
-def failed(file: str, name: str, error: InputError) -> KernelReport:
-    fault = error.diagnostic
-    return KernelReport(file=file, name=name, line=fault.line, status="error", diagnostics=[fault])
 
 
 def attempt(
@@ -167,7 +164,7 @@ def attempt(
 
 def unlaunchable(job: Job, causes: list[Cause]) -> KernelReport:
     first = causes[0]
-    message = f"`@{job.kernel.name}` cannot be launched: {first.message}"
+    message = f"`{job.kernel.symbol}` cannot be launched: {first.message}"
     fault = Diagnostic(severity="error", line=first.line, column=first.column, message=message)
     return job.report(status="unsatisfiable", conflict=causes, diagnostics=[fault])
 

@@ -70,7 +70,7 @@ class Resize:
         sizes = [f"the launch on line {x.line} has {x.threads}" for x in self.changed]
         if self.restates:
             sizes = [f"its `known_block_size` gives {self.kernel.threads}"]
-        lead = f"`@{self.kernel.name}` is taken to run on {self._wanted}"
+        lead = f"`{self.kernel.symbol}` is taken to run on {self._wanted}"
         return [self.kernel.function.diagnostic("error", f"{lead}, but {size}") for size in sizes]
 
     def notes(self) -> Iterator[Diagnostic]:

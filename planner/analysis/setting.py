@@ -39,7 +39,7 @@ def settle(
     if subgroups is None and level == "workgroup":
         raise _error(
             kernel,
-            f"cannot tell how many subgroups run `@{kernel.name}`: "
+            f"cannot tell how many subgroups run `{kernel.symbol}`: "
             "pass `--subgroups N`, or give it a `known_block_size`",
         )
     if subgroups is None:  # a subgroup's kernel may have launches of several sizes

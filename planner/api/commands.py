@@ -22,9 +22,10 @@ from xeplan.planner.explaining.fixes import fixes_for
 from xeplan.planner.explaining.reasons import reasons
 from xeplan.planner.formulate.build import build_networks
 from xeplan.planner.formulate.encoding import Encoding
+from xeplan.planner.formulate.naming import unknown_place
 from xeplan.planner.formulate.pins import places_named
 from xeplan.planner.mlir.program import Program, parse, read, source_of
-from xeplan.planner.pipeline import Attempt, Job, attempt, jobs_of, unknown_place, write_checked
+from xeplan.planner.pipeline import Attempt, Job, attempt, jobs_of, write_checked
 from xeplan.planner.report.text import render
 from xeplan.planner.search.caches import forget_if_large
 from xeplan.solvers.conflicts import smtlib
@@ -171,8 +172,9 @@ def check(source: Input, request: Request | None = None, **options: Any) -> Resu
     program = program_of(source)
     jobs, reports = jobs_of(program, request_with(request, options))
     for job in jobs:
-        kernel = source_of(program, job.request.replan).kernels[job.index]
-        as_it_is = is_complete(kernel, job.setting) and not (job.request.pins or job.request.unpin)
+        kernel = source_of(job.program, job.request.replan).kernels[job.index]
+        asked = job.requested()
+        as_it_is = is_complete(kernel, job.setting) and not (asked.pins or asked.dropped)
         if as_it_is and not job.resize.obstacles():
             found = [*job.resize.mismatches(), *check_kernel(kernel, job.setting)]
             faulty = any(diagnostic.severity == "error" for diagnostic in found)
@@ -188,16 +190,27 @@ def check(source: Input, request: Request | None = None, **options: Any) -> Resu
 
 
 def _still_needed(completed: Attempt) -> list[Diagnostic]:
+    """A conversion is held against the file only if no completion does without one."""
     assert completed.plan
-    function = completed.job.kernel.function
-    found = [
-        function.diagnostic("note", "some layouts are missing; `xeplan plan` can complete them")
-    ]
-    for converted in completed.plan.converted:
-        if converted.step.kind != "regroup" and not converted.written:
-            kind = "an SLM" if converted.step.kind == "slm" else "a lane"
-            message = f"completing the layouts adds {kind} conversion of `{converted.value.name}`"
-            found.append((converted.value.op or function).diagnostic("warning", message))
+    job, function = completed.job, completed.job.kernel.function
+    message = "some layouts are missing; the figures are for those that `xeplan plan` would add"
+    found = [function.diagnostic("note", message)]
+    moves = [one for one in completed.plan.converted if one.step.kind != "regroup"]
+    added = [one for one in moves if not one.written]
+    if not added:
+        return found
+    requested = job.requested()
+    requested.unmoved = set(job.kernel.values) - {one.value for one in moves if one.written}
+    unmoved = attempt(job, Deadline(job.request.time_limit), requested=requested)
+    if unmoved.report.status != "unsatisfiable":
+        return found
+    for converted in added:
+        kind = "an SLM" if converted.step.kind == "slm" else "a lane"
+        message = (
+            "these layouts cannot be completed without moving data; the cheapest way is "
+            f"{kind} conversion of `{converted.value.name}`"
+        )
+        found.append((converted.value.op or function).diagnostic("warning", message))
     return found
 
 

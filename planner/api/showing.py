@@ -17,7 +17,6 @@ from xeplan.planner.mlir.shorthand import typed_layout, typed_vector
 from xeplan.planner.report.differences import short
 from xeplan.planner.report.grid import grids
 from xeplan.planner.report.shown import (
-    chosen_kernels,
     default_value,
     named,
     names,
@@ -38,14 +37,12 @@ def show_html(source: commands.Input, request: Request | None = None, **options:
 
 
 def page_of(
-    program: Program, request: Request, kernel: str | None = None, value: str | None = None
+    program: Program, request: Request, value: str | None = None
 ) -> tuple[str, list[KernelReport]]:
     """The page, opened at `value`, and the reports that it shows."""
     from xeplan.planner.report.page import page
 
-    reports = chosen_kernels(
-        commands.explore(program, request, top=ALTERNATIVES).report.kernels, kernel
-    )
+    reports = commands.explore(program, request, top=ALTERNATIVES).report.kernels
     require_value(program, reports, value)
     return page(program, reports, value), reports
 
@@ -80,7 +77,7 @@ def value_lines(
             yield from gap
             yield Text.assemble(
                 (f"{planned.name}: {planned.type}", "bold"),
-                printable(f", from {planned.op} at line {planned.line} of @{report.name}"),
+                printable(f", from {planned.op} at line {planned.line} of {report.symbol}"),
             )
             yield Text(short(one.layout))
             yield from grids(one.layout, one.value.type.shape, one.ids, by, width)
@@ -88,4 +85,4 @@ def value_lines(
         if name is None and len(values) > 1:
             yield from (Text(), Text(f"choose with --value: {names(values)}"))
         elif report.planned and not values and name is None:
-            yield Text(printable(f"@{report.name} has no vectors"))
+            yield Text(printable(f"{report.symbol} has no vectors"))

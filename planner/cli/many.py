@@ -99,7 +99,7 @@ def _table(kernels: Sequence[KernelReport], checking: bool) -> str:
     rows = [("file", "kernel", "status", "level", "subgroups", "cost")]
     for kernel in kernels:
         cost = "-" if kernel.cost is None else f"{kernel.cost:,}"
-        name = f"@{kernel.name}" if kernel.name else "-"
+        name = kernel.symbol or "-"
         setting = (kernel.level or "-", str(kernel.subgroups or "-"))
         rows.append((kernel.file, name, _verdict(kernel, checking), *setting, cost))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

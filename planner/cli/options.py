@@ -60,6 +60,7 @@ def add_request_flags(parser: ArgumentParser) -> None:
     add("--slm-bytes", type=int, metavar="N", help="the SLM budget (default: the chip's)")
 
     add = parser.add_argument_group("request").add_argument
+    add("--kernel", action="append", metavar="@module::@func", help="only this kernel")
     add(
         "--pin",
         type=_pin,

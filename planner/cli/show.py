@@ -19,7 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", nargs="?", type=path, metavar="FILE", help="a kernel to plan, or - for stdin")
     add("--value", metavar="%NAME", help="the vector to draw (default: the first product or load)")
-    add("--kernel", metavar="NAME", help="only this kernel of the file")
     add("--by", choices=tuple(_GRIDS), help="draw only this grid (default: both)")
     add("--html", type=path, metavar="FILE", help="write a self-contained page instead")
     add("--type", help="in place of a file: a vector, such as 256x256xf32")
@@ -48,7 +47,6 @@ def run(args: argparse.Namespace) -> int:
     from xeplan.planner.api import commands, showing
     from xeplan.planner.cli.paths import refuse_overwrites
     from xeplan.planner.mlir.program import source_of
-    from xeplan.planner.report.shown import chosen_kernels
     from xeplan.planner.report.text import render
 
     request, console, by = request_from(args), Console(), _GRIDS.get(args.by)
@@ -60,10 +58,10 @@ def run(args: argparse.Namespace) -> int:
         program = program_from(args.file)
         if args.html:
             refuse_overwrites(args, [args.file], [(None, args.html)])
-            page, reports = showing.page_of(program, request, args.kernel, args.value)
+            page, reports = showing.page_of(program, request, args.value)
             write_atomically(args.html, page)
         else:
-            reports = chosen_kernels(commands.plan(program, request).report.kernels, args.kernel)
+            reports = commands.plan(program, request).report.kernels
             lines = list(showing.value_lines(program, reports, args.value, by, console.width))
         summaries = [report.model_copy(update={"alternatives": []}) for report in reports]
         echo(render(summaries, source_of(program).text), err=True)

@@ -11,7 +11,7 @@ from xeplan.models.report import Fix
 from xeplan.planner.conversions.costs import register_file
 from xeplan.planner.explaining import proposals
 from xeplan.planner.explaining.proposals import Proposal
-from xeplan.planner.mlir.program import parse
+from xeplan.planner.mlir.program import parse, selected
 from xeplan.planner.pipeline import Attempt, Job, attempt, write_checked
 from xeplan.solvers.problem import Deadline
 
@@ -56,7 +56,7 @@ def _prove(job: Job, proposal: Proposal, deadline: Deadline) -> Fix | None:
         proposal = _self_contained(job, proposal)
         program = job.program
         if proposal.kernel is not None:
-            program = parse(proposal.kernel, program.name)
+            program = selected(parse(proposal.kernel, program.name), job.request.kernel)
         changed = Job(program, job.index, job.request.model_copy(update=proposal.changes))
         if len(changed.source.kernels) != len(job.source.kernels):
             return None

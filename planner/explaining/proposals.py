@@ -16,6 +16,7 @@ from xeplan.planner.analysis.setting import addresses_vary, layouts_in
 from xeplan.planner.explaining.nearest import nearest_layouts
 from xeplan.planner.explaining.resizing import can_resize, resized, with_extent
 from xeplan.planner.formulate.encoding import Fact
+from xeplan.planner.formulate.naming import qualified
 from xeplan.planner.formulate.pins import Pin
 from xeplan.planner.mlir.edits import Editor
 from xeplan.planner.mlir.program import source_of
@@ -79,9 +80,16 @@ def for_launch(job: Job, causes: list[Cause]) -> Groups:
 def without(job: Job, pins: Iterable[Pin]) -> dict[str, Any]:
     """The changes to a request that drop these pins."""
     asked = {pin.name for pin in pins if pin.origin == "request"}
-    written = [pin.name for pin in pins if pin.origin == "file"]
+    written = [_own_name(job, pin) for pin in pins if pin.origin == "file"]
     kept = {name: layout for name, layout in job.request.pins.items() if name not in asked}
     return {"pins": kept, "unpin": tuple(dict.fromkeys([*job.request.unpin, *written]))}
+
+
+def _own_name(job: Job, pin: Pin) -> str:
+    """A layout of the file is changed only in its own kernel."""
+    if pin.origin == "request":
+        return pin.name
+    return qualified(job.source.kernels, job.kernel, pin.name)
 
 
 def _written(pin: Pin) -> str:
@@ -95,7 +103,7 @@ def _repin(job: Job, fact: Fact, deadline: Deadline) -> Iterator[Proposal]:
     pin = fact.pin[1]
     changes = without(job, [pin])
     for layout in nearest_layouts(job.asking(**changes), fact, deadline):
-        pins = {**changes["pins"], pin.name: str(layout)}
+        pins = {**changes["pins"], _own_name(job, pin): str(layout)}
         what = f"the pin on `{pin.name}`"
         what = what if pin.origin == "request" else _written(pin)
         message = f"change {what} to {layout}, the nearest layout that works"
@@ -121,7 +129,8 @@ def _drop(failed: Attempt, deadline: Deadline) -> Iterator[Proposal]:
                 f"the pin on `{pin.name}`" if pin.origin == "request" else _written(pin)
                 for pin in dropped
             )
-            written = " ".join(f"--unpin '{pin.name}'" for pin in dropped if pin.origin == "file")
+            names = [_own_name(job, pin) for pin in dropped if pin.origin == "file"]
+            written = " ".join(f"--unpin '{name}'" for name in names)
             if written:
                 message += f", or pass `{written}`"
             yield Proposal("pins", message, without(job, dropped))
@@ -154,7 +163,7 @@ def _allow(job: Job, conflict: list[Fact]) -> Iterator[Proposal]:
 
 def _part(job: Job, conflict: list[Fact]) -> Iterator[Proposal]:
     # A new line would move the places that the request names by line.
-    if any(name.startswith("line:") for name in (*job.request.pins, *job.request.unpin)):
+    if any("line:" in name for name in (*job.request.pins, *job.request.unpin)):
         return
     source, control = source_of(job.program), Control(job.kernel, job.setting)
     for fact in conflict:

@@ -111,7 +111,7 @@ def _conversions(best: Attempt, value: Value, deadline: Deadline) -> Iterator[Di
 
 def _price_of_pins(best: Attempt, deadline: Deadline) -> Iterator[Diagnostic]:
     job = best.job
-    if job.request.pins:
+    if job.requested().pins:
         other = attempt(job.asking(pins={}), deadline, prove=False)
         yield from _outcome(best, other, job.kernel.function, "without the request's pins")
 

@@ -12,7 +12,7 @@ from typing import Literal
 
 from xeplan.models.claims import NEVER, Claim, Constraint, Matches, all_of, one_of
 from xeplan.models.errors import InputError
-from xeplan.models.kernel import ANCHORS, Kernel, Op, Value
+from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_named
 from xeplan.models.layout import LANES, AnyLayout, Grid, Shape, Slice, dimensions
 from xeplan.models.request import Request
 from xeplan.planner.analysis.descriptors import descriptor_of
@@ -20,6 +20,7 @@ from xeplan.planner.mlir.attributes import Scope, parse_layout
 
 _ROLES = ("a", "b", "cd", "a_scale", "b_scale", "input", "target")
 _LINE = re.compile(r"(?:line:|@)(\d{1,9})(?::(\d{1,9}))?")
+_QUALIFIED = re.compile(r"(@.+?)(?:::|[:/ ]) *(%.*|line:\d.*)")
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,17 @@ def _layout(name: str, text: str, scope: Scope | None) -> AnyLayout:
         raise InputError(f"in the pin on `{name}`: {error.diagnostic.message}") from None
 
 
+def split_name(name: str) -> tuple[str | None, str]:
+    """The kernel that `@module::@func::%value` names, if any, and the name within the kernel."""
+    found = _QUALIFIED.fullmatch(name.strip())
+    return (found[1], found[2]) if found else (None, name.strip())
+
+
 def places_named(kernel: Kernel, name: str) -> list[Place]:
     """What `%value`, `%value.a`, `line:12` or `line:12.a` stands for in a kernel."""
-    name = name.strip()
+    owner, name = split_name(name)
+    if owner and not is_named(kernel.symbol, owner):
+        return []
     stem, _, role = name.rpartition(".")
     values = [value for value in kernel.values if name in (value.name, value.name.split("#")[0])]
     if values or role not in _ROLES:

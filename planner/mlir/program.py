@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 from typing import BinaryIO
 
 from xeplan.models import limits
 from xeplan.models.errors import InputError
-from xeplan.models.kernel import Kernel
+from xeplan.models.kernel import Kernel, is_named
 from xeplan.planner.mlir.reader import Source, read_source
 from xeplan.planner.transforms.strip import without_layouts
 
@@ -18,15 +20,15 @@ _BYTECODE = b"ML\xefR"
 class Program:
     """MLIR text that has been read. Make one with `read` or `parse`."""
 
-    def __init__(self, text: str, name: str) -> None:
+    def __init__(self, text: str, name: str, functions: list[bool] | None = None) -> None:
         self.text, self.name = text, name
-        self._source = read_source(text, name)
+        self._source = read_source(text, name, functions)
 
     @property
     def kernels(self) -> list[Kernel]:
         """Its kernels. Raises InputError if one of them cannot be read."""
-        for _, error in self._source.failures:
-            raise error
+        for failure in self._source.failures:
+            raise failure.error
         return list(self._source.kernels)
 
     @cached_property
@@ -36,6 +38,32 @@ class Program:
 
 def source_of(program: Program, bare: bool = False) -> Source:
     return program._bare if bare else program._source
+
+
+def symbols_of(program: Program) -> list[str]:
+    """Each kernel as `@module::@func`, whether it could be read or not."""
+    return list(compress(program._source.symbols, program._source.functions))
+
+
+def require_kernel(program: Program, name: str) -> None:
+    symbols = symbols_of(program)
+    if not any(is_named(symbol, name) for symbol in symbols):
+        message = f"no kernel is named `{name}`; the file has {', '.join(dict.fromkeys(symbols))}"
+        raise InputError(message, program.name)
+
+
+def selected(program: Program, names: Sequence[str]) -> Program:
+    """The program with only these kernels, if any are named. The rest counts as host code."""
+    for name in names:
+        require_kernel(program, name)
+    source = program._source
+    functions = [
+        is_kernel and any(is_named(symbol, name) for name in names)
+        for symbol, is_kernel in zip(source.symbols, source.functions, strict=True)
+    ]
+    if not names or functions == source.functions:
+        return program
+    return Program(program.text, program.name, functions)
 
 
 def parse(text: str, name: str = "<text>") -> Program:

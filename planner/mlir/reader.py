@@ -6,9 +6,10 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import prod
+from typing import NamedTuple
 
 from xeplan.models.errors import InputError
-from xeplan.models.kernel import Kernel, Op
+from xeplan.models.kernel import Kernel, Op, symbol_of
 from xeplan.planner.mlir.attributes import Scope
 from xeplan.planner.mlir.decode import Decoder
 from xeplan.planner.mlir.launches import Launch, launches_in
@@ -25,6 +26,8 @@ from xeplan.planner.mlir.tokens import (
 
 _FUNCTIONS = ("gpu.func", "func.func")
 _XEGPU = ("xegpu.",)
+# The default of `#xevm.target`, which MLIR leaves out when it prints.
+_ELIDED_CHIP = "bmg"
 _MODULES = ("module", "builtin.module", "gpu.module")
 
 
@@ -37,14 +40,21 @@ class Section:
     start: int
 
 
+class Failure(NamedTuple):
+    name: str
+    error: InputError
+    symbol: str
+
+
 @dataclass(eq=False)
 class Source:
     text: Text
     kernels: list[Kernel] = field(default_factory=list)
-    # Kernels that could not be read, by name. They do not stop the others.
-    failures: list[tuple[str, InputError]] = field(default_factory=list)
-    # For each function with a body, whether it is a kernel.
+    # Kernels that could not be read. They do not stop the others.
+    failures: list[Failure] = field(default_factory=list)
+    # For each function with a body, whether it is a kernel, and its `@module::@func`.
     functions: list[bool] = field(default_factory=list)
+    symbols: list[str] = field(default_factory=list)
     syntax: dict[Op, Syntax] = field(default_factory=dict)
     sections: dict[Kernel, Section] = field(default_factory=dict)
     launches: dict[Kernel, list[Launch]] = field(default_factory=dict)
@@ -81,11 +91,12 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
         # Host code may carry stray layout attributes, so those count only inside a gpu.module.
         marks = (*_XEGPU, "layout_result_") if module else _XEGPU
         is_kernel = known[len(source.functions)] if known else _mentions(function, marks)
-        source.functions.append(is_kernel)
-        if not is_kernel:
-            continue
         name = _symbol(scope, function)
         module_name = _symbol(scope, module) if module else None
+        source.functions.append(is_kernel)
+        source.symbols.append(symbol_of(module_name, name))
+        if not is_kernel:
+            continue
         launched = [launch for launch in launches if launch.target == (module_name, name)]
         try:
             op = decoder.function(function)
@@ -94,7 +105,7 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
             chip = _chip(scope, module)
             kernel = Kernel(name, source.text.file, op, chip, threads, grid, module_name)
         except InputError as error:
-            source.failures.append((name, error))
+            source.failures.append(Failure(name, error, source.symbols[-1]))
             continue
         source.kernels.append(kernel)
         source.sections[kernel] = section
@@ -168,7 +179,10 @@ def _chip(scope: Scope, module: Statement | None) -> tuple[str, int, int] | None
     lists = scope.entries(module).get("targets", []) if module.generic else module.items
     tokens = [token for group in lists if group.kind == "[" for token in group.items]
     tokens = [part for token in tokens for part in scope.resolve([token])]
-    for name, group in itertools.pairwise(tokens):
-        if name.text == "#xevm.target" and (chip := scope.parameters(group).get("chip")):
-            return symbol_name(chip[0]), *scope.source.place(chip[0].start)
+    for name, group in itertools.zip_longest(tokens, tokens[1:]):
+        if name.text == "#xevm.target":
+            chip = scope.parameters(group).get("chip") if group and group.kind == "<" else None
+            if chip:
+                return symbol_name(chip[0]), *scope.source.place(chip[0].start)
+            return _ELIDED_CHIP, *scope.source.place(name.start)
     return None

@@ -63,14 +63,6 @@ def default_value(values: list[Shown]) -> Shown:
     return values[0]
 
 
-def chosen_kernels(reports: list[KernelReport], name: str | None) -> list[KernelReport]:
-    chosen = [report for report in reports if name is None or report.name == name.removeprefix("@")]
-    if name is not None and not chosen:
-        known = ", ".join(f"@{report.name}" for report in reports) or "none"
-        raise InputError(f"no kernel is named `{name}`; the file has {known}")
-    return chosen
-
-
 def require_value(program: Program, reports: list[KernelReport], name: str | None) -> None:
     """Raises InputError if every kernel has a plan and none has a vector of this name."""
     if name is None or not all(report.planned for report in reports):

@@ -68,7 +68,7 @@ def _summary(kernel: KernelReport) -> Iterator[str]:
         }
         faulty = kernel.status == "unsatisfiable" and not kernel.conflict
         yield (
-            f"@{kernel.name}: {'layouts are wrong' if faulty else verdicts[kernel.status]} "
+            f"{kernel.symbol}: {'layouts are wrong' if faulty else verdicts[kernel.status]} "
             f"({where})"
         )
         return
@@ -76,7 +76,7 @@ def _summary(kernel: KernelReport) -> Iterator[str]:
     if kernel.status == "feasible":
         gap = 1 - (kernel.lower_bound or 0) / max(kernel.cost, 1)
         cost += f", lower bound {kernel.lower_bound:,}, gap {gap:.2%}"
-    yield f"@{kernel.name}: {cost} ({where})"
+    yield f"{kernel.symbol}: {cost} ({where})"
     assumed = "" if kernel.counts_exact else " (a trip count was assumed)"
     yield f"  per subgroup: {counted(kernel.messages)}{assumed}"
     kinds = Counter(conversion.kind for conversion in kernel.conversions)

@@ -44,7 +44,7 @@ class Solved:
         fact = min(reversed(self.conflict), key=_telling)
         pins = [other for other in self.conflict if other.rule == "pin" and other is not fact]
         op = pins[-1].op if pins else fact.op
-        name = f"@{self.networks[0].kernel.name}"
+        name = self.networks[0].kernel.symbol
         if op.name.endswith(".func"):
             return op.diagnostic("error", f"no plan for `{name}`: {fact.message}")
         node = (pins[-1] if pins else fact).node

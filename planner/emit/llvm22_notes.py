@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from xeplan.models.errors import Diagnostic
 from xeplan.models.layout import LANES
+from xeplan.planner.analysis.llvm22_propagation import Requests
+from xeplan.planner.analysis.llvm22_roles import REDUCTION
 from xeplan.planner.network.placed import Placed
-from xeplan.planner.targets.llvm22_propagation import Requests
-from xeplan.planner.targets.llvm22_roles import REDUCTION
 
 if TYPE_CHECKING:
     from xeplan.planner.emit.spelled import Spelled

@@ -14,10 +14,10 @@ import networkx as nx
 
 from xeplan.models.layout import LANES, AnyLayout, Layout
 from xeplan.models.tiling import tiling_of
+from xeplan.planner.analysis.llvm22_propagation import Requests
+from xeplan.planner.analysis.llvm22_roles import CONVERT, REDUCTION, roles_of
+from xeplan.planner.emit.llvm22_statistics import Statistics
 from xeplan.planner.network.placed import Converted, Placed
-from xeplan.planner.targets.llvm22_propagation import Requests
-from xeplan.planner.targets.llvm22_roles import CONVERT, REDUCTION, roles_of
-from xeplan.planner.targets.llvm22_statistics import Statistics
 
 if TYPE_CHECKING:
     from xeplan.planner.emit.spelled import Spelled

@@ -11,15 +11,15 @@ from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.logic import Truth, every
 from xeplan.models.tiling import Tiling
+from xeplan.planner.analysis.llvm22_roles import REDUCTION, roles_of
 from xeplan.planner.emit.llvm22_notes import notes
 from xeplan.planner.emit.llvm22_spelling import annotate
 from xeplan.planner.mlir.reader import Source
 from xeplan.planner.rules.base import Mode
 from xeplan.planner.targets.base import Edge, Target
-from xeplan.planner.targets.llvm22_fences import with_fences
 from xeplan.planner.targets.llvm22_forms import note_shapes
 from xeplan.planner.targets.llvm22_limits import LIMITS, facts
-from xeplan.planner.targets.llvm22_roles import REDUCTION, roles_of
+from xeplan.planner.transforms.llvm22_fences import with_fences
 
 if TYPE_CHECKING:
     from xeplan.planner.emit.spelled import Spelled

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from xeplan.models.kernel import Kernel, Op
 from xeplan.planner.analysis.descriptors import descriptor_of
+from xeplan.planner.analysis.llvm22_propagation import Requests
+from xeplan.planner.analysis.llvm22_roles import REDUCTION, is_splat, roles_of, vectors
 from xeplan.planner.mlir.reader import Source
 from xeplan.planner.rules.base import Mode
-from xeplan.planner.targets.llvm22_propagation import Requests
-from xeplan.planner.targets.llvm22_roles import REDUCTION, is_splat, roles_of, vectors
 
 # The rule's name after `llvm22.`, and the sentence after "LLVM 22".
 Refusal = tuple[str, str]

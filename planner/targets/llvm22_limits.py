@@ -20,15 +20,15 @@ from xeplan.models.kernel import ANCHORS, Kernel, Op
 from xeplan.models.layout import LANES
 from xeplan.models.relations import RoundsKeepOrder, WrapsEvenly
 from xeplan.planner.analysis.control import LOOPS
+from xeplan.planner.analysis.llvm22_roles import CONVERT, REDUCTION, is_splat, roles_of, vectors
 from xeplan.planner.rules.base import Mode, Rule, Site
 from xeplan.planner.rules.scattered import contiguous_dimension
 from xeplan.planner.targets.base import Limit
-from xeplan.planner.targets.llvm22_fences import origin_of
 from xeplan.planner.targets.llvm22_forms import refusals
-from xeplan.planner.targets.llvm22_roles import CONVERT, REDUCTION, is_splat, roles_of, vectors
 from xeplan.planner.targets.llvm22_scalars import first_stranded
 from xeplan.planner.targets.llvm22_spirv import limit_spirv
 from xeplan.planner.targets.llvm24_limits import SLICES, limit_slices
+from xeplan.planner.transforms.llvm22_fences import origin_of
 
 _CHIPS = ("bmg", "pvc")
 _TILE_OPS = ("elementwise", "vector.broadcast", "vector.transpose")

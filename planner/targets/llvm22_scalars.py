@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from xeplan.models.kernel import Kernel, Op, is_elementwise
-from xeplan.planner.targets.llvm22_roles import roles_of, vectors
+from xeplan.planner.analysis.llvm22_roles import roles_of, vectors
 
 _WITH_PATTERN = (
     *("xegpu.", "gpu.barrier", "gpu.return", "func.return", "return"),

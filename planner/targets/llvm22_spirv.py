@@ -2,8 +2,8 @@
 
 from xeplan.models.claims import NEVER, Claim, Not, Total, all_of, any_of, has_lanes, one_of
 from xeplan.models.layout import LANES
+from xeplan.planner.analysis.llvm22_roles import REDUCTION
 from xeplan.planner.rules.base import Rule, Site
-from xeplan.planner.targets.llvm22_roles import REDUCTION
 
 _SPIRV_SIZES = (1, 2, 3, 4, 8, 16)
 _TOO_LONG = "takes 2, 3, 4, 8 or 16 elements per lane and aborts on {{{port}}}"

@@ -11,12 +11,8 @@ from itertools import takewhile
 
 from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_elementwise
 from xeplan.models.types import Type
-from xeplan.planner.mlir.edits import Editor
-from xeplan.planner.mlir.printing import fresh
-from xeplan.planner.mlir.reader import Source, read_source
-from xeplan.planner.targets.llvm22_indices import draft_index_casts
-from xeplan.planner.targets.llvm22_propagation import Requests
-from xeplan.planner.targets.llvm22_roles import (
+from xeplan.planner.analysis.llvm22_propagation import Requests
+from xeplan.planner.analysis.llvm22_roles import (
     CONVERT,
     REDUCTION,
     SPREADS,
@@ -25,6 +21,10 @@ from xeplan.planner.targets.llvm22_roles import (
     spreads,
     vectors,
 )
+from xeplan.planner.mlir.edits import Editor
+from xeplan.planner.mlir.printing import fresh
+from xeplan.planner.mlir.reader import Source, read_source
+from xeplan.planner.transforms.llvm22_indices import draft_index_casts
 
 _FOLD_ON_EQUAL_OPERANDS = ("arith.max", "arith.min", "arith.andi", "arith.ori")
 _CANCELLING = ("arith.subi", "arith.xori", "arith.cmpi")

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from xeplan.models.kernel import ANCHORS, Kernel, Op, Value
 from xeplan.planner.analysis.control import carried
-from xeplan.planner.targets.llvm22_roles import REDUCTION, vectors
+from xeplan.planner.analysis.llvm22_roles import REDUCTION, vectors
 
 
 class Requests:

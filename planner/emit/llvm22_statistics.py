@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from xeplan.models.layout import LANES, AnyLayout, Layout, Slice
 from xeplan.models.tiling import Axis
+from xeplan.planner.analysis.llvm22_roles import REDUCTION, roles_of, spreads
 from xeplan.planner.network.placed import Converted, Placed
-from xeplan.planner.targets.llvm22_roles import REDUCTION, roles_of, spreads
 
 if TYPE_CHECKING:
     from xeplan.planner.emit.spelled import Spelled

@@ -39,16 +39,18 @@ The reader does not hold `memref` ops to their types: a list may have the wrong 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, cast
 
 import networkx as nx
 
 from xeplan.models.errors import Diagnostic, Severity
 from xeplan.models.layout import AnyLayout, Layout, Slice
 from xeplan.models.types import Type
+
+Result = TypeVar("Result")
 
 # The attributes through which each anchor op carries its layouts.
 ANCHORS: dict[str, tuple[str, ...]] = {
@@ -146,6 +148,10 @@ class Op:
     results: list[Value] = field(default_factory=list)
     attrs: dict[str, Any] = field(default_factory=dict)
     regions: list[Block] = field(default_factory=list)
+    # A transform added it, for the op of the user's that stands at its line and column.
+    inserted: bool = False
+    # Where its parts stand in its text. Only `planner.mlir` looks inside.
+    syntax: object = None
 
     def __repr__(self) -> str:
         return f"{self.name}@{self.line}:{self.column}"
@@ -164,8 +170,19 @@ class Op:
         return Diagnostic(severity=severity, line=self.line, column=self.column, message=message)
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
+class Change:
+    """What a transform did at one of the user's ops."""
+
+    note: Diagnostic
+    # The kind of rewrite, as the report names it; None if every op is still of its kind.
+    kind: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Kernel:
+    """Nothing changes a kernel once it is read. A transform makes another."""
+
     name: str
     file: str
     # The `gpu.func` or `func.func`. Its one region is the body.
@@ -178,6 +195,23 @@ class Kernel:
     grid: tuple[int | None, ...] = (None, None, None)
     # The name of the `gpu.module` that holds it.
     module: str | None = None
+    # After transforms: the kernel as the file has it, and what was done to that.
+    source: Kernel | None = None
+    changes: tuple[Change, ...] = ()
+
+    @property
+    def as_read(self) -> Kernel:
+        return self.source or self
+
+    def analysis(self, analyse: Callable[[Kernel], Result]) -> Result:
+        """`analyse(self)`, which runs once for each kernel."""
+        if analyse not in self._analyses:
+            self._analyses[analyse] = analyse(self)
+        return cast(Result, self._analyses[analyse])
+
+    @cached_property
+    def _analyses(self) -> dict[object, object]:
+        return {}
 
     @property
     def symbol(self) -> str:

@@ -64,6 +64,14 @@ class Reduction(_Entry):
     slm_bytes: int = 0
 
 
+class Rewrite(_Entry):
+    """An op of the input that the plan writes as other ops."""
+
+    kind: str
+    line: int
+    message: str
+
+
 class PlannedValue(_Entry):
     """A vector of the kernel, with the layout in which it is computed."""
 
@@ -150,6 +158,7 @@ class KernelReport(_Entry):
     anchors: list[Anchor] = Field(default_factory=list)
     conversions: list[Conversion] = Field(default_factory=list)
     reductions: list[Reduction] = Field(default_factory=list)
+    rewrites: list[Rewrite] = Field(default_factory=list)
     values: list[PlannedValue] = Field(default_factory=list)
     costs: list[OpCost] = Field(default_factory=list)
     conflict: list[Cause] = Field(default_factory=list)

@@ -80,6 +80,8 @@ class Request(Frozen):
     unpin: tuple[str, ...] = ()
     forbid: frozenset[Move] = frozenset()
     replan: bool = False
+    # Off, the plan adds only layouts and barriers, and no op changes its kind.
+    rewrite: bool = True
     # Seconds for each kernel.
     time_limit: Annotated[float, Field(gt=0, le=10**6)] = 60
     weights: Weights = Weights()
@@ -108,4 +110,5 @@ class Setting(Frozen):
     trip_count: int = 16
     slm_bytes: int = 128 * 1024
     forbid: frozenset[Move] = frozenset()
+    rewrite: bool = True
     weights: Weights = Weights()

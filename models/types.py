@@ -1,7 +1,7 @@
 """The MLIR types that matter to layouts."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from math import prod
 from typing import Literal
@@ -34,6 +34,8 @@ class Type:
     in_slm: bool = False
     # Where a memref starts in its buffer, in elements; None if that is known only at run time.
     offset: int | None = 0
+    # As the file spells it, with what the fields above leave out.
+    written: str = field(default="", compare=False, repr=False)
 
     @property
     def is_vector(self) -> bool:

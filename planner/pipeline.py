@@ -23,9 +23,11 @@ from xeplan.planner.mlir.edits import input_offset
 from xeplan.planner.mlir.launches import Launch
 from xeplan.planner.mlir.program import Program, selected, source_of
 from xeplan.planner.mlir.reader import Failure, Source, read_source
+from xeplan.planner.mlir.syntax import syntax_of
 from xeplan.planner.search.search import Found
 from xeplan.planner.search.solve import Solved, solve
-from xeplan.planner.targets import target_of
+from xeplan.planner.transforms.prepare import prepare
+from xeplan.planner.transforms.strip import as_given
 from xeplan.solvers.conflicts import Undecided
 from xeplan.solvers.problem import Deadline
 
@@ -42,13 +44,17 @@ class Job:
 
     @property
     def source(self) -> Source:
-        return target_of(self.request.compiler).prepare(
-            source_of(self.program, self.request.replan)
-        )
+        return source_of(self.program)
 
     @property
+    def given(self) -> Kernel:
+        """The kernel with the layouts that are to be kept."""
+        return as_given(self.original, self.request.replan)
+
+    @cached_property
     def kernel(self) -> Kernel:
-        return self.source.kernels[self.index]
+        """The kernel after the transforms that it needs whatever its layouts."""
+        return prepare(self.given, self.setting)
 
     @property
     def original(self) -> Kernel:
@@ -63,13 +69,17 @@ class Job:
     def resize(self) -> Resize:
         return Resize(self.original, self.setting, self.launches)
 
-    def requested(self) -> Requested:
-        return Requested(self.kernel, self.request, self.source.sections[self.kernel].scope)
+    def requested(self, kernel: Kernel | None = None) -> Requested:
+        return Requested(
+            kernel or self.kernel, self.request, syntax_of(self.original.function).scope
+        )
 
     @cached_property
     def settled(self) -> tuple[Setting, list[Diagnostic]]:
         # The level is found from the layouts before `--replan` drops them.
-        return settle(self.original, self.request, self.requested().layouts, self.launches)
+        return settle(
+            self.original, self.request, self.requested(self.given).layouts, self.launches
+        )
 
     @property
     def setting(self) -> Setting:
@@ -81,7 +91,7 @@ class Job:
         return Job(self.program, self.index, self.request.model_copy(update=kept | changes))
 
     def report(self, **keys: Any) -> KernelReport:
-        setting, kernel = self.setting, self.kernel
+        setting, kernel = self.setting, self.original
         notes = [*self.warnings, *self.settled[1], *keys.pop("diagnostics", ())]
         return KernelReport(
             file=kernel.file,
@@ -110,8 +120,9 @@ def jobs_of(program: Program, request: Request) -> tuple[list[Job], list[KernelR
     """A job for each kernel that can be planned at all, and a report for each that cannot."""
     whole, program = program, selected(program, request.kernel)
     require_places(whole, program, request)
-    source = source_of(program, request.replan)
-    failures, shared = list(source_of(program).failures), shared_names(source.kernels, request)
+    source = source_of(program)
+    kernels = [as_given(kernel, request.replan) for kernel in source.kernels]
+    failures, shared = list(source.failures), shared_names(kernels, request)
     jobs = []
     for index, kernel in enumerate(source.kernels):
         try:
@@ -190,8 +201,8 @@ def write_checked(attempts: list[Attempt]) -> str | None:
     written, passed = read_source(text, source.text.file, source.functions), True
     assert len(written.kernels) == len(source.kernels), written.failures
     for one in (attempt for attempt in attempts if attempt.plan):
-        ops = [one.job.kernel.function, *one.job.kernel.ops]
-        starts = [source.syntax[op].statement.start for op in ops]
+        ops = [one.job.original.function, *one.job.original.ops]
+        starts = [syntax_of(op).statement.start for op in ops]
         found, faults = [], []
         kernel, setting = written.kernels[one.job.index], one.job.setting
         mismatches = Resize(kernel, setting, written.launches[kernel]).mismatches()

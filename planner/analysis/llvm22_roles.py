@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import lru_cache
 
 import networkx as nx
 
@@ -90,4 +89,5 @@ def _reached(graph: nx.DiGraph[Value], starts: Iterable[Value]) -> set[Value]:
     return {value for layer in nx.bfs_layers(graph, list(starts)) for value in layer}
 
 
-roles_of = lru_cache(maxsize=8)(Roles)
+def roles_of(kernel: Kernel) -> Roles:
+    return kernel.analysis(Roles)

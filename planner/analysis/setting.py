@@ -66,6 +66,7 @@ def settle(
         trip_count=request.trip_count,
         slm_bytes=chip.slm_bytes if request.slm_bytes is None else request.slm_bytes,
         forbid=request.forbid,
+        rewrite=request.rewrite,
         weights=request.weights,
     )
     return setting, notes

@@ -172,7 +172,7 @@ def check(source: Input, request: Request | None = None, **options: Any) -> Resu
     program = program_of(source)
     jobs, reports = jobs_of(program, request_with(request, options))
     for job in jobs:
-        kernel = source_of(job.program, job.request.replan).kernels[job.index]
+        kernel = job.given
         asked = job.requested()
         as_it_is = is_complete(kernel, job.setting) and not (asked.pins or asked.dropped)
         if as_it_is and not job.resize.obstacles():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from xeplan.models.kernel import Kernel
 from xeplan.models.types import Type, vector
 from xeplan.planner.analysis.descriptors import parts_read
-from xeplan.planner.mlir.edits import Draft
+from xeplan.planner.mlir.drafts import Draft
 from xeplan.planner.network.placed import Placed
 
 

@@ -6,16 +6,18 @@ import re
 
 from xeplan.planner.analysis.launch import BLOCK_SIZE_ATTRIBUTES, Resize
 from xeplan.planner.emit.spelled import Spelled
-from xeplan.planner.mlir.edits import Edit, Editor
+from xeplan.planner.mlir.editor import Editor
+from xeplan.planner.mlir.edits import Edit, lines_before
 from xeplan.planner.mlir.launches import Launch
 from xeplan.planner.mlir.printing import fresh
+from xeplan.planner.mlir.reader import Source
 
 
-def write_launches(editor: Editor, plans: list[Spelled]) -> None:
-    taken = set(re.findall(r"%[\w$.-]+", editor.text))
+def write_launches(editor: Editor, source: Source, plans: list[Spelled]) -> None:
+    taken = set(re.findall(r"%[\w$.-]+", source.text.text))
     for plan in plans:
         kernel = plan.network.kernel
-        resize = Resize(kernel, plan.mode.setting, editor.source.launches[kernel])
+        resize = Resize(kernel, plan.mode.setting, source.launches[kernel.as_read])
         _kernel_attributes(editor, plan, resize)
         for launch in resize.changed:
             _relaunch(editor, launch, resize.block, taken)
@@ -41,4 +43,4 @@ def _relaunch(editor: Editor, launch: Launch, block: tuple[int, ...], taken: set
             names[new] = fresh(taken, "%", f"c{new}", "threads")
         editor.loose.append(Edit(operand.start, operand.end, names[new]))
     lines = [f"{name} = arith.constant {size} : {launch.type}" for size, name in names.items()]
-    editor.loose.append(editor.lines_before(launch.start, lines))
+    editor.loose.append(lines_before(editor.text, launch.start, lines))

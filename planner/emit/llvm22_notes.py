@@ -19,12 +19,7 @@ _JOINED = ("math.absf", "arith.extf")
 
 
 def notes(spelled: Spelled) -> list[Diagnostic]:
-    found = [
-        op.diagnostic("note", f"LLVM 22 {why}, so an exact copy, `{op.results[0].name}`, is added")
-        for op in spelled.network.kernel.ops
-        if (why := op.attrs.get("inserted"))
-    ]
-    found += [note for placed in spelled.placed if not placed.copy for note in _respelled(placed)]
+    found = [note for placed in spelled.placed if not placed.copy for note in _respelled(placed)]
     for converted in () if spelled.mode.setting.compiler.long_vectors else spelled.converted:
         value, step = converted.value, converted.step
         if value.op and value.type.element == "bf16" and step.start != step.end:

@@ -7,15 +7,17 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from xeplan.planner.mlir.edits import Draft, Edit
-from xeplan.planner.mlir.syntax import Syntax
+from xeplan.planner.mlir.drafts import Draft
+from xeplan.planner.mlir.edits import Edit
+from xeplan.planner.mlir.syntax import Syntax, syntax_of
 from xeplan.planner.mlir.tokens import Text, Token, split
 
 _PRODUCT_ROLES = ("a", "b", "acc", "a_scale", "b_scale")
 
 
-def respell(draft: Draft, syntax: Syntax, text: Text, generic: bool) -> None:
-    name = draft.op.name
+def respell(draft: Draft, generic: bool) -> None:
+    name, syntax = draft.op.name, syntax_of(draft.op)
+    text = syntax.text
     if syntax.statement.generic or draft.replacement is not None:
         return
     if name.endswith("_strided_slice"):
@@ -89,14 +91,3 @@ def _allocation(draft: Draft, syntax: Syntax, text: Text, generic: bool) -> None
         words.append(f"{{{', '.join(others)}}}")
     words.append(f": ({', '.join(['index'] * len(sizes + symbols))}) -> {kind}")
     draft.edits.append(Edit(syntax.statement.name.start, items[-1].end, " ".join(words)))
-
-
-def add_accumulator(draft: Draft, syntax: Syntax, zero: str) -> None:
-    kind = draft.op.results[0].type
-    value = "0" if kind.element.lstrip("su").startswith("i") else "0.0"
-    draft.before.append(f"{zero} = arith.constant dense<{value}> : {kind}")
-    operand, written = syntax.operands[1].end, syntax.types[1][-1].end
-    draft.edits += [Edit(operand, operand, f", {zero}"), Edit(written, written, f", {kind}")]
-    if segments := draft.op.attrs.get("operandSegmentSizes"):
-        sizes = ", ".join(map(str, (*segments[:2], 1, *segments[3:])))
-        draft.attributes["operandSegmentSizes"] = f"array<i32: {sizes}>"

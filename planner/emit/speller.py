@@ -31,7 +31,7 @@ class Speller:
             ops = (placed.node.op, *(use.op for use in placed.feeds))
             return max(position.get(op, -1) for op in ops)
 
-        for placed in reversed(sorted(self.placed, key=settled_at)):
+        for placed in sorted(self.placed, key=settled_at)[::-1]:
             self._spell_ports(placed)
             for use, feed in placed.feeds.items():
                 # A transpose insists on its source's spelling, where other users do not.

@@ -9,8 +9,16 @@ from typing import Any
 
 from xeplan.models.chips import GRF_OPTIONS
 from xeplan.models.errors import Diagnostic
-from xeplan.models.kernel import Op, Value
-from xeplan.models.report import Anchor, Conversion, Messages, OpCost, PlannedValue, Reduction
+from xeplan.models.kernel import Kernel, Op, Value
+from xeplan.models.report import (
+    Anchor,
+    Conversion,
+    Messages,
+    OpCost,
+    PlannedValue,
+    Reduction,
+    Rewrite,
+)
 from xeplan.models.request import Setting
 from xeplan.planner.conversions.costs import cost_of, register_bytes, register_file
 from xeplan.planner.emit.arrays import array_length
@@ -38,10 +46,20 @@ def tally(plan: Spelled) -> dict[str, Any]:
         "anchors": [_anchor(placed) for placed in plan.placed if placed.node.rule.attributes],
         "conversions": conversions,
         "reductions": [_reduction(p) for p in plan.placed if p.node.op.name.endswith("reduction")],
+        "rewrites": _rewrites(plan.network.kernel),
         "values": _values(plan),
         "costs": costs,
         "diagnostics": _diagnostics(plan, *registers),
     }
+
+
+def _rewrites(kernel: Kernel) -> list[Rewrite]:
+    changes = sorted(kernel.changes, key=lambda change: change.note.line)
+    return [
+        Rewrite(kind=change.kind, line=change.note.line, message=change.note.message)
+        for change in changes
+        if change.kind
+    ]
 
 
 def _igc_option(setting: Setting, registers: int) -> str | None:
@@ -230,4 +248,5 @@ def _diagnostics(plan: Spelled, registers: int, fullest: Op) -> list[Diagnostic]
             "run `xegpu-propagate-layout{layout-kind=inst}` and `xegpu-blocking`"
         )
         found.append(function.diagnostic("note", message))
+    found += [change.note for change in network.kernel.changes]
     return found + target_of(setting.compiler).notes(plan)

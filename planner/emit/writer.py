@@ -7,42 +7,42 @@ from xeplan.models.layout import AnyLayout
 from xeplan.models.types import Type
 from xeplan.planner.emit.arrays import array_length, restack, restacked_type
 from xeplan.planner.emit.launch import write_launches
-from xeplan.planner.emit.respell import add_accumulator, respell
+from xeplan.planner.emit.respell import respell
 from xeplan.planner.emit.spelled import Spelled
-from xeplan.planner.mlir.edits import Draft, Edit, Editor
-from xeplan.planner.mlir.printing import Aliases, Descriptor, fresh, retyped
-from xeplan.planner.mlir.reader import Section, Source
+from xeplan.planner.mlir.attributes import Scope
+from xeplan.planner.mlir.drafts import Draft
+from xeplan.planner.mlir.editor import Editor
+from xeplan.planner.mlir.edits import Edit, Marks
+from xeplan.planner.mlir.printing import Aliases, Descriptor, fresh, names_in, retyped
+from xeplan.planner.mlir.reader import Source
+from xeplan.planner.mlir.syntax import syntax_of
 from xeplan.planner.network.placed import Converted, Feed, Placed
 
 _BARRIER = "gpu.barrier"
 _SUFFIX = {"regroup": "tiles", "lane": "lanes", "slm": "moved"}
 
 
-def write(source: Source, plans: list[Spelled]) -> tuple[str, list[tuple[int, int]]]:
-    """The planned text, and the map back to the input (see `Editor.render`)."""
-    editor = Editor(source, plans[0].mode.setting.compiler.propagates_layouts)
-    aliases: dict[Section, Aliases] = {}
-    taken = {name for section in {*source.sections.values()} for name in section.scope.aliases}
+def write(source: Source, plans: list[Spelled]) -> tuple[str, Marks]:
+    """The planned text, and the map back to the input."""
+    editor = Editor(source.text, plans[0].mode.setting.compiler.propagates_layouts)
+    aliases: dict[Scope, Aliases] = {}
+    taken = {name for section in source.sections for name in section.aliases}
     for plan in plans:
-        section = source.sections[plan.network.kernel]
+        section = syntax_of(plan.network.kernel.function).scope
         if section not in aliases:
             aliases[section] = Aliases(section, taken)
         _Writer(editor, plan, aliases[section]).write()
-    write_launches(editor, plans)
+    write_launches(editor, source, plans)
     for section, table in aliases.items():
         editor.define(section, table.lines)
-    return editor.render()
+    return editor.render([plan.network.kernel for plan in plans])
 
 
 class _Writer:
     def __init__(self, editor: Editor, plan: Spelled, aliases: Aliases) -> None:
         self.editor, self.plan, self.aliases = editor, plan, aliases
         self.kernel, self.compiler = plan.network.kernel, plan.mode.setting.compiler
-        self.syntax, self.scope = editor.source.syntax, editor.source.sections[self.kernel].scope
-        function = self.syntax[self.kernel.function].statement
-        self.taken = {
-            leaf.text for item in function.items for leaf in item.leaves() if leaf.kind == "%"
-        }
+        self.taken = names_in(self.kernel)
         self.drafts: dict[Placed, Draft] = {}
         self.names: dict[Placed | Converted, str] = {}
 
@@ -183,15 +183,19 @@ class _Writer:
                 if name := made.get(wanted):
                     draft.operands[placed.node.op.name == "xegpu.store_nd"] = name
                 if kind := restacked_type(placed, self.compiler.stacks_arrays):
-                    written = self.syntax[draft.op].types[-1]
+                    written = syntax_of(draft.op).types[-1]
                     draft.edits.append(Edit(written[0].start, written[-1].end, str(kind)))
         for draft, wanted_type in own.items():
-            for tokens, _ in self.syntax[draft.op].descriptors:
-                draft.edits += retyped(self.scope, tokens, *wanted_type)
+            syntax = syntax_of(draft.op)
+            for tokens, _ in syntax.descriptors:
+                draft.edits += retyped(syntax.scope, tokens, *wanted_type)
         for op in (self.kernel.function, *self.kernel.ops):
-            for tokens, value in self.syntax[op].descriptors if op not in accesses else ():
-                if value in types:
-                    self.editor.draft(op).edits += retyped(self.scope, tokens, *types[value])
+            syntax = syntax_of(op)
+            for tokens, value in syntax.descriptors if op not in accesses else ():
+                # A descriptor that nothing accesses keeps its type, unless `--replan` bared it.
+                unused = Descriptor(value.type.shape, value.type.array_length, value.type.layout)
+                if edits := retyped(syntax.scope, tokens, *types.get(value, (unused, ""))):
+                    self.editor.draft(op).edits += edits
 
     def _descriptor(self, placed: Placed) -> Descriptor:
         assert placed.node.descriptor
@@ -201,10 +205,5 @@ class _Writer:
         return Descriptor((tile.shape[0], tile.shape[1] // count), count, placed.descriptor)
 
     def _respell(self, op: Op) -> None:
-        compiler = self.plan.mode.setting.compiler
-        if "acc" not in op.attrs.get("roles", ("acc",)) and compiler.needs_accumulator:
-            zero = fresh(self.taken, "%", op.results[0].name, "zero")
-            add_accumulator(self.editor.draft(op), self.syntax[op], zero)
         if op.name.endswith(("_strided_slice", "dpas", "dpas_mx", "alloca", "alloc")):
-            draft, text = self.editor.draft(op), self.editor.source.text
-            respell(draft, self.syntax[op], text, compiler.generic_forms)
+            respell(self.editor.draft(op), self.compiler.generic_forms)

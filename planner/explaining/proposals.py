@@ -18,7 +18,7 @@ from xeplan.planner.explaining.resizing import can_resize, resized, with_extent
 from xeplan.planner.formulate.encoding import Fact
 from xeplan.planner.formulate.naming import qualified
 from xeplan.planner.formulate.pins import Pin
-from xeplan.planner.mlir.edits import Editor
+from xeplan.planner.mlir.edits import apply, lines_before
 from xeplan.planner.mlir.program import source_of
 from xeplan.planner.pipeline import Attempt, Job, attempt
 from xeplan.planner.search.space import divisors
@@ -89,7 +89,7 @@ def _own_name(job: Job, pin: Pin) -> str:
     """A layout of the file is changed only in its own kernel."""
     if pin.origin == "request":
         return pin.name
-    return qualified(job.source.kernels, job.kernel, pin.name)
+    return qualified(job.source.kernels, job.original, pin.name)
 
 
 def _written(pin: Pin) -> str:
@@ -169,11 +169,9 @@ def _part(job: Job, conflict: list[Fact]) -> Iterator[Proposal]:
     for fact in conflict:
         # A barrier that some subgroups do not reach hangs the others.
         if fact.rule == "race.same_subgroup" and not control.at(fact.op).divergent:
-            editor = Editor(source, None)
             at = source.text.offset(fact.op.line, fact.op.column)
-            editor.loose.append(editor.lines_before(at, ["gpu.barrier"]))
-            message = f"put a `gpu.barrier` before line {fact.op.line}"
-            yield Proposal("barrier", message, {}, editor.render()[0])
+            text, _ = apply(source.text, [lines_before(source.text, at, ["gpu.barrier"])])
+            yield Proposal("barrier", f"put a `gpu.barrier` before line {fact.op.line}", {}, text)
 
 
 def _recount(job: Job, conflict: list[Fact]) -> Iterator[Proposal]:

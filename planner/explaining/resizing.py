@@ -8,8 +8,8 @@ from itertools import pairwise
 from xeplan.models.kernel import Op, Value, is_elementwise
 from xeplan.models.layout import Shape, dimensions
 from xeplan.planner.analysis.descriptors import descriptor_of
-from xeplan.planner.mlir.edits import Edit, Editor
-from xeplan.planner.mlir.program import source_of
+from xeplan.planner.mlir.edits import Edit, apply
+from xeplan.planner.mlir.syntax import syntax_of
 from xeplan.planner.pipeline import Job
 
 # Each element of their results stays what it is, whatever tile it lies in.
@@ -85,9 +85,8 @@ def _computes_the_same(op: Op, extent: int, size: int) -> bool:
 
 def resized(job: Job, extent: int, size: int) -> str:
     """The file with `extent` changed to `size` in the kernel's tiles."""
-    source = source_of(job.program)
-    editor, scope = Editor(source, None), source.sections[job.original].scope
-    statement = source.syntax[job.original.function].statement
+    syntax, edits = syntax_of(job.original.function), []
+    scope, statement = syntax.scope, syntax.statement
     leaves = [leaf for item in statement.items for leaf in item.leaves()]
     for name, group in pairwise(leaves):
         if name.text in ("vector", "!xegpu.tensor_desc") and group.kind == "<":
@@ -96,5 +95,5 @@ def resized(job: Job, extent: int, size: int) -> str:
             end = last.start if last else group.end - 1
             if extent in kind.shape:
                 shape = dimensions(with_extent(kind.shape, extent, size))
-                editor.loose.append(Edit(group.start + 1, end, f"{shape}x{kind.element}"))
-    return editor.render()[0]
+                edits.append(Edit(group.start + 1, end, f"{shape}x{kind.element}"))
+    return apply(syntax.text, edits)[0]

@@ -9,11 +9,12 @@ from xeplan.models.kernel import Kernel, is_named
 from xeplan.models.request import Request
 from xeplan.planner.formulate.pins import places_named, split_name
 from xeplan.planner.mlir.program import Program, require_kernel, source_of, symbols_of
+from xeplan.planner.transforms.strip import as_given
 
 
 def require_places(whole: Program, chosen: Program, request: Request) -> None:
     """Raises InputError for a pin on nothing. One may name a kernel that was not chosen."""
-    kernels = source_of(chosen, request.replan).kernels
+    kernels = [as_given(kernel, request.replan) for kernel in source_of(chosen).kernels]
     for name in (*request.pins, *request.unpin):
         if owner := split_name(name)[0]:
             require_kernel(whole, owner)

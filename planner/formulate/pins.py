@@ -93,7 +93,7 @@ def places_named(kernel: Kernel, name: str) -> list[Place]:
             for op in kernel.ops
             if op.line == int(at[1]) and int(at[2] or op.column) == op.column
         ]
-        ops = [op for op in ops if "inserted" not in op.attrs]
+        ops = [op for op in ops if not op.inserted]
         values = [value for op in ops for value in op.results]
     if role:
         attribute = f"{role}_layout" if role in ("input", "target") else f"layout_{role}"

@@ -43,11 +43,13 @@ def is_alias(token: Token) -> bool:
 
 
 class Scope:
-    """Reads types and attributes in one section of a file."""
+    """Reads types and attributes in one `// -----` section of a file, with its aliases."""
 
     def __init__(self, source: Text) -> None:
         self.source = source
         self.aliases: dict[str, list[Token]] = {}
+        # Where the first op starts. Only aliases defined before it are sure to be in scope.
+        self.start = 0
         self._defined: set[str] = set()
         self._types: dict[str | Token, Type] = {}
         self._values: dict[str | Token, Any] = {}
@@ -229,7 +231,7 @@ class Scope:
             raise self._error(items, "expected one stride or block size for each dimension")
         if min(fields.get("block") or (1,)) < 1:
             raise self._error(items, "a block size must be positive")
-        found = Type(**fields)
+        found = Type(**fields, written=self.source.of(items))
         if found.kind != "memref":
             self._check_tile(found, items)
         return found

@@ -12,7 +12,7 @@ from xeplan.planner.mlir.attributes import Scope
 from xeplan.planner.mlir.forms import FORMS, FUNCTION, GENERIC, STRUCTURED, Form
 from xeplan.planner.mlir.normalise import normalise
 from xeplan.planner.mlir.statements import Statement, statements, without_location
-from xeplan.planner.mlir.syntax import Syntax
+from xeplan.planner.mlir.syntax import Syntax, syntax_of
 from xeplan.planner.mlir.tokens import Token, integer, kinds, split
 from xeplan.planner.mlir.unknown import OPAQUE, unknown_fault, unknown_results
 from xeplan.planner.mlir.validate import fault_of, misplaced
@@ -26,8 +26,8 @@ Arguments = list[tuple[Token, Type]]
 class Decoder:
     """Decodes the functions of one section, and records the syntax of their ops."""
 
-    def __init__(self, scope: Scope, syntax: dict[Op, Syntax]) -> None:
-        self.scope, self.source, self.syntax = scope, scope.source, syntax
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.source = scope, scope.source
         # The values in scope, in the order of their definitions.
         self.names: dict[str, list[Value]] = {}
         self.unnamed = 0
@@ -66,8 +66,8 @@ class Decoder:
         op = Op(
             _IN_FUNC.get(statement.op, statement.op), *self.source.place(statement.start), parent
         )
-        self.syntax[op] = Syntax(statement)
-        return op, self.syntax[op]
+        op.syntax = syntax = Syntax(statement, self.scope, op)
+        return op, syntax
 
     def _block(self, region: Token, owner: Op, arguments: Arguments) -> Block:
         body, entry, declared = statements(self.source, region.items), region.start + 1, []
@@ -78,13 +78,13 @@ class Decoder:
             declared, entry = split(label.items[0].items), label.end
             arguments = self._arguments(declared, label.name)
         block, outer = Block(), len(self.names)
-        self.syntax[owner].entries.append(entry)
+        syntax_of(owner).entries.append(entry)
         for index, (token, kind) in enumerate(arguments):
             block.arguments.append(Value(token.text, kind, owner, index, block))
             self._define(token, block.arguments[-1:])
-        self._note_descriptors(self.syntax[owner], declared, block.arguments)
+        self._note_descriptors(syntax_of(owner), declared, block.arguments)
         parent = None if owner.name.endswith(".func") else owner
-        block.ops = [self._op(statement, parent) for statement in body]
+        block.ops = [self.op(statement, parent) for statement in body]
         if stray := misplaced(block, owner):
             raise self._fault(stray, f"`{stray.name}` cannot stand here, in `{owner.name}`")
         while len(self.names) > outer:
@@ -106,7 +106,7 @@ class Decoder:
                 self._agree(written[0], value, self.scope.type(_leading_type(written)))
                 syntax.descriptors.append((_leading_type(written), value))
 
-    def _op(self, statement: Statement, parent: Op | None) -> Op:
+    def op(self, statement: Statement, parent: Op | None) -> Op:
         if statement.name.kind == "^":
             raise self._error(
                 statement.name, "a kernel must use scf loops and branches, not blocks"
@@ -143,7 +143,7 @@ class Decoder:
             if read and read.end():
                 stray = items[read.end()]
                 raise self._error(stray, f"unexpected `{stray.text}` in `{op.name}`")
-            raise self._error(self.syntax[op].statement.name, f"cannot read this `{op.name}`")
+            raise self._error(syntax_of(op).statement.name, f"cannot read this `{op.name}`")
 
     def _custom(self, op: Op, syntax: Syntax, items: list[Token], form: Form) -> list[Type]:
         name, found = syntax.statement.name, re.search(r":(?!\[)", kinds(items))
@@ -289,7 +289,7 @@ class Decoder:
         return self.source.error(token.start, message)
 
     def _fault(self, op: Op, message: str) -> InputError:
-        return self.source.error(self.syntax[op].statement.start, message)
+        return self.source.error(syntax_of(op).statement.start, message)
 
 
 def _split_use(token: Token) -> tuple[str, int]:

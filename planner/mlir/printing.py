@@ -7,16 +7,30 @@ from dataclasses import dataclass
 from itertools import count
 
 from xeplan.models.errors import InputError
+from xeplan.models.kernel import Kernel
 from xeplan.models.layout import AnyLayout, Shape, dimensions
+from xeplan.models.types import Type
 from xeplan.planner.mlir.attributes import Scope
 from xeplan.planner.mlir.edits import Edit
-from xeplan.planner.mlir.reader import Section
+from xeplan.planner.mlir.syntax import syntax_of
 from xeplan.planner.mlir.tokens import Token, split
 
 
 def _stem(name: str) -> str:
     """A name that can take a suffix: `%12` and `%r#0` cannot."""
     return re.sub(r"^(?=\d)", "v", re.sub(r"\W", "_", name.lstrip("%#")))
+
+
+def names_in(kernel: Kernel) -> set[str]:
+    """The names of its values, those inside ops that we do not read included."""
+    syntax = syntax_of(kernel.function)
+    written = syntax.text.text[syntax.statement.start : syntax.statement.end]
+    return {*re.findall(r"%[\w$.-]+", written), *(v.name.split("#")[0] for v in kernel.values)}
+
+
+def type_text(kind: Type) -> str:
+    """A type as text. Unlike `str`, it keeps strides, memory spaces and other parameters."""
+    return str(kind) if kind.kind in ("scalar", "vector") else kind.written
 
 
 def fresh(taken: set[str], sigil: str, name: str, suffix: str) -> str:
@@ -29,15 +43,14 @@ def fresh(taken: set[str], sigil: str, name: str, suffix: str) -> str:
 class Aliases:
     """One section's names for layouts. Those that it already has are used again."""
 
-    def __init__(self, section: Section, taken: set[str]) -> None:
+    def __init__(self, scope: Scope, taken: set[str]) -> None:
         """`taken` is shared by a file's sections, as it may be compiled without splitting it."""
-        scope = section.scope
         self._taken, self.lines = taken, list[str]()
         self._names: dict[AnyLayout, str] = {}
         for name, tokens in scope.aliases.items():
             if (
                 tokens[0].text in ("#xegpu.layout", "#xegpu.slice")
-                and tokens[0].start < section.start
+                and tokens[0].start < scope.start
             ):
                 try:
                     self._names.setdefault(scope.layout(tokens), name)
@@ -68,7 +81,7 @@ def retyped(scope: Scope, tokens: list[Token], wanted: Descriptor, layout: str) 
     first, *parts = split(scope.resolve(tokens)[1].items)
     same_shape = wanted.shape == kind.shape
     texts = [scope.source.of(first) if same_shape else f"{dimensions(wanted.shape)}x{kind.element}"]
-    settings = [f"array_length = {wanted.array_length} : i64"] * (wanted.array_length > 1)
+    settings = [f"array_length = {wanted.array_length} : i64"] if wanted.array_length > 1 else []
     for part in parts:
         resolved = scope.resolve(part)
         if resolved[0].text in ("#xegpu.layout", "#xegpu.slice"):
@@ -80,5 +93,7 @@ def retyped(scope: Scope, tokens: list[Token], wanted: Descriptor, layout: str) 
             settings += [scope.source.of(e) for e in others if e and e[0].text != "array_length"]
     if wanted.array_length != kind.array_length and settings:
         texts.append(f"#xegpu.block_tdesc_attr<{', '.join(settings)}>")
-    text = f"!xegpu.tensor_desc<{', '.join(texts + [layout] * bool(wanted.layout))}>"
+    if wanted.layout:
+        texts.append(layout)
+    text = f"!xegpu.tensor_desc<{', '.join(texts)}>"
     return [Edit(tokens[0].start, tokens[-1].end, text)]

@@ -31,13 +31,9 @@ class Program:
             raise failure.error
         return list(self._source.kernels)
 
-    @cached_property
-    def _bare(self) -> Source:
-        return without_layouts(self._source)
 
-
-def source_of(program: Program, bare: bool = False) -> Source:
-    return program._bare if bare else program._source
+def source_of(program: Program) -> Source:
+    return program._source
 
 
 def symbols_of(program: Program) -> list[str]:

@@ -14,7 +14,6 @@ from xeplan.planner.mlir.attributes import Scope
 from xeplan.planner.mlir.decode import Decoder
 from xeplan.planner.mlir.launches import Launch, launches_in
 from xeplan.planner.mlir.statements import Statement, statements
-from xeplan.planner.mlir.syntax import Syntax
 from xeplan.planner.mlir.tokens import (
     Text,
     Token,
@@ -29,15 +28,6 @@ _XEGPU = ("xegpu.",)
 # The default of `#xevm.target`, which MLIR leaves out when it prints.
 _ELIDED_CHIP = "bmg"
 _MODULES = ("module", "builtin.module", "gpu.module")
-
-
-@dataclass(eq=False)
-class Section:
-    """One `// -----` part of a file. Aliases do not reach beyond it."""
-
-    scope: Scope
-    # Where the first op starts. Only aliases defined before it are sure to be in scope.
-    start: int
 
 
 class Failure(NamedTuple):
@@ -55,8 +45,7 @@ class Source:
     # For each function with a body, whether it is a kernel, and its `@module::@func`.
     functions: list[bool] = field(default_factory=list)
     symbols: list[str] = field(default_factory=list)
-    syntax: dict[Op, Syntax] = field(default_factory=dict)
-    sections: dict[Kernel, Section] = field(default_factory=dict)
+    sections: list[Scope] = field(default_factory=list)
     launches: dict[Kernel, list[Launch]] = field(default_factory=dict)
 
 
@@ -86,7 +75,8 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
             scope.aliases[statement.op] = statement.items[1:]
     if not ops:
         return
-    section, decoder = Section(scope, ops[0].start), Decoder(scope, source.syntax)
+    scope.start, decoder = ops[0].start, Decoder(scope)
+    source.sections.append(scope)
     for function, module, launches in list(_functions(scope, ops, None, [])):
         # Host code may carry stray layout attributes, so those count only inside a gpu.module.
         marks = (*_XEGPU, "layout_result_") if module else _XEGPU
@@ -108,7 +98,6 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
             source.failures.append(Failure(name, error, source.symbols[-1]))
             continue
         source.kernels.append(kernel)
-        source.sections[kernel] = section
         source.launches[kernel] = launched
 
 

@@ -6,6 +6,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from xeplan.models import limits
 from xeplan.models.errors import InputError
@@ -59,6 +60,12 @@ class Text:
         self.text, self.file = text, file
         first = int(text.startswith("\ufeff"))
         self._lines = [first, *(match.end() for match in re.finditer(r"\r\n?|\n", text))]
+
+    @cached_property
+    def newline(self) -> str:
+        """The first line end, which new lines copy."""
+        found = re.search(r"\r\n?|\n", self.text)
+        return found[0] if found else "\n"
 
     def place(self, offset: int) -> tuple[int, int]:
         line = max(bisect_right(self._lines, offset), 1)

@@ -17,7 +17,6 @@ from xeplan.planner.rules.base import Mode, Rule, Site
 
 if TYPE_CHECKING:
     from xeplan.planner.emit.spelled import Spelled
-    from xeplan.planner.mlir.reader import Source
 
 Limit = Callable[[Site, Rule], None]
 # Each limit, with the ops that it applies to.
@@ -85,13 +84,6 @@ class Target:
     def converts(self, compiler: Compiler) -> str:
         """What `convert_layout` can do there, for messages."""
         raise NotImplementedError
-
-    def prepare(self, source: Source) -> Source:
-        """The same kernels, with the ops that this compiler needs whatever the layouts.
-
-        Those have the attribute `inserted`. One source always gives the same object.
-        """
-        return source
 
     def notes(self, spelled: Spelled) -> list[Diagnostic]:
         """What the user should be told of a planned kernel."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from xeplan.models.compilers import Compiler
@@ -14,12 +13,9 @@ from xeplan.models.tiling import Tiling
 from xeplan.planner.analysis.llvm22_roles import REDUCTION, roles_of
 from xeplan.planner.emit.llvm22_notes import notes
 from xeplan.planner.emit.llvm22_spelling import annotate
-from xeplan.planner.mlir.reader import Source
 from xeplan.planner.rules.base import Mode
 from xeplan.planner.targets.base import Edge, Target
-from xeplan.planner.targets.llvm22_forms import note_shapes
 from xeplan.planner.targets.llvm22_limits import LIMITS, facts
-from xeplan.planner.transforms.llvm22_fences import with_fences
 
 if TYPE_CHECKING:
     from xeplan.planner.emit.spelled import Spelled
@@ -28,22 +24,12 @@ if TYPE_CHECKING:
 _STATISTIC, _INTO_REDUCTION, _FIXED = "statistic", "into a reduction", "fixed"
 
 
-@lru_cache(maxsize=8)
-def _prepared(source: Source) -> Source:
-    fenced = with_fences(source)
-    note_shapes(fenced)
-    return fenced
-
-
 class _Llvm22(Target):
     def converts(self, compiler: Compiler) -> str:
         return (
             "only inst_data can change, and not on a value that comes from a loop or branch "
             "or goes to store_matrix"
         )
-
-    def prepare(self, source: Source) -> Source:
-        return _prepared(source)
 
     def notes(self, spelled: Spelled) -> list[Diagnostic]:
         return notes(spelled)

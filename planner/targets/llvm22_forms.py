@@ -8,7 +8,6 @@ from xeplan.models.kernel import Kernel, Op
 from xeplan.planner.analysis.descriptors import descriptor_of
 from xeplan.planner.analysis.llvm22_propagation import Requests
 from xeplan.planner.analysis.llvm22_roles import REDUCTION, is_splat, roles_of, vectors
-from xeplan.planner.mlir.reader import Source
 from xeplan.planner.rules.base import Mode
 
 # The rule's name after `llvm22.`, and the sentence after "LLVM 22".
@@ -18,14 +17,6 @@ _ABSENT = (
     *("vector.create_mask", "scf.while"),
 )
 _ONLY_IN_SUBGROUPS = {"vector.bitcast": "", "vector.fma": "; write math.fma"}
-
-
-def note_shapes(source: Source) -> None:
-    """Mark the descriptors that are given their shape, which the reader does not keep."""
-    for op, syntax in source.syntax.items():
-        if op.name == "xegpu.create_nd_tdesc":
-            words = {*op.attrs, *(item.text for item in syntax.head)}
-            op.attrs["shaped"] = not words.isdisjoint(("shape", "const_shape"))
 
 
 def refusals(kernel: Kernel, mode: Mode) -> dict[Op, tuple[Refusal, ...]]:
@@ -140,7 +131,7 @@ def _memory(kernel: Kernel, op: Op) -> Iterator[Refusal]:
         yield "descriptor", "needs the descriptor of {op} straight from create_nd_tdesc"
     elif not op.attrs.get("offsets"):
         yield "descriptor", "needs the offsets on {op}, and none on create_nd_tdesc"
-    elif min(maker.operands[0].type.shape, default=1) < 0 and not maker.attrs.get("shaped"):
+    elif min(maker.operands[0].type.shape, default=1) < 0 and not maker.attrs["sizes"]:
         yield "descriptor", "needs `shape` and `strides` on the descriptor of a dynamic memref"
     elif not roles_of(kernel).statistics.isdisjoint(op.results):
         reason = "cannot broadcast the result of a 1-D {op}; load it as a tile of one row"

@@ -1,1 +1,1 @@
-"""From a kernel to a kernel that means the same. Every op keeps its place in the user's text."""
+"""From a kernel to one that computes the same, each op keeping its origin in the user's text."""

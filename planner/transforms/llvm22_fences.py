@@ -2,6 +2,10 @@
 
 Its passes look for a value's layout on the op that defines it. Loop results and values that
 enter a region have no such op, so a *fence* gives them one: it changes no bit, and does not fold.
+
+    %r = scf.for ...                      %r = scf.for ...
+    %t = vector.transpose %r, ...    =>   %r_held = math.copysign %r, %r : ...
+                                          %t = vector.transpose %r_held, ...
 """
 
 from __future__ import annotations
@@ -9,8 +13,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import takewhile
 
-from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_elementwise
-from xeplan.models.types import Type
+from xeplan.models.kernel import ANCHORS, Block, Kernel, Op, Value, is_elementwise
 from xeplan.planner.analysis.llvm22_propagation import Requests
 from xeplan.planner.analysis.llvm22_roles import (
     CONVERT,
@@ -21,10 +24,7 @@ from xeplan.planner.analysis.llvm22_roles import (
     spreads,
     vectors,
 )
-from xeplan.planner.mlir.edits import Editor
-from xeplan.planner.mlir.printing import fresh
-from xeplan.planner.mlir.reader import Source, read_source
-from xeplan.planner.transforms.llvm22_indices import draft_index_casts
+from xeplan.planner.transforms.rewriter import Cursor, Rewriter
 
 _FOLD_ON_EQUAL_OPERANDS = ("arith.max", "arith.min", "arith.andi", "arith.ori")
 _CANCELLING = ("arith.subi", "arith.xori", "arith.cmpi")
@@ -100,93 +100,71 @@ def _folded(op: Op) -> str:
     return f"would fold `{op.results[0].name}` into a constant without a layout"
 
 
-def _opaque(value: Value, taken: set[str]) -> list[tuple[str, str]]:
+def _opaque(cursor: Cursor, value: Value) -> Value:
     """A fence that holds for constants too: distribution leaves ops on scalars alone."""
     if not is_splat(value):
-        return _identity(value.name, value.name, value.type, taken)
+        return _identity(cursor, value, value)
     assert value.op
     element, literal = value.type.element, value.op.attrs["literal"]
-    scalar, spread = (fresh(taken, "%", value.name, suffix) for suffix in ("one", "spread"))
     typed = literal if literal in ("true", "false") else f"{literal} : {element}"
-    held = _identity(scalar, value.name, element, taken)
-    return [
-        (scalar, f"arith.constant {typed}"),
-        *held,
-        (spread, f"vector.broadcast {held[-1][0]} : {element} to {value.type}"),
-    ]
+    held = _identity(cursor, cursor.value(f"arith.constant {typed}", value, "one"), value)
+    return cursor.value(f"vector.broadcast {held} : {element} to {value.type}", value, "spread")
 
 
-def _identity(operand: str, stem: str, kind: Type | str, taken: set[str]) -> list[tuple[str, str]]:
-    """Names and ops, of which the last gives `operand` again."""
-    name = fresh(taken, "%", stem, "held")
-    if (kind if isinstance(kind, str) else kind.element).startswith(("f", "bf")):
-        return [(name, f"math.copysign {operand}, {operand} : {kind}")]
-    other, bound = (fresh(taken, "%", stem, suffix) for suffix in ("twice", "bound"))
-    return [
-        (other, f"arith.addi {operand}, {operand} : {kind}"),
-        (bound, f"arith.maxsi {operand}, {other} : {kind}"),
-        (name, f"arith.minsi {operand}, {bound} : {kind}"),
-    ]
+def _identity(cursor: Cursor, operand: Value, stem: Value) -> Value:
+    """Ops of which the last gives `operand` again."""
+    kind = operand.type
+    if kind.element.startswith(("f", "bf")):
+        return cursor.value(f"math.copysign {operand}, {operand} : {kind}", stem, "held")
+    twice = cursor.value(f"arith.addi {operand}, {operand} : {kind}", stem, "twice")
+    bound = cursor.value(f"arith.maxsi {operand}, {twice} : {kind}", stem, "bound")
+    return cursor.value(f"arith.minsi {operand}, {bound} : {kind}", stem, "held")
 
 
-def _draft_fences(editor: Editor, kernel: Kernel) -> dict[str, str]:
-    """The names of the new values; for the last of each fence, with its reason."""
-    statement = editor.source.syntax[kernel.function].statement
-    taken = {leaf.text for item in statement.items for leaf in item.leaves() if leaf.kind == "%"}
-    ops = (kernel.function, *kernel.ops)
-    block_of = {inner: block for op in ops for block in op.regions for inner in block.ops}
-    fences: dict[tuple[Value, object], str] = {}
-    reasons = draft_index_casts(editor, kernel, taken)
-    if reasons:  # the next round sees the new operands
-        return reasons
+def _tell(rewriter: Rewriter, op: Op, why: str, fence: Value) -> None:
+    rewriter.note(op, f"LLVM 22 {why}, so an exact copy, `{fence}`, is added")
 
-    def fence(op: Op, lines: list[tuple[str, str]], reason: str) -> str:
-        editor.draft(op).before += [f"{name} = {text}" for name, text in lines]
-        reasons.update(dict.fromkeys(dict(lines), "") | {lines[-1][0]: reason})
-        return lines[-1][0]
 
+def _with_constant_masks(kernel: Kernel) -> Kernel:
+    rewriter = Rewriter(kernel)
     for mask in (op for op in kernel.ops if op.name == "vector.constant_mask"):
         [value] = mask.results
         if "literal" in mask.attrs and kernel.uses(value):
             text = f"arith.constant dense<{mask.attrs['literal']}> : {value.type}"
-            held = fence(mask, [(fresh(taken, "%", value.name, "held"), text)], _folded(mask))
+            held = rewriter.before(mask).value(text, value, "held")
+            _tell(rewriter, mask, _folded(mask), held)
             for user, at in kernel.uses(value):
-                editor.draft(user).operands[at] = held
-    if reasons:  # the next round sees the new constants
-        return reasons
+                rewriter.set_operand(user, at, held)
+    return rewriter.finish()
+
+
+def _fenced_once(kernel: Kernel) -> Kernel:
+    rewriter = Rewriter(kernel)
+    fences: dict[tuple[Value, Block], Value] = {}
     for user in kernel.ops:
         if _folds(user):
             value = user.operands[-1]
             if is_splat(value) or not value.op or "splat" not in value.op.attrs:
-                held = fence(user, _opaque(value, taken), _folded(user))
-                editor.draft(user).operands[len(user.operands) - 1] = held
+                held = _opaque(rewriter.before(user), value)
+                _tell(rewriter, user, _folded(user), held)
+                rewriter.set_operand(user, len(user.operands) - 1, held)
                 continue
         for at, value in enumerate(user.operands):
-            for op, reason in _needs(kernel, user, value) if value.type.is_vector else ():
+            for op, why in _needs(kernel, user, value) if value.type.is_vector else ():
+                block_of = rewriter.names.block_of
                 if (value, block_of[op]) not in fences:
                     # Start from the nearest fence above, or CSE would merge the two.
-                    above = (fences.get((value, block_of.get(outer))) for outer in op.ancestors())
-                    nearest = next(filter(None, above), value.name)
-                    lines = _identity(nearest, value.name, value.type, taken)
-                    fences[value, block_of[op]] = fence(op, lines, reason)
-                editor.draft(user).operands[at] = fences[value, block_of[op]]
-    return reasons
+                    above = (fences.get((value, block_of[outer])) for outer in op.ancestors())
+                    held = _identity(rewriter.before(op), next(filter(None, above), value), value)
+                    fences[value, block_of[op]] = held
+                    _tell(rewriter, op, why, held)
+                rewriter.set_operand(user, at, fences[value, block_of[op]])
+    return rewriter.finish()
 
 
-def with_fences(source: Source) -> Source:
-    """The same kernels, fenced. Ops keep the input's lines, and a fence takes the next op's."""
-    editor = Editor(source, None)
-    added = [_draft_fences(editor, kernel) for kernel in source.kernels]
-    if not any(added):
-        return source
-    fenced = read_source(editor.render()[0], source.text.file, functions=source.functions)
-    for old, new, reasons in zip(source.kernels, fenced.kernels, added, strict=True):
-        originals = [old.function, *old.ops][::-1]
-        for op in (new.function, *new.ops):
-            op.line, op.column = originals[-1].line, originals[-1].column
-            reason = reasons.get(op.results[0].name) if op.results else None
-            reason = originals.pop().attrs.get("inserted") if reason is None else reason
-            if reason is not None:
-                op.attrs["inserted"] = reason
+def with_fences(kernel: Kernel) -> Kernel:
+    kernel = _with_constant_masks(kernel)
     # A fence that two users share may itself need one.
-    return with_fences(fenced)
+    while (fenced := _fenced_once(kernel)) is not kernel:
+        kernel = fenced
+    return kernel

@@ -1,6 +1,9 @@
 """Carry an `index` through a loop or branch as an i64.
 
 LLVM 22's conversion to XeVM retypes such a value itself, and leaves unrealized casts behind.
+
+    %r = scf.for ... iter_args(%i = %a) -> (index)    =>    %a_i64 = arith.index_cast %a : ...
+                                                            %r = scf.for ... -> (i64)
 """
 
 from __future__ import annotations
@@ -8,15 +11,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from xeplan.models.kernel import Kernel, Op, Value
+from xeplan.models.types import Type
 from xeplan.planner.analysis.control import carried
-from xeplan.planner.mlir.edits import Edit, Editor
-from xeplan.planner.mlir.printing import fresh
-from xeplan.planner.mlir.syntax import Syntax
+from xeplan.planner.mlir.edits import Edit
+from xeplan.planner.mlir.syntax import Syntax, syntax_of
 from xeplan.planner.mlir.tokens import Token, kinds, split
+from xeplan.planner.transforms.rewriter import Rewriter
+
+_I64 = Type("scalar", "i64")
 
 
-def draft_index_casts(editor: Editor, kernel: Kernel, taken: set[str]) -> dict[str, str]:
-    """The names of the new values; for one of each carried index, with its reason."""
+def with_index_casts(kernel: Kernel) -> Kernel:
+    rewriter = Rewriter(kernel)
     groups = [
         (op, feeds, names)
         for op in kernel.ops
@@ -24,32 +30,27 @@ def draft_index_casts(editor: Editor, kernel: Kernel, taken: set[str]) -> dict[s
         for feeds, names in carried(op)
         if str(names[0].type) == "index"
     ]
-    reasons: dict[str, str] = {}
-    renamed: dict[Value, str] = {}
+    indices: dict[Value, Value] = {}
     for op, _, names in groups:
+        for value in names:
+            rewriter.retype(value, _I64)
         for value in filter(kernel.uses, names):
-            renamed[value] = fresh(taken, "%", value.name, "index")
-            reasons[renamed[value]] = ""
-            draft = editor.draft(op)
-            lines = draft.entering.setdefault(0, []) if value.block else draft.after
-            lines.append(f"{renamed[value]} = arith.index_cast {value.name} : i64 to index")
+            text = f"arith.index_cast {value} : i64 to index"
+            indices[value] = rewriter.after_definition(value, op).value(text, value, "index")
             for user, at in kernel.uses(value):
-                editor.draft(user).operands[at] = renamed[value]
+                rewriter.set_operand(user, at, indices[value])
     for op, feeds, names in groups:
         for user, at in feeds:
-            given = user.operands[at]
-            name = fresh(taken, "%", given.name, "i64")
-            reasons[name] = ""
-            cast = f"{name} = arith.index_cast {renamed.get(given, given.name)} : index to i64"
-            editor.draft(user).before.append(cast)
-            editor.draft(user).operands[at] = name
-            syntax = editor.source.syntax[user]
+            given, syntax = user.operands[at], syntax_of(user)
+            text = f"arith.index_cast {indices.get(given, given)} : index to i64"
+            wide = rewriter.before(user).value(text, given, "i64")
+            rewriter.set_operand(user, at, wide)
             if user is not op or syntax.statement.generic:
-                editor.draft(user).edits.append(_widened(syntax.types[at]))
-        reasons[name] = f"cannot carry `{names[0].name}` through `{op.name}` as an index"
-        types = _declared_types(op, editor.source.syntax[op], names[-1].index)
-        editor.draft(op).edits += map(_widened, types)
-    return reasons
+                rewriter.edit(user, _widened(syntax.types[at]))
+        rewriter.edit(op, *map(_widened, _declared_types(op, syntax_of(op), names[-1].index)))
+        why = f"cannot carry `{names[0]}` through `{op.name}` as an index"
+        rewriter.note(user, f"LLVM 22 {why}, so an exact copy, `{wide}`, is added")
+    return rewriter.finish()
 
 
 def _declared_types(op: Op, syntax: Syntax, result: int) -> Iterator[list[Token]]:

@@ -70,7 +70,7 @@ def judge_file(text, replan, simulate=False):
 def _simulated(section, verdict) -> Verdict:
     """The reference is the file without layouts, where LLVM 22 parses it and the simulator can."""
     report = plan(verdict.text, llvm="22", long_vectors=True).report.kernels[0]
-    bare = source_of(parse(section), bare=True).text.text
+    bare = section
     try:
         share = mismatch(bare, verdict.text, report.level, report.subgroups)
     except (NotLowered, NotImplementedError, ValueError, IndexError) as reason:

@@ -26,14 +26,14 @@ def load(name, buffer, tile, layout=""):
     element = tile.rpartition("x")[2]
     return f"""
         %{name}_tile = xegpu.create_nd_tdesc %{buffer} : memref<512x512x{element}> -> !xegpu.tensor_desc<{tile}>
-        %{name} = xegpu.load_nd %{name}_tile[0, 0] {layout} : !xegpu.tensor_desc<{tile}> -> vector<{tile}>"""
+        %{name} = xegpu.load_nd %{name}_tile[0, 0] {layout} : !xegpu.tensor_desc<{tile}> -> vector<{tile}>"""  # noqa: E501
 
 
 def store(value, buffer, tile, layout=""):
     element = tile.rpartition("x")[2]
     return f"""
         %{buffer}_out = xegpu.create_nd_tdesc %{buffer} : memref<512x512x{element}> -> !xegpu.tensor_desc<{tile}>
-        xegpu.store_nd %{value}, %{buffer}_out[0, 0] {layout} : vector<{tile}>, !xegpu.tensor_desc<{tile}>"""
+        xegpu.store_nd %{value}, %{buffer}_out[0, 0] {layout} : vector<{tile}>, !xegpu.tensor_desc<{tile}>"""  # noqa: E501
 
 
 def buffers(**elements):
@@ -94,7 +94,7 @@ GATHER = kernel(
     """%at = vector.step : vector<512xindex>
     %all = arith.constant dense<true> : vector<512xi1>
     %x = xegpu.load %X[%at], %all : memref<4096xf32>, vector<512xindex>, vector<512xi1> -> vector<512xf32>
-    xegpu.store %x, %Y[%at], %all : vector<512xf32>, memref<4096xf32>, vector<512xindex>, vector<512xi1>""",
+    xegpu.store %x, %Y[%at], %all : vector<512xf32>, memref<4096xf32>, vector<512xindex>, vector<512xi1>""",  # noqa: E501
 )
 REGRIDDED = negate("64x64xf32", first=grid(8, 1), second=grid(2, 4))
 

@@ -1,0 +1,15 @@
+"""The transforms that a kernel needs whatever its layouts, in the order in which they run."""
+
+from xeplan.models.kernel import Kernel
+from xeplan.models.request import Setting
+from xeplan.planner.transforms.accumulator import with_accumulators
+from xeplan.planner.transforms.llvm22_fences import with_fences
+from xeplan.planner.transforms.llvm22_indices import with_index_casts
+
+
+def prepare(kernel: Kernel, setting: Setting) -> Kernel:
+    if setting.compiler.needs_accumulator:
+        kernel = with_accumulators(kernel)
+    if setting.compiler.warp_distribution:
+        kernel = with_fences(with_index_casts(kernel))
+    return kernel

@@ -25,7 +25,8 @@ def names_in(kernel: Kernel) -> set[str]:
     """The names of its values, those inside ops that we do not read included."""
     syntax = syntax_of(kernel.function)
     written = syntax.text.text[syntax.statement.start : syntax.statement.end]
-    return {*re.findall(r"%[\w$.-]+", written), *(v.name.split("#")[0] for v in kernel.values)}
+    read, now = ({v.name.partition("#")[0] for v in k.values} for k in (kernel.as_read, kernel))
+    return set(re.findall(r"%[\w$.-]+", written)) - read | now
 
 
 def type_text(kind: Type) -> str:

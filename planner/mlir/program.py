@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import compress
 from typing import BinaryIO
 
@@ -12,7 +11,6 @@ from xeplan.models import limits
 from xeplan.models.errors import InputError
 from xeplan.models.kernel import Kernel, is_named
 from xeplan.planner.mlir.reader import Source, read_source
-from xeplan.planner.transforms.strip import without_layouts
 
 _BYTECODE = b"ML\xefR"
 

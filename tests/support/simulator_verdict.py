@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from tests.support.lowering import lower
 from tests.support.simulator import mismatch
 from xeplan.models.errors import InputError
-from xeplan.planner import parse, plan
-from xeplan.planner.mlir.program import source_of
+from xeplan.planner import plan
 from xeplan.planner.toolchain.verify import NotLowered
 
 EXACT = ("block_load", "block_store", "prefetch", "mma")

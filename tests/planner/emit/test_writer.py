@@ -10,7 +10,7 @@ from tests.support.extremes import DESC, LOAD, MEMORY, STORE, TILE, kernel
 from tests.support.respelling import complaint, for_llvm22, reprinted
 from xeplan.planner import plan
 
-TARGETS = ["main", "22"]
+TARGETS = ["24", "22"]
 HINT = "l1_hint = #xegpu.cache_hint<cached>"
 PIN = "#xegpu.layout<sg_layout = [4, 1], sg_data = [8, 32]>"
 
@@ -19,7 +19,7 @@ def planned(text, llvm, **options):
     """The output, which LLVM 22 must verify and planning again must leave alone."""
     result = plan(text, llvm=llvm, **options)
     assert result.text, result.summary
-    if llvm == "22" or "array_length" not in result.text:  # main stacks arrays another way
+    if llvm == "22" or "array_length" not in result.text:  # 24 stacks arrays another way
         assert not complaint(result.text if llvm == "22" else for_llvm22(result.text))
     assert plan(result.text, llvm=llvm).text == result.text
     return result.text
@@ -31,13 +31,14 @@ def undone(text):
     for new, old in reversed(re.findall(r"(%\S+) = xegpu.convert_layout (%\S+)", text)):
         text = re.sub(rf"(?m)^ *{new} = .*\n", "", text)
         text = re.sub(rf"{new}\b", old, text)
+    text = re.sub(r'"(xegpu.dpas)"\((.*?)\)(.*): \((.*)\) ->', r"\1 \2\3: \4 ->", text)
     text = re.sub(r"(, )?layout\w* = #\w+|, #\w+(?=>)", "", text)
     return re.sub(r" <\{\}>| (attributes )?\{\}", "", text)
 
 
 @pytest.mark.parametrize("llvm", TARGETS)
 @pytest.mark.parametrize(
-    "family", ["gemm_i8", "softmax", "branch", "transpose", "gather_scatter", "running_sum"]
+    "family", ["gemm", "softmax", "branch", "transpose", "gather_scatter", "running_sum"]
 )
 def test_only_layouts_are_added(family, llvm):
     text = "// RUN: a \\\n// RUN: | b\n" + generate(family, 0).text.replace("\n", "  // note\n")
@@ -51,7 +52,7 @@ def test_only_layouts_are_added(family, llvm):
 @pytest.mark.parametrize("name", ["WG/simple_gemm", "WG/softmax_intra_sg_cross_lane"])
 def test_host_code_and_comments_of_other_authors_stay(name):
     text = (needs.shared() / "corpus" / "imex" / f"{name}.mlir").read_text()
-    out = planned(text, "main", replan=True)
+    out = planned(text, "24", replan=True)
     untouched = [line for line in text.splitlines() if not re.search("xegpu|layout|vector", line)]
     remaining = iter(re.sub(r"(%\w+)_(tiles|lanes|moved)\d*\b", r"\1", out).splitlines())
     assert all(line in remaining for line in untouched)
@@ -59,15 +60,15 @@ def test_host_code_and_comments_of_other_authors_stay(name):
     assert plan(out, replan=True).text == out
 
 
-def test_hints_and_pins_move_into_properties_for_main():
+def test_hints_and_pins_move_into_properties_for_24():
     text = kernel().replace("%t[0, 0]", f"%t[0, 0] {{{HINT}, // why\n layout = {PIN}, mine}}")
-    out = planned(text, "main")
+    out = planned(text, "24")
     assert re.search(rf"%t\[0, 0\] <\{{{HINT}, layout = #\w+\}}> \{{ // why\n *mine\}}", out)
 
 
 def test_aliases_join_those_of_the_file_and_are_unique_across_sections():
     text = f"#mine = {PIN} // kept\n\n// About k.\n{kernel()}// -----\n{kernel(name='other')}"
-    out = planned(text, "main")
+    out = planned(text, "24")
     assert re.match(r"#mine = .* // kept\n(#v_layout.*\n)+\n// About k.\ngpu.module", out)
     assert not complaint(out.replace("// -----", ""))
 
@@ -85,12 +86,12 @@ def product(attributes=""):
 def test_dpas_layouts_are_in_order(attributes, llvm):
     out = planned(product(attributes), llvm)
     assert re.findall(r"layout_(a|b|cd) =", out) == ["a", "b", "cd"]
-    assert bool(re.search(r"xegpu.dpas [^{]*<\{", out)) == (llvm == "main")
+    assert bool(re.search(r"xegpu.dpas[^{]*<\{", out)) == (llvm == "24")
 
 
 @pytest.mark.parametrize("flags", [[], ["--mlir-print-op-generic"]])
-def test_main_gets_a_zero_accumulator(flags):
-    out = reprinted(for_llvm22(planned(reprinted(product(), *flags), "main")))
+def test_24_gets_a_zero_accumulator(flags):
+    out = reprinted(for_llvm22(planned(reprinted(product(), *flags), "24")))
     accumulator = re.search(r"xegpu.dpas %\w+, %\w+, (%\w+)", out)[1]
     assert f"{accumulator} = arith.constant dense<0.000000e+00> : {TILE}" in out
 

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from xeplan.models import limits
 from xeplan.models.base import Frozen
-from xeplan.models.chips import Chip
+from xeplan.models.chips import CHIPS, Chip
 from xeplan.models.compilers import COMPILERS, DEFAULT_LLVM, Compiler, Llvm
 
 Level = Literal["workgroup", "subgroup"]
@@ -57,34 +57,57 @@ class Weights(Frozen):
 
 
 class Request(Frozen):
-    """Everything that can be asked of the planner. What is left as None is read from the kernel."""
+    """Everything that can be asked of the planner. What is left as None is read from the kernel.
 
-    llvm: Annotated[Llvm, BeforeValidator(str)] = DEFAULT_LLVM
-    # LLVM 22 only: the SPIR-V back end is patched to take more than 16 elements per lane.
-    long_vectors: bool = False
-    # LLVM main only: the compiler lowers every conversion that the donor scheme solves.
-    donor_scheme: bool = False
-    chip: str | Chip | None = None
-    subgroups: Annotated[int, Field(ge=1, le=limits.SUBGROUPS, strict=True)] | None = None
-    level: Level | None = None
-    # By default 256, or 128 where the chip cannot run that many subgroups with 256.
-    grf: Literal[128, 256, 512] | None = None
-    # How often a loop whose bounds are not constants is taken to run.
-    trip_count: Annotated[int, Field(ge=1, le=limits.EXECUTIONS, strict=True)] = 16
-    slm_bytes: Annotated[int, Field(ge=0, le=2**31, strict=True)] | None = None
-    # Only these kernels, each as `@module::@func` or `@func`. The others are left as they are.
-    kernel: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
-    # From `%value`, `%value.a` or `line:12` to a layout, of which any field may be left out.
-    pins: dict[str, str] = Field(default_factory=dict)
-    # Places, named as in `pins`, whose layouts in the file are not to be kept.
-    unpin: tuple[str, ...] = ()
-    forbid: frozenset[Move] = frozenset()
-    replan: bool = False
-    # Off, the plan adds only layouts and barriers, and no op changes its kind.
-    rewrite: bool = True
-    # Seconds for each kernel.
-    time_limit: Annotated[float, Field(gt=0, le=10**6)] = 60
-    weights: Weights = Weights()
+    Each field is also a flag of the command line, whose help is the field's description.
+    """
+
+    llvm: Annotated[Llvm, BeforeValidator(str)] = Field(
+        default=DEFAULT_LLVM, description="the compiler to plan for"
+    )
+    long_vectors: bool = Field(
+        default=False, description="LLVM 22 is patched to take more than 16 elements per lane"
+    )
+    donor_scheme: bool = Field(
+        default=False, description="LLVM is patched to lower all that the donor scheme solves"
+    )
+    chip: str | Chip | None = Field(
+        default=None, description=f"{', '.join(CHIPS)} or a chip file; else the kernel's"
+    )
+    subgroups: Annotated[int, Field(ge=1, le=limits.SUBGROUPS, strict=True)] | None = Field(
+        default=None, description="subgroups in a workgroup; else the kernel's"
+    )
+    level: Level | None = Field(default=None, description="whose tiles the kernel works on")
+    grf: Literal[128, 256, 512] | None = Field(
+        default=None, description="registers; else 256 where the subgroups fit, and otherwise 128"
+    )
+    trip_count: Annotated[int, Field(ge=1, le=limits.EXECUTIONS, strict=True)] = Field(
+        default=16, description="how often a loop with dynamic bounds is taken to run"
+    )
+    slm_bytes: Annotated[int, Field(ge=0, le=2**31, strict=True)] | None = Field(
+        default=None, description="the SLM budget; else the chip's"
+    )
+    kernel: Annotated[tuple[str, ...], BeforeValidator(_listed)] = Field(
+        default=(), description="work only on this @module::@func, and leave the others as they are"
+    )
+    pins: dict[str, str] = Field(
+        default_factory=dict,
+        description="keep these fields at %value, %dpas.a, line:12 or @module::@func::%value",
+    )
+    unpin: tuple[str, ...] = Field(
+        default=(), description="drop the file's layout at this name, written as for a pin"
+    )
+    forbid: frozenset[Move] = Field(
+        default=frozenset(), description="conversions that a plan may not use"
+    )
+    replan: bool = Field(default=False, description="drop all of the file's layouts")
+    rewrite: bool = Field(
+        default=True, description="without rewriting, a plan adds only layouts and barriers"
+    )
+    time_limit: Annotated[float, Field(gt=0, le=10**6)] = Field(
+        default=60, description="seconds for each kernel"
+    )
+    weights: Weights = Field(default=Weights(), description="weights for the cost model")
 
     @property
     def compiler(self) -> Compiler:

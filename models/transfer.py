@@ -31,7 +31,7 @@ class Lowering(Frozen):
     lowers: Literal["one op", "chain", "no"]
     # The compiler, as messages call it.
     compiler: str = ""
-    # Why one `convert_layout`, spelled as given, does not lower.
+    # Why one `convert_layout`, written as given, does not lower.
     reason: str | None = None
     # Why the one op, or else the chain, may compute the wrong answer.
     suspect: str | None = None

@@ -9,7 +9,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from xeplan.models.errors import InputError
 from xeplan.models.report import KernelReport, Report, Result, Status
@@ -25,6 +25,13 @@ _GRACE_SECONDS = 30
 _SLOWEST_BYTES_PER_SECOND = 10_000
 
 
+@runtime_checkable
+class HasExecutor(Protocol):
+    """A Dask `Client`. Its own futures are not those of `concurrent.futures`."""
+
+    def get_executor(self) -> Executor: ...
+
+
 @dataclass(frozen=True)
 class Task:
     """One file. It carries the text, as a worker on another machine cannot open the path."""
@@ -38,7 +45,7 @@ class Task:
         except Exception as error:
             return failure(self.name, error)
 
-    def patience(self, request: Request) -> float:
+    def time_limit(self, request: Request) -> float:
         """Seconds after which a worker counts as hung."""
         kernels = max(self.text.count("gpu.func") + self.text.count("func.func"), 1)
         reading = len(self.text) / _SLOWEST_BYTES_PER_SECOND
@@ -70,7 +77,7 @@ def task_of(source: Input) -> Task | Result:
     if isinstance(source, Program):
         return Task(source.name, source.text)
     if isinstance(source, str):
-        if source.endswith(".mlir") and "\n" not in source:
+        if source.lower().endswith(".mlir") and "\n" not in source:
             message = f"a string is taken as MLIR text; for a file, pass Path({source!r})"
             return failure("<text>", InputError(message))
         return Task("<text>", source)
@@ -106,7 +113,7 @@ def run_tasks(
     def submit(task: Task) -> Future[Result]:
         if not executor:
             call = partial(task.run, action, request)
-            return workers.submit(call, task.patience(request) + extra_seconds)
+            return workers.submit(call, task.time_limit(request) + extra_seconds)
         return executor.submit(Task.run, task, action, request)
 
     try:
@@ -146,7 +153,7 @@ def plan_many(
     sources: Iterable[Input],
     request: Request | None = None,
     *,
-    executor: Executor | None = None,
+    executor: Executor | HasExecutor | None = None,
     jobs: int | None = None,
     on_result: Callable[[int, Result], object] | None = None,
     **options: Any,
@@ -161,6 +168,10 @@ def plan_many(
         raise InputError("`sources` must be a list of sources; for a single one, call `plan`")
     if jobs is not None and (executor or jobs < 1):
         raise InputError("`jobs` must be at least 1, and cannot be given with an `executor`")
+    if isinstance(executor, HasExecutor):
+        executor = executor.get_executor()
+    if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+        raise InputError("`executor` must be a `concurrent.futures.Executor` or a Dask `Client`")
     request = request_with(request, options)
     tasks = [task_of(source) for source in sources]
     return run_tasks(tasks, plan, request, executor=executor, jobs=jobs, on_result=on_result)

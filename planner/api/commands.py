@@ -48,7 +48,7 @@ def request_with(request: Request | None, options: dict[str, Any]) -> Request:
 def program_of(source: Input) -> Program:
     if isinstance(source, Program):
         return source
-    if isinstance(source, str) and source.endswith(".mlir") and "\n" not in source:
+    if isinstance(source, str) and source.lower().endswith(".mlir") and "\n" not in source:
         raise InputError(f"a string is taken as MLIR text; for a file, pass read({source!r})")
     return parse(source) if isinstance(source, str) else read(source)
 

@@ -18,9 +18,11 @@ from xeplan.models.request import Request, Weights
 from xeplan.planner.mlir.attributes import parse_layout
 
 _Model = TypeVar("_Model", bound=BaseModel)
-# The way to a value: table names, keys and positions in lists.
+# The path of a value: table names, keys and positions in lists.
 _Key = tuple[str | int, ...]
 _POSITION = re.compile(r" \(at line (\d+), column (\d+)\)$")
+# Finding the line of a key takes quadratic time, so further down its path alone says where it is.
+_SEARCHED_LINES, _SEARCHED_CHARACTERS = 400, 20_000
 _ALIAS = re.compile(r"#(?!xegpu\.)")
 
 
@@ -53,30 +55,28 @@ class _Document:
             raise InputError(message, self.name, *place) from None
 
     def error(self, key: _Key, message: str) -> InputError:
-        """At the key, or at the nearest table that holds it: tomllib keeps no positions."""
-        code = re.sub(r"(?m)^[ \t]*#.*", lambda comment: " " * len(comment[0]), self.text)
-        at, name = 0, ""
-        for part in key:
-            if isinstance(part, str):
-                name = re.escape(part)
-                pattern, skip = rf"""(?<![\w%-])["']?{name}["']?[ \t]*[=.\]]""", 0
-            else:
-                pattern, skip = rf"(?<![\w-]){name}[ \t]*\]\]", part
-            found = list(re.compile(pattern).finditer(code, at))
-            at = found[skip].start() if skip < len(found) else at
-        line, column = code.count("\n", 0, at) + 1, at - code.rfind("\n", 0, at)
-        return InputError(message, self.name, line, column)
+        """At the statement that adds the key, or else the nearest table that holds it."""
+        # tomllib keeps no positions, so it is given a line more at a time.
+        lines = self.text[:_SEARCHED_CHARACTERS].split("\n")[:_SEARCHED_LINES]
+        line, start, deepest = 1, 1, 0
+        for end in range(1, len(lines) + 1):
+            try:
+                depth = _depth(tomllib.loads("\n".join(lines[:end])), key)
+            except tomllib.TOMLDecodeError:  # within a value of several lines
+                continue
+            if depth > deepest:
+                line, deepest = start, depth
+            start = end + 1
+        return InputError(message, self.name, line)
 
     def validated(self, model: type[_Model], table: object, under: _Key = ()) -> _Model:
         try:
             return model.model_validate(table)
         except ValidationError as error:
             key = (*under, *error.errors()[0]["loc"])
-            message = (
-                first_fault(error)
-                if key != under or not under
-                else f"`{under[0]}`: must be a table"
-            )
+            message = first_fault(error)
+            if under and key == under:
+                message = f"`{under[0]}`: must be a table"
             raise self.error(key, message) from None
 
     def chip(self, table: dict[str, Any], under: _Key = ()) -> Chip:
@@ -87,6 +87,16 @@ class _Document:
         if isinstance(table.get("surface"), dict):
             table["surface"] = inherited.get("surface", {}) | table["surface"]
         return self.validated(Chip, inherited | table, under)
+
+
+def _depth(value: Any, key: _Key) -> int:
+    """How many steps of the path can be taken."""
+    for depth, step in enumerate(key):
+        try:
+            value = value[step]
+        except (LookupError, TypeError):
+            return depth
+    return len(key)
 
 
 def load_request(path: str | os.PathLike[str]) -> Request:

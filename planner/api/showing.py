@@ -13,7 +13,7 @@ from xeplan.models.report import KernelReport
 from xeplan.models.request import Request
 from xeplan.planner.api import commands
 from xeplan.planner.mlir.program import Program
-from xeplan.planner.mlir.shorthand import typed_layout, typed_vector
+from xeplan.planner.mlir.shorthand import layout_from, vector_from
 from xeplan.planner.report.differences import short
 from xeplan.planner.report.grid import grids
 from xeplan.planner.report.shown import (
@@ -51,8 +51,8 @@ def layout_lines(
     type: str, layout: str, subgroups: int | None, by: Grid | None, width: int
 ) -> list[Text]:
     """A typed layout. With more `subgroups` than its grid has, the rest hold replicas."""
-    vector = typed_vector(type)
-    typed = typed_layout(layout, vector.shape)
+    vector = vector_from(type)
+    typed = layout_from(layout, vector.shape)
     needed = typed.owners("sg")
     if needed > (subgroups or needed):
         raise InputError(f"the layout needs {needed} subgroups, but there are {subgroups}")

@@ -1,7 +1,9 @@
 """Worker processes that fail one at a time.
 
-`ProcessPoolExecutor` loses every pending task when one worker dies, and cannot end a task that
-hangs. Here each thread of a pool owns one process, and replaces it when it is lost.
+Each thread of a pool owns one process, and replaces it when it is lost. No library does this:
+`ProcessPoolExecutor` and loky lose every running task when one worker dies, and cannot end one
+that hangs. pebble can, but it either forks a caller that may have threads in Z3, or imports the
+caller's script again, which fails without a `__main__` guard.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """The command line.
 
 A command is a module with `HELP`, `add_arguments` and `run`. Each imports the planner only once
-it runs, so that `xeplan --help` is quick.
+it runs, so that `--help` is quick.
 """
 
 from __future__ import annotations

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Container
 from typing import TYPE_CHECKING
 
+from xeplan.models.errors import InputError
 from xeplan.planner.cli import options
 from xeplan.planner.cli.files import echo, program_from, write_atomically
 
@@ -45,15 +46,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from xeplan.models.errors import InputError
     from xeplan.planner.api import commands
-    from xeplan.planner.cli.output import print_answer
-    from xeplan.planner.cli.paths import refuse_overwrites
+    from xeplan.planner.cli.output import print_answer, with_warning
+    from xeplan.planner.cli.paths import refuse_overwrites, stale_output
 
     if args.sweep and (args.top or args.at or args.differ):
         raise InputError("`--sweep` cannot be combined with `--top`, `--at` or `--differ`")
     request = options.request_from(args)
-    pick = args.pick or int(bool(args.output))
+    pick = args.pick or (1 if args.output else 0)
     result = commands.explore(
         program_from(args.file),
         request,
@@ -69,12 +69,14 @@ def run(args: Namespace) -> int:
         raise InputError(f"`--pick {pick}`: the last plan found is number {len(texts)}")
     written = list(zip(_names(args, result), texts, strict=True)) if texts and args.out_dir else []
     picked = [(args.output or "-", texts[pick - 1])] if texts and pick else []
-    places = [*((None, path) for path, _ in written), *((args.file, path) for path, _ in picked)]
-    refuse_overwrites(args, [args.file], places)
+    targets = [*((None, path) for path, _ in written), *((args.file, path) for path, _ in picked)]
+    refuse_overwrites(args, [args.file], targets)
     for path, text in written:
         write_atomically(path, text, make_folders=True)
     for path, text in picked:
         write_atomically(path, text)
+    if args.output and not picked:
+        result = with_warning(result, stale_output(args.file, args.output))
     if written and not args.quiet:
         _remark(result, range(1, len(texts) + 1))
     elif picked and not args.quiet:
@@ -99,9 +101,8 @@ def _remark(result: Result, numbers: Container[int]) -> None:
 def _names(args: Namespace, result: Result) -> list[str]:
     """NAME.N.mlir, or NAME.K.N.mlir for plan N of the Kth kernel where there are several."""
     stem = "stdin" if args.file == "-" else os.path.splitext(os.path.basename(args.file))[0]
-    kernels = result.report.kernels
-    return [
-        os.path.join(args.out_dir, f"{stem}{f'.{k}' * (len(kernels) > 1)}.{n}.mlir")
-        for k, kernel in enumerate(kernels, 1)
-        for n in range(1, len(kernel.alternatives) + 1)
-    ]
+    kernels, names = result.report.kernels, []
+    for k, kernel in enumerate(kernels, 1):
+        lead = f"{stem}.{k}" if len(kernels) > 1 else stem
+        names += [f"{lead}.{n}.mlir" for n in range(1, len(kernel.alternatives) + 1)]
+    return [os.path.join(args.out_dir, name) for name in names]

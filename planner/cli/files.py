@@ -9,6 +9,8 @@ import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from xeplan.models.errors import InputError
+
 if TYPE_CHECKING:
     from xeplan.models.report import Result
     from xeplan.planner.api.batch import Task
@@ -21,7 +23,6 @@ _STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 
 def _standard_input() -> str:
-    from xeplan.models.errors import InputError
     from xeplan.planner.mlir.program import text_from
 
     if not sys.stdin:
@@ -38,15 +39,19 @@ def program_from(name: str) -> Program:
 def task_from(name: str) -> Task | Result:
     from pathlib import Path
 
-    from xeplan.models.errors import InputError
     from xeplan.planner.api.batch import Task, failure, task_of
 
-    if name != "-":
-        return task_of(Path(name))
-    try:
-        return Task(STDIN, _standard_input())
-    except InputError as error:
-        return failure(STDIN, error)
+    if name == "-":
+        try:
+            return Task(STDIN, _standard_input())
+        except InputError as error:
+            return failure(STDIN, error)
+    if os.path.isdir(name):
+        try:
+            os.scandir(name).close()
+        except OSError as error:
+            return failure(name, InputError(f"cannot read the folder: {error.strerror}"))
+    return task_of(Path(name))
 
 
 def _encoded(text: str) -> bytes:
@@ -91,8 +96,6 @@ def write_atomically(path: str | os.PathLike[str], text: str, make_folders: bool
     except BrokenPipeError:
         raise
     except OSError as error:
-        from xeplan.models.errors import InputError
-
         shown = "<stdout>" if name == "-" else name
         raise InputError(f"cannot write the file: {error.strerror}", shown) from None
 

@@ -14,7 +14,8 @@ from xeplan.models.request import Request
 from xeplan.planner.api.batch import Action, Task, failure, run_tasks
 from xeplan.planner.cli.files import echo, write_atomically
 from xeplan.planner.cli.interrupts import interruptibly
-from xeplan.planner.cli.output import print_report, status_of
+from xeplan.planner.cli.output import print_report, status_of, with_warning
+from xeplan.planner.cli.paths import stale_output
 from xeplan.planner.report.text import printable, remarks
 
 
@@ -36,6 +37,8 @@ def run_files(
                 write_atomically(outputs[name], result.text, make_folders=bool(args.out_dir))
             except InputError as error:
                 result = failure(name, error)
+        if result.text is None and name in outputs:
+            result = with_warning(result, stale_output(name, outputs[name]))
         results[name] = result
 
     only = tasks[names[0]]

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any, get_args, get_origin
 
-if TYPE_CHECKING:
-    from xeplan.models.chips import Chip
-    from xeplan.models.request import Request
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from xeplan.models.base import first_fault
+from xeplan.models.chips import CHIPS, Chip
+from xeplan.models.errors import InputError
+from xeplan.models.request import Move, Request
 
 
 def positive(text: str) -> int:
@@ -32,49 +36,59 @@ def _pin(text: str) -> tuple[str, str]:
 
 def _moves(text: str) -> list[str]:
     moves = [move.strip() for move in text.split(",") if move.strip()]
-    if not {*moves} <= {"lane", "slm"}:
-        raise ArgumentTypeError(f"expected lane, slm or lane,slm, not {text!r}")
+    if not {*moves} <= {*get_args(Move)}:
+        raise ArgumentTypeError(f"expected {', '.join(get_args(Move))} or both, not {text!r}")
     return moves
 
 
-def add_request_flags(parser: ArgumentParser) -> None:
-    """One flag for each key of `Request`. None stands for a flag that was not given."""
-    add = parser.add_argument_group("target").add_argument
-    add("--llvm", choices=("24", "22", "main"), help="the compiler to plan for (default: 24)")
-    add(
-        "--long-vectors",
-        action="store_true",
-        default=None,
-        help="LLVM 22 is patched to take more than 16 elements per lane",
-    )
-    add(
-        "--donor-scheme",
-        action="store_true",
-        default=None,
-        help="LLVM main is patched to lower every conversion that the donor scheme solves",
-    )
-    add("--chip", help="pvc, bmg, cri or a chip file (default: the kernel's, else bmg)")
-    add("--subgroups", type=int, metavar="N", help="per workgroup (default: the kernel's)")
-    add("--level", choices=("workgroup", "subgroup"), help="whose tiles the kernel works on")
-    add("--grf", type=int, choices=(128, 256, 512), help="registers (default: 256 where it fits)")
-    add("--slm-bytes", type=int, metavar="N", help="the SLM budget (default: the chip's)")
+# The flags whose name or syntax does not follow from their field.
+_NAMES = {"pins": "pin", "weights": "costs"}
+_SYNTAX: dict[str, dict[str, Any]] = {
+    "pins": {"type": _pin, "action": "append", "metavar": "'NAME=LAYOUT'"},
+    "forbid": {"type": _moves, "action": "extend", "metavar": ",".join(get_args(Move))},
+    "weights": {"type": path, "metavar": "FILE.toml"},
+}
 
+
+def add_request_flags(parser: ArgumentParser) -> None:
+    """One flag for each field of `Request`. None stands for a flag that was not given."""
     add = parser.add_argument_group("request").add_argument
-    add("--kernel", action="append", metavar="@module::@func", help="only this kernel")
-    add(
-        "--pin",
-        type=_pin,
-        action="append",
-        metavar="'%name=LAYOUT'",
-        help="keep these fields at %%value, %%dpas.a or line:12; may be repeated",
-    )
-    add("--unpin", action="append", metavar="NAME", help="drop the file's layout at this place")
-    add("--replan", action="store_true", default=None, help="drop all of the file's layouts")
-    add("--forbid", type=_moves, action="extend", metavar="lane,slm", help="conversions to avoid")
-    add("--trip-count", type=int, metavar="N", help="of a loop with dynamic bounds (default: 16)")
-    add("--time-limit", type=float, metavar="SECONDS", help="for each kernel (default: 60)")
+    for key, field in Request.model_fields.items():
+        syntax, about = _SYNTAX.get(key) or _syntax(field), field.description or ""
+        if syntax.get("action") == "append":
+            about += " (repeatable)"
+        elif type(field.default) in (int, float, str):
+            about += f" (default: {field.default})"
+        add(_flag(key), dest=key, default=None, help=about.replace("%", "%%"), **syntax)
     add("--request", type=path, metavar="FILE.toml", help="a request, which flags override")
-    add("--costs", type=path, metavar="FILE.toml", help="weights for the cost model")
+
+
+def _flag(key: str) -> str:
+    name = _NAMES.get(key, key).replace("_", "-")
+    return f"--no-{name}" if Request.model_fields[key].default is True else f"--{name}"
+
+
+def _syntax(field: FieldInfo) -> dict[str, Any]:
+    if field.annotation is bool:
+        return {"action": "store_const", "const": not field.default}
+    if get_origin(field.annotation) is tuple:
+        return {"action": "append", "metavar": "NAME"}
+    allowed = _alternatives(field.annotation)
+    if all(isinstance(one, int | str) for one in allowed):
+        return {"type": type(allowed[0]), "choices": allowed}
+    if allowed in ([int], [float]):
+        return {"type": allowed[0], "metavar": "N"}
+    return {}
+
+
+def _alternatives(annotation: Any) -> list[Any]:
+    """The types and literal values that an annotation allows, without None."""
+    parts = get_args(annotation)
+    if get_origin(annotation) is Annotated:
+        return _alternatives(parts[0])
+    if parts:
+        return [one for part in parts for one in _alternatives(part)]
+    return [] if annotation is type(None) else [annotation]
 
 
 def add_report_flags(parser: ArgumentParser) -> None:
@@ -97,17 +111,12 @@ def add_dump_flag(parser: ArgumentParser) -> None:
 
 def request_from(args: Namespace) -> Request:
     """The request file, with the flags on top. Pins and weights are overridden one by one."""
-    from pydantic import ValidationError
-
-    from xeplan.models.base import first_fault
-    from xeplan.models.errors import InputError
-    from xeplan.models.request import Request
     from xeplan.planner.api.config import load_request, load_weights
 
     base = load_request(args.request) if args.request else Request()
-    flags: dict[str, Any] = {key: getattr(args, key, None) for key in Request.model_fields}
+    flags: dict[str, Any] = {key: getattr(args, key) for key in Request.model_fields}
     pins: dict[str, str] = {}
-    for name, layout in args.pin or ():
+    for name, layout in args.pins or ():
         if name in pins:
             raise InputError(f"`--pin` names `{name}` twice; write its fields in one layout")
         pins[name] = layout
@@ -116,19 +125,17 @@ def request_from(args: Namespace) -> Request:
     flags["unpin"] = (*base.unpin, *unpinned)
     if args.chip is not None:
         flags["chip"] = chip_from(args.chip)
-    if args.costs:
-        weights = load_weights(args.costs).model_dump(exclude_unset=True)
+    if args.weights:
+        weights = load_weights(args.weights).model_dump(exclude_unset=True)
         flags["weights"] = base.weights.model_copy(update=weights)
     try:
         return Request(**dict(base) | {k: v for k, v in flags.items() if v is not None})
     except ValidationError as error:
-        key, _, fault = first_fault(error).partition(": ")
-        raise InputError(f"`--{key[1:].replace('_', '-')}: {fault}") from None
+        key, fault = str(error.errors()[0]["loc"][0]), first_fault(error).partition(": ")[2]
+        raise InputError(f"`{_flag(key)}`: {fault}") from None
 
 
 def chip_from(name: str) -> str | Chip:
-    from xeplan.models.chips import CHIPS
-    from xeplan.models.errors import InputError
     from xeplan.planner.api.config import load_chip
 
     if name.lower() in CHIPS:

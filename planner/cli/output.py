@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from pydantic_core import to_jsonable_python
 
-from xeplan.models.errors import InputError
+from xeplan.models.errors import Diagnostic, InputError
 from xeplan.models.report import Report, Result
 from xeplan.planner.api.batch import as_input_error, failure
 from xeplan.planner.cli.files import STDIN, echo
@@ -37,7 +37,18 @@ def errors_of(result: Result) -> str:
 
 def status_of(result: Result) -> int:
     """A plan that `--verify-with` rejects keeps its status in the report, but is a fault."""
-    return max(result.report.exit_status, int(bool(errors_of(result))))
+    return max(result.report.exit_status, 1 if errors_of(result) else 0)
+
+
+def with_warning(result: Result, message: str | None) -> Result:
+    """The result with a warning about its whole file, if there is one."""
+    if message is None:
+        return result
+    *others, last = result.report.kernels
+    warning = Diagnostic(severity="warning", line=1, column=1, message=message)
+    last = last.model_copy(update={"diagnostics": [*last.diagnostics, warning]})
+    summary = result.summary + printable(warning.render(last.file)) + "\n"
+    return result.model_copy(update={"report": Report(kernels=[*others, last]), "summary": summary})
 
 
 def print_answer(args: Namespace, result: Result, stdout_taken: bool) -> int:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from xeplan.models.errors import InputError
 from xeplan.planner.cli.files import is_stream
 
 
 def inputs(names: Sequence[str], out_dir: str | None = None) -> dict[str, str]:
-    """Each file once, in order, with its path under the folder in which it was found."""
+    """Each file once, in order, with its path under the folder in which it was found.
+
+    A folder that cannot be read is listed like a file, so that it fails alone.
+    """
     found: dict[str, tuple[str, str]] = {}
     for name in names:
         if name == "-":
@@ -26,15 +29,23 @@ def inputs(names: Sequence[str], out_dir: str | None = None) -> dict[str, str]:
     return dict(found.values())
 
 
-def _walk(folder: str, out_dir: str | None) -> Iterator[str]:
+def _walk(folder: str, out_dir: str | None) -> list[str]:
+    found: list[str] = []
+
     def unreadable(error: OSError) -> None:
-        raise InputError(f"cannot read the folder: {error.strerror}", error.filename)
+        found.append(error.filename)
 
     # The results of an earlier run are not input.
     skipped = os.path.realpath(out_dir) if out_dir else None
     for parent, folders, files in os.walk(folder, onerror=unreadable):
         folders[:] = [f for f in folders if os.path.realpath(os.path.join(parent, f)) != skipped]
-        yield from (os.path.join(parent, file) for file in files if file.endswith(".mlir"))
+        found += (os.path.join(parent, file) for file in files if _is_mlir(file))
+    return found
+
+
+def _is_mlir(name: str) -> bool:
+    # macOS keeps the metadata of `k.mlir` in `._k.mlir`.
+    return name.lower().endswith(".mlir") and not name.startswith("._")
 
 
 def outputs(relative: dict[str, str], out_dir: str) -> dict[str, str]:
@@ -53,22 +64,31 @@ def outputs(relative: dict[str, str], out_dir: str) -> dict[str, str]:
 def refuse_overwrites(
     args: Namespace, read: Iterable[str], written: Iterable[tuple[str | None, str]]
 ) -> None:
-    """No two results share a place, and a result replaces no input but its own.
+    """No two results share a file, and a result replaces no input but its own.
 
     `written` pairs the input that a result may replace, if any, with the result's path.
     """
-    settings = filter(None, (args.request, args.costs, args.chip))
+    settings = filter(None, (args.request, args.weights, args.chip))
     kept = [name for name in (*read, *settings) if name != "-" and os.path.isfile(name)]
     protected = {os.path.realpath(name): name for name in kept}
     taken = {"-"} if getattr(args, "json", False) else set()
     for source, path in written:
-        place = "-" if path in ("-", "/dev/stdout") else os.path.realpath(path)
-        if place == "-" and place in taken:
+        target = "-" if path in ("-", "/dev/stdout") else os.path.realpath(path)
+        if target == "-" and target in taken:
             raise InputError("two outputs would share standard output; send one to a file")
-        if place != "-" and is_stream(path):
+        if target != "-" and is_stream(path):
             continue
-        if place in taken:
+        if target in taken:
             raise InputError("two outputs would be written to this file", path)
-        if place in protected and not (source and os.path.realpath(source) == place):
-            raise InputError(f"an output would overwrite the input `{protected[place]}`", path)
-        taken.add(place)
+        if target in protected and not (source and os.path.realpath(source) == target):
+            raise InputError(f"an output would overwrite the input `{protected[target]}`", path)
+        taken.add(target)
+
+
+def stale_output(source: str, output: str) -> str | None:
+    """What to say if `source` has no result, and an earlier one is where it would go."""
+    if is_stream(output) or not os.path.isfile(output):
+        return None
+    if os.path.realpath(source) == os.path.realpath(output):
+        return None
+    return f"`{output}` was not written, and is still that of an earlier run"

@@ -7,6 +7,7 @@ import shutil
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
+from xeplan.models.errors import InputError
 from xeplan.planner.cli import options
 from xeplan.planner.cli.files import task_from, write_atomically
 from xeplan.planner.cli.interrupts import interruptibly
@@ -32,7 +33,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from xeplan.models.errors import InputError
     from xeplan.planner.api import commands
     from xeplan.planner.api.batch import Task
     from xeplan.planner.cli import paths, verifying
@@ -47,8 +47,8 @@ def run(args: Namespace) -> int:
     dump = [(None, args.dump_smt2)] if args.dump_smt2 else []
     paths.refuse_overwrites(args, inputs, [*outputs.items(), *dump])
     tasks = {name: task_from(name) for name in inputs}
-    for task in tasks.values() if dump else ():
-        if isinstance(task, Task):
+    for task in tasks.values():
+        if dump and isinstance(task, Task):
             script = interruptibly(commands.constraints, parse(task.text, task.name), request)
             write_atomically(args.dump_smt2, script)
     if not args.verify_with:
@@ -58,7 +58,6 @@ def run(args: Namespace) -> int:
 
 
 def _outputs(args: Namespace, inputs: dict[str, str]) -> dict[str, str]:
-    from xeplan.models.errors import InputError
     from xeplan.planner.cli import paths
 
     if len(inputs) > 1 and args.dump_smt2:

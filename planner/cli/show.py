@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
+from xeplan.models.errors import InputError
 from xeplan.planner.cli.files import echo, program_from, write_atomically
 from xeplan.planner.cli.options import add_request_flags, path, request_from
 
@@ -27,13 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _check_usage(args: argparse.Namespace) -> None:
-    from xeplan.models.errors import InputError
 
-    typed = args.type is not None, args.layout is not None
-    if any(typed) if args.file else not all(typed):
+    given = [flag for flag in (args.type, args.layout) if flag is not None]
+    if len(given) != (0 if args.file else 2):
         raise InputError("give either a file, or both `--type` and `--layout`")
-    for flag in () if args.file else ("value", "kernel", "html"):
-        if getattr(args, flag) is not None:
+    for flag in ("value", "kernel", "html"):
+        if not args.file and getattr(args, flag) is not None:
             raise InputError(f"`--{flag}` needs a file")
     if args.html and args.by:
         raise InputError("`--by` is for the terminal; the page has both grids")

@@ -19,7 +19,7 @@ def emit(tile: Type, source: AnyLayout, target: AnyLayout) -> str:
     given = vector(plan.source_fragment, tile.element)
     returned = vector(plan.target_fragment, tile.element)
     code = _Code()
-    result = "%source" if plan.is_identity else _Conversion(code, plan, given).write(returned)
+    result = "%source" if plan.is_identity else _ScheduleWriter(code, plan, given).write(returned)
     lines = [
         f"// {tile}, {plan}",
         f"// from {source}",
@@ -114,7 +114,7 @@ def _digits() -> dict[LaneTable, tuple[int, int, int]]:
     return forms
 
 
-class _Conversion:
+class _ScheduleWriter:
     """Writes a schedule. Elements travel as signless integers, so that no bit is changed."""
 
     def __init__(self, code: _Code, plan: Schedule, given: Type) -> None:
@@ -159,9 +159,9 @@ class _Conversion:
             keep = code.look_up("idle", flags, "i1")
             old = self._read("old", self.result, self.result_type, position)
             element = code.value("new", f"arith.select {keep}, {old}, {element} : {self.carrier}")
-        place = f"{self.result}[{code.subscript(position)}]"
+        at = f"{self.result}[{code.subscript(position)}]"
         self.result = code.value(
-            "result", f"vector.insert {element}, {place} : {self.carrier} into {self.result_type}"
+            "result", f"vector.insert {element}, {at} : {self.carrier} into {self.result_type}"
         )
 
     def _exchange(self, step: Round) -> list[str]:

@@ -1,6 +1,6 @@
 """Whether a compiler lowers a conversion: as one op, as a chain, or not at all.
 
-The checker judges each `convert_layout` as it is spelled. The planner's route supplies the
+The checker judges each `convert_layout` as it is written. The planner's route supplies the
 layouts that a chain may stop at, and the price.
 """
 
@@ -56,16 +56,16 @@ def _has_donor_scheme(compiler: Compiler) -> bool:
     return "donor scheme" in compiler.lane_patterns
 
 
-def has(layout: AnyLayout, field: str) -> bool:
+def has_field(layout: AnyLayout, field: str) -> bool:
     return layout.effective(field) is not None
 
 
 def tilings(shape: Shape, source: AnyLayout, target: AnyLayout) -> tuple[Tiling, Tiling]:
     """Both meanings. A side without lanes takes the other's, or else the compiler's default."""
     start, end = tiling_of(source, shape), tiling_of(target, shape)
-    if has(source, "lane_layout"):
-        return start, end if has(target, "lane_layout") else _with_lanes(end, start)
-    if has(target, "lane_layout"):
+    if has_field(source, "lane_layout"):
+        return start, end if has_field(target, "lane_layout") else _with_lanes(end, start)
+    if has_field(target, "lane_layout"):
         return _with_lanes(start, end), end
     lanes = gcd(LANES, start[-1].inst, end[-1].inst)
     default = (*start[:-1], start[-1]._replace(lane_count=lanes))
@@ -85,7 +85,7 @@ def kind_of(shape: Shape, source: AnyLayout, target: AnyLayout) -> Kind:
     for x, y in zip(start, end, strict=True):
         if x.digit("sg") != y.digit("sg") or (x.sg_count > 1 and x.sg_data != y.sg_data):
             return "slm"
-    known = has(source, "lane_layout") and has(target, "lane_layout")
+    known = has_field(source, "lane_layout") and has_field(target, "lane_layout")
     return "lane" if known and not same_lanes(unpacked(start), unpacked(end)) else "regroup"
 
 
@@ -121,9 +121,15 @@ def planned_steps(
 ) -> tuple[tuple[Step, ...], bool] | None:
     """The planner's route for a loaded value outside loops, and whether it uses `inst_data`."""
     start, end = tilings(value.shape, source, target)
-    tiled = setting.level == "workgroup" or has(source, "inst_data") or has(target, "inst_data")
+    tiled = (
+        setting.level == "workgroup"
+        or has_field(source, "inst_data")
+        or has_field(target, "inst_data")
+    )
     loaded, user = Value("%held", value, Op("xegpu.load_matrix", 1, 1)), Op("xegpu.store_nd", 1, 1)
-    for blocked in (True,) if tiled else (False, True):
+    for blocked in (False, True):
+        if tiled and not blocked:
+            continue
         mode = mode_of(setting, blocked)
         place = target_of(setting.compiler).place(_probe(value, source, target), mode)(loaded, user)
         kind = value.shape, value.element, value.bits
@@ -134,7 +140,7 @@ def planned_steps(
 
 
 def _stops(steps: tuple[Step, ...], shape: Shape, workgroup: bool) -> Iterator[AnyLayout]:
-    """Both ends of each step, spelled as the compiler's patterns want them."""
+    """Both ends of each step, written as the compiler's patterns want them."""
     for step in steps:
         slices = step.case.slices if step.case else (False, False)
         first = spell(step.start, shape, workgroup, slices[0])
@@ -209,6 +215,6 @@ def _notes(
         yield "the blocks differ, so it goes through SLM although no element changes its subgroup"
     if setting.compiler.warp_distribution and not same_tile(start, end):
         yield "only from a load to smaller tiles, or into a reduction"
-    untiled = setting.level == "subgroup" and not has(source, "inst_data")
-    if untiled and any(has(stop, "inst_data") for stop in chain):
+    untiled = setting.level == "subgroup" and not has_field(source, "inst_data")
+    if untiled and any(has_field(stop, "inst_data") for stop in chain):
         yield "the chain adds inst_data, so `xegpu-blocking` must run first"

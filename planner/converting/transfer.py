@@ -18,8 +18,8 @@ from xeplan.planner.api.commands import request_with
 from xeplan.planner.conversions.costs import cost_of
 from xeplan.planner.conversions.routes import lane_layout
 from xeplan.planner.converting import lane_code
-from xeplan.planner.converting.lowerings import build_of, has, kind_of, lowering, tilings
-from xeplan.planner.mlir.shorthand import typed_layout, typed_vector
+from xeplan.planner.converting.lowerings import build_of, has_field, kind_of, lowering, tilings
+from xeplan.planner.mlir.shorthand import layout_from, vector_from
 from xeplan.planner.rules.base import cache_lines, either
 from xeplan.solvers.donor import MAX_ELEMENTS, solve_donor
 from xeplan.solvers.schedule import schedule
@@ -40,9 +40,9 @@ def convert(
     budget, forbidden conversions and weights count. `emit` adds any lane-level MLIR.
     Raises InputError for a layout that does not fit the type.
     """
-    value = typed_vector(type)
-    source = typed_layout(source, value.shape, "the source layout")
-    target = typed_layout(target, value.shape, "the target layout")
+    value = vector_from(type)
+    source = layout_from(source, value.shape, "the source layout")
+    target = layout_from(target, value.shape, "the target layout")
     request = request_with(request, options)
     setting, targets = _setting(request, source, target), {}
     for name, compiler in _builds(request).items():
@@ -52,7 +52,7 @@ def convert(
     found: dict[str, Any]
     if kind == "slm":
         found = _through_slm(value, source, target, targets.values())
-    elif has(source, "lane_layout") and has(target, "lane_layout"):
+    elif has_field(source, "lane_layout") and has_field(target, "lane_layout"):
         found = _by_lanes(value, source, target, emit)
     else:
         note = "a side has no lane_layout, so its lanes are taken to be those of the other"
@@ -84,7 +84,7 @@ def _builds(request: Request) -> dict[Build, Compiler]:
 
 
 def _setting(request: Request, source: AnyLayout, target: AnyLayout) -> Setting:
-    if has(source, "sg_layout") != has(target, "sg_layout"):
+    if has_field(source, "sg_layout") != has_field(target, "sg_layout"):
         raise InputError("only one layout has an sg_layout; a conversion needs both or neither")
     needed = max(source.owners("sg"), target.owners("sg"))
     if needed > (request.subgroups or needed):
@@ -95,7 +95,7 @@ def _setting(request: Request, source: AnyLayout, target: AnyLayout) -> Setting:
         raise InputError(f"unknown chip `{name}`; xeplan knows {either(CHIPS)}")
     return Setting(
         chip=chip,
-        level="workgroup" if has(source, "sg_layout") else "subgroup",
+        level="workgroup" if has_field(source, "sg_layout") else "subgroup",
         subgroups=request.subgroups or needed,
         slm_bytes=chip.slm_bytes if request.slm_bytes is None else request.slm_bytes,
         forbid=request.forbid,
@@ -147,7 +147,7 @@ def _by_lanes(value: Type, source: AnyLayout, target: AnyLayout, emit: bool) -> 
 
 
 def _on_tile(layout: AnyLayout, shape: Shape, tile: Shape) -> AnyLayout:
-    """The layout's lanes on `tile`: as spelled, unless they wrap around on a tile of their own."""
+    """The layout's lanes on `tile`: as written, unless they wrap around on a tile of their own."""
     lanes = layout.with_fields(sg_layout=None, sg_data=None, inst_data=None)
     meaning = with_tile(tiling_of(layout, shape), tile)
     same = all(x[3:] == y[3:] for x, y in zip(tiling_of(lanes, tile), meaning, strict=True))

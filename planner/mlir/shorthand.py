@@ -1,4 +1,4 @@
-"""Layouts typed for `convert` and `show`: their shorthands, and whether they fit a type."""
+"""Layouts as written for `convert` and `show`: their shorthands, and whether they fit a type."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ _LIST = r"\[[^\[\]]*\]"
 _BARE_GRID = re.compile(rf"(^|slice\s*<)\s*({_LIST}(?:\s*,\s*(?!dims\b)\w+\s*=\s*{_LIST})*)")
 
 
-def typed_vector(text: Type | str) -> Type:
+def vector_from(text: Type | str) -> Type:
     try:
         return parse_vector_type(str(text))
     except InputError as error:
         raise InputError(f"in the type `{text}`: {error.diagnostic.message}") from None
 
 
-def typed_layout(text: AnyLayout | str, shape: Shape, name: str = "the layout") -> AnyLayout:
+def layout_from(text: AnyLayout | str, shape: Shape, name: str = "the layout") -> AnyLayout:
     """The layout with `lane_data` and `sg_data` filled in. Raises InputError unless it fits."""
     try:
         layout = parse_layout(_BARE_GRID.sub(r"\1layout<lane_layout = \2>", str(text).strip()))

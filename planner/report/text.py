@@ -58,7 +58,7 @@ def counted(messages: Messages) -> str:
 
 
 def _summary(kernel: KernelReport) -> Iterator[str]:
-    many = f"{kernel.subgroups} subgroup{'s' * (kernel.subgroups != 1)}"
+    many = "1 subgroup" if kernel.subgroups == 1 else f"{kernel.subgroups} subgroups"
     where = f"{kernel.level} level, {many}, {kernel.chip}, LLVM {kernel.target}"
     if kernel.cost is None:
         verdicts = {
@@ -106,10 +106,11 @@ def _conflict(kernel: KernelReport, source: Text | None) -> Iterator[str]:
     width = len(str(max(cause.line for cause in kernel.conflict)))
     margin = " " * (width + 1)
 
-    def order(cause: Cause) -> tuple[int, int, int]:
+    def order(cause: Cause) -> tuple[bool, int, int, int]:
         family = cause.rule.partition(".")[0]
         rank = {"conversion": 0, "forbid": 1, "pin": 2, "layout": 4}.get(family, 3)
-        return (cause.line + 10**9 * (family in ("budget", "forbid")), cause.column, rank)
+        of_whole_kernel = family in ("budget", "forbid")
+        return of_whole_kernel, cause.line, cause.column, rank
 
     if len(kernel.conflict) > 1:
         yield f"{margin}| these cannot all hold, and without any one of them the rest can:"
@@ -149,8 +150,8 @@ def _alternatives(kernel: KernelReport) -> Iterator[str]:
     for number, other in enumerate(kernel.alternatives, 1):
         extra = f" (+{other.cost - best.cost:,})" if number > 1 else " (the best)"
         unproven = "" if other.status == "optimal" else ", not proven to be next"
-        detail = "; ".join(changes(best, other))
-        yield f"#{number}: cost {other.cost:,}{extra}{unproven}" + f"; {detail}" * bool(detail)
+        headline = f"#{number}: cost {other.cost:,}{extra}{unproven}"
+        yield "; ".join([headline, *changes(best, other)])
         yield from (f"    {line}" for line in anchor_changes(best, other))
 
 

@@ -1,5 +1,7 @@
 import multiprocessing
 import signal
+import subprocess
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -47,6 +49,7 @@ def test_a_dask_cluster_on_loopback(tmp_path):
     )
     with cluster, Client(cluster) as client:
         assert_as_serial(plan_many(SOURCES, executor=client.get_executor(), grf=128))
+        assert_as_serial(plan_many(SOURCES, executor=client, grf=128))
 
 
 def signals_itself(program, request):
@@ -58,14 +61,23 @@ def signals_itself(program, request):
 @pytest.mark.parametrize(("name", "said"), [("SIGKILL", "signal 9"), ("SIGSTOP", "no answer")])
 def test_a_killed_or_hung_worker_costs_one_file(monkeypatch, name, said):
     short = {"SIGSTOP": 2}
-    monkeypatch.setattr(batch.Task, "patience", lambda task, _: short.get(task.name, 100))
+    monkeypatch.setattr(batch.Task, "time_limit", lambda task, _: short.get(task.name, 100))
     tasks = [batch.Task(file, SLICED.read_text()) for file in ("before", name, "after")]
     results = batch.run_tasks(tasks, signals_itself, Request(), jobs=1)
     assert statuses(results) == ["optimal", "unknown", "optimal"]
     assert results[1].summary.startswith(f"{name}:1:1: error:") and said in results[1].summary
 
 
+def test_a_script_needs_no_main_guard(tmp_path):
+    script = "from xeplan.planner import plan_many\nprint(len(plan_many(['(', '('], jobs=1)))"
+    (tmp_path / "script.py").write_text(script)
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True)
+    assert (done.stdout, done.stderr) == (b"2\n", b"")
+
+
 def test_misuse_is_refused():
+    with pytest.raises(InputError, match="Executor"):
+        plan_many([GEMM], executor=4)
     for sources, options in ((GEMM, {}), ([GEMM], {"jobs": 0}), ([GEMM], {"colour": 1})):
         with pytest.raises(InputError):
             plan_many(sources, **options)

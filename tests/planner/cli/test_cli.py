@@ -9,7 +9,7 @@ import pytest
 import z3
 
 from tests.support import needs
-from xeplan.planner import Report, cli, plan
+from xeplan.planner import Report, Request, cli, plan
 from xeplan.planner.api import commands
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -41,7 +41,13 @@ def test_help_imports_nothing_heavy(command):
     done = subprocess.run(argv, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.stdout.startswith("usage: xeplan") and "argparse" in loaded
-    assert not loaded & {"z3", "numpy", "pydantic", "networkx", "rich", "jinja2"}
+    assert not loaded & {"z3", "numpy", "networkx", "rich", "jinja2"}
+
+
+def test_every_field_of_the_request_has_a_flag_that_shows_its_default(xeplan):
+    shown = " ".join(xeplan("plan", "--help")[1].split())
+    assert all(field.description in shown for field in Request.model_fields.values())
+    assert f"each kernel (default: {Request().time_limit})" in shown
 
 
 def test_plan_prints_the_kernel_and_summary_apart(xeplan):

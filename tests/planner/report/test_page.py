@@ -21,7 +21,7 @@ from xeplan.planner.api import commands
 from xeplan.planner.api.showing import show_html
 from xeplan.planner.mlir.attributes import parse_layout
 from xeplan.planner.mlir.program import parse, read
-from xeplan.planner.mlir.shorthand import tile_of, typed_layout
+from xeplan.planner.mlir.shorthand import layout_from, tile_of
 from xeplan.planner.report import graph
 from xeplan.planner.report.page import page
 
@@ -141,7 +141,7 @@ def located(layout, shape, subgroups):
 def test_the_script_agrees_with_the_layout_model(drive, gemm_page):
     cases = [
         (
-            typed_layout(
+            layout_from(
                 "slice<layout<sg_layout = [2, 4, 1], sg_data = [4, 1, 6], inst_data = [4, 1, 3], "
                 "lane_layout = [2, 8, 1], order = [1, 0, 2]>, dims = [1]>",
                 (16, 12),

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.lane_pairs import owned, pairs
 from xeplan.planner import cli
-from xeplan.planner.mlir.shorthand import typed_layout
+from xeplan.planner.mlir.shorthand import layout_from
 from xeplan.planner.report.grid import grids, id_set
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -88,7 +88,7 @@ def test_lane_grids_read_back_as_the_real_owners(width):
     ],
 )
 def test_subgroup_grids_read_back_as_the_real_owners(shape, text, subgroups):
-    layout = typed_layout(text, shape)
+    layout = layout_from(text, shape)
     lines = [line.plain for line in grids(layout, shape, range(subgroups), "sg", 60)]
     assert read_grid(lines, shape) == owners_by_definition(layout, shape, "sg", subgroups)
     assert max(map(len, lines)) <= 60

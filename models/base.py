@@ -17,6 +17,8 @@ def first_fault(error: ValidationError) -> str:
     message = fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "extra_forbidden":
         message = "unknown key"
+    elif fault["type"] == "int_type" and isinstance(fault["input"], str):
+        message = "input should be a whole number, without quotes"
     elif fault["type"] in ("frozen_set_type", "tuple_type"):
         message = "input should be a list"
     return f"`{key}`: {message[0].lower()}{message[1:]}" if key else message

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -41,7 +42,7 @@ class _Document:
             raise InputError(message, self.name)
         self.table = self._parsed()
         if self.table.pop("version", 1) != 1:
-            raise self.error(("version",), "`version`: this xeplan reads version 1")
+            raise self.error(("version",), "`version`: this xeplan reads only `version = 1`")
 
     def _parsed(self) -> dict[str, Any]:
         try:
@@ -50,9 +51,12 @@ class _Document:
             raise InputError("invalid TOML: it is nested too deeply", self.name) from None
         except ValueError as error:
             at, cause = _POSITION.search(str(error)), _POSITION.sub("", str(error))
-            place = (int(at[1]), int(at[2])) if at else (self.text.rstrip().count("\n") + 1, 1)
             message = f"invalid TOML: {cause[0].lower()}{cause[1:]}"
-            raise InputError(message, self.name, *place) from None
+            if not at:
+                raise InputError(message, self.name, self.text.rstrip().count("\n") + 1) from None
+            line, column = int(at[1]), int(at[2])
+            message += _found(self.text.split("\n")[line - 1][column - 1 :])
+            raise InputError(message, self.name, line, column) from None
 
     def error(self, key: _Key, message: str) -> InputError:
         """At the statement that adds the key, or else the nearest table that holds it."""
@@ -81,12 +85,19 @@ class _Document:
 
     def chip(self, table: dict[str, Any], under: _Key = ()) -> Chip:
         base = table.pop("base", None)
-        if base is not None and (not isinstance(base, str) or base not in CHIPS):
+        if base is not None and str(base).lower() not in CHIPS:
             raise self.error((*under, "base"), f"`base`: must be one of {', '.join(CHIPS)}")
-        inherited = CHIPS[base].model_dump() if base else {}
+        inherited = CHIPS[base.lower()].model_dump() if base else {}
         if isinstance(table.get("surface"), dict):
             table["surface"] = inherited.get("surface", {}) | table["surface"]
         return self.validated(Chip, inherited | table, under)
+
+
+def _found(rest: str) -> str:
+    """What stands at a syntax error. Pasted text has characters that only look like ASCII."""
+    if not rest[:1].isascii():
+        return f", at a {unicodedata.name(rest[0], 'non-ASCII character').lower()}"
+    return f", at {rest[:20]!r}" if rest else ""
 
 
 def _depth(value: Any, key: _Key) -> int:

@@ -37,6 +37,9 @@ def test_spelling_makes_no_difference(tmp_path, load, name):
         (load_request, "grf = 128\nllvm = main", 2, "invalid TOML"),
         pytest.param(load_request, "a = " + "[" * 5000, 1, "invalid TOML", id="deep"),
         (load_weights, "\nweights = 3", 2, "`weights`"),
+        (load_weights, '\nmma = "8"', 2, "`mma`: input should be a whole number, without quotes"),
+        (load_weights, "\nmma =\u00a08", 2, "at a no-break space"),
+        (load_weights, "```toml\nmma = 8\n```", 1, "at '```toml'"),
         (load_weights, "mma = 1.5", 1, "`mma`"),
         (load_chip, '\nbase = "xe9"', 2, "`base`"),
         (load_chip, f'base = "bmg"\nregister_bytes = {2**70}', 2, "`register_bytes`"),
@@ -55,6 +58,11 @@ def test_faults_name_the_file_line_and_key(tmp_path, load, text, line, said):
     with pytest.raises(InputError) as caught:
         load(tmp_path / "f.toml")
     assert str(caught.value).startswith(f"{tmp_path}/f.toml:{line}:") and said in str(caught.value)
+
+
+def test_a_base_may_be_in_capitals(tmp_path):
+    (tmp_path / "c.toml").write_text('base = "BMG"')
+    assert load_chip(tmp_path / "c.toml") == CHIPS["bmg"]
 
 
 def test_a_chip_file_is_found_beside_its_request_and_is_obeyed(tmp_path):

@@ -225,6 +225,8 @@ class Scope:
         fields: dict[str, Any] = {"kind": _SHAPED[name], "element": element, "shape": shape}
         for part in parts[1:]:
             fields |= self._parameter(self.resolve(part))
+            if name == "memref" and self.resolve(part)[0].text not in ("strided", "affine_map"):
+                fields["space"] = self.source.of(part)
         if fields.get("strides") == ():  # an affine map, of which nothing is known
             fields["strides"] = (DYNAMIC,) * len(shape)
         if any(len(fields.get(key, shape)) != len(shape) for key in ("strides", "block")):

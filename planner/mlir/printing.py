@@ -34,6 +34,12 @@ def type_text(kind: Type) -> str:
     return str(kind) if kind.kind in ("scalar", "vector") else kind.written
 
 
+def base_type_text(memref: Type) -> str:
+    """The type of the buffer that `memref.extract_strided_metadata` gives."""
+    space = f", {memref.space}" if memref.space else ""
+    return f"memref<{memref.element}{space}>"
+
+
 def fresh(taken: set[str], sigil: str, name: str, suffix: str) -> str:
     stem = f"{sigil}{_stem(name)}_{suffix}"
     found = next(n for n in (f"{stem}{i if i > 1 else ''}" for i in count(1)) if n not in taken)

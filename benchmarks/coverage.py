@@ -1,4 +1,4 @@
-"""The share of seeded lane-layout pairs that LLVM main, the donor scheme and xeplan each cover.
+"""The share of seeded lane-layout pairs that LLVM, the donor scheme and xeplan each cover.
 
     python -m benchmarks.coverage [--pairs 2000] [--seed 1]
 
@@ -15,6 +15,7 @@ from xeplan.models.types import Type
 from xeplan.planner.converting.transfer import convert
 
 ROWS = {
+    "24": "LLVM 24, as one op or a chain",
     "main": "LLVM main, as one op",
     "chain": "LLVM main, as one op or a chain",
     "suspect": "LLVM main, only with a suspected miscompile",
@@ -43,11 +44,12 @@ def measure(seed: int, count: int) -> dict[str, Counter[str]]:
     for tile, source, target in pairs(seed, count):
         found = convert(tile, source, target, emit=True)
         assert found.donor and found.mlir
-        main = found.targets["main"]
+        tested, main = found.targets["24"], found.targets["main"]
         safe = main.lowers != "no" and not main.suspect
         avoided = main.lowers == "one op" and bool(main.chain)
         covered = {
             "all": True,
+            "24": tested.lowers != "no" and not tested.suspect,
             "main": safe and main.lowers == "one op",
             "chain": safe or avoided,
             "suspect": bool(main.suspect) and not avoided,

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -19,6 +21,14 @@ def shared() -> Path:
     if not folder.is_dir():
         _missing("needs the folder ../shared next to the checkout")
     return folder
+
+
+def package(name: str) -> ModuleType:
+    """An optional Python package, such as LLVM 24's bindings."""
+    try:
+        return import_module(name)
+    except ImportError:
+        _missing(f"needs the package {name}")
 
 
 def program(name: str) -> str:

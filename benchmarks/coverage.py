@@ -1,6 +1,6 @@
 """The share of seeded lane-layout pairs that LLVM, the donor scheme and xeplan each cover.
 
-    python -m benchmarks.coverage [--pairs 2000] [--seed 1]
+    python -m benchmarks.coverage [--pairs 500] [--seed 1]
 
 `tests/support/lane_pairs.py` describes how the pairs are drawn.
 """
@@ -62,7 +62,7 @@ def measure(seed: int, count: int) -> dict[str, Counter[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=2000)
+    parser.add_argument("--pairs", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     moving, free = measure(args.seed, args.pairs).values()

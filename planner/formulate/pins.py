@@ -149,11 +149,14 @@ def parent_grid(pin: AnyLayout, shape: Shape, dims: Shape) -> Claim | None:
     if not isinstance(pin, Slice) or sorted(pin.dims) != sorted(dims):
         return None
     parent, claims = pin.parent, []
+    if parent.rank != len(shape):
+        return None
     grid: Grid
-    for grid in ("sg", "lane") if parent.rank == len(shape) else ():
+    for grid in ("sg", "lane"):
         counts, blocks = parent.effective(f"{grid}_layout"), parent.effective(f"{grid}_data")
-        for d in dims if counts else ():
-            assert counts
+        if not counts:
+            continue
+        for d in dims:
             whole = blocks is not None and blocks[d] >= shape[d]
             if shape[d] % counts[d] == 0:
                 number = 1 if whole else counts[d]

@@ -11,6 +11,9 @@ Operands are in the order of MLIR's op definitions. Besides the attributes writt
     vector.constant_mask      mask_dim_sizes
     vector.transpose          permutation
     vector.*reduction         kind; reduction_dims
+    vector.contract           kind; indexing_maps: for lhs, rhs and result, the dimensions listed
+    vector.outerproduct       kind
+    vector.scan               kind; inclusive: bool; reduction_dim
     vector.*_strided_slice    offsets, strides, and for extract sizes; all padded to full rank
     vector.extract, insert    position: tuple[int | Value, ...]
     memref.get_global         name
@@ -64,6 +67,10 @@ ANCHORS: dict[str, tuple[str, ...]] = {
     "xegpu.dpas": ("layout_a", "layout_b", "layout_cd"),
     "xegpu.dpas_mx": ("layout_a", "layout_b", "layout_cd", "layout_a_scale", "layout_b_scale"),
 }
+
+
+# Ops on whole tiles that no compiler distributes. A plan writes them with other ops.
+UNDISTRIBUTED = ("vector.contract", "vector.outerproduct", "vector.scan", "vector.splat")
 
 
 def symbol_of(module: str | None, function: str) -> str:

@@ -7,7 +7,7 @@ and the chip tables.
 from collections.abc import Callable
 
 from xeplan.models.errors import Diagnostic
-from xeplan.models.kernel import ANCHORS, Kernel, Op
+from xeplan.models.kernel import ANCHORS, UNDISTRIBUTED, Kernel, Op
 from xeplan.models.request import Setting
 from xeplan.planner.checker import vectors
 from xeplan.planner.checker.blocks import check_block
@@ -30,6 +30,7 @@ _CHECKS: dict[str, Callable[[Context, Op], None]] = {
     **dict.fromkeys(("xegpu.load", "xegpu.store"), check_gather),
     **dict.fromkeys(("xegpu.load_matrix", "xegpu.store_matrix"), check_matrix),
     **dict.fromkeys(("xegpu.prefetch", "xegpu.atomic_rmw"), check_undistributable),
+    **dict.fromkeys(UNDISTRIBUTED, check_undistributable),
     **dict.fromkeys(("xegpu.dpas", "xegpu.dpas_mx"), check_dpas),
     **dict.fromkeys(("vector.shape_cast", *REPACKS), vectors.check_recast),
     **dict.fromkeys(REDUCTIONS, vectors.check_reduction),

@@ -36,7 +36,7 @@ def check_gather(cx: Context, op: Op) -> None:
 
 
 def check_undistributable(cx: Context, op: Op) -> None:
-    if any(value.type.is_vector for value in op.operands):
+    if any(value.type.is_vector for value in (*op.operands, *op.results)):
         cx.error(op, f"the compiler cannot distribute {op.name} over subgroups or lanes")
 
 

@@ -11,7 +11,9 @@ from typing import Literal
 from xeplan.models.types import Type
 
 INDEX, BOOLEAN = Type("scalar", "index"), Type("scalar", "i1")
-Results = Literal["none", "first", "last", "mask", "index", "boolean", "pair", "extended"]
+Results = Literal[
+    "none", "first", "last", "all", "mask", "index", "boolean", "pair", "extended", "outer"
+]
 
 _ATTRS = r"<?\{?"
 _LIST = r"(%(,%)*)?"
@@ -56,6 +58,10 @@ class Form:
                 return [BOOLEAN]
             case "first":
                 return types[:1]
+            case "all":
+                return types
+            case "outer":
+                return [Type("vector", types[0].element, types[0].shape + types[1].shape)]
             case "mask":
                 return [replace(types[0], element="i1")]
             case "pair":
@@ -138,6 +144,7 @@ FORMS = {
     "scf.condition": Form(r"\(\{?" + _LIST, "-*", (0,), "none"),
     **_family("vector", "bitcast broadcast shape_cast", _RESHAPE),
     "vector.constant_mask": Form(r"\[\{?"),
+    "vector.contract": Form(r"[#{]%,%,%\{?", "012", (3,)),
     "vector.create_mask": Form(_LIST + r"\{?"),
     "vector.deinterleave": replace(_RESHAPE, results="pair"),
     "vector.extract": Form(r"%\[\{?", "1", (2,), "first"),
@@ -147,7 +154,10 @@ FORMS = {
     "vector.insert_strided_slice": Form("%,%" + _KEYWORDS, "01", (2,), words="offsets strides"),
     "vector.interleave": Form(r"%,%\{?", "00", (2,)),
     "vector.multi_reduction": Form(r"#?<,%,%\{?\[\{?", "01", (2,)),
+    "vector.outerproduct": Form(r"%,%(,%)?\{?", "01", (2,), "outer"),
     "vector.reduction": Form(r"#?<,%(,%)?(w<)?\{?", "0", (2,), words="fastmath"),
+    "vector.scan": Form(r"#?<,%,%(,?w=[nw])*\{?", "01", (2,), "all", None),
+    "vector.splat": Form(r"%\{?"),
     "vector.step": Form(r"\{?"),
     "vector.transpose": Form(r"%,\[\{?", "0", (2,)),
     "xegpu.atomic_rmw": Form(r"[ws]%,%,%" + _ATTRS, "*", words=None),

@@ -8,6 +8,7 @@ from xeplan.models.kernel import Op
 from xeplan.models.types import Type
 from xeplan.planner.mlir.addressing import DYNAMIC_INDEX, mixed, read_addressing, static_part
 from xeplan.planner.mlir.attributes import Scope
+from xeplan.planner.mlir.products import KINDS, PRODUCTS, read_product
 from xeplan.planner.mlir.syntax import Syntax
 from xeplan.planner.mlir.tokens import Token, integer, kinds
 
@@ -24,7 +25,6 @@ _INDEXED = {
     "vector.insert": ("position", "static_position", 2),
 }
 _LISTED = {"vector.transpose": "permutation", "vector.multi_reduction": "reduction_dims"}
-_KINDS = "add mul minui minsi minnumf maxui maxsi maxnumf and or xor minimumf maximumf"
 # By the op's name, less its dialect and signedness: operands are folded only if not negative.
 _FOLDS: dict[str, Callable[[int, int], int | None]] = {
     "add": operator.add,
@@ -48,13 +48,15 @@ def normalise(op: Op, syntax: Syntax, scope: Scope) -> str | None:
     lists = [item for item in syntax.head if item.kind == "["]
     if op.name in _INDEXED:
         return _indices(op, lists)
+    if op.name in PRODUCTS:
+        return read_product(op, syntax, scope)
     if op.name in _LISTED and lists:
         op.attrs[_LISTED[op.name]] = scope.integers(lists[-1:], lists[-1])
     if op.name.endswith("reduction") and op.name.startswith("vector."):
         kind = next((item for item in syntax.head if item.kind == "<"), None)
         spelled = "".join(t.text for t in kind.items) if kind else str(op.attrs.get("kind"))
         op.attrs["kind"] = spelled.rpartition("<")[2].rstrip(">").strip()
-        if op.attrs["kind"] not in _KINDS.split():
+        if op.attrs["kind"] not in KINDS:
             return "expected a kind of reduction, such as `<add>`"
         op.attrs.setdefault("reduction_dims", (0,))
     elif op.name in ("vector.extract_strided_slice", "vector.insert_strided_slice"):

@@ -20,11 +20,6 @@ _ADVICE = {
     "gpu.launch": "outline the kernel first, with `mlir-opt --gpu-kernel-outlining`",
     "vector.transfer_read": "run `mlir-opt --convert-vector-to-xegpu` first",
     "vector.transfer_write": "run `mlir-opt --convert-vector-to-xegpu` first",
-    "vector.contract": "run `mlir-opt --convert-vector-to-xegpu` first",
-    "vector.scan": (
-        "no LLVM distributes it; for a running sum from the buffer's edge, add up block loads of "
-        "the tile shifted by 0, 1, 2, ... elements, which read zeros beyond that edge"
-    ),
     "func.call": "inline it first, with `mlir-opt --inline`",
     "xegpu.update_nd_offset": "give the offsets to each load and store instead",
     "xegpu.create_tdesc": "give the offsets to `xegpu.load` and `xegpu.store` instead",

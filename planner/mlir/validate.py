@@ -97,6 +97,31 @@ def _reduction(op: Op, shapes: list[Shape], result: Shape) -> bool:
     return result == kept and all(shape == kept for shape in shapes[1:])
 
 
+def _contract(op: Op, shapes: list[Shape], result: Shape) -> bool:
+    maps, extents = op.attrs["indexing_maps"], dict[int, int]()
+    if [len(dims) for dims in maps] != [len(shape) for shape in shapes]:
+        return False
+    for dims, shape in zip(maps, shapes, strict=True):
+        if any(extents.setdefault(d, n) != n for d, n in zip(dims, shape, strict=True)):
+            return False
+    lhs, rhs, kept = map(set, maps)
+    same = op.operands[2].type == op.results[0].type
+    return same and kept <= lhs | rhs and bool((lhs | rhs) - kept)
+
+
+def _outer_product(op: Op, shapes: list[Shape], result: Shape) -> bool:
+    ranks = len(shapes[0]) == 1 and len(shapes[1]) <= 1
+    return ranks and result == shapes[0] + shapes[1] and all(s == result for s in shapes[2:])
+
+
+def _scan(op: Op, shapes: list[Shape], result: Shape) -> bool:
+    dim = op.attrs["reduction_dim"]
+    rest = tuple(extent for d, extent in enumerate(result) if d != dim)
+    return dim in range(len(result)) and shapes == [result, rest] == [
+        value.type.shape for value in op.results
+    ]
+
+
 def _strided(op: Op, shapes: list[Shape], result: Shape) -> bool:
     extract = op.name == "vector.extract_strided_slice"
     part, whole = (result, shapes[0]) if extract else shapes
@@ -168,6 +193,7 @@ _SIGNATURES: dict[str, tuple[str, Test]] = {
     "vector.bitcast": ("v>v", _bitcast),
     "vector.broadcast": ("[vs]>v", _broadcast),
     "vector.constant_mask": (">v", _anything),
+    "vector.contract": ("vv(v>v|s>s)", _contract),
     "vector.create_mask": ("s+>v", _anything),
     "vector.deinterleave": (
         "v>vv",
@@ -179,11 +205,14 @@ _SIGNATURES: dict[str, tuple[str, Test]] = {
     "vector.insert_strided_slice": ("vv>v", _strided),
     "vector.interleave": ("vv>v", lambda op, s, r: s[0] == s[1] and _last_scaled(s[0], r, 2, 1)),
     "vector.multi_reduction": ("v(v>v|s>s)", _reduction),
+    "vector.outerproduct": ("v[vs]v?>v", _outer_product),
     "vector.reduction": ("vs?>s", _reduction),
     "vector.shape_cast": (
         "v>v",
         lambda op, s, r: op.operands[0].type.size == op.results[0].type.size,
     ),
+    "vector.scan": ("vv>vv", _scan),
+    "vector.splat": ("s>v", _anything),
     "vector.step": (">v", lambda op, s, r: len(r) == 1),
     "vector.transpose": ("v>v", _transpose),
     "xegpu.atomic_rmw": (".vv>v", _same),
@@ -208,7 +237,7 @@ _SIGNATURES: dict[str, tuple[str, Test]] = {
 
 # Ops that may change the element type. In the others, all tiles have the same.
 _RETYPING = (
-    *("scf.", "arith.", "math.", "vector.bitcast"),
+    *("scf.", "arith.", "math.", "vector.bitcast", "vector.contract"),
     *("xegpu.dpas", "xegpu.atomic_rmw", "xegpu.create_"),
 )
 _SCATTERED = ("xegpu.load", "xegpu.store", "xegpu.prefetch")

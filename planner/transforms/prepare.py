@@ -3,14 +3,21 @@
 from xeplan.models.kernel import Kernel
 from xeplan.models.request import Setting
 from xeplan.planner.transforms.accumulator import with_accumulators
+from xeplan.planner.transforms.arithmetic import with_lowerable_arithmetic
+from xeplan.planner.transforms.contractions import without_contractions
 from xeplan.planner.transforms.dynamic_shapes import with_shapes
 from xeplan.planner.transforms.llvm22_fences import with_fences
 from xeplan.planner.transforms.llvm22_indices import with_index_casts
+from xeplan.planner.transforms.vector_ops import with_distributable_ops
 
 
 def prepare(kernel: Kernel, setting: Setting) -> Kernel:
     if not setting.compiler.dynamic_descriptors:
         kernel = with_shapes(kernel)
+    if setting.rewrite:
+        kernel = without_contractions(kernel, setting)
+        kernel = with_distributable_ops(kernel, setting)
+        kernel = with_lowerable_arithmetic(kernel, setting)
     if setting.compiler.needs_accumulator:
         kernel = with_accumulators(kernel)
     if setting.compiler.warp_distribution:

@@ -1,0 +1,27 @@
+"""Ops that reach the search only if no transform could write them with other ops."""
+
+from xeplan.models.kernel import UNDISTRIBUTED
+from xeplan.planner.rules.base import Rule, Site, rule_for
+
+_INSTEAD = {
+    "vector.contract": "write it as xegpu.dpas, or as arith.mulf and vector.multi_reduction",
+    "vector.outerproduct": "broadcast both factors, and multiply them",
+    "vector.splat": "write it as vector.broadcast",
+    "vector.scan": (
+        "for a running sum from the buffer's edge, add up block loads of the tile shifted by "
+        "0, 1, 2, ... elements, which read zeros beyond that edge"
+    ),
+}
+
+
+@rule_for(*UNDISTRIBUTED)
+def undistributed(site: Site) -> Rule:
+    shape = next(kind.shape for kind in (*site.results, *site.operands) if kind.is_vector)
+    results = {at: 0 for at, kind in enumerate(site.results) if kind.is_vector}
+    rule = Rule([shape], results=results)
+    rule.refuse(
+        "target.no_pattern",
+        "no LLVM distributes {op} over subgroups or lanes, so no layout makes it lower",
+        advice=_INSTEAD[site.name],
+    )
+    return rule

@@ -1,0 +1,172 @@
+"""Write `vector.contract` as `xegpu.dpas` if the chip has one for it, and else without.
+
+With the maps (m, k), (n, k) and (m, n):
+
+%x = arith.extf %a : 8x16xf16 to 8x16xf32         %t = vector.transpose %b, [1, 0]
+%y = arith.extf %b : 32x16xf16 to 32x16xf32   =>  %d = xegpu.dpas %a, %t, %c
+%d = vector.contract %x, %y, %c
+
+%d = vector.contract %a, %b, %c : 8x16xf32    =>  %x = %a, repeated along n : 8x16x32xf32
+                                                  %y = %b, repeated along m : 8x16x32xf32
+                                                  %p = arith.mulf %x, %y
+                                                  %d = vector.multi_reduction <add>, %p, %c [1]
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import prod
+
+from xeplan.models import limits
+from xeplan.models.kernel import Kernel, Op, Value
+from xeplan.models.layout import LANES, Shape
+from xeplan.models.request import Setting
+from xeplan.models.types import vector
+from xeplan.planner.transforms.expansion import NARROW_FLOATS, Expansion, combining_op, is_float
+from xeplan.planner.transforms.rewriter import Rewriter
+
+# A sum of this many products of two bytes is at most 2^24, and so exact in f32.
+_EXACT_DEPTH = 2**24 // 128**2
+
+
+@dataclass(frozen=True)
+class Factor:
+    value: Value
+    # The contraction's dimensions, in the order of the value's.
+    dims: Shape
+
+
+def without_contractions(kernel: Kernel, setting: Setting) -> Kernel:
+    rewriter, absorbed = Rewriter(kernel), set[Op]()
+    for op in kernel.ops:
+        if op.name != "vector.contract" or op.layouts() or not _widens(op):
+            continue
+        factors = [Factor(op.operands[at], op.attrs["indexing_maps"][at]) for at in (0, 1)]
+        (a, first), (b, second) = map(_before_extension, factors)
+        if a.value.type.element == b.value.type.element and _as_dpas(rewriter, op, a, b, setting):
+            absorbed.update((op, *first, *second))
+        elif not _as_dpas(rewriter, op, factors[0], factors[1], setting):
+            _as_reduction(rewriter, op, factors[0], factors[1])
+    _erase_unused(rewriter, absorbed)
+    return rewriter.finish()
+
+
+def _widens(op: Op) -> bool:
+    """Whether the factors can be promoted to the result's type, as the op's meaning asks."""
+    result = op.results[0].type
+    return all(
+        kind.element == result.element
+        or (kind.bits < result.bits and is_float(kind.element) == is_float(result.element))
+        for kind in (op.operands[0].type, op.operands[1].type)
+    )
+
+
+def _before_extension(factor: Factor) -> tuple[Factor, list[Op]]:
+    """The factor before it was extended, and the ops that lead from there."""
+    found: tuple[Factor, list[Op]] = (factor, [])
+    passed = []
+    while (op := factor.value.op) and not op.layouts():
+        if op.name == "vector.transpose":
+            dims = sorted(zip(op.attrs["permutation"], factor.dims, strict=True))
+            factor = Factor(op.operands[0], tuple(d for _, d in dims))
+            passed.append(op)
+        elif op.name in ("arith.extf", "arith.extsi") and op.results[0].type.bits > 16:
+            factor = Factor(op.operands[0], factor.dims)
+            passed.append(op)
+            found = (factor, list(passed))
+        else:
+            break
+    return found
+
+
+def _erase_unused(rewriter: Rewriter, absorbed: set[Op]) -> None:
+    """`absorbed` has the contractions that reach behind their factors, and the ops between."""
+    kernel, gone = rewriter.kernel, set[tuple[Op, int]]()
+    for op in (op for op in reversed(kernel.ops) if op in absorbed):
+        if op.name == "vector.contract":
+            gone.update(((op, 0), (op, 1)))
+        elif gone.issuperset(kernel.uses(op.results[0])):
+            gone.add((op, 0))
+            rewriter.erase(op)
+            rewriter.note(op, f"`{op.name}` is now part of an `xegpu.dpas`", "contract")
+
+
+def _extents(*factors: Factor) -> dict[int, int]:
+    return {d: n for f in factors for d, n in zip(f.dims, f.value.type.shape, strict=True)}
+
+
+def _dpas_element(op: Op, element: str, depth: int, setting: Setting) -> str | None:
+    """The type in which `dpas` takes factors of this type without changing the product."""
+    result = op.results[0].type.element
+    if element in NARROW_FLOATS:
+        element = "bf16" if result == "bf16" else "f16"
+    if not is_float(element) and not setting.compiler.integer_dpas:
+        if (element, result) != ("i8", "i32") or depth > _EXACT_DEPTH:
+            return None
+        element, result = "f16", "f32"
+    for row in setting.chip.dpas:
+        if element in row.operands and result in row.results and depth % row.depth == 0:
+            return element
+    return None
+
+
+def _as_dpas(rewriter: Rewriter, op: Op, a: Factor, b: Factor, setting: Setting) -> bool:
+    kept, extents = op.attrs["indexing_maps"][2], _extents(a, b)
+    free = [d for d in kept if (d in a.dims) != (d in b.dims)]
+    summed = [d for d in a.dims if d not in kept]
+    columns = next((d for d in reversed(free) if extents[d] % LANES == 0), None)
+    if op.attrs["kind"] != "add" or columns is None or set(summed) != set(b.dims) - set(kept):
+        return False
+    if columns in a.dims:
+        a, b = b, a
+    depth = prod(extents[d] for d in summed)
+    element = _dpas_element(op, a.value.type.element, depth, setting)
+    if element is None or a.value.type.element != b.value.type.element:
+        return False
+    rows = [d for d in free if d in a.dims][-1:]
+    batch = [d for d in kept if d not in (*rows, columns)]
+    if len(batch) + len(summed) + 2 > limits.RANK:
+        return False
+    ops, order = Expansion(rewriter, op), [*batch, *rows, columns]
+    planes, height = tuple(extents[d] for d in batch), prod(extents[d] for d in rows)
+
+    def matrix(factor: Factor, dims: list[int], shape: Shape) -> Value:
+        as_float = is_float(element) and not is_float(factor.value.type.element)
+        value = ops.cast("arith.sitofp" if as_float else "arith.extf", factor.value, element)
+        value = ops.spread(value, factor.dims, {d: extents[d] for d in (*batch, *dims)})
+        return ops.reshape(value, (*planes, *shape))
+
+    left = matrix(a, [*rows, *summed], (height, depth))
+    right = matrix(b, [*summed, columns], (depth, extents[columns]))
+    start, shape = op.operands[2], (*planes, height, extents[columns])
+    exact_integers = is_float(element) and not is_float(start.type.element)
+    if exact_integers:
+        start = ops.constant("0.0", vector(shape, "f32"))
+    else:
+        start = ops.reshape(ops.transpose(start, kept, order), shape)
+    result = ops.reshape(ops.dpas(left, right, start), tuple(extents[d] for d in order))
+    result, message = ops.transpose(result, order, kept), "`vector.contract` becomes `xegpu.dpas`"
+    if exact_integers:
+        result = ops.apply("arith.addi", op.operands[2], ops.cast("arith.fptosi", result, "i32"))
+        message += f" on f16, which is exact here; {setting.compiler.title} lowers none on integers"
+    ops.finish(result, message, "contract")
+    return True
+
+
+def _as_reduction(rewriter: Rewriter, op: Op, a: Factor, b: Factor) -> None:
+    kept, extents, start = op.attrs["indexing_maps"][2], _extents(a, b), op.operands[2]
+    summed = [d for d in extents if d not in kept]
+    # Lanes lie along the last dimension: that of the larger factor if it has them all.
+    whole = [f.dims for f in (a, b) if len(f.dims) == len(extents)]
+    order = [*kept[:-1], *summed, *kept[-1:]]
+    if whole and [d for d in whole[0] if d in kept] == list(kept):
+        order = list(whole[0])
+    if prod(extents.values()) > limits.TILE_ELEMENTS or len(order) > limits.RANK:
+        return
+    ops, element = Expansion(rewriter, op), start.type.element
+    space = {d: extents[d] for d in order}
+    x, y = (ops.spread(ops.widen(f.value, element), f.dims, space) for f in (a, b))
+    product = ops.apply(combining_op("mul", element), x, y)
+    result = ops.reduce(op.attrs["kind"], product, start, sorted(map(order.index, summed)))
+    message = "no `xegpu.dpas` computes this `vector.contract`, so it becomes multiplies and a "
+    ops.finish(result, f"{message}reduction of {product.type}", "contract")

@@ -1,0 +1,129 @@
+"""Write reductions, outer products and changes of shape in the forms that a compiler distributes.
+
+%s = vector.reduction <add>, %x    =>    %zero = arith.constant 0.0
+                                         %s = vector.multi_reduction <add>, %x, %zero [0]
+
+Each function shows its own rewrite.
+"""
+
+from collections.abc import Callable
+from itertools import accumulate, pairwise
+from math import prod
+from operator import mul
+
+from xeplan.models import limits
+from xeplan.models.kernel import Kernel, Op
+from xeplan.models.layout import LANES, Shape
+from xeplan.models.request import Setting
+from xeplan.planner.analysis.setting import layouts_in
+from xeplan.planner.transforms.expansion import (
+    FRACTION_BITS,
+    Expansion,
+    combining_op,
+    identity,
+    is_float,
+)
+from xeplan.planner.transforms.rewriter import Rewriter
+
+
+def with_distributable_ops(kernel: Kernel, setting: Setting) -> Kernel:
+    rewriter = Rewriter(kernel)
+    for op in kernel.ops:
+        if op.name in _REWRITES and not op.layouts():
+            _REWRITES[op.name](rewriter, op, setting)
+    return rewriter.finish()
+
+
+def _splat(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    """vector.splat %x  =>  vector.broadcast %x"""
+    ops = Expansion(rewriter, op)
+    result = ops.broadcast(op.operands[0], op.results[0].type.shape)
+    ops.finish(result, "`vector.splat` becomes `vector.broadcast`", "broadcast")
+
+
+def _outer_product(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    """vector.outerproduct %a, %b, %c  =>  math.fma (%a in each column), (%b in each row), %c"""
+    ops, kind = Expansion(rewriter, op), op.results[0].type
+    space, start = dict(enumerate(kind.shape)), op.operands[2:]
+    a = ops.spread(op.operands[0], (0,), space)
+    b = ops.broadcast(op.operands[1], kind.shape)
+    if start and op.attrs["kind"] == "add" and is_float(kind.element):
+        result = ops.apply("math.fma", a, b, *start)
+    else:
+        result = ops.apply(combining_op("mul", kind.element), a, b)
+        if start:
+            result = ops.apply(combining_op(op.attrs["kind"], kind.element), result, *start)
+    ops.finish(result, "`vector.outerproduct` becomes a product of two broadcasts", "contract")
+
+
+def _reduction(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    """vector.reduction <add>, %x  =>  vector.multi_reduction <add>, %x, %zero [0]"""
+    source, kind, result = op.operands[0], op.attrs["kind"], op.results[0].type
+    if not setting.compiler.derives_reductions:
+        return
+    if is_float(result.element) and result.element not in FRACTION_BITS:
+        return
+    if setting.level == "subgroup" and source.type.size % LANES == 0:
+        layouts = layouts_in(rewriter.kernel)
+        if layouts and not any(layout.effective("inst_data") for layout in layouts):
+            return  # it lowers as it is, in a kernel that is laid out without tiles
+    ops = Expansion(rewriter, op)
+    if len(op.operands) > 1:
+        start = op.operands[1]
+    else:
+        start = ops.constant(identity(kind, result.element), result)
+    message = "`vector.reduction` becomes `vector.multi_reduction`, which can be distributed"
+    ops.finish(ops.reduce(kind, source, start, [0]), message, "reduction")
+
+
+def _broadcast(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    """vector.broadcast 16x1 to 4x16x32  =>  shape_cast 16x1 to 1x16x1; broadcast to 4x16x32"""
+    source, shape = op.operands[0].type.shape, op.results[0].type.shape
+    added = len(shape) - len(source)
+    stretched = sum(have < wanted for have, wanted in zip(source, shape[added:], strict=True))
+    if setting.level != "workgroup" or not setting.compiler.propagates_layouts:
+        return
+    if 0 < added <= stretched:
+        ops = Expansion(rewriter, op)
+        result = ops.broadcast(ops.reshape(op.operands[0], (1,) * added + source), shape)
+        message = (
+            f"{setting.compiler.title} confuses the dimensions that a broadcast adds with those "
+            "that it stretches, so a `vector.shape_cast` adds them first"
+        )
+        ops.finish(result, message, "broadcast")
+
+
+def _cuts(shape: Shape) -> set[int]:
+    """The sizes of all its leading parts. Splitting a dimension adds to them."""
+    return {1, *accumulate(shape, mul)}
+
+
+def _shape_cast(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    """vector.shape_cast 8x6x32 to 8x4x48  =>  8x6x32 to 8x192; 8x192 to 8x4x48"""
+    source, shape = op.operands[0].type.shape, op.results[0].type.shape
+    before, after = _cuts(source), _cuts(shape)
+    if after <= before or not setting.compiler.propagates_layouts:
+        return
+    splits_last = min(after - before) > prod(source[:-1])
+    if before <= after and (splits_last or setting.compiler.splits_any_dimension):
+        return
+    shared = sorted(cut for cut in before & after if cut < min(before ^ after))
+    leading = tuple(b // a for a, b in pairwise(shared))
+    merged = (*leading, prod(shape) // shared[-1])
+    if merged[-1] > limits.EXTENT:
+        return
+    ops = Expansion(rewriter, op)
+    result = ops.reshape(ops.reshape(op.operands[0], merged), shape)
+    message = (
+        f"{setting.compiler.title} lowers this `vector.shape_cast` only as a merge and a split"
+    )
+    ops.finish(result, message, "shape_cast")
+
+
+_REWRITES: dict[str, Callable[[Rewriter, Op, Setting], None]] = {
+    "vector.splat": _splat,
+    "vector.outerproduct": _outer_product,
+    "vector.reduction": _reduction,
+    "vector.broadcast": _broadcast,
+    "vector.shape_cast": _shape_cast,
+}

@@ -94,6 +94,27 @@ class Surface(Frozen):
     write_alignment: Size = 16
 
 
+_Rate = Annotated[float, Field(ge=1, le=10**6)]
+
+
+class Throughput(Frozen):
+    """How much of the chip there is. The defaults are an Arc B580's; docs/costs.md has sources."""
+
+    cores: Size = 20
+    # Vector engines in a core, each with a matrix engine.
+    engines: Size = 8
+    # The cycles for which one full `dpas` keeps a matrix engine.
+    mma_cycles: Size = 16
+    # 456 GB/s at 2,670 MHz.
+    memory_bytes_per_cycle: _Rate = 171
+    # The cache that all cores share.
+    cache_bytes: Annotated[int, Field(ge=0, le=2**40)] = 18 * 2**20
+    # From that cache to one core. Intel publishes no figure, so it is taken as a line a cycle.
+    core_bytes_per_cycle: _Rate = 64
+    # The cycles until a load that misses the core's own cache is answered.
+    latency: Size = 200
+
+
 class Chip(Frozen):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
     loads: tuple[Block, ...]
@@ -114,6 +135,7 @@ class Chip(Frozen):
     # A prefetch without cache hints does nothing.
     prefetch_needs_hints: bool = False
     surface: Surface
+    throughput: Throughput = Throughput()
 
     def most_subgroups(self, grf: int) -> int:
         """In a workgroup whose subgroups have `grf` registers; 0 if there is no such mode."""
@@ -171,6 +193,8 @@ _CRI = {
     "slm_bytes": 384 * 1024,
     # The limit that Intel's Triton back end enforces (intel-xpu-backend-for-triton, issue 7450).
     "largest_grf_subgroups": 32,
+    # 684 GB/s is the press's estimate. The clock and all else are taken to be the B580's.
+    "throughput": Throughput(memory_bytes_per_cycle=256),
     "dpas_mx": (
         Dpas(operands=("f8E4M3FN", "f8E5M2"), results=("f32", "bf16"), bits=8, heights=(8,)),
         Dpas(operands=("f4E2M1FN",), results=("f32", "bf16"), bits=4, heights=(8,)),
@@ -180,8 +204,11 @@ _CRI = {
     ),
 }
 
+# One stack of a Data Center GPU Max 1550: 1,638 GB/s at 1,600 MHz.
+_MAX_1550 = Throughput(cores=64, mma_cycles=8, memory_bytes_per_cycle=1024, cache_bytes=144 * 2**20)
+
 CHIPS = {
-    "pvc": _PVC.model_copy(update={"prefetch_needs_hints": True}),
+    "pvc": _PVC.model_copy(update={"prefetch_needs_hints": True, "throughput": _MAX_1550}),
     "bmg": _PVC.model_copy(update={"name": "bmg"}),
     "cri": _PVC.model_copy(update=_CRI),
 }

@@ -42,6 +42,7 @@ The reader does not hold `memref` ops to their types: a list may have the wrong 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -54,6 +55,7 @@ from xeplan.models.layout import AnyLayout, Layout, Slice
 from xeplan.models.types import Type
 
 Result = TypeVar("Result")
+_QUALIFIED = re.compile(r"(@.+?)(?:::|[:/ ]) *(%.*|line:\d.*)")
 
 # The attributes through which each anchor op carries its layouts.
 ANCHORS: dict[str, tuple[str, ...]] = {
@@ -81,6 +83,12 @@ def is_named(symbol: str, name: str) -> bool:
     """Whether `name` is this `@module::@func`, or its `@func`. The `@` may be left out."""
     whole, asked = (text.replace("@", "").replace('"', "").strip() for text in (symbol, name))
     return asked in (whole, whole.partition("::")[2]) and bool(asked)
+
+
+def split_name(name: str) -> tuple[str | None, str]:
+    """The kernel that `@module::@func::%value` names, if any, and the name within the kernel."""
+    found = _QUALIFIED.fullmatch(name.strip())
+    return (found[1], found[2]) if found else (None, name.strip())
 
 
 def is_elementwise(name: str) -> bool:

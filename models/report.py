@@ -117,6 +117,7 @@ class Fix(_Entry):
 
 class Alternative(_Entry):
     cost: int
+    launch_cost: int | None = None
     status: Status = "optimal"
     subgroups: int
     grf: int
@@ -125,7 +126,7 @@ class Alternative(_Entry):
     conversions: list[Conversion]
     register_bytes: int
     slm_bytes: int
-    # No other alternative is as good in cost, registers and SLM, and better in one.
+    # No other alternative is as good in launch cost, registers and SLM, and better in one.
     pareto: bool = False
     igc_option: str | None = None
     diagnostics: list[Diagnostic] = Field(default_factory=list)
@@ -145,6 +146,10 @@ class KernelReport(_Entry):
     status: Status
     cost: int | None = None
     lower_bound: int | None = None
+    # The whole launch on the whole chip, in modelled cycles. If `workgroups` is None, the grid is
+    # not known, and each side of it that is not counts as 1.
+    launch_cost: int | None = None
+    workgroups: int | None = None
     # With `replan`: the least cost, and the messages, under the file's own layouts.
     original_cost: int | None = None
     original_messages: Messages | None = None

@@ -11,6 +11,7 @@ from xeplan.models.compilers import COMPILERS, DEFAULT_LLVM, Compiler, Llvm
 
 Level = Literal["workgroup", "subgroup"]
 Move = Literal["lane", "slm"]
+_Trips = Annotated[int, Field(ge=1, le=limits.EXECUTIONS, strict=True)]
 _Weight = Annotated[int, Field(ge=0, le=10**6, strict=True)]
 
 
@@ -81,8 +82,11 @@ class Request(Frozen):
     grf: Literal[128, 256, 512] | None = Field(
         default=None, description="registers; else 256 where the subgroups fit, and otherwise 128"
     )
-    trip_count: Annotated[int, Field(ge=1, le=limits.EXECUTIONS, strict=True)] = Field(
+    trip_count: _Trips = Field(
         default=16, description="how often a loop with dynamic bounds is taken to run"
+    )
+    trips: dict[str, _Trips] = Field(
+        default_factory=dict, description="the same for one loop, named by its %counter or line:12"
     )
     slm_bytes: Annotated[int, Field(ge=0, le=2**31, strict=True)] | None = Field(
         default=None, description="the SLM budget; else the chip's"
@@ -131,6 +135,8 @@ class Setting(Frozen):
     subgroups: int
     grf: int = 256
     trip_count: int = 16
+    # For single loops, each known by its line and column.
+    trips: tuple[tuple[tuple[int, int], int], ...] = ()
     slm_bytes: int = 128 * 1024
     forbid: frozenset[Move] = frozenset()
     rewrite: bool = True

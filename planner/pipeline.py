@@ -12,6 +12,7 @@ from xeplan.models.kernel import Kernel
 from xeplan.models.report import Cause, KernelReport
 from xeplan.models.request import Request, Setting
 from xeplan.planner.analysis.launch import Resize
+from xeplan.planner.analysis.launch_cost import with_launch_cost
 from xeplan.planner.analysis.setting import settle
 from xeplan.planner.checker import check_kernel
 from xeplan.planner.emit.spelled import Spelled
@@ -185,7 +186,7 @@ def attempt_of(job: Job, solved: Solved, found: Found) -> Attempt:
     keys = tally(plan)
     keys["diagnostics"] = [*job.resize.notes(), *keys["diagnostics"]]
     report = job.report(status=solved.status, lower_bound=max(keys["cost"] - solved.gap, 0), **keys)
-    return Attempt(job, solved, report, plan)
+    return Attempt(job, solved, with_launch_cost(report, job.kernel, job.setting), plan)
 
 
 def write_checked(attempts: list[Attempt]) -> str | None:

@@ -31,7 +31,9 @@ def _cases() -> Iterator[Case]:
     for element in ("f32", "f16"):
         for flags in ("", _FAST):
             yield from (plain(f"math.{name}", element, "%a", flags) for name in _SLOW)
-            yield from (plain(name, element, "%a, %b", flags) for name in ("arith.divf", "math.powf"))
+            yield from (
+                plain(name, element, "%a, %b", flags) for name in ("arith.divf", "math.powf")
+            )
     yield plain("math.exp", "f32", "%a", " fastmath<afn>")
     yield plain("arith.divf", "f32", "%a, %b", " fastmath<afn>")
     yield plain("arith.divf", "f32", "%a, %b", " fastmath<arcp>")

@@ -64,7 +64,10 @@ def for_llvm14(ir: str) -> str:
         if line.startswith("define spir_kernel"):
             # The number of the entry block follows those of the arguments.
             first = len(re.findall(r"%v\d+", line))
-            lines += [line.removesuffix("{") + "!intel_reqd_sub_group_size !{i32 16} {", f"v{first}:"]
+            lines += [
+                line.removesuffix("{") + "!intel_reqd_sub_group_size !{i32 16} {",
+                f"v{first}:",
+            ]
             entry = len(lines)
         elif m := re.match(r"  (%\S+) = alloca (\[.*?\]|<.*?>|\w+)", line):
             # Only in the entry block is it static.
@@ -72,7 +75,10 @@ def for_llvm14(ir: str) -> str:
             lines.append(f"  {m[1]} = bitcast {m[2]}* {typed} to i8*")
         elif m := re.match(_ACCESS, line):
             wanted = m[2] + m[3].removeprefix("i8")
-            lines += [f"  {typed} = bitcast {m[3]} {m[4]} to {wanted}", f"{m[1]}{wanted} {typed}{m[5]}"]
+            lines += [
+                f"  {typed} = bitcast {m[3]} {m[4]} to {wanted}",
+                f"{m[1]}{wanted} {typed}{m[5]}",
+            ]
         else:
             lines.append(line)
     return _PREAMBLE + "\n".join(lines) + "\n"
@@ -81,7 +87,9 @@ def for_llvm14(ir: str) -> str:
 def _opencl_math(ir: str) -> str:
     """Call OpenCL's function for each element of a math intrinsic, as the SPIR-V back end does."""
     scalars = set[str]()
-    for m in re.finditer(rf"(?m)^declare ({_TYPE}) @llvm\.(({_MATH})\.(?:v(\d+))?f(16|32))\(.*", ir):
+    for m in re.finditer(
+        rf"(?m)^declare ({_TYPE}) @llvm\.(({_MATH})\.(?:v(\d+))?f(16|32))\(.*", ir
+    ):
         whole = m[1]
         element, code = ("float", "f") if m[5] == "32" else ("half", "Dh")
         function = f"{element} @_Z{len(m[3])}{m[3]}{code}"
@@ -100,5 +108,3 @@ def _opencl_math(ir: str) -> str:
         ir = ir.replace(m[0], "\n  ".join([head, *body]) + "\n}")
         ir = ir.replace(f"@llvm.{m[2]}(", f"@each.{m[2]}(")
     return ir + "".join(sorted(scalars))
-
-

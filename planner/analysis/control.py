@@ -79,7 +79,7 @@ class Context:
 
 class Control:
     def __init__(self, kernel: Kernel, setting: Setting) -> None:
-        self._trips = setting.trip_count
+        self._assumed, self._given = setting.trip_count, dict(setting.trips)
         self._varying = varying_values(kernel)
         self._contexts: dict[Block, Context] = {}
         self._places: dict[Op, tuple[Block, int]] = {}
@@ -99,12 +99,17 @@ class Control:
             return replace(inner, ranged=op)
         if op.name not in LOOPS:
             return inner
-        trips = op.attrs.get("trip_count") if op.name == "scf.for" else None
-        executions = outer.executions * (self._trips if trips is None else trips)
-        exact = outer.exact and trips is not None and executions <= limits.EXECUTIONS
+        executions = outer.executions * self.trips(op)
+        constant = op.attrs.get("trip_count") is not None
+        exact = outer.exact and constant and executions <= limits.EXECUTIONS
         return replace(
             inner, executions=min(executions, limits.EXECUTIONS), exact=exact, in_loop=True
         )
+
+    def trips(self, loop: Op) -> int:
+        """From the loop's bounds, or else from the request."""
+        known: int | None = loop.attrs.get("trip_count")
+        return self._given.get((loop.line, loop.column), self._assumed) if known is None else known
 
     def block_of(self, op: Op) -> Block:
         return self._places[op][0]

@@ -9,11 +9,12 @@ from xeplan.models.kernel import Kernel
 from xeplan.models.layout import LANES, AnyLayout
 from xeplan.models.request import Level, Request, Setting
 from xeplan.planner.analysis.control import varying_values
+from xeplan.planner.analysis.trips import given_trips
 from xeplan.planner.mlir.launches import Launch
 from xeplan.planner.rules.base import either
 
 _DEFAULT_CHIP = "bmg"
-_HINTS = ("l1_hint", "l2_hint", "l3_hint")
+CACHE_HINTS = ("l1_hint", "l2_hint", "l3_hint")
 
 
 def layouts_in(kernel: Kernel) -> list[AnyLayout]:
@@ -64,6 +65,7 @@ def settle(
         subgroups=subgroups,
         grf=grf,
         trip_count=request.trip_count,
+        trips=given_trips(kernel, request, notes),
         slm_bytes=chip.slm_bytes if request.slm_bytes is None else request.slm_bytes,
         forbid=request.forbid,
         rewrite=request.rewrite,
@@ -98,7 +100,7 @@ def _idle_prefetches(kernel: Kernel, chip: Chip) -> list[Diagnostic]:
     return [
         op.diagnostic("warning", message)
         for op in kernel.ops
-        if op.name.startswith("xegpu.prefetch") and op.attrs.keys().isdisjoint(_HINTS)
+        if op.name.startswith("xegpu.prefetch") and op.attrs.keys().isdisjoint(CACHE_HINTS)
     ]
 
 

@@ -88,8 +88,9 @@ class _Document:
         if base is not None and str(base).lower() not in CHIPS:
             raise self.error((*under, "base"), f"`base`: must be one of {', '.join(CHIPS)}")
         inherited = CHIPS[base.lower()].model_dump() if base else {}
-        if isinstance(table.get("surface"), dict):
-            table["surface"] = inherited.get("surface", {}) | table["surface"]
+        for part in ("surface", "throughput"):
+            if isinstance(table.get(part), dict):
+                table[part] = inherited.get(part, {}) | table[part]
         return self.validated(Chip, inherited | table, under)
 
 

@@ -7,8 +7,10 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
+from math import inf
 
-from xeplan.models.errors import InputError
+from xeplan.models.errors import Diagnostic, InputError
 from xeplan.models.report import KernelReport, Result
 from xeplan.models.request import Request
 from xeplan.planner.api.batch import Action, Task, failure, run_tasks
@@ -63,6 +65,9 @@ def run_files(
 
 
 def _conclude(args: Namespace, results: Sequence[Result]) -> int:
+    ranked = getattr(args, "sort", None)
+    if ranked:
+        results = sorted(results, key=partial(_total, ranked))
     if args.json:
         print_report(results)
     for result in results:
@@ -73,7 +78,31 @@ def _conclude(args: Namespace, results: Sequence[Result]) -> int:
     if len(results) > 1 and not args.quiet:
         kernels = [kernel for result in results for kernel in result.report.kernels]
         echo(_table(kernels, args.command == "check"), err=True)
+    if ranked == "launch_cost" and not args.quiet:
+        echo(_unknown_grids(results), err=True)
     return max(map(status_of, results))
+
+
+def _total(key: str, result: Result) -> float:
+    """A file's kernels run one after the other. A file without a plan comes last."""
+    costs = [getattr(kernel, key) for kernel in result.report.kernels]
+    return inf if None in costs or status_of(result) else float(sum(costs))
+
+
+def _unknown_grids(results: Sequence[Result]) -> str:
+    message = (
+        "the grid is not known, so the launch cost cannot be compared with that of another tile "
+        "size; give the kernel a `known_grid_size`"
+    )
+    return "".join(
+        printable(
+            Diagnostic(severity="note", line=k.line, column=1, message=message).render(k.file)
+        )
+        + "\n"
+        for result in results
+        for k in result.report.kernels
+        if k.launch_cost is not None and k.workgroups is None
+    )
 
 
 @contextmanager
@@ -99,15 +128,15 @@ def _verdict(kernel: KernelReport, checking: bool) -> str:
 
 def _table(kernels: Sequence[KernelReport], checking: bool) -> str:
     """Plain columns: a path is never cut or wrapped, so the table can be searched."""
-    rows = [("file", "kernel", "status", "level", "subgroups", "cost")]
+    rows = [("file", "kernel", "status", "level", "subgroups", "cost", "launch cost")]
     for kernel in kernels:
-        cost = "-" if kernel.cost is None else f"{kernel.cost:,}"
+        costs = ("-" if n is None else f"{n:,}" for n in (kernel.cost, kernel.launch_cost))
         name = kernel.symbol or "-"
         setting = (kernel.level or "-", str(kernel.subgroups or "-"))
-        rows.append((kernel.file, name, _verdict(kernel, checking), *setting, cost))
+        rows.append((kernel.file, name, _verdict(kernel, checking), *setting, *costs))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
-        "  ".join(f"{c:{side}{w}}" for c, side, w in zip(row, "<<<<>>", widths, strict=True))
+        "  ".join(f"{c:{side}{w}}" for c, side, w in zip(row, "<<<<>>>", widths, strict=True))
         for row in rows
     ]
     counts = Counter(_verdict(kernel, checking) for kernel in kernels)

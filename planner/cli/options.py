@@ -34,6 +34,13 @@ def _pin(text: str) -> tuple[str, str]:
     return name, layout
 
 
+def _trips(text: str) -> tuple[str, int]:
+    name, equals, count = (part.strip() for part in text.partition("="))
+    if not name or not equals:
+        raise ArgumentTypeError(f"expected '%counter=N' or 'line:12=N', not {text!r}")
+    return name, positive(count)
+
+
 def _moves(text: str) -> list[str]:
     moves = [move.strip() for move in text.split(",") if move.strip()]
     if not {*moves} <= {*get_args(Move)}:
@@ -45,6 +52,7 @@ def _moves(text: str) -> list[str]:
 _NAMES = {"pins": "pin", "weights": "costs"}
 _SYNTAX: dict[str, dict[str, Any]] = {
     "pins": {"type": _pin, "action": "append", "metavar": "'NAME=LAYOUT'"},
+    "trips": {"type": _trips, "action": "append", "metavar": "'LOOP=N'"},
     "forbid": {"type": _moves, "action": "extend", "metavar": ",".join(get_args(Move))},
     "weights": {"type": path, "metavar": "FILE.toml"},
 }
@@ -123,6 +131,7 @@ def request_from(args: Namespace) -> Request:
     unpinned = args.unpin or ()
     flags["pins"] = {name: pin for name, pin in base.pins.items() if name not in unpinned} | pins
     flags["unpin"] = (*base.unpin, *unpinned)
+    flags["trips"] = base.trips | dict(args.trips or ())
     if args.chip is not None:
         flags["chip"] = chip_from(args.chip)
     if args.weights:

@@ -25,6 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--out-dir", type=options.path, metavar="DIR", help="write each planned file under DIR")
     options.add_jobs_flag(parser)
     parser.add_argument(
+        "--sort", choices=("launch_cost", "cost"), help="list the files cheapest first"
+    )
+    parser.add_argument(
         "--verify-with", metavar="PATH", help="write a plan only if this mlir-opt lowers it"
     )
     options.add_dump_flag(parser)

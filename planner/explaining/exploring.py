@@ -65,7 +65,8 @@ def sweep(best: Attempt, counts: Sequence[int], deadline: Deadline) -> list[Atte
         for subgroups, grf in modes
         if subgroups <= setting.chip.most_subgroups(grf)
     ]
-    return sorted((result for result in results if result.plan), key=lambda r: r.report.cost or 0)
+    planned = [result for result in results if result.plan]
+    return sorted(planned, key=lambda one: (one.report.launch_cost or 0, one.report.cost or 0))
 
 
 def unswept(best: Attempt, counts: Sequence[int], found: list[Attempt]) -> list[Diagnostic]:
@@ -107,7 +108,8 @@ def rejections(rejected: list[Attempt]) -> list[Diagnostic]:
 
 
 def alternatives(reports: list[KernelReport]) -> list[Alternative]:
-    scores = [(r.cost or 0, r.register_bytes, r.slm_bytes) for r in reports]
+    # Registers are compared for the whole workgroup, or the most subgroups would always win.
+    scores = [(r.launch_cost or 0, r.register_bytes * (r.subgroups or 1), r.slm_bytes) for r in reports]
 
     def beaten(score: tuple[int, ...]) -> bool:
         return any(other != score and all(map(int.__le__, other, score)) for other in scores)

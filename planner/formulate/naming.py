@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from xeplan.models.errors import Diagnostic, InputError
-from xeplan.models.kernel import Kernel, is_named
+from xeplan.models.kernel import Kernel, is_named, split_name
 from xeplan.models.request import Request
-from xeplan.planner.formulate.pins import places_named, split_name
+from xeplan.planner.analysis.trips import loops_named
+from xeplan.planner.formulate.pins import places_named
 from xeplan.planner.mlir.program import Program, require_kernel, source_of, symbols_of
 from xeplan.planner.transforms.strip import as_given
 
@@ -15,13 +16,19 @@ from xeplan.planner.transforms.strip import as_given
 def require_places(whole: Program, chosen: Program, request: Request) -> None:
     """Raises InputError for a pin on nothing. One may name a kernel that was not chosen."""
     kernels = [as_given(kernel, request.replan) for kernel in source_of(chosen).kernels]
-    for name in (*request.pins, *request.unpin):
+    for name in (*request.pins, *request.unpin, *request.trips):
         if owner := split_name(name)[0]:
             require_kernel(whole, owner)
             if not any(is_named(symbol, owner) for symbol in symbols_of(chosen)):
                 continue
         # It may be in a kernel that could not be read.
-        if not source_of(chosen).failures and not any(places_named(k, name) for k in kernels):
+        if source_of(chosen).failures:
+            continue
+        if name in request.trips and not any(loops_named(k, name) for k in kernels):
+            message = f"`{name}` names no loop here; write its counter, such as `%k`, or `line:12`"
+            raise InputError(message, whole.name)
+        is_pin = name in request.pins or name in request.unpin
+        if is_pin and not any(places_named(k, name) for k in kernels):
             raise unknown_place(whole, name)
 
 

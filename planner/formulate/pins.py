@@ -12,7 +12,7 @@ from typing import Literal
 
 from xeplan.models.claims import NEVER, Claim, Constraint, Matches, all_of, one_of
 from xeplan.models.errors import InputError
-from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_named
+from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_named, split_name
 from xeplan.models.layout import LANES, AnyLayout, Grid, Shape, Slice, dimensions
 from xeplan.models.request import Request
 from xeplan.planner.analysis.descriptors import descriptor_of
@@ -20,7 +20,6 @@ from xeplan.planner.mlir.attributes import Scope, parse_layout
 
 _ROLES = ("a", "b", "cd", "a_scale", "b_scale", "input", "target")
 _LINE = re.compile(r"(?:line:|@)(\d{1,9})(?::(\d{1,9}))?")
-_QUALIFIED = re.compile(r"(@.+?)(?:::|[:/ ]) *(%.*|line:\d.*)")
 
 
 @dataclass(frozen=True)
@@ -68,12 +67,6 @@ def _layout(name: str, text: str, scope: Scope | None) -> AnyLayout:
         return parse_layout(text, "pin", scope)
     except InputError as error:
         raise InputError(f"in the pin on `{name}`: {error.diagnostic.message}") from None
-
-
-def split_name(name: str) -> tuple[str | None, str]:
-    """The kernel that `@module::@func::%value` names, if any, and the name within the kernel."""
-    found = _QUALIFIED.fullmatch(name.strip())
-    return (found[1], found[2]) if found else (None, name.strip())
 
 
 def places_named(kernel: Kernel, name: str) -> list[Place]:

@@ -85,6 +85,8 @@ def _summary(kernel: KernelReport) -> Iterator[str]:
         f"  conversions: {conversions}; registers {kernel.register_bytes:,} B; SLM "
         f"{kernel.slm_bytes:,} B"
     )
+    if kernel.launch_cost is not None and kernel.workgroups:
+        yield f"  launch cost {kernel.launch_cost:,} on a grid of {kernel.workgroups:,}"
     if kernel.igc_option:
         yield f"  {_registers_needed(kernel.igc_option)}"
     for reduction in kernel.reductions:
@@ -156,7 +158,7 @@ def _alternatives(kernel: KernelReport) -> Iterator[str]:
 
 
 def _sweep(alternatives: list[Alternative]) -> Iterator[str]:
-    yield "   # subgroups  grf        cost  x subgroups  registers     SLM  grid"
+    yield "   # subgroups  grf  launch cost        cost  registers     SLM  grid"
     for number, other in enumerate(alternatives, 1):
         # The grid of the first product, or else of the last anchor.
         products = [a.layouts["layout_cd"] for a in other.anchors if "layout_cd" in a.layouts]
@@ -164,7 +166,7 @@ def _sweep(alternatives: list[Alternative]) -> Iterator[str]:
         grid = "".join(re.findall(r"sg_layout = (\[.*?\])", "".join(shown)))
         yield (
             f"{'*' if other.pareto else ' '}{number:>3} {other.subgroups:>9} {other.grf:>4} "
-            f"{other.cost:>11,} {other.cost * other.subgroups:>12,} "
+            f"{other.launch_cost or 0:>12,} {other.cost:>11,} "
             f"{other.register_bytes:>10,} {other.slm_bytes:>7,}  {grid}"
         )
-    yield "* no other plan beats this one on cost, registers and SLM together"
+    yield "* no other plan beats this one on launch cost and a workgroup's registers and SLM together"

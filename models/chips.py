@@ -109,7 +109,7 @@ class Throughput(Frozen):
     memory_bytes_per_cycle: _Rate = 171
     # The cache that all cores share.
     cache_bytes: Annotated[int, Field(ge=0, le=2**40)] = 18 * 2**20
-    # From that cache to one core. Intel publishes no figure, so it is taken as a line a cycle.
+    # From that cache to one core. We found no published figure, so it is taken as a line a cycle.
     core_bytes_per_cycle: _Rate = 64
     # The cycles until a load that misses the core's own cache is answered.
     latency: Size = 200

@@ -128,7 +128,8 @@ def _verdict(kernel: KernelReport, checking: bool) -> str:
 
 def _table(kernels: Sequence[KernelReport], checking: bool) -> str:
     """Plain columns: a path is never cut or wrapped, so the table can be searched."""
-    rows = [("file", "kernel", "status", "level", "subgroups", "cost", "launch cost")]
+    head = ("file", "kernel", "status", "level", "subgroups", "cost", "launch cost")
+    rows: list[tuple[str, ...]] = [head]
     for kernel in kernels:
         costs = ("-" if n is None else f"{n:,}" for n in (kernel.cost, kernel.launch_cost))
         name = kernel.symbol or "-"

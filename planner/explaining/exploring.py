@@ -109,7 +109,9 @@ def rejections(rejected: list[Attempt]) -> list[Diagnostic]:
 
 def alternatives(reports: list[KernelReport]) -> list[Alternative]:
     # Registers are compared for the whole workgroup, or the most subgroups would always win.
-    scores = [(r.launch_cost or 0, r.register_bytes * (r.subgroups or 1), r.slm_bytes) for r in reports]
+    scores = [
+        (r.launch_cost or 0, r.register_bytes * (r.subgroups or 1), r.slm_bytes) for r in reports
+    ]
 
     def beaten(score: tuple[int, ...]) -> bool:
         return any(other != score and all(map(int.__le__, other, score)) for other in scores)

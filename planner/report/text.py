@@ -169,4 +169,4 @@ def _sweep(alternatives: list[Alternative]) -> Iterator[str]:
             f"{other.launch_cost or 0:>12,} {other.cost:>11,} "
             f"{other.register_bytes:>10,} {other.slm_bytes:>7,}  {grid}"
         )
-    yield "* no other plan beats this one on launch cost and a workgroup's registers and SLM together"
+    yield "* no other plan beats this one on launch cost, total registers and SLM together"

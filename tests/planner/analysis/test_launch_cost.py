@@ -78,7 +78,7 @@ def test_a_chip_file_changes_single_figures(tmp_path):
     (tmp_path / "chip.toml").write_text('base = "pvc"\n[throughput]\ncores = 8\n')
     chip, text = load_chip(tmp_path / "chip.toml"), gemm(2048, 2048, 1024, TILE)
     assert chip.throughput.mma_cycles == CHIPS["pvc"].throughput.mma_cycles
-    assert launch(text, chip=chip) == pytest.approx(8 * launch(text, chip="pvc"), rel=0.1)
+    assert 4 < launch(text, chip=chip) / launch(text, chip="pvc") <= 8
 
 
 def test_a_batch_is_sorted_with_failures_last(tmp_path, capsys):

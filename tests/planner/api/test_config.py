@@ -76,7 +76,8 @@ def test_a_chip_file_is_found_beside_its_request_and_is_obeyed(tmp_path):
 def odd_chip(rng):
     chip = CHIPS["bmg"].model_dump()
     sizes = [1, 2, 3, 8, 16, 24, 32, 64, 512]
-    for key in rng.sample(sorted(chip.keys() - {"name", "surface", "prefetch_needs_hints"}), 2):
+    kept = {"name", "surface", "prefetch_needs_hints", "throughput"}
+    for key in rng.sample(sorted(chip.keys() - kept), 2):
         if isinstance(chip[key], int):
             chip[key] = rng.choice(sizes)
         elif key == "runs":

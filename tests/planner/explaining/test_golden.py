@@ -188,7 +188,8 @@ def test_a_sweep_marks_the_plans_that_no_other_beats():
         (8, 256),
         (64, 128),
     }
-    scores = [(a.cost, a.register_bytes, a.slm_bytes) for a in found]
+    scores = [(a.launch_cost, a.register_bytes * a.subgroups, a.slm_bytes) for a in found]
+    assert [score[0] for score in scores] == sorted(score[0] for score in scores)
     for score, alternative in zip(scores, found, strict=True):
         beaten = any(
             o != score and all(x <= y for x, y in zip(o, score, strict=True)) for o in scores

@@ -12,6 +12,7 @@ from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.models.layout import AnyLayout
 from xeplan.models.request import Move, Setting
 from xeplan.models.types import Type
+from xeplan.planner.analysis.addresses import addresses_of
 from xeplan.planner.analysis.control import Control, carried
 from xeplan.planner.analysis.descriptors import descriptor_of, families
 from xeplan.planner.analysis.hazards import Hazards, find_hazards
@@ -67,8 +68,9 @@ class _Builder:
     ) -> None:
         self.kernel, self.mode, self.requested, self.searched = kernel, mode, requested, searched
         self.target, self.control = target_of(mode.setting.compiler), Control(kernel, mode.setting)
+        addresses = addresses_of(kernel, mode.setting)
         hazards = find_hazards(kernel, self.control) if mode.workgroup else Hazards()
-        self.network = Network(kernel, mode, self.control, hazards, families(kernel))
+        self.network = Network(kernel, mode, self.control, addresses, hazards, families(kernel))
         self.facts, self.place = self.target.facts(kernel, mode), self.target.place(kernel, mode)
         self.sizes: dict[Value, int] = {}
         self.written: list[tuple[Node, Node]] = []

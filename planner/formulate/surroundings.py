@@ -22,6 +22,7 @@ from xeplan.models.layout import LANES
 from xeplan.planner.analysis.descriptors import parts_read
 from xeplan.planner.formulate.pins import parent_grid
 from xeplan.planner.network.network import Network, Node
+from xeplan.planner.rules.surfaces import surface_constraints
 
 
 def constrain(network: Network) -> None:
@@ -46,6 +47,8 @@ def constrain(network: Network) -> None:
                 "not all subgroups reach this line, so {op} cannot wait for them at a barrier",
                 one_of("sg_count", op.attrs["reduction_dims"], 1),
             )
+        if node.descriptor:
+            node.extras += surface_constraints(op, network.addresses, network.mode.setting.chip)
         if node.descriptor and op.name != "xegpu.store_nd" and not network.mode.blocked:
             _array_length(network, node, op in makers)
         if node.carries and op.regions:

@@ -8,6 +8,7 @@ from functools import cached_property
 from xeplan.models.claims import Constraint
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import AnyLayout, Layout
+from xeplan.planner.analysis.addresses import Addresses
 from xeplan.planner.analysis.control import Control
 from xeplan.planner.analysis.descriptors import Family
 from xeplan.planner.analysis.hazards import Hazards
@@ -106,6 +107,7 @@ class Network:
     kernel: Kernel
     mode: Mode
     control: Control
+    addresses: Addresses
     hazards: Hazards
     families: list[Family]
     nodes: list[Node] = field(default_factory=list)

@@ -65,7 +65,9 @@ class Solved:
 
 def _telling(fact: Fact) -> int:
     """Which member of a conflict says most by itself."""
-    order = ("budget", "race", "forbid", "target", "llvm22", "main", "conversion", "block", "dpas")
+    order: tuple[str, ...]
+    order = ("budget", "surface", "race", "forbid", "target", "llvm22", "main", "conversion")
+    order += ("block", "dpas")
     general = {"layout": 2, "pin": 3}.get(family := fact.rule.partition(".")[0], 1)
     return order.index(family) if family in order else len(order) + general
 

@@ -1,0 +1,175 @@
+"""What is known of a kernel's addresses. Ask here, of an access that exists or of one to be made.
+
+    addresses = addresses_of(kernel, setting)
+    tile = addresses.tile(memref, offsets, shape)      # or `tile_of(op)`, for a block or matrix op
+    addresses.in_bounds(tile, d, at=op).legal          # proved, wherever `op` runs?
+    addresses.multiple_of(tile.offsets[-1], 2, at=op)  # legal, illegal, or known only at run time
+    block_faults(addresses, tile, surface, at=op)      # see `surfaces`
+    addresses.offsets(vector).pitch                    # are a gather's offsets a dense tile?
+
+`at` is the op in whose place the question is asked: its loops and branches say which trips and
+workgroups count. Numbers are `Index`es (`symbolic.index`), with `value` for a constant and `known`
+for the range and the congruence. `View` and `Tile` are plain records, so a tile on a pointer, or
+on other dimensions, is made with their constructors or with `permuted`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from xeplan.models.kernel import Kernel, Op, Value
+from xeplan.models.layout import Shape
+from xeplan.models.request import Setting
+from xeplan.planner.analysis.symbolic.evaluation import Numbers, elements
+from xeplan.planner.analysis.symbolic.index import ONE, ZERO, Index, as_index, coordinates
+from xeplan.planner.analysis.symbolic.proofs import Answer, Limit, Verdict, decide
+from xeplan.planner.analysis.values import Values
+from xeplan.planner.analysis.views import View
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A box in a view. `offsets` and `shape` have an entry for each of the view's dimensions."""
+
+    view: View
+    offsets: tuple[Index, ...]
+    shape: Shape
+
+    def permuted(self, order: Sequence[int]) -> Tile:
+        """The same elements. A block message would move the last two dimensions of `order`."""
+        offsets, shape = tuple(self.offsets[d] for d in order), tuple(self.shape[d] for d in order)
+        return Tile(self.view.permuted(order), offsets, shape)
+
+    def row(self) -> Tile:
+        """Its first row, as a tile of one dimension."""
+        view, outer = self.view, zip(self.offsets[:-1], self.view.strides, strict=False)
+        offset = sum((start * stride for start, stride in outer), view.offset)
+        line = View(view.pointer, offset, view.sizes[-1:], view.strides[-1:], view.bits)
+        return Tile(line, self.offsets[-1:], self.shape[-1:])
+
+
+@dataclass(frozen=True)
+class Offsets:
+    """A vector of integers, as a scalar `start` and a part that changes from element to element."""
+
+    shape: Shape
+    start: Index
+    spread: Index
+
+    @cached_property
+    def steps(self) -> tuple[Index | None, ...]:
+        """For each dimension, the distance between neighbours; None if it is not always the same.
+
+        A dimension of extent 1 has the step 0. Rows that a table chooses have (None, 1).
+        """
+        found = []
+        for d, place in enumerate(coordinates(self.shape)):
+            step, rest = self.spread.split(place) if place.terms else (ZERO, ZERO)
+            even = not step.depends_on("coordinate") and not rest.depends_on("coordinate", d)
+            found.append(step if even else None)
+        return tuple(found)
+
+    @property
+    def pitch(self) -> Index | None:
+        """The distance between rows, if the elements of each are adjacent, and it is one tile."""
+        *outer, inner = self.steps
+        rows = [step for step, extent in zip(outer, self.shape, strict=False) if extent > 1]
+        if len(rows) > 1 or (inner != ONE and self.shape[-1] > 1):
+            return None
+        return rows[0] if rows else Index(self.shape[-1])
+
+    @cached_property
+    def pattern(self) -> Numbers | None:
+        """Each element less `start`, if that is the same in every workgroup and trip."""
+        return elements(self.spread, self.shape)
+
+
+def offsets_of(index: Index, shape: Shape) -> Offsets:
+    moving = {
+        monomial: coefficient
+        for monomial, coefficient in index.terms.items()
+        if Index(0, {monomial: 1}).depends_on("coordinate")
+    }
+    return Offsets(shape, index - Index(0, moving), Index(0, moving))
+
+
+class Addresses:
+    """`subgroups` is None where the size of the workgroup is not known."""
+
+    def __init__(self, kernel: Kernel, subgroups: int | None) -> None:
+        self.values = Values(kernel, subgroups)
+        self._answers: dict[object, Answer] = {}
+
+    def index(self, value: int | Value | Index) -> Index:
+        """An integer. For a vector, its element at the `coordinates` of its shape."""
+        return value if isinstance(value, Index) else self.values.index(value)
+
+    def offsets(self, vector: Value) -> Offsets:
+        """Of a gather, a scatter or a mask. Vectors that feed no address are left unknown."""
+        return offsets_of(self.index(vector), vector.type.shape)
+
+    def view(self, memory: Value) -> View:
+        """Of a memref or a descriptor. A pointer has no dimensions."""
+        return self.values.view(memory)
+
+    def buffers(self, memory: Value) -> list[Value]:
+        """The arguments, globals and allocations that it may point into."""
+        return self.values.buffers.roots(memory)
+
+    def tile(self, memory: Value, offsets: Sequence[int | Value | Index], shape: Shape) -> Tile:
+        """Leading dimensions that `offsets` or `shape` leave out have offset 0 and extent 1."""
+        view = self.view(memory)
+        rank = len(view.sizes)
+        starts = (*[ZERO] * rank, *map(self.index, offsets))[len(offsets) :]
+        return Tile(view, starts, (*[1] * rank, *shape)[len(shape) :])
+
+    def tile_of(self, op: Op) -> Tile:
+        """All that a block access, a prefetch or a matrix access covers."""
+        memory = op.operands[op.name.startswith("xegpu.store")]
+        if memory.type.kind == "mem_desc":
+            shape = (op.results or op.operands)[0].type.shape
+        else:
+            *outer, width = memory.type.shape
+            shape = (*outer, width * memory.type.array_length)
+        return self.tile(memory, op.attrs["offsets"], shape)
+
+    def conditions(self, at: Op) -> tuple[Index, ...]:
+        """What holds wherever the op runs, innermost first."""
+        found = (self.values.conditions[self.values.blocks[op]] for op in (at, *at.ancestors()))
+        return tuple(condition for condition in found if condition != ONE)
+
+    def keeps(self, index: Index, limit: Limit, at: Op, given: Sequence[Index] = ()) -> Answer:
+        """Whether the index is within the limit, wherever `at` runs and `given` hold."""
+        if index.value is not None and not limit.broken_by(index):
+            return Answer(Verdict.LEGAL)
+        key = (index, limit, (*given, *self.conditions(at)))
+        if key not in self._answers:
+            self._answers[key] = decide(*key)
+        return self._answers[key]
+
+    def multiple_of(self, index: int | Value | Index, n: int, at: Op) -> Answer:
+        return self.keeps(self.index(index).split(n)[1], Limit(multiple=n), at)
+
+    def at_least(self, index: int | Value | Index, least: int | Index, at: Op) -> Answer:
+        return self.keeps(self.index(index) - as_index(least), Limit(least=0), at)
+
+    def in_bounds(self, tile: Tile, d: int, at: Op) -> Answer:
+        """Whether the tile lies within its view along dimension `d`."""
+        start = self.at_least(tile.offsets[d], 0, at)
+        end = self.at_least(tile.view.sizes[d], tile.offsets[d] + tile.shape[d], at)
+        return end if start.legal or end.verdict is Verdict.ILLEGAL else start
+
+
+def addresses_of(kernel: Kernel, setting: Setting) -> Addresses:
+    # A subgroup's kernel that names no size is planned as one subgroup, and may be run by any.
+    assumed = setting.level == "subgroup" and setting.subgroups == 1 and kernel.threads is None
+    subgroups, made = None if assumed else setting.subgroups, kernel.analysis(_by_subgroups)
+    if subgroups not in made:
+        made[subgroups] = Addresses(kernel, subgroups)
+    return made[subgroups]
+
+
+def _by_subgroups(kernel: Kernel) -> dict[int | None, Addresses]:
+    return {}

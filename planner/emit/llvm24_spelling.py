@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from xeplan.models.kernel import ANCHORS
+from xeplan.models.kernel import ANCHORS, is_elementwise
 from xeplan.models.layout import LANES, AnyLayout, Shape
 from xeplan.models.relations import Merged
 from xeplan.models.spelling import complete, spell, widened
@@ -21,6 +21,8 @@ def annotate(spelled: Spelled) -> None:
     for placed in spelled.placed:
         if _splits_a_dimension(placed):
             _hold_split(spelled, placed)
+        if _folds_into_a_user(spelled, placed):
+            _hold_result(spelled, placed)
         if placed.node.op.name != "vector.multi_reduction":
             continue
         if placed.node.rule.results:
@@ -72,8 +74,7 @@ def _hold_reduction(spelled: Spelled, placed: Placed) -> None:
 
 
 def _splits_a_dimension(placed: Placed) -> bool:
-    rule = placed.node.rule
-    return any(isinstance(r, Merged) for r in rule.relations) and rule.results[0] == 0
+    return _splits_or_merges(placed) and placed.node.rule.results[0] == 0
 
 
 def _hold_split(spelled: Spelled, placed: Placed) -> None:
@@ -86,6 +87,33 @@ def _hold_split(spelled: Spelled, placed: Placed) -> None:
     if not asked or (by_anchors and set(asked) == {plain}) or spelled.held_in(feed)[:1] == [plain]:
         return
     spelled.hold(feed, plain, asked[0])
+
+
+def _folds_into_a_user(spelled: Spelled, placed: Placed) -> bool:
+    """Whether the compiler would fold it and its user into one op, which then has no layout."""
+    op = placed.node.op
+    if op.name not in ("arith.constant", "vector.shape_cast"):
+        return False
+    feed = Feed(op.results[0], placed, placed.node.rule.results[0])
+    users = [user for user, _ in spelled.users_of(feed)]
+    if op.name == "vector.shape_cast":
+        casts = [user for user in users if user.node.op.name == op.name]
+        return any(_splits_or_merges(user) and _splits_or_merges(placed) for user in casts)
+    return any(
+        is_elementwise(user.node.op.name)
+        and all(value.op and value.op.name == op.name for value in user.node.op.operands)
+        for user in users
+    )
+
+
+def _splits_or_merges(placed: Placed) -> bool:
+    return any(isinstance(relation, Merged) for relation in placed.node.rule.relations)
+
+
+def _hold_result(spelled: Spelled, placed: Placed) -> None:
+    feed = Feed(placed.node.op.results[0], placed, placed.node.rule.results[0])
+    if (asked := spelled.asked_of(feed)) and not spelled.held_in(feed):
+        spelled.hold(feed, asked[0], asked[0])
 
 
 def _fitted(spelled: Spelled, layout: AnyLayout, tiling: Tiling, shape: Shape) -> AnyLayout:

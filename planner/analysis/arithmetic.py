@@ -17,7 +17,8 @@ from xeplan.planner.analysis.symbolic import operators as ops
 from xeplan.planner.analysis.symbolic.evaluation import element_at
 from xeplan.planner.analysis.symbolic.index import ONE, ZERO, Index, bounded, coordinates
 
-_INTEGER = re.compile(r"index|[su]?i\d+")
+# The reader leaves the type of some results opaque, as that of `memref.dim`.
+_INTEGER = re.compile(r"index|opaque|[su]?i\d+")
 # The op, and whether it reads its operands as unsigned.
 _BINARY = re.compile(r"(?:arith|index)\.(\w+?)(s|(u))?i?")
 SIGNED_CASTS = ("arith.index_cast", "arith.extsi", "arith.trunci", "index.casts")
@@ -40,7 +41,7 @@ def result_of(op: Op, operands: list[Index]) -> Index | None:
         found = reduce(ops.maximum if op.name == "affine.max" else ops.minimum, results)
     else:
         found = _elementwise(op, operands)
-    return None if found is None else bounded(_wrapped(ops.recombined(found), kind.bits))
+    return None if found is None else bounded(_wrapped(ops.recombined(found), kind.bits or 64))
 
 
 def _wrapped(index: Index, bits: int) -> Index:
@@ -87,7 +88,7 @@ _FUNCTIONS: dict[str, Callable[[Index, Index], Index | None]] = {
 
 
 def _elementwise(op: Op, operands: list[Index]) -> Index | None:
-    bits = op.operands[-1].type.bits if op.operands else 0
+    bits = max((value.type.bits for value in op.operands), default=0) or 64
     if op.name == "arith.select" and len(operands) == 3:
         return ops.select(*operands)
     if op.name in SIGNED_CASTS:

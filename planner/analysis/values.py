@@ -95,7 +95,7 @@ class Values:
             written = root.op.attrs.get("alignment", 1) if root.op else 1
             alignment = max(written, 1 if kind.in_slm else _ALLOCATED)
             number = Index.of(Symbol("buffer", root, Known(modulus=alignment)))
-        elif is_integer(kind) and kind.bits < 32:
+        elif is_integer(kind) and 0 < kind.bits < 32:
             half = 2 ** (kind.bits - 1) if kind.bits > 1 else 0
             number = self._unknown(value, 0, Known(-half, 2**kind.bits - half - 1))
         else:

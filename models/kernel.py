@@ -14,6 +14,8 @@ Operands are in the order of MLIR's op definitions. Besides the attributes writt
     vector.contract           kind; indexing_maps: for lhs, rhs and result, the dimensions listed
     vector.outerproduct       kind
     vector.scan               kind; inclusive: bool; reduction_dim
+    VECTOR_ACCESSES           for each dimension of the vector: dims, the memref's (None where it is
+                              broadcast), and in_bounds
     vector.*_strided_slice    offsets, strides, and for extract sizes; all padded to full rank
     vector.extract, insert    position: tuple[int | Value, ...]
     memref.get_global         name
@@ -71,8 +73,16 @@ ANCHORS: dict[str, tuple[str, ...]] = {
 }
 
 
+VECTOR_STORES = ("vector.transfer_write", "vector.store", "vector.maskedstore", "vector.scatter")
+VECTOR_ACCESSES = (
+    *("vector.transfer_read", "vector.load", "vector.maskedload", "vector.gather"),
+    *VECTOR_STORES,
+)
 # Ops on whole tiles that no compiler distributes. A plan writes them with other ops.
-UNDISTRIBUTED = ("vector.contract", "vector.outerproduct", "vector.scan", "vector.splat")
+UNDISTRIBUTED = (
+    *("vector.contract", "vector.outerproduct", "vector.scan", "vector.splat"),
+    *VECTOR_ACCESSES,
+)
 
 
 def symbol_of(module: str | None, function: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from xeplan.planner.analysis.launch import Resize
 from xeplan.planner.analysis.launch_cost import with_launch_cost
 from xeplan.planner.analysis.setting import settle
 from xeplan.planner.checker import check_kernel
+from xeplan.planner.choosing.rounds import choose
 from xeplan.planner.emit.spelled import Spelled
 from xeplan.planner.emit.tally import tally
 from xeplan.planner.emit.writer import write
@@ -27,6 +28,8 @@ from xeplan.planner.mlir.reader import Failure, Source, read_source
 from xeplan.planner.mlir.syntax import syntax_of
 from xeplan.planner.search.search import Found
 from xeplan.planner.search.solve import Solved, solve
+from xeplan.planner.transforms.accesses.forms import Choice, choices_of
+from xeplan.planner.transforms.accesses.rewriting import Picks, first_picks
 from xeplan.planner.transforms.prepare import prepare
 from xeplan.planner.transforms.strip import as_given
 from xeplan.solvers.conflicts import Undecided
@@ -42,6 +45,8 @@ class Job:
     request: Request
     # What the user must be told of the request.
     warnings: tuple[Diagnostic, ...] = ()
+    # The form of each access, once that is chosen.
+    picks: Picks | None = None
 
     @property
     def source(self) -> Source:
@@ -55,7 +60,15 @@ class Job:
     @cached_property
     def kernel(self) -> Kernel:
         """The kernel after the transforms that it needs whatever its layouts."""
-        return prepare(self.given, self.setting)
+        picks = first_picks(self.choices) if self.picks is None else self.picks
+        return prepare(self.given, self.setting, picks)
+
+    @cached_property
+    def choices(self) -> list[Choice]:
+        """The accesses that may be rewritten."""
+        if not self.setting.rewrite:
+            return []
+        return choices_of(self.given, self.setting, self.requested(self.given).holds)
 
     @property
     def original(self) -> Kernel:
@@ -116,6 +129,10 @@ class Attempt:
     report: KernelReport
     plan: Spelled | None = None
 
+    @property
+    def kernel(self) -> Kernel:
+        return self.job.kernel
+
 
 def jobs_of(program: Program, request: Request) -> tuple[list[Job], list[KernelReport]]:
     """A job for each kernel that can be planned at all, and a report for each that cannot."""
@@ -147,8 +164,21 @@ def failed(file: str, failure: Failure) -> KernelReport:
 def attempt(
     job: Job, deadline: Deadline, prove: bool = True, requested: Requested | None = None
 ) -> Attempt:
+    """The job of the attempt has its accesses in the chosen forms, and keeps them from then on."""
     if causes := job.resize.obstacles():
         return Attempt(job, Solved([], "unsatisfiable"), unlaunchable(job, causes))
+    if requested or job.picks is not None or not job.choices:
+        return _solved(job, deadline, prove, requested)
+
+    def solve_with(picks: Picks, prove: bool) -> Attempt:
+        return _solved(replace(job, picks=picks), deadline, prove)
+
+    return choose(job.given, job.choices, solve_with, deadline, prove)
+
+
+def _solved(
+    job: Job, deadline: Deadline, prove: bool, requested: Requested | None = None
+) -> Attempt:
     try:
         solved = solve(job.kernel, job.setting, requested or job.requested(), deadline, prove)
     except Undecided as error:

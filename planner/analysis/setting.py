@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from xeplan.models import limits
 from xeplan.models.chips import CHIPS, Chip
 from xeplan.models.errors import Diagnostic, InputError
-from xeplan.models.kernel import Kernel
+from xeplan.models.kernel import VECTOR_ACCESSES, Kernel
 from xeplan.models.layout import LANES, AnyLayout
 from xeplan.models.request import Level, Request, Setting
 from xeplan.planner.analysis.control import varying_values
 from xeplan.planner.analysis.trips import given_trips
 from xeplan.planner.mlir.launches import Launch
+from xeplan.planner.mlir.vector_memory import operands_of
 from xeplan.planner.rules.base import either
 
 _DEFAULT_CHIP = "bmg"
@@ -119,6 +120,11 @@ def _whole_subgroups(kernel: Kernel, threads: int | None) -> int | None:
 def addresses_vary(kernel: Kernel) -> bool:
     """Whether the author already gives each subgroup its own tiles."""
     varying = varying_values(kernel)
+    for op in kernel.ops:
+        if op.name in VECTOR_ACCESSES:
+            parts = operands_of(op)
+            if not varying.isdisjoint((parts.memref, *parts.indices, parts.offsets)):
+                return True
     return any(
         value in varying
         for op in kernel.ops

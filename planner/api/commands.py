@@ -170,7 +170,7 @@ def check(source: Input, request: Request | None = None, **options: Any) -> Resu
     A kernel that passes is `feasible` or `optimal`, and one with a fault is `unsatisfiable`.
     """
     program = program_of(source)
-    jobs, reports = jobs_of(program, request_with(request, options))
+    jobs, reports = jobs_of(program, request_with(request, options | {"rewrite": False}))
     for job in jobs:
         kernel = job.given
         asked = job.requested()
@@ -219,6 +219,8 @@ def constraints(source: Input, request: Request | None = None, **options: Any) -
     jobs, _ = jobs_of(program_of(source), request_with(request, options))
     scripts = []
     for job in jobs:
+        if job.choices:
+            job = attempt(job, Deadline(job.request.time_limit)).job
         encoding = Encoding(build_networks(job.kernel, job.setting, job.requested()))
         notes = {name: fact.message for name, fact in encoding.facts.items()}
         named = encoding.named

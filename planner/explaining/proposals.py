@@ -50,7 +50,7 @@ def for_conflict(failed: Attempt, deadline: Deadline) -> Groups:
     pins = {fact.pin[1].name: fact for fact in conflict if fact.pin}
     yield from (_repin(job, fact, deadline) for fact in pins.values())
     yield _drop(failed, deadline)
-    for propose in (_allow, _part, _recount, _reshape, _rechip, _relevel):
+    for propose in (_rewrite, _allow, _part, _recount, _reshape, _rechip, _relevel):
         yield propose(job, conflict)
     yield from ([_retarget(other)] for other in _other_compilers(job, tested=True))
 
@@ -139,6 +139,22 @@ def _drop(failed: Attempt, deadline: Deadline) -> Iterator[Proposal]:
 def replan(failed: Attempt) -> Iterator[Proposal]:
     if any(fact.pin and fact.pin[1].origin == "file" for fact in failed.solved.conflict):
         yield Proposal("replan", "drop all the file's layouts: `--replan`", {"replan": True})
+
+
+def _rewrite(job: Job, conflict: list[Fact]) -> Iterator[Proposal]:
+    """Let ops be rewritten: all, or the pinned ones that are at fault whatever their layouts."""
+    if not job.request.rewrite:
+        message = "let `xeplan plan` rewrite the ops at fault, as it does without `--no-rewrite`"
+        yield Proposal("rewrite", message, {"rewrite": True})
+    if any(fact.pin for fact in conflict):
+        return
+    nodes = (fact.node for fact in conflict if fact.node)
+    if pins := list({pin.name: pin for node in nodes for _, pin in node.pins}.values()):
+        changes = without(job, pins) | {"rewrite": True}
+        names = [_own_name(job, pin) for pin in pins]
+        message = "a pinned op is never rewritten, so let `xeplan plan` do that: pass `{}`"
+        flags = " ".join(f"--unpin '{name}'" for name in names)
+        yield Proposal("rewrite", message.format(flags), changes)
 
 
 def _allow(job: Job, conflict: list[Fact]) -> Iterator[Proposal]:

@@ -12,7 +12,7 @@ from typing import Literal
 
 from xeplan.models.claims import NEVER, Claim, Constraint, Matches, all_of, one_of
 from xeplan.models.errors import InputError
-from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_named, split_name
+from xeplan.models.kernel import ANCHORS, VECTOR_ACCESSES, Kernel, Op, Value, is_named, split_name
 from xeplan.models.layout import LANES, AnyLayout, Grid, Shape, Slice, dimensions
 from xeplan.models.request import Request
 from xeplan.planner.analysis.descriptors import descriptor_of
@@ -57,6 +57,18 @@ class Requested:
                     Pin(_layout(name, text, scope), "request", name)
                 )
 
+    def holds(self, op: Op) -> bool:
+        """Whether the op is pinned, and so may not be rewritten.
+
+        A request's pin on an access in the vector dialect goes to the op that stands for it.
+        """
+        places: list[Place] = [(op, "layout"), *op.results]
+        if op.name not in VECTOR_ACCESSES and not self.pins.keys().isdisjoint(places):
+            return True
+        descriptor = descriptor_of(op)
+        written = op.layouts() or (descriptor and descriptor.type.layout)
+        return bool(written) and self.dropped.isdisjoint(places)
+
     @property
     def layouts(self) -> list[AnyLayout]:
         return [pin.layout for pins in self.pins.values() for pin in pins]
@@ -98,7 +110,8 @@ def places_named(kernel: Kernel, name: str) -> list[Place]:
             in (converts if op.name == "xegpu.convert_layout" else ANCHORS.get(op.name, ()))
         ]
     places: list[Place] = [value for value in values if value.type.is_vector]
-    places += [(op, "layout") for op in ops if op.name in ANCHORS and not op.results]
+    stores = (op for op in ops if op.name in (*ANCHORS, *VECTOR_ACCESSES) and not op.results)
+    places += [(op, "layout") for op in stores]
     return places + [(op, "layout") for op in kernel.ops if descriptor_of(op) in values]
 
 

@@ -4,13 +4,14 @@ import operator
 import re
 from collections.abc import Callable
 
-from xeplan.models.kernel import Op
+from xeplan.models.kernel import VECTOR_ACCESSES, Op
 from xeplan.models.types import Type
 from xeplan.planner.mlir.addressing import DYNAMIC_INDEX, mixed, read_addressing, static_part
 from xeplan.planner.mlir.attributes import Scope
 from xeplan.planner.mlir.products import KINDS, PRODUCTS, read_product
 from xeplan.planner.mlir.syntax import Syntax
 from xeplan.planner.mlir.tokens import Token, integer, kinds
+from xeplan.planner.mlir.vector_memory import read_vector_access
 
 _BOOLEANS = {"true": 1, "false": 0}
 _ROLES = ("a", "b", "acc", "a_scale", "b_scale")
@@ -48,6 +49,8 @@ def normalise(op: Op, syntax: Syntax, scope: Scope) -> str | None:
     lists = [item for item in syntax.head if item.kind == "["]
     if op.name in _INDEXED:
         return _indices(op, lists)
+    if op.name in VECTOR_ACCESSES:
+        return read_vector_access(op, syntax, scope)
     if op.name in PRODUCTS:
         return read_product(op, syntax, scope)
     if op.name in _LISTED and lists:
@@ -138,6 +141,7 @@ def _constant(op: Op, syntax: Syntax, scope: Scope) -> str | None:
     if not result.type.is_vector:
         if result.type.kind == "scalar" and dense and result.type.bits:
             return "`dense<...>` needs a vector type"
+        op.attrs["literal"] = written[0].text
         result.constant = _BOOLEANS.get(written[0].text, integer(written[0]))
         return None
     if not dense:

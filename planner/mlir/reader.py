@@ -9,7 +9,7 @@ from math import prod
 from typing import NamedTuple
 
 from xeplan.models.errors import InputError
-from xeplan.models.kernel import Kernel, Op, symbol_of
+from xeplan.models.kernel import VECTOR_ACCESSES, Kernel, Op, symbol_of
 from xeplan.planner.mlir.attributes import Scope
 from xeplan.planner.mlir.decode import Decoder
 from xeplan.planner.mlir.launches import Launch, launches_in
@@ -25,6 +25,11 @@ from xeplan.planner.mlir.tokens import (
 
 _FUNCTIONS = ("gpu.func", "func.func")
 _XEGPU = ("xegpu.",)
+_ENTRY_POINT = ("kernel", "gpu.kernel", "known_block_size")
+_LANE_LEVEL = (
+    *("gpu.thread_id", "gpu.global_id", "gpu.lane_id", "gpu.shuffle", "gpu.subgroup_reduce"),
+    *("xevm.", "nvvm.", "rocdl."),
+)
 # The default of `#xevm.target`, which MLIR leaves out when it prints.
 _ELIDED_CHIP = "bmg"
 _MODULES = ("module", "builtin.module", "gpu.module")
@@ -60,7 +65,11 @@ def read_source(text: str, file: str = "<text>", functions: list[bool] | None = 
     for items in tokenize(source.text, limited=functions is None):
         _read_section(source, items, functions)
     if not source.kernels and not source.failures:
-        raise InputError("no kernel here: no function uses an XeGPU op", file)
+        message = (
+            "no kernel here: no function uses an XeGPU op, and no `gpu.func ... kernel` moves "
+            "whole tiles with the vector dialect"
+        )
+        raise InputError(message, file)
     return source
 
 
@@ -80,7 +89,10 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
     for function, module, launches in list(_functions(scope, ops, None, [])):
         # Host code may carry stray layout attributes, so those count only inside a gpu.module.
         marks = (*_XEGPU, "layout_result_") if module else _XEGPU
-        is_kernel = known[len(source.functions)] if known else _mentions(function, marks)
+        if known:
+            is_kernel = known[len(source.functions)]
+        else:
+            is_kernel = _mentions(function, marks) or bool(module and _moves_tiles(function))
         name = _symbol(scope, function)
         module_name = _symbol(scope, module) if module else None
         source.functions.append(is_kernel)
@@ -139,6 +151,12 @@ def _functions(
                 yield from _functions(scope, inner, op if op.op == "gpu.module" else module, hosts)
         elif _mentions(op, _XEGPU):
             raise scope.source.error(op.start, "XeGPU ops must stand in a gpu.func or a func.func")
+
+
+def _moves_tiles(function: Statement) -> bool:
+    """Whether it is an entry point in the vector dialect, and its vectors are not each a lane's."""
+    uses_vectors = _mentions(function, VECTOR_ACCESSES) and _mentions(function, _ENTRY_POINT)
+    return uses_vectors and not _mentions(function, _LANE_LEVEL)
 
 
 def _mentions(statement: Statement, prefixes: tuple[str, ...]) -> bool:

@@ -18,8 +18,7 @@ _WATCHED = (
 )
 _ADVICE = {
     "gpu.launch": "outline the kernel first, with `mlir-opt --gpu-kernel-outlining`",
-    "vector.transfer_read": "run `mlir-opt --convert-vector-to-xegpu` first",
-    "vector.transfer_write": "run `mlir-opt --convert-vector-to-xegpu` first",
+    "vector.mask": "move the mask onto the op in it, with `mlir-opt --lower-vector-mask`",
     "func.call": "inline it first, with `mlir-opt --inline`",
     "xegpu.update_nd_offset": "give the offsets to each load and store instead",
     "xegpu.create_tdesc": "give the offsets to `xegpu.load` and `xegpu.store` instead",

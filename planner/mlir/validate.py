@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from xeplan.models.kernel import Block, Op, Value, is_elementwise
+from xeplan.models.kernel import VECTOR_ACCESSES, Block, Op, Value, is_elementwise
 from xeplan.models.layout import LANES, Shape
 from xeplan.models.types import Type
 from xeplan.planner.mlir.forms import FORMS
@@ -300,7 +300,7 @@ def fault_of(op: Op) -> str | None:
 
 def _scalar_fault(op: Op) -> str | None:
     """In generic form, an op that is only for scalars can be written with anything."""
-    if op.name not in FORMS:
+    if op.name not in FORMS or op.name in VECTOR_ACCESSES:
         return None
     free = op.name in _TERMINATORS and not op.results
     tiles = any(_tiles([*op.operands, *op.results]))

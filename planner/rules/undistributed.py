@@ -1,9 +1,10 @@
 """Ops that reach the search only if no transform could write them with other ops."""
 
-from xeplan.models.kernel import UNDISTRIBUTED
+from xeplan.models.kernel import UNDISTRIBUTED, VECTOR_ACCESSES
 from xeplan.planner.rules.base import Rule, Site, rule_for
 
 _INSTEAD = {
+    **dict.fromkeys(VECTOR_ACCESSES, "write it as a block access, a gather or a scatter of XeGPU"),
     "vector.contract": "write it as xegpu.dpas, or as arith.mulf and vector.multi_reduction",
     "vector.outerproduct": "broadcast both factors, and multiply them",
     "vector.splat": "write it as vector.broadcast",

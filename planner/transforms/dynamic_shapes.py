@@ -17,7 +17,11 @@ from xeplan.planner.transforms.rewriter import Rewriter
 def with_shapes(kernel: Kernel) -> Kernel:
     rewriter = Rewriter(kernel)
     for op in kernel.ops:
-        if op.name == "xegpu.create_nd_tdesc" and not op.attrs["sizes"]:
+        if (
+            op.name == "xegpu.create_nd_tdesc"
+            and not op.attrs["sizes"]
+            and kernel.uses(*op.results)
+        ):
             kind = op.operands[0].type
             if kind.kind == "memref" and DYNAMIC in (*kind.shape, *(kind.strides or ())):
                 _add_shape(rewriter, op)

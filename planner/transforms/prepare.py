@@ -2,6 +2,7 @@
 
 from xeplan.models.kernel import Kernel
 from xeplan.models.request import Setting
+from xeplan.planner.transforms.accesses.rewriting import Picks, with_accesses
 from xeplan.planner.transforms.accumulator import with_accumulators
 from xeplan.planner.transforms.arithmetic import with_lowerable_arithmetic
 from xeplan.planner.transforms.contractions import without_contractions
@@ -11,7 +12,8 @@ from xeplan.planner.transforms.llvm22_indices import with_index_casts
 from xeplan.planner.transforms.vector_ops import with_distributable_ops
 
 
-def prepare(kernel: Kernel, setting: Setting) -> Kernel:
+def prepare(kernel: Kernel, setting: Setting, picks: Picks) -> Kernel:
+    kernel = with_accesses(kernel, picks)
     if not setting.compiler.dynamic_descriptors:
         kernel = with_shapes(kernel)
     if setting.rewrite:

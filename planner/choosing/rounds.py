@@ -1,0 +1,148 @@
+"""Solve a kernel with its accesses in one form after another.
+
+First, while there is no plan, the accesses in the conflict take their next form. Then other forms
+are tried where `prospects` sees a gain. Only a cheaper plan replaces one, so ties keep the first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Generic, Protocol, TypeVar
+
+from xeplan.models.kernel import Kernel
+from xeplan.models.layout import LANES
+from xeplan.models.report import Cause, KernelReport
+from xeplan.planner.analysis.control import Control
+from xeplan.planner.choosing.prospects import prospects
+from xeplan.planner.transforms.accesses.forms import Choice, Form
+from xeplan.planner.transforms.accesses.rewriting import Pick, Picks, first_picks
+from xeplan.solvers.problem import Deadline
+
+# Conflicts that are mended one at a time. After so many, all accesses move on together.
+_SINGLE_ROUNDS = 12
+# Solves that look for a cheaper form: so many for a small kernel, and fewer as it grows.
+_MOST_TRIALS, _TRIAL_OPS = 10, 300
+_REPEATED = "race.replicated_store"
+
+
+class Solution(Protocol):
+    report: KernelReport
+
+    @property
+    def kernel(self) -> Kernel:
+        """As it was solved."""
+
+
+Solved = TypeVar("Solved", bound=Solution)
+
+
+def choose(
+    kernel: Kernel,
+    choices: list[Choice],
+    solve: Callable[[Picks, bool], Solved],
+    deadline: Deadline,
+    prove: bool,
+) -> Solved:
+    """`solve` takes the forms, and whether a kernel without a plan needs its conflict found."""
+    rounds = _Rounds(kernel, choices, solve, deadline)
+    picks, solved = rounds.feasible(prove)
+    return rounds.cheapest(picks, solved) if solved.report.planned else solved
+
+
+class _Rounds(Generic[Solved]):
+    def __init__(
+        self,
+        kernel: Kernel,
+        choices: list[Choice],
+        solve: Callable[[Picks, bool], Solved],
+        deadline: Deadline,
+    ) -> None:
+        self.kernel, self.choices, self._solve, self.deadline = kernel, choices, solve, deadline
+        self.tried: set[tuple[object, ...]] = set()
+        # Stores that some form would repeat.
+        self.repeated: set[Choice] = set()
+
+    def solve(self, picks: Picks, prove: bool) -> Solved:
+        self.tried.add(_key(picks))
+        return self._solve(picks, prove)
+
+    def feasible(self, prove: bool) -> tuple[Picks, Solved]:
+        picks = first_picks(self.choices)
+        first = solved = self.solve(picks, prove)
+        if not prove and not first.report.planned and self.choices and self.deadline.left:
+            solved = self.solve(picks, True)
+        while not solved.report.planned and self.deadline.left:
+            changes = self._next(picks, solved.report.conflict)
+            if not changes:
+                break
+            picks = {**picks, **changes}
+            solved = self.solve(picks, True)
+        if solved.report.planned or self._blames_the_rest(picks, solved.report.conflict):
+            return picks, solved
+        return picks, first
+
+    def _blames_the_rest(self, picks: Picks, conflict: list[Cause]) -> bool:
+        """If not, the conflict is among ops that the user did not write, and says little."""
+        changed = {_place(c, pick) for c, pick in picks.items() if pick.form is not c.first}
+        return bool(conflict) and changed.isdisjoint((c.line, c.column) for c in conflict)
+
+    def _next(self, picks: Picks, conflict: list[Cause]) -> dict[Choice, Pick]:
+        changes: dict[Choice, Pick] = {}
+        all_at_once = len(self.tried) > _SINGLE_ROUNDS
+        for choice, pick in picks.items():
+            rules = {c.rule for c in conflict if (c.line, c.column) == _place(choice, pick)}
+            if _REPEATED in rules:
+                self.repeated.add(choice)
+            if rules or (all_at_once and conflict and not pick.subgroups):
+                order = list(self._order(choice))
+                later = order[order.index(pick) + 1 :] if pick in order else []
+                changes |= {choice: later[0]} if later else {}
+        return changes
+
+    def _order(self, choice: Choice) -> Iterator[Pick]:
+        yield from map(Pick, choice.forms)
+        if choice in self.repeated:
+            yield from self._guarded(choice)
+
+    def _guarded(self, choice: Choice) -> Iterator[Pick]:
+        if Control(self.kernel, choice.setting).at(choice.op).divergent:
+            return  # the barriers around it would hang
+        forms = [*choice.windows, *(f for f in choice.forms if f is Form.MATRIX)]
+        forms.append(Form.SCATTERED if choice.access else Form.WRITTEN)
+        if not choice.access and choice.op.name != "xegpu.store_matrix":
+            return
+        pieces = max(choice.size // LANES, 1)
+        most = max(n for n in range(1, max(choice.setting.subgroups, 2)) if pieces % n == 0)
+        for count in dict.fromkeys((most, 1)):
+            yield from (Pick(form, count) for form in forms)
+
+    def cheapest(self, picks: Picks, best: Solved) -> Solved:
+        tiles = sum(any(v.type.is_vector for v in op.results) for op in self.kernel.ops)
+        for _ in range(min(_MOST_TRIALS, max(_TRIAL_OPS // max(tiles, 1), 2))):
+            options = ({**picks, **changes} for changes in self._changes(picks, best))
+            other = next((one for one in options if _key(one) not in self.tried), None)
+            if other is None or not self.deadline.left:
+                break
+            solved = self.solve(other, False)
+            if solved.report.planned and (solved.report.cost or 0) < (best.report.cost or 0):
+                picks, best = other, solved
+        return best
+
+    def _changes(self, picks: Picks, best: Solved) -> Iterator[Picks]:
+        yield from prospects(self.kernel, picks, best.kernel, best.report)
+        # A guard lets every access keep its widest messages, at the price of its barriers.
+        if guards := {c: p for c in self.choices if c in self.repeated for p in self._guard(c)}:
+            yield {**first_picks(self.choices), **guards}
+
+    def _guard(self, choice: Choice) -> list[Pick]:
+        return list(self._guarded(choice))[:1]
+
+
+def _key(picks: Picks) -> tuple[object, ...]:
+    return tuple((pick.form, pick.subgroups) for pick in picks.values())
+
+
+def _place(choice: Choice, pick: Pick) -> tuple[int, int]:
+    """A slice that is loaded stands at the line of its load."""
+    op = choice.access.op if choice.access and pick.form is not Form.WRITTEN else choice.op
+    return op.line, op.column

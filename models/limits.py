@@ -14,3 +14,5 @@ TILE_ELEMENTS = 2**22
 SUBGROUPS = 64
 # Nested trip counts above this are capped, and the counts are then marked inexact.
 EXECUTIONS = 2**32
+# Trips ahead. Each of the first ones is written out before the loop.
+PREFETCH = 32

@@ -108,6 +108,9 @@ class Request(Frozen):
     rewrite: bool = Field(
         default=True, description="without rewriting, a plan adds only layouts and barriers"
     )
+    prefetch: Annotated[int, Field(ge=0, le=limits.PREFETCH, strict=True)] = Field(
+        default=0, description="prefetch a loop's block loads this many trips ahead"
+    )
     time_limit: Annotated[float, Field(gt=0, le=10**6)] = Field(
         default=60, description="seconds for each kernel"
     )
@@ -140,4 +143,5 @@ class Setting(Frozen):
     slm_bytes: int = 128 * 1024
     forbid: frozenset[Move] = frozenset()
     rewrite: bool = True
+    prefetch: int = 0
     weights: Weights = Weights()

@@ -70,6 +70,7 @@ def settle(
         slm_bytes=chip.slm_bytes if request.slm_bytes is None else request.slm_bytes,
         forbid=request.forbid,
         rewrite=request.rewrite,
+        prefetch=request.prefetch,
         weights=request.weights,
     )
     return setting, notes

@@ -9,6 +9,7 @@ from xeplan.planner.transforms.contractions import without_contractions
 from xeplan.planner.transforms.dynamic_shapes import with_shapes
 from xeplan.planner.transforms.llvm22_fences import with_fences
 from xeplan.planner.transforms.llvm22_indices import with_index_casts
+from xeplan.planner.transforms.prefetch import with_prefetches
 from xeplan.planner.transforms.vector_ops import with_distributable_ops
 
 
@@ -20,6 +21,7 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks) -> Kernel:
         kernel = without_contractions(kernel, setting)
         kernel = with_distributable_ops(kernel, setting)
         kernel = with_lowerable_arithmetic(kernel, setting)
+    kernel = with_prefetches(kernel, setting)
     if setting.compiler.needs_accumulator:
         kernel = with_accumulators(kernel)
     if setting.compiler.warp_distribution:

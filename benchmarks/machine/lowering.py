@@ -77,6 +77,8 @@ def _trips(lanes: str) -> list[int]:
     for line in lanes.splitlines():
         if found := re.search(r"(%\S+) = arith.constant (-?\d+) : i", line):
             constants[found[1]] = int(found[2])
+        elif (found := re.search(r"(%\S+) = \S+_cast (%\S+) :", line)) and found[2] in constants:
+            constants[found[1]] = constants[found[2]]
         elif found := re.search(r"scf\.for %\S+ = (%\S+) to (%\S+) step (%\S+)|scf\.while", line):
             bounds = [constants[name] for name in found.groups() if name in constants]
             trips.append(len(range(*bounds)) if len(bounds) == 3 else Request().trip_count)

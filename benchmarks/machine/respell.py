@@ -2,22 +2,29 @@
 
 import re
 import struct
+from collections.abc import Callable
 from ctypes import c_float
 
 _PREAMBLE = (
     'target datalayout = "e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-'
     'v512:512-v1024:1024"\ntarget triple = "spir64-unknown-unknown"\n'
 )
-_RESPELLINGS = (
+_RESPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"(?m)^(target |!llvm\.module\.flags|;).*\n| !intel_reqd_sub_group_size !\d+", ""),
     (r"memory\(none\)", "readnone"),
     (r" (memory|captures|range|nofpclass)\([^)]*\)", ""),
     (r" (nocreateundeforpoison|nocallback|disjoint|nneg|samesign)\b", ""),
     (r"(trunc|getelementptr(?: inbounds)?)(?: nuw| nsw| nusw)+", r"\1"),
+    # A cache hint on a pointer changes no count.
+    (r"(?m)^declare .*@llvm\.ptr\.annotation.*\n", ""),
+    (r"(?m)(?:tail )?call (ptr[^@]*) @llvm\.ptr\.annotation\S*?\(([^,]*),.*", r"bitcast \2 to \1"),
     (r"%(\d+)\b", r"%v\1"),
     (r"(?m)^(\d+):", r"v\1:"),
     (r"\bptr\b( addrspace\(\d\))?", r"i8\1*"),
     (r"@llvm\.(max|min)imum\.", r"@llvm.\1num."),  # as the SPIR-V back end does
+    # IGC's 1-D block messages read from constant memory, and have no `_ui` in their names.
+    (r"(intel_sub_group_block_read_\w+?PU3AS\d)([hjmt])\b", r"\1K\2"),
+    (r"_Z(\d+)(intel_sub_group_block_\w+?)_ui", lambda m: f"_Z{int(m[1]) - 3}{m[2]}"),
     # MLIR omits the "v", and spells a repeated type out.
     (r"@(_Z\d+get_(sub_group_(id|local_id|size)|num_sub_groups))\(", r"@\1v("),
     (r"(@_Z\d+__spirv_ocl_\w+?(Dv\d+_(?:f|Dh)))\2\(", r"\1S_("),
@@ -26,6 +33,7 @@ _MATH = "exp2?|log2?|sin|cos|tanh|sqrt"
 _TYPE = r"(?:<\d+ x \w+>|\w+)"
 _POINTER = r"i8(?: addrspace\(\d\))?\*"
 _GLOBAL = r"(?m)^(@\S+) = .*?( addrspace\(\d\))? (?:global|constant) (\[.*?\])"
+_ELEMENT = rf"  (%\S+) = (getelementptr(?: inbounds)?) (\[.*?\]|{_TYPE}), ({_POINTER}) (%\w+), (.*)"
 _ACCESS = rf"(  (?:%\S+ = load|store) ({_TYPE}).*?, )({_POINTER}) (.*?)(, align.*)"
 
 
@@ -78,6 +86,13 @@ def for_llvm14(ir: str) -> str:
             lines += [
                 f"  {typed} = bitcast {m[3]} {m[4]} to {wanted}",
                 f"{m[1]}{wanted} {typed}{m[5]}",
+            ]
+        elif (m := re.match(_ELEMENT, line)) and m[3] != "i8":
+            wanted = m[3] + m[4].removeprefix("i8")
+            lines += [
+                f"  {typed} = bitcast {m[4]} {m[5]} to {wanted}",
+                f"  {typed}.at = {m[2]} {m[3]}, {wanted} {typed}, {m[6]}",
+                f"  {m[1]} = bitcast {wanted} {typed}.at to {m[4]}",
             ]
         else:
             lines.append(line)

@@ -11,7 +11,7 @@ _LIGHTHOUSE = ROOT.parent / "shared/corpus/lighthouse"
 # IGC knows no 8-bit floats, and in subgroup kernels the author has chosen the tiles.
 _FAMILIES = [name for name in FAMILIES if not name.startswith(("fp8", "subgroup"))]
 # No kernel from this seed on was used for fitting.
-_FRESH = 1000
+FRESH = 1000
 
 
 @dataclass(frozen=True)
@@ -42,4 +42,4 @@ def fitted() -> Iterator[Source]:
 def unseen() -> Iterator[Source]:
     yield from _files(list((ROOT / "tests/kernels/llm").glob("*.mlir")))
     yield from _files(list(_LIGHTHOUSE.glob("*.bare.mlir")))
-    yield from generated(_FRESH)
+    yield from generated(FRESH)

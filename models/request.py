@@ -24,31 +24,30 @@ def _listed(value: object) -> object:
 class Weights(Frozen):
     """The price of each thing that a subgroup does. One unit is one arithmetic instruction.
 
-    These rank plans. They are not cycles, and no GPU was used to fit them.
+    These rank plans, and are not cycles. `benchmarks.machine.weights` fits them to the
+    instructions that IGC emits; no GPU was used.
     """
 
-    # Every message holds a send slot and returns late, whatever its size.
-    block_load: _Weight = 16
-    block_store: _Weight = 16
-    # Nothing waits for a prefetch.
-    prefetch: _Weight = 8
-    # Eight systolic steps.
+    # A message, and the moves that fill its header.
+    block_load: _Weight = 7
+    block_store: _Weight = 7
+    prefetch: _Weight = 7
+    # One instruction, of eight systolic steps.
     mma: _Weight = 8
-    # Sixteen addresses in place of one.
-    gather: _Weight = 32
-    scatter: _Weight = 32
-    # An indirect register move, and the arithmetic for its index.
-    shuffle: _Weight = 4
-    # An SLM message returns quickly, but is narrow: a tile takes many of them.
+    # A message, and the arithmetic that turns offsets into addresses.
+    gather: _Weight = 4
+    scatter: _Weight = 4
     slm_load: _Weight = 4
     slm_store: _Weight = 4
-    # Per 64 bytes to or from SLM, whose banks all subgroups of the workgroup share.
-    slm_line: _Weight = 12
-    # Every subgroup waits for the slowest.
-    barrier: _Weight = 128
+    # A move between lanes, and the op that takes it in.
+    shuffle: _Weight = 2
+    # A fence, a signal and a wait, with their headers.
+    barrier: _Weight = 16
     # Per 64 bytes to or from global memory, so that tiles loaded by many subgroups cost.
-    cache_line: _Weight = 2
-    # Per element that a lane computes, so that replicated work costs.
+    cache_line: _Weight = 1
+    # The same for SLM, which shares its storage with the first cache.
+    slm_line: _Weight = 1
+    # Per instruction that computes or repacks elements, or works out an address.
     arithmetic: _Weight = 1
     # Per register by which one op's values overflow the register file: a store and a reload.
     spill: _Weight = 8

@@ -58,6 +58,9 @@ def for_llvm14(ir: str) -> str:
     for old, new in _RESPELLINGS:
         ir = re.sub(old, new, ir)
     ir = _opencl_math(ir)
+    for declared in set(re.findall(r"(?m)^declare [^#\n]*", ir)):  # two may now have one name
+        same = re.findall(rf"(?m)^{re.escape(declared)}.*\n", ir)
+        ir = ir.replace(same[-1], "", 1) if len(same) > 1 else ir
     for name, space, kind in re.findall(_GLOBAL, ir):
         cast = f"bitcast ({kind}{space}* {name} to i8{space}*)"
         ir = re.sub(rf"(?<=\* ){re.escape(name)}\b", cast, ir)

@@ -16,6 +16,7 @@ from xeplan.planner.analysis.addresses import addresses_of
 from xeplan.planner.analysis.control import Control, carried
 from xeplan.planner.analysis.descriptors import descriptor_of, families
 from xeplan.planner.analysis.hazards import Hazards, find_hazards
+from xeplan.planner.analysis.instructions import price_facts
 from xeplan.planner.formulate import surroundings
 from xeplan.planner.formulate.pins import Pin, Place, Requested, attribute_name, keep
 from xeplan.planner.network.network import Bond, Flow, Network, Node, Use
@@ -102,7 +103,7 @@ class _Builder:
 
     def _node(self, op: Op, name: str, operands: list[Value], results: list[Value]) -> Node:
         attrs = {key: op.attrs[key] for key in _RULE_ATTRS if key in op.attrs}
-        attrs |= self.facts.get(op, {})
+        attrs |= self.facts.get(op, {}) | price_facts(op, self.kernel, self.mode.setting)
         if name.endswith("strided_slice"):
             attrs["offsets"] = op.attrs["offsets"]
         elif name.endswith("reduction"):
@@ -140,9 +141,16 @@ class _Builder:
         size = 1 + sum(self.sizes.get(value, _MOST_RECOMPUTED_OPS) for value in inputs)
         if node.rule.recomputable and size <= _MOST_RECOMPUTED_OPS and op not in self.searched:
             self.sizes[op.results[0]] = size
+            # The compiler hoists it out of every loop in which its operands stay the same.
+            node.executions = max(map(self._changes, op.operands), default=1)
             self.network.recomputed[op.results[0]] = node
         else:
             self.network.nodes.append(node)
+
+    def _changes(self, value: Value) -> int:
+        if value in self.network.recomputed:
+            return self.network.recomputed[value].executions
+        return 1 if value.constant is not None else max(self.control.at(value).executions, 1)
 
     def _carrier(self, op: Op, feeds: list[tuple[Op, int]], names: list[Value]) -> Node:
         node = self._node(op, "carried", [], names)

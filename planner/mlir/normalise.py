@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable
+from itertools import pairwise
 
 from xeplan.models.kernel import VECTOR_ACCESSES, Op
 from xeplan.models.types import Type
@@ -47,6 +48,9 @@ _CASTS = ("arith.index_cast", "arith.index_castui", "index.casts", "index.castu"
 def normalise(op: Op, syntax: Syntax, scope: Scope) -> str | None:
     """Fill in `op.attrs` and constant results. Returns what is wrong, if anything."""
     lists = [item for item in syntax.head if item.kind == "["]
+    for word, flags in pairwise(syntax.head):
+        if word.text == "fastmath" and flags.kind == "<":
+            op.attrs["fastmath"] = f"#arith.fastmath<{''.join(t.text for t in flags.items)}>"
     if op.name in _INDEXED:
         return _indices(op, lists)
     if op.name in VECTOR_ACCESSES:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from xeplan.models import limits
 from xeplan.models.claims import NEVER, Claim, Constraint
 from xeplan.models.layout import Shape
-from xeplan.models.logic import Term
+from xeplan.models.logic import Term, among, count, negate
 from xeplan.models.relations import Relation
 from xeplan.models.request import Setting
 from xeplan.models.tiling import Tiling, per_lane
@@ -106,8 +107,19 @@ def one_layout(site: Site, shape: Shape) -> Rule:
     )
 
 
-def arithmetic(shape: Shape, port: int = 0) -> Callable[[Sequence[Tiling]], Work]:
-    return lambda ports: {"arithmetic": per_lane(ports[port], shape)}
+def arithmetic(shape: Shape, each: int = 1) -> Callable[[Sequence[Tiling]], Work]:
+    return lambda ports: {"arithmetic": each * per_lane(ports[0], shape)}
+
+
+def addressing(site: Site, tiling: Tiling) -> Term:
+    """The instructions that find a subgroup's own block. They are hoisted out of any loop."""
+    if site.attr("in_loop", False):
+        return 0
+    split = count(axis.sg_count > 1 for axis in tiling)
+    # Powers of two take a shift and a mask, and other numbers a multiplication.
+    powers = [2**n for n in range(limits.SUBGROUPS.bit_length())]
+    uneven = count(negate(among(axis.sg_count * axis.sg_stride, powers)) for axis in tiling)
+    return 2 * split + 6 * uneven
 
 
 def cache_lines(elements: Term, bits: int) -> Term:

@@ -7,7 +7,7 @@ from xeplan.models.claims import Claim, Plain, all_of, any_of, has_lanes, one_of
 from xeplan.models.layout import LANES
 from xeplan.models.tiling import Tiling, instructions, per_subgroup
 from xeplan.models.types import Type
-from xeplan.planner.rules.base import Rule, Site, Work, cache_lines, either, one_layout, rule_for
+from xeplan.planner.rules.base import Rule, Site, Work, addressing, cache_lines, either, one_layout, rule_for
 
 _KINDS = {
     "xegpu.load_nd": ("block_load", "loads"),
@@ -30,7 +30,8 @@ def block_access(site: Site) -> Rule:
 
     def work(ports: Sequence[Tiling]) -> Work:
         moved = cache_lines(per_subgroup(ports[0], shape) * copies, tile.bits)
-        return {message: instructions(ports[0], shape), "cache_line": moved}
+        sent = instructions(ports[0], shape)
+        return {message: sent, "cache_line": moved, "arithmetic": addressing(site, ports[0])}
 
     rule.work = work
     chip = site.mode.setting.chip

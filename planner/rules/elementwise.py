@@ -6,7 +6,7 @@ from xeplan.planner.rules.base import Rule, Site, arithmetic, one_layout, rule_f
 @rule_for("elementwise", "vector.step", "vector.create_mask", "vector.constant_mask")
 def elementwise(site: Site) -> Rule:
     rule = one_layout(site, site.results[0].shape)
-    rule.work = arithmetic(site.results[0].shape)
+    rule.work = arithmetic(site.results[0].shape, site.attr("instructions", 1))
     rule.recomputable = len(site.results) == 1
     return rule
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from xeplan.models.claims import all_of, any_of, equals, one_of
+from xeplan.models.logic import smaller
 from xeplan.models.tiling import Tiling, instructions, per_subgroup
-from xeplan.planner.rules.base import Rule, Site, Work, cache_lines, one_layout, rule_for
+from xeplan.planner.rules.base import Rule, Site, Work, addressing, cache_lines, one_layout, rule_for
 
 _INSTEAD = {
     "xegpu.prefetch": "remove the prefetch, which changes no result, or use xegpu.prefetch_nd",
@@ -34,10 +35,15 @@ def gather_or_scatter(site: Site) -> Rule:
     rule, bits = _access(site)
     shape, chip = rule.shapes[0], site.mode.setting.chip
     message = "gather" if site.results else "scatter"
+    step = site.attr("step")
 
     def work(ports: Sequence[Tiling]) -> Work:
-        moved = cache_lines(per_subgroup(ports[0], shape), bits)
-        return {message: instructions(ports[0], shape), "cache_line": moved}
+        sent, row = instructions(ports[0], shape), ports[0][-1]
+        # Each lane has a line of its own, unless the offsets are known to lie closer.
+        lines = row.lane_count
+        if step is not None:
+            lines = smaller(lines, cache_lines((row.inst - 1) * step + 1, bits))
+        return {message: sent, "cache_line": sent * lines, "arithmetic": addressing(site, ports[0])}
 
     rule.work = work
     contiguity = site.attr("contiguity", 1)
@@ -65,6 +71,7 @@ def matrix_access(site: Site) -> Rule:
     rule.work = lambda ports: {
         message: instructions(ports[0], shape),
         "slm_line": cache_lines(per_subgroup(ports[0], shape), bits),
+        "arithmetic": addressing(site, ports[0]),
     }
     along = contiguous_dimension(site)
     others = [d for d in range(len(shape)) if d != along]

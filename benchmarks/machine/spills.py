@@ -61,7 +61,7 @@ def _near_the_limit(source: Source) -> Iterator[Case]:
             if _share(report) < 2 * _LEAST:
                 break
         # Half as many subgroups hold at most twice as much.
-        if _share(report) > _MOST / 2 and grf == 256 or _share(report) * subgroups < _LEAST:
+        if (grf == 256 and _share(report) > _MOST / 2) or _share(report) * subgroups < _LEAST:
             return
         subgroups //= 2
         while subgroups > 1 and _share(report) * report.subgroups / subgroups < _LEAST:

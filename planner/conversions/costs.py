@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from xeplan.models.logic import Term, larger, negate, product
+from xeplan.models.logic import Term, larger, negate, pick, product
 from xeplan.models.relations import WrapsEvenly
 from xeplan.models.request import Setting, Weights
-from xeplan.models.tiling import Tiling, per_lane
+from xeplan.models.tiling import Tiling, per_lane, same_lanes
 from xeplan.planner.rules.base import Rule, Site, Work
 
 # The search's price for giving up a last-resort constraint. It outweighs all else; reports show
@@ -16,6 +16,11 @@ LAST_RESORT = float(2**42)
 def cost_of(work: Mapping[str, Term], weights: Weights) -> Term:
     priced = (kind for kind in work if kind != "slm_bytes")
     return sum((work[kind] * float(getattr(weights, kind)) for kind in priced), 0.0)
+
+
+def repacks(start: Tiling, end: Tiling, shape: tuple[int, ...]) -> Term:
+    """The moves that a change of `lane_data` takes, as to or from VNNI: one for each element."""
+    return pick(same_lanes(start, end), 0, per_lane(start, shape))
 
 
 def register_bytes(tiling: Tiling, shape: tuple[int, ...], bits: int) -> Term:

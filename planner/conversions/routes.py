@@ -22,7 +22,7 @@ from xeplan.models.tiling import (
     same_subgroups,
     with_tile,
 )
-from xeplan.planner.conversions.costs import cost_of
+from xeplan.planner.conversions.costs import cost_of, repacks
 from xeplan.planner.conversions.ways import (
     Way,
     in_fragment_order,
@@ -103,7 +103,12 @@ def _free_steps(edge: Edge, start: Tiling, end: Tiling) -> list[Step]:
     ):
         tile = common_tile(start, end)
         stops[1:1] = [with_tile(start, tile), with_tile(end, tile)]
-    return [Step("regroup", a, b) for a, b in pairwise(stops) if a != b]
+    return [_regroup(edge, a, b) for a, b in pairwise(stops) if a != b]
+
+
+def _regroup(edge: Edge, start: Tiling, end: Tiling) -> Step:
+    moves = repacks(start, end, edge.shape)
+    return Step("regroup", start, end, (("arithmetic", moves),) if moves else ())
 
 
 def _steps(edge: Edge, way: Way) -> list[Step] | None:

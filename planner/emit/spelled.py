@@ -17,8 +17,8 @@ from xeplan.planner.conversions.routes import Step, route, total_work
 from xeplan.planner.emit.speller import Speller
 from xeplan.planner.network.network import Bond, Flow, Node, Use
 from xeplan.planner.network.placed import Converted, Feed, Placed
-from xeplan.planner.search.candidates import pinned_tables
-from xeplan.planner.search.pricing import repeated_loads
+from xeplan.planner.search.candidates import pinned_tables, take
+from xeplan.planner.search.pricing import repack_costs, repeated_loads
 from xeplan.planner.search.search import Found
 from xeplan.planner.targets import target_of
 
@@ -86,10 +86,11 @@ class Spelled:
         if not len(rows):
             return feed, steps
         steps_from = [route(flow.edge, table.row(row)[0], wanted) or () for row in rows]
-        best = rows[np.lexsort((np.array([*map(len, steps_from)]), table.costs[rows]))[0]]
+        costs = table.costs[rows] + repack_costs(flow.edge, take(table.ports[0], rows), wanted)
+        best = rows[np.lexsort((np.array([*map(len, steps_from)]), costs))[0]]
         if steps is not None and not any(step.kind == "slm" for step in steps):
             price = cost_of(total_work(steps), self.mode.setting.weights) * flow.edge.executions
-            if price <= table.costs[best]:
+            if price <= costs.min():
                 return feed, steps
         self.placed.append(copy := Placed(flow.node, table.row(best), copy=True))
         return Feed(flow.value, copy), route(flow.edge, copy.tilings[0], wanted)

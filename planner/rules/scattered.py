@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from xeplan.models.claims import all_of, any_of, equals, one_of
 from xeplan.models.logic import smaller
 from xeplan.models.tiling import Tiling, instructions, per_subgroup
-from xeplan.planner.rules.base import Rule, Site, Work, addressing, cache_lines, one_layout, rule_for
+from xeplan.planner.rules.base import (
+    Rule,
+    Site,
+    Work,
+    addressing,
+    cache_lines,
+    one_layout,
+    rule_for,
+)
 
 _INSTEAD = {
     "xegpu.prefetch": "remove the prefetch, which changes no result, or use xegpu.prefetch_nd",

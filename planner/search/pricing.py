@@ -18,7 +18,7 @@ from xeplan.models.tiling import (
     same_lanes,
     same_subgroups,
 )
-from xeplan.planner.conversions.costs import cost_of
+from xeplan.planner.conversions.costs import cost_of, repacks
 from xeplan.planner.conversions.routes import allowed, lane_step, slm_allowed, slm_lines, slm_size
 from xeplan.planner.conversions.ways import (
     Way,
@@ -106,6 +106,11 @@ def _concrete(tiling: Tiling, row: int) -> Tiling:
     return tuple(Axis(*map(int, axis)) for axis in take(tiling, row))
 
 
+def repack_costs(edge: Edge, start: Tiling, end: Tiling) -> Term:
+    moves = repacks(start, end, edge.shape)
+    return cost_of({"arithmetic": moves}, edge.mode.setting.weights) * edge.executions
+
+
 def _way_costs(edge: Edge, way: Way, size: int) -> Costs:
     """The cost of a way for each row, over all executions."""
     costs = np.full(size, INF)
@@ -113,7 +118,7 @@ def _way_costs(edge: Edge, way: Way, size: int) -> Costs:
         return costs
     rows = np.flatnonzero(np.broadcast_to(way.holds, size))
     if way.case is None:
-        costs[rows] = 0
+        costs[rows] = repack_costs(edge, take(way.start, rows), take(way.end, rows))
         return costs
     # A pattern's work depends on the lanes and on how many tiles there are, not on their owners.
     before, after = take(way.before, rows), take(way.after, rows)
@@ -126,6 +131,8 @@ def _way_costs(edge: Edge, way: Way, size: int) -> Costs:
             work = cost_of(dict(step.work), edge.mode.setting.weights) if step else INF
             known[key] = work * edge.executions
         costs[row] = known[key]
+    costs[rows] += repack_costs(edge, take(way.start, rows), before)
+    costs[rows] += repack_costs(edge, after, take(way.end, rows))
     return costs
 
 
@@ -190,7 +197,8 @@ def _price(edge: Edge, source: Keys, target: Keys, load: Table | None, ties: boo
     again = np.full(len(target), INF)
     if load is not None:
         rows, wanted = repeated_loads(edge, load, target.columns, len(target))
-        np.minimum.at(again, wanted, load.costs[rows])
+        repacking = repack_costs(edge, take(load.ports[0], rows), take(target.columns, wanted))
+        np.minimum.at(again, wanted, load.costs[rows] + repacking)
     if ties:
         written = target_of(edge.mode.setting.compiler).writes_regroups(edge)
         steps = 1.0 * negate(same(start, end)) + (negate(same(start, first)) & same(start, end))

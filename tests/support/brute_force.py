@@ -125,22 +125,23 @@ class _Solver:
 
     def _again(self, flow, wanted):
         """The cheapest second load that needs no data moved."""
+        costs = []
         for cost, _, (loaded, *_) in self.options[flow.node] if flow.repeatable else ():
             if _owners(loaded) == _owners(wanted):
-                steps = route(flow.edge, loaded, wanted, False)
+                steps = route(flow.edge, loaded, wanted)
                 if steps is not None and all(step.kind == "regroup" for step in steps):
-                    return [(cost, 0)]
-        return []
+                    repacking = cost_of(total_work(steps), self.network.mode.setting.weights)
+                    costs.append(cost + repacking * flow.edge.executions)
+        return [(min(costs), 0)] if costs else []
 
     def _ways(self, flow, start, wanted):
         """(cost, SLM bytes) of each way to deliver a value."""
         self.effort -= 50
-        steps = route(flow.edge, start, wanted, self.last_resort)
+        steps = route(flow.edge, start, wanted)
         if steps is None:
             return self.again(flow, wanted)
         work = total_work(steps)
         cost = cost_of(work, self.network.mode.setting.weights) * flow.edge.executions
-        cost += LAST_RESORT * sum(bool(step.suspect) for step in steps)
         return [(cost, work["slm_bytes"]), *self.again(flow, wanted)]
 
     def _bond(self, bond, a, b):

@@ -75,7 +75,7 @@ def test_the_text_gives_each_element_and_each_compiler(xeplan):
     out = xeplan("8x2xbf16", TWO_HALVES, "[8, 1]")[1]
     assert "element 1: lane slot + 8, index slot mod 8" in out
     assert "LLVM 24: does not lower" in out
-    assert "LLVM main: lowers as one convert_layout; a plan pays 9 (2 shuffle" in out
+    assert "LLVM main: lowers as one convert_layout; a plan pays 5 (2 shuffle" in out
     assert "LLVM 22: does not lower\n  LLVM 22 moves no data between lanes" in out
 
 
@@ -157,7 +157,7 @@ def test_a_dpas_layout_is_reached_through_slm_and_a_regroup():
     assert (first.kind, second.kind) == ("slm", "regroup")
     assert "inst_data = [1, 16]" in first.target_layout
     # A subgroup stores and loads 1,024 elements of 2 bytes, 16 at a time.
-    assert found.cost == 64 * 4 + 64 * 4 + 2 * 32 * 12 + 1000
+    assert found.cost == 64 * 4 + 64 * 4 + 2 * 32 + 1000
     assert found.work["slm_bytes"] == 128 * 64 * 2
 
 

@@ -24,7 +24,7 @@ def test_rows_reduced_on_an_8_by_4_grid_take_a_256_by_4_buffer(place):
         "result": {"%sum": SLICE},
         "store": {f"line:{k.line_of('xegpu.store ')}": SLICE},
     }
-    report, _ = planned(k, pins=pins[place])
+    report, _ = planned(k, pins=pins[place], forbid={"slm"})
     (found,) = report.reductions
     assert (found.across, found.slm_shape, found.slm_bytes) == ("subgroups", (256, 4), 4096)
     assert (report.slm_bytes, report.messages.barrier) == (4096, 1)

@@ -13,6 +13,7 @@ from xeplan.models.spelling import complete, spell
 from xeplan.models.tiling import Tiling
 from xeplan.planner.formulate.build import build_networks
 from xeplan.planner.formulate.encoding import Fact
+from xeplan.planner.network.network import Node
 from xeplan.planner.pipeline import Job
 from xeplan.planner.search.search import Search
 from xeplan.solvers.optimise import relax
@@ -35,7 +36,7 @@ def nearest_layouts(freed: Job, fact: Fact, deadline: Deadline) -> Iterator[AnyL
     assert fact.pin and fact.node
     port, pin = fact.pin
     network = build_networks(freed.kernel, freed.setting, freed.requested())[-1]
-    twins = (n for n in network.nodes if n.op is fact.op and n.defines == fact.node.defines)
+    twins = (n for n in network.nodes if _identity(n) == _identity(fact.node))
     node, shape = next(twins, None), fact.node.rule.shapes[port]
     if node is None or pin.layout.rank != len(shape):
         return
@@ -59,6 +60,12 @@ def nearest_layouts(freed: Job, fact: Fact, deadline: Deadline) -> Iterator[AnyL
         if layout not in seen and layout.flatten()[0].written():
             seen.add(layout)
             yield layout
+
+
+def _identity(node: Node) -> tuple[object, ...]:
+    """What stays the same when a kernel is transformed a second time, which makes new ops."""
+    op = node.op
+    return op.name, op.line, op.column, [value.name for value in node.defines]
 
 
 def _busy(pin: AnyLayout, shape: Shape) -> int:

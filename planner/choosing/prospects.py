@@ -106,7 +106,11 @@ def _least(choice: Choice, form: Form, now: _Now, spread: int) -> int:
         widest = (block.width * max(block.counts) for block in choice.table)
         most = max(tallest if rows > 1 else widest, default=1)
     lines = -(-elements * access.kind.bits // _LINE_BITS)
-    return (-(-elements // most) * price + lines * line) * now.executions
+    messages = -(-elements // most)
+    # Once for all trips: an offset for each of a gather's messages, and finding one's own part.
+    setup = messages if form is Form.SCATTERED else 0
+    setup += 2 if spread > 1 and now.executions == 1 else 0
+    return (messages * price + lines * line) * now.executions + setup * weights.arithmetic
 
 
 def _in_plan(picks: Picks, solved: Kernel, report: KernelReport) -> Iterator[tuple[Choice, _Now]]:

@@ -35,7 +35,7 @@ def test_the_filter_gets_both_its_layouts_before_the_loop():
 
 def test_a_width_of_40_is_named_at_its_line():
     text = trap("no_block_fits")
-    result = plan(text)
+    result = plan(text, rewrite=False)
     (error,) = (d for d in result.report.kernels[0].diagnostics if d.severity == "error")
     op = "load_nd" if "load_nd" in error.message else "store_nd"
     assert (result.text, result.report.exit_status) == (None, 1)
@@ -53,7 +53,7 @@ def test_row_minima_are_reduced_in_the_lane_that_stores_them():
 
 
 def test_a_slice_across_array_blocks_is_not_half_remapped():
-    report, text = planned(trap("slice_across_array_blocks"))
+    report, text = planned(trap("slice_across_array_blocks"), rewrite=False)
     # The descriptor and both slices stay as they are. Blocking cuts the tile up later.
     assert "block_tdesc_attr" not in text
     assert "offsets = [0, 16], sizes = [8, 16]" in text

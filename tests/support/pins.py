@@ -96,6 +96,7 @@ def tiny_request(seed, pins=(0, 1, 2, 2, 3), steps=(1, 2, 2, 3)):
     chosen = rng.sample(values, min(rng.choice(pins), len(values)))
     llvm = rng.choice(("main", "main", "main", "22"))
     return text, Request(
+        rewrite=False,
         llvm=llvm,
         level="workgroup" if subgroups > 1 else "subgroup",
         pins={value.name: random_pin(rng, value.type.shape, subgroups) for value in chosen},

@@ -36,7 +36,7 @@ def fixes(text, llvm="24", **options):
 
 
 def tiles(text):
-    return [fix.message.split()[3] for fix in fixes(text) if fix.kind == "shape"]
+    return [fix.message.split()[3] for fix in fixes(text, rewrite=False) if fix.kind == "shape"]
 
 
 @pytest.mark.parametrize(("columns", "offered"), [(48, ["24x48"]), (40, ["24x32"])])
@@ -55,7 +55,7 @@ def test_a_tile_that_nothing_cuts_short_divides_its_buffer():
 @pytest.mark.parametrize("text", [ROW_MAXIMA, product(k=40)])
 def test_an_extent_that_is_summed_over_is_not_changed(text):
     assert tiles(text) == []
-    assert "pad " in plan(text, llvm="24").summary
+    assert "pad " in plan(text, rewrite=False).summary
 
 
 @pytest.mark.parametrize(("depth", "offered"), [(480, ["128x48"]), (160, ["128x32"]), (120, [])])
@@ -81,7 +81,9 @@ def test_subgroup_level_is_offered_only_where_no_subgroup_repeats_another(subgro
     )
     text = kernel(buffers(X="f32", Y="f32"), body + store("y", "Y", "8x16xf32"), subgroups)
     assert plan(text, llvm="22", level="subgroup").text
-    assert ("level" in {fix.kind for fix in fixes(text, "22", level="workgroup")}) == offered
+    assert (
+        "level" in {fix.kind for fix in fixes(text, "22", level="workgroup", rewrite=False)}
+    ) == offered
 
 
 def test_tiles_of_a_subgroups_own_are_not_offered_workgroup_level():
@@ -134,16 +136,18 @@ def test_fixes_come_cheapest_first_and_an_untested_compiler_last():
     ],
 )
 def test_a_kernel_that_follows_its_advice_has_a_plan(name, cause, advice):
-    refusal = plan(files.kernel(f"llm/{name}"), llvm="24")
+    refusal = plan(files.kernel(f"llm/{name}"), rewrite=False)
     assert refusal.text is None
     assert cause in refusal.summary
-    assert advice in refusal.summary.partition("untested")[0]
+    assert any(advice in cause.advice for cause in refusal.report.kernels[0].conflict)
     assert plan(files.kernel(f"advised/{name}"), llvm="24").text
 
 
 @pytest.mark.parametrize("name", ["traps/no_block_fits", "reference/gemm_i8"])
 def test_a_refused_kernel_has_a_tested_fix(name):
     text = files.kernel(name)
-    [fix] = fixes(text)
-    assert fix.tested
-    assert plan(fix.kernel or text, **{"llvm": "24"} | fix.request).text
+    found = fixes(text, rewrite=False)
+    assert found
+    for fix in found:
+        assert fix.tested
+        assert plan(fix.kernel or text, **{"rewrite": False} | fix.request).text

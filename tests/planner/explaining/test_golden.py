@@ -133,6 +133,11 @@ CONFLICTS = {
     "gather_tile": (GATHER, {"pins": {"%x": "inst_data = [64]"}}, "gather.one_address"),
     "scattered_prefetch": (PREFETCH, {}, "target.no_pattern"),
 }
+# These have a plan once their ops are rewritten.
+REWRITTEN = (
+    *("block_element", "block_width", "lanes_cannot_turn"),
+    *("replicated_store", "scattered_prefetch"),
+)
 
 
 def compare(name, text):
@@ -145,7 +150,7 @@ def compare(name, text):
 @pytest.mark.parametrize("name", CONFLICTS)
 def test_a_conflict_names_the_line_the_rule_and_the_next_step(name):
     text, options, rule = CONFLICTS[name]
-    result = explain(parse(text, "kernel.mlir"), **{"llvm": "24"} | options)
+    result = explain(parse(text, "kernel.mlir"), rewrite=name not in REWRITTEN, **options)
     (report,) = result.report.kernels
     assert report.status == "unsatisfiable"
     assert rule in {cause.rule for cause in report.conflict}
@@ -158,7 +163,7 @@ def test_a_conflict_names_the_line_the_rule_and_the_next_step(name):
 def test_a_rule_gives_its_own_advice_in_the_report_and_the_summary():
     atomic = explain(files.kernel("llm/splitk_atomic"))
     (cause,) = atomic.report.kernels[0].conflict
-    (prefetch,) = explain(PREFETCH).report.kernels[0].conflict
+    (prefetch,) = explain(PREFETCH, rewrite=False).report.kernels[0].conflict
     assert cause.rule == prefetch.rule
     assert "scratch buffer" in cause.advice
     assert "remove the prefetch" in prefetch.advice

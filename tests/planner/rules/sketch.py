@@ -221,9 +221,14 @@ def planned(source, **options):
     return report, result.text
 
 
+def as_written(source, **options):
+    """Like `planned`, for a test of the rule of an op that a plan might replace."""
+    return planned(source, rewrite=False, **options)
+
+
 def refused(source, **options):
-    """The line of each rule in the conflict."""
-    result = plan(getattr(source, "text", source), **options)
+    """The line of each rule in the conflict, with the ops as they are written."""
+    result = plan(getattr(source, "text", source), **{"rewrite": False} | options)
     (report,) = result.report.kernels
     assert (report.status, result.text) == ("unsatisfiable", None), result.summary
     return {cause.rule: cause.line for cause in report.conflict}

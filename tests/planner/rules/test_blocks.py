@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.planner.rules.sketch import Sketch, counts, field, moves, planned, refused
+from tests.planner.rules.sketch import Sketch, as_written, counts, field, moves, refused
 from xeplan.models.chips import CHIPS
 
 
@@ -25,7 +25,7 @@ def copy(kind, subgroups=1, **load):
     ],
 )
 def test_a_copy_takes_the_fewest_messages(kind, subgroups, loads, stores):
-    report, _ = planned(copy(kind, subgroups))
+    report, _ = as_written(copy(kind, subgroups))
     assert counts(report) == {"block_load": loads, "block_store": stores}
 
 
@@ -51,7 +51,7 @@ def test_a_plain_byte_load_is_32_wide_and_its_nibbles_come_in_fours():
     k = Sketch(1, "cri")
     nibbles = k.cast("vector.bitcast", k.load("8x32xui8", "%bytes"), "8x64xf4E2M1FN", "%nibbles")
     k.convert(nibbles, "inst_data = [8, 64]")
-    report, _ = planned(k)
+    report, _ = as_written(k)
     assert field(report, "%bytes", "inst_data") == (8, 32)
     assert field(report, "%bytes", "lane_data") == (1, 2)
     assert field(report, "%nibbles", "lane_data") == (1, 4)
@@ -60,7 +60,7 @@ def test_a_plain_byte_load_is_32_wide_and_its_nibbles_come_in_fours():
 def test_a_prefetch_is_spread_over_all_subgroups():
     k = Sketch(8)
     k.prefetch("256x32xf16")
-    assert counts(planned(k)[0]) == {"prefetch": 1}
+    assert counts(as_written(k)[0]) == {"prefetch": 1}
 
 
 def test_a_descriptor_from_a_pointer():
@@ -70,13 +70,13 @@ def test_a_descriptor_from_a_pointer():
         f"%d = xegpu.create_nd_tdesc {pointer}, shape: [64, 64], strides: [64, 1] : i64 -> {tile}"
     )
     k.store(k.load("32x64xf32", through=("%d", tile)))
-    assert counts(planned(k)[0]) == {"block_load": 1, "block_store": 4}
+    assert counts(as_written(k)[0]) == {"block_load": 1, "block_store": 4}
 
 
 def load_and_prefetch(k, descriptor):
     k.prefetch("64x32xf16", through=descriptor)
     k.store(k.dpas(k.load("64x32xf16", "%a", through=descriptor), k.load("32x128xf16")))
-    report, text = planned(k)
+    report, text = as_written(k)
     return {anchor.op: anchor.layouts for anchor in report.anchors[:2]}, text
 
 
@@ -99,7 +99,7 @@ def test_a_descriptor_carried_by_a_loop():
     k.lines.append(f"%last = scf.for %i = {bounds} iter_args(%d = {first}) -> ({tile}) {{")
     k.store(k.load("32x64xf32", through=("%d", tile)))
     k.lines += [f"scf.yield %d : {tile}", "}"]
-    assert counts(planned(k)[0]) == {"block_load": 3, "block_store": 12}
+    assert counts(as_written(k)[0]) == {"block_load": 3, "block_store": 12}
 
 
 def test_a_subgroup_kernel_gets_its_array_length_written_out():
@@ -107,7 +107,7 @@ def test_a_subgroup_kernel_gets_its_array_length_written_out():
     tile = k.load("8x32xf16")
     for column in (0, 16):
         k.store(k.slice(tile, [0, column], [8, 16]))
-    report, text = planned(k)
+    report, text = as_written(k)
     assert [anchor.array_length for anchor in report.anchors] == [2, 1, 1]
     assert "-> vector<16x16xf16>" in text
     assert "offsets = [8, 0]" in text
@@ -121,7 +121,7 @@ def test_an_array_length_in_the_file_is_read_in_both_forms(held):
         k.store(k.op("8x16xf16", f"vector.extract {both}[1] : $ from vector<{held}>"))
     else:
         k.store(k.slice(both, [8, 0], [8, 16]))
-    report, text = planned(k)
+    report, text = as_written(k)
     assert (counts(report), moves(report)) == ({"block_load": 1, "block_store": 1}, [])
     assert "-> vector<16x16xf16>" in text
     assert "offsets = [8, 0]" in text
@@ -137,5 +137,5 @@ def test_an_array_length_that_the_hardware_lacks_is_refused():
 def test_a_store_is_one_block_wide_whatever_the_chip_offers():
     chip = CHIPS["bmg"]
     stores = tuple(row.model_copy(update={"counts": (1, 2)}) for row in chip.stores)
-    report, _ = planned(copy("8x32xf32"), chip=chip.model_copy(update={"stores": stores}))
+    report, _ = as_written(copy("8x32xf32"), chip=chip.model_copy(update={"stores": stores}))
     assert report.messages.block_store == 2

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.planner.rules.sketch import Sketch, counts, field, moves, planned, refused
+from tests.planner.rules.sketch import Sketch, as_written, counts, field, moves, refused
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from tests.planner.rules.sketch import Sketch, counts, field, moves, planned, re
 def test_a_lane_moves_one_element_a_message(kind, subgroups, messages):
     k = Sketch(subgroups)
     k.scatter(k.gather(kind))
-    report, _ = planned(k)
+    report, _ = as_written(k)
     assert (counts(report), moves(report)) == ({"gather": messages, "scatter": messages}, [])
 
 
@@ -31,7 +31,7 @@ def test_a_mask_is_computed_where_it_is_used(mask):
     k.argument("index", "%n")
     at = (k.offsets((4, 32))[0], k.op("4x32xi1", mask, "%mask"))
     k.scatter(k.gather("4x32xf32", "%x", at=at), at=at)
-    report, _ = planned(k)
+    report, _ = as_written(k)
     assert field(report, "%mask", "sg_data") == field(report, "%x", "sg_data")
     assert (counts(report), moves(report)) == ({"gather": 2, "scatter": 2}, [])
 
@@ -39,7 +39,7 @@ def test_a_mask_is_computed_where_it_is_used(mask):
 def test_contiguity_does_not_widen_a_gather_on_main():
     k = Sketch(1)
     k.scatter(k.gather("64xf32", "%x", attribute="contiguity = 4 : i64"))
-    report, text = planned(k)
+    report, text = as_written(k)
     assert report.messages.gather == 4
     assert "contiguity = 4" in text
     assert "main.gather" in refused(k, pins={"%x": "lane_data = [4]"})
@@ -60,7 +60,7 @@ def test_a_gather_moves_whole_bytes():
 def test_a_lane_moves_16_bytes_to_and_from_slm():
     k = Sketch(4)
     k.store_slm(k.load_slm("4x128xf32", k.slm("4x128xf32")), k.slm("4x128xf32"))
-    report, _ = planned(k)
+    report, _ = as_written(k)
     assert (counts(report), report.slm_bytes) == ({"slm_load": 2, "slm_store": 2}, 4096)
 
 

@@ -2,13 +2,13 @@
 
 import pytest
 
-from tests.planner.rules.sketch import Sketch, counts, field, moves, planned, refused
+from tests.planner.rules.sketch import Sketch, as_written, counts, field, moves, refused
 
 
 def test_a_slice_has_the_lanes_of_its_source():
     k = Sketch(1)
     k.store(k.slice(k.load("32x16xf32"), [8, 0], [8, 16]))
-    report, text = planned(k)
+    report, text = as_written(k)
     assert counts(report) == {"block_load": 1, "block_store": 1}
     assert "inst_data" not in text
 
@@ -24,7 +24,7 @@ def test_a_strided_insert():
     part, whole = k.load("4x16xf32"), k.splat("8x16xf32")
     where = "offsets = [4, 0], strides = [1, 1] : vector<4x16xf32> into $"
     k.store(k.op("8x16xf32", f"vector.insert_strided_slice {part}, {whole} {where}", "%y"))
-    report, _ = planned(k)
+    report, _ = as_written(k)
     assert (field(report, "%y", "lane_layout"), moves(report)) == ((1, 16), [])
 
 
@@ -33,7 +33,7 @@ def test_a_row_is_extracted_and_inserted_in_registers():
     tile = k.load("8x16xf32")
     row = k.op("16xf32", f"vector.extract {tile}[2] : $ from vector<8x16xf32>", "%row")
     k.store(k.op("8x16xf32", f"vector.insert {row}, {tile}[5] : vector<16xf32> into $"))
-    report, _ = planned(k)
+    report, _ = as_written(k)
     assert (field(report, "%row", "lane_layout"), moves(report)) == ((16,), [])
 
 

@@ -80,7 +80,7 @@ VECTOR_ACCESSES = (
 )
 # Ops on whole tiles that no compiler distributes. A plan writes them with other ops.
 UNDISTRIBUTED = (
-    *("vector.contract", "vector.outerproduct", "vector.scan", "vector.splat"),
+    *tuple(f"vector.{name}" for name in ("contract", "mask", "outerproduct", "scan", "splat")),
     *VECTOR_ACCESSES,
 )
 

@@ -82,7 +82,7 @@ class _Builder:
             if argument.type.is_vector:
                 network.nodes.append(self._carrier(self.kernel.function, [], [argument]))
         for op in self.kernel.ops:
-            if op.regions:
+            if op.regions and op.name not in RULES:
                 groups = [group for group in carried(op) if group[1][0].type.is_vector]
                 network.nodes += [self._carrier(op, feeds, names) for feeds, names in groups]
             elif op.name == _CONVERT:

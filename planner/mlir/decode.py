@@ -118,6 +118,8 @@ class Decoder:
             types = self._unknown(op, syntax, items, sum(size for _, size in groups))
         elif statement.generic:
             types = self._generic(op, syntax, items)
+        elif op.name == "vector.mask":
+            types = self._masked(op, syntax, items)
         elif form is None:
             types = self._structured(op, syntax, items)
         else:
@@ -205,6 +207,17 @@ class Decoder:
         arguments += [(pair[0], value.type) for pair, value in zip(pairs, initial, strict=True)]
         op.regions = [self._block(regions[0], op, arguments)]
         op.regions += [self._block(region, op, []) for region in regions[1:]]
+        return results
+
+    def _masked(self, op: Op, syntax: Syntax, items: list[Token]) -> list[Type]:
+        self._expect(op, items, *STRUCTURED[op.name])
+        body, colon = kinds(items).index("{"), kinds(items).index(":")
+        self._use(op, syntax, items[:body:2])
+        self._dictionaries(op, syntax, items[body + 1 : colon])
+        syntax.attributes_at = items[colon - 1].end
+        mask, *results = self._types(syntax, items[colon + 1 :], items[colon])
+        self._agree(items[0], op.operands[0], mask)
+        op.regions = [self._block(items[body], op, [])]
         return results
 
     def _unknown(self, op: Op, syntax: Syntax, items: list[Token], count: int) -> list[Type]:

@@ -168,6 +168,7 @@ FORMS = {
     "vector.scatter": Form(r"%\[\[,%,%" + _ATTRS, "0", (4,), "none"),
     "vector.step": Form(r"\{?"),
     "vector.transpose": Form(r"%,\[\{?", "0", (2,)),
+    "vector.yield": _TERMINATOR,
     "xegpu.atomic_rmw": Form(r"[ws]%,%,%" + _ATTRS, "*", words=None),
     "xegpu.convert_layout": Form("%" + _ATTRS, "0"),
     "xegpu.create_mem_desc": Form("%" + _ATTRS, "*"),
@@ -193,6 +194,7 @@ STRUCTURED = {
         "unsigned to step iter_args",
     ),
     "scf.if": (rf"%(>{_TYPES})?\{{(w\{{)?\{{?", "else"),
+    "vector.mask": (rf"%(,%)?\{{\{{?:{_TYPES}(>{_TYPES})?", ""),
     "scf.while": (rf"\(?:\(>{_TYPES}\{{w\{{(w\{{)?", "do attributes"),
 }
 FUNCTION = (

@@ -179,6 +179,21 @@ def _while(op: Op, shapes: list[Shape], result: Shape) -> bool:
     return entering and _tiles(before.yielded) == _tiles(after.arguments) == _tiles(op.results)
 
 
+def _mask(op: Op, shapes: list[Shape], result: Shape) -> bool:
+    inner = [x for block in op.regions for x in block.ops if x.name != "vector.yield"]
+    if len(inner) != 1 or op.operands[0].type.element != "i1":
+        return False
+    [masked], tiles = inner, [value.type.shape for value in inner[0].operands]
+    if masked.name.endswith("reduction") and tiles[0] != shapes[0]:
+        return False
+    if masked.name == "vector.contract":
+        listed = zip(masked.attrs["indexing_maps"], tiles, strict=True)
+        extents = {pair for dims, tile in listed for pair in zip(dims, tile, strict=True)}
+        if extents != set(enumerate(shapes[0])):
+            return False
+    return [v.type for v in masked.results] == [v.type for v in op.results]
+
+
 def _anything(op: Op, shapes: list[Shape], result: Shape) -> bool:
     return True
 
@@ -204,6 +219,7 @@ _SIGNATURES: dict[str, tuple[str, Test]] = {
     "vector.insert": ("[vs]vs*>v", _positioned),
     "vector.insert_strided_slice": ("vv>v", _strided),
     "vector.interleave": ("vv>v", lambda op, s, r: s[0] == s[1] and _last_scaled(s[0], r, 2, 1)),
+    "vector.mask": ("v[vs]?>[vs]?", _mask),
     "vector.multi_reduction": ("v(v>v|s>s)", _reduction),
     "vector.outerproduct": ("v[vs]v?>v", _outer_product),
     "vector.reduction": ("vs?>s", _reduction),
@@ -237,13 +253,14 @@ _SIGNATURES: dict[str, tuple[str, Test]] = {
 
 # Ops that may change the element type. In the others, all tiles have the same.
 _RETYPING = (
-    *("scf.", "arith.", "math.", "vector.bitcast", "vector.contract"),
+    *("scf.", "arith.", "math.", "vector.bitcast", "vector.contract", "vector.mask"),
     *("xegpu.dpas", "xegpu.atomic_rmw", "xegpu.create_"),
 )
 _SCATTERED = ("xegpu.load", "xegpu.store", "xegpu.prefetch")
 _TERMINATORS = {
     "scf.yield": ("scf.for", "scf.if", "scf.while"),
     "scf.condition": ("scf.while",),
+    "vector.yield": ("vector.mask",),
     "gpu.return": ("gpu.func",),
     "func.return": ("func.func",),
 }
@@ -291,7 +308,7 @@ def fault_of(op: Op) -> str | None:
     )
     shapes = [value.type.shape for value in op.operands]
     result = op.results[0].type.shape if op.results else ()
-    regions_allowed = op.name.startswith("scf.") or not op.regions
+    regions_allowed = op.name.startswith("scf.") or op.name == "vector.mask" or not op.regions
     well_formed = regions_allowed and re.fullmatch(pattern, letters) and _one_element_type(op)
     if well_formed and test(op, shapes, result):
         return None

@@ -6,6 +6,7 @@ from xeplan.planner.rules.base import Rule, Site, rule_for
 _INSTEAD = {
     **dict.fromkeys(VECTOR_ACCESSES, "write it as a block access, a gather or a scatter of XeGPU"),
     "vector.contract": "write it as xegpu.dpas, or as arith.mulf and vector.multi_reduction",
+    "vector.mask": "replace what is masked off by a neutral value, with arith.select",
     "vector.outerproduct": "broadcast both factors, and multiply them",
     "vector.splat": "write it as vector.broadcast",
     "vector.scan": (

@@ -1,20 +1,14 @@
-"""Write `vector.contract` as `xegpu.dpas` if the chip has one for it, and else without.
+"""Write `vector.contract` as `xegpu.dpas` if the chip has one for it, and else as `products` does.
 
 With the maps (m, k), (n, k) and (m, n):
 
 %x = arith.extf %a : 8x16xf16 to 8x16xf32         %t = vector.transpose %b, [1, 0]
 %y = arith.extf %b : 32x16xf16 to 32x16xf32   =>  %d = xegpu.dpas %a, %t, %c
 %d = vector.contract %x, %y, %c
-
-%d = vector.contract %a, %b, %c : 8x16xf32    =>  %x = %a, repeated along n : 8x16x32xf32
-                                                  %y = %b, repeated along m : 8x16x32xf32
-                                                  %p = arith.mulf %x, %y
-                                                  %d = vector.multi_reduction <add>, %p, %c [1]
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import prod
 
 from xeplan.models import limits
@@ -22,43 +16,35 @@ from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import LANES, Shape
 from xeplan.models.request import Setting
 from xeplan.models.types import vector
-from xeplan.planner.transforms.expansion import NARROW_FLOATS, Expansion, combining_op, is_float
+from xeplan.planner.transforms.expansion import NARROW_FLOATS, Expansion, is_float
+from xeplan.planner.transforms.products import (
+    Factor,
+    can_promote,
+    extents_of,
+    factors_of,
+    without_dpas,
+)
 from xeplan.planner.transforms.rewriter import Rewriter
+from xeplan.planner.transforms.scratch import Scratch
 
 # A sum of this many products of two bytes is at most 2^24, and so exact in f32.
 _EXACT_DEPTH = 2**24 // 128**2
 
 
-@dataclass(frozen=True)
-class Factor:
-    value: Value
-    # The contraction's dimensions, in the order of the value's.
-    dims: Shape
-
-
 def without_contractions(kernel: Kernel, setting: Setting) -> Kernel:
     rewriter, absorbed = Rewriter(kernel), set[Op]()
+    scratch = Scratch(rewriter, setting)
     for op in kernel.ops:
-        if op.name != "vector.contract" or op.layouts() or not _widens(op):
+        if op.name != "vector.contract" or op.layouts() or not can_promote(op):
             continue
-        factors = [Factor(op.operands[at], op.attrs["indexing_maps"][at]) for at in (0, 1)]
+        factors = factors_of(op)
         (a, first), (b, second) = map(_before_extension, factors)
         if a.value.type.element == b.value.type.element and _as_dpas(rewriter, op, a, b, setting):
             absorbed.update((op, *first, *second))
         elif not _as_dpas(rewriter, op, factors[0], factors[1], setting):
-            _as_reduction(rewriter, op, factors[0], factors[1])
+            without_dpas(Expansion(rewriter, op), factors[0], factors[1], scratch)
     _erase_unused(rewriter, absorbed)
     return rewriter.finish()
-
-
-def _widens(op: Op) -> bool:
-    """Whether the factors can be promoted to the result's type, as the op's meaning asks."""
-    result = op.results[0].type
-    return all(
-        kind.element == result.element
-        or (kind.bits < result.bits and is_float(kind.element) == is_float(result.element))
-        for kind in (op.operands[0].type, op.operands[1].type)
-    )
 
 
 def _before_extension(factor: Factor) -> tuple[Factor, list[Op]]:
@@ -91,10 +77,6 @@ def _erase_unused(rewriter: Rewriter, absorbed: set[Op]) -> None:
             rewriter.note(op, f"`{op.name}` is now part of an `xegpu.dpas`", "contract")
 
 
-def _extents(*factors: Factor) -> dict[int, int]:
-    return {d: n for f in factors for d, n in zip(f.dims, f.value.type.shape, strict=True)}
-
-
 def _dpas_element(op: Op, element: str, depth: int, setting: Setting) -> str | None:
     """The type in which `dpas` takes factors of this type without changing the product."""
     result = op.results[0].type.element
@@ -111,7 +93,7 @@ def _dpas_element(op: Op, element: str, depth: int, setting: Setting) -> str | N
 
 
 def _as_dpas(rewriter: Rewriter, op: Op, a: Factor, b: Factor, setting: Setting) -> bool:
-    kept, extents = op.attrs["indexing_maps"][2], _extents(a, b)
+    kept, extents = op.attrs["indexing_maps"][2], extents_of(a, b)
     free = [d for d in kept if (d in a.dims) != (d in b.dims)]
     summed = [d for d in a.dims if d not in kept]
     columns = next((d for d in reversed(free) if extents[d] % LANES == 0), None)
@@ -151,22 +133,3 @@ def _as_dpas(rewriter: Rewriter, op: Op, a: Factor, b: Factor, setting: Setting)
         message += f" on f16, which is exact here; {setting.compiler.title} lowers none on integers"
     ops.finish(result, message, "contract")
     return True
-
-
-def _as_reduction(rewriter: Rewriter, op: Op, a: Factor, b: Factor) -> None:
-    kept, extents, start = op.attrs["indexing_maps"][2], _extents(a, b), op.operands[2]
-    summed = [d for d in extents if d not in kept]
-    # Lanes lie along the last dimension: that of the larger factor if it has them all.
-    whole = [f.dims for f in (a, b) if len(f.dims) == len(extents)]
-    order = [*kept[:-1], *summed, *kept[-1:]]
-    if whole and [d for d in whole[0] if d in kept] == list(kept):
-        order = list(whole[0])
-    if prod(extents.values()) > limits.TILE_ELEMENTS or len(order) > limits.RANK:
-        return
-    ops, element = Expansion(rewriter, op), start.type.element
-    space = {d: extents[d] for d in order}
-    x, y = (ops.spread(ops.widen(f.value, element), f.dims, space) for f in (a, b))
-    product = ops.apply(combining_op("mul", element), x, y)
-    result = ops.reduce(op.attrs["kind"], product, start, sorted(map(order.index, summed)))
-    message = "no `xegpu.dpas` computes this `vector.contract`, so it becomes multiplies and a "
-    ops.finish(result, f"{message}reduction of {product.type}", "contract")

@@ -67,12 +67,17 @@ class Expansion:
             self.rewriter.erase(self.op, result)
         self.rewriter.note(self.op, message, kind)
 
+    def named(self, value: Value, result: Value) -> Value:
+        """Give the value that was made last the name of a result, if that has one of its own."""
+        if self._last and self._last[0] is value and "#" not in result.name:
+            self.cursor.ops.pop()
+            [value] = self.cursor.op(f"{result} = {self._last[1]}").results
+        return value
+
     def finish_each(self, texts: Sequence[str], message: str, kind: str) -> None:
         """One op for each result of `op`. It keeps the result's name, if that is its own."""
-        values = []
-        for old, text in zip(self.op.results, texts, strict=True):
-            name = self.rewriter.name(old, "part") if "#" in old.name else old.name
-            values += self.cursor.op(f"{name} = {text}").results
+        pairs = zip(texts, self.op.results, strict=True)
+        values = [self.named(self.value(text, "part"), result) for text, result in pairs]
         self.rewriter.erase(self.op, *values)
         self.rewriter.note(self.op, message, kind)
 
@@ -81,6 +86,12 @@ class Expansion:
             return self.value(f"arith.constant dense<{literal}> : {kind}", "constant")
         typed = "" if kind.element == "i1" else f" : {kind}"
         return self.value(f"arith.constant {literal}{typed}", "constant")
+
+    def step(self, length: int) -> Value:
+        return self.value(f"vector.step : vector<{length}xindex>", "step")
+
+    def barrier(self) -> None:
+        self.cursor.op("gpu.barrier")
 
     def apply(self, name: str, *operands: Value) -> Value:
         listed = ", ".join(value.name for value in operands)

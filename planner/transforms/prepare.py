@@ -9,7 +9,9 @@ from xeplan.planner.transforms.contractions import without_contractions
 from xeplan.planner.transforms.dynamic_shapes import with_shapes
 from xeplan.planner.transforms.llvm22_fences import with_fences
 from xeplan.planner.transforms.llvm22_indices import with_index_casts
+from xeplan.planner.transforms.masks import without_masks
 from xeplan.planner.transforms.prefetch import with_prefetches
+from xeplan.planner.transforms.scans import without_scans
 from xeplan.planner.transforms.vector_ops import with_distributable_ops
 
 
@@ -18,7 +20,8 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks) -> Kernel:
     if not setting.compiler.dynamic_descriptors:
         kernel = with_shapes(kernel)
     if setting.rewrite:
-        kernel = without_contractions(kernel, setting)
+        kernel = without_contractions(without_masks(kernel), setting)
+        kernel = without_scans(kernel, setting)
         kernel = with_distributable_ops(kernel, setting)
         kernel = with_lowerable_arithmetic(kernel, setting)
     kernel = with_prefetches(kernel, setting)

@@ -1,0 +1,72 @@
+"""Take an op out of its `vector.mask`, and give it operands that have the same effect.
+
+%s = vector.mask %m {                             %kept = arith.select %m, %x, %zeros
+  vector.multi_reduction <add>, %x, %c [1]   =>   %s = vector.multi_reduction <add>, %kept, %c [1]
+}
+
+A contraction under a box, as `vector.create_mask` makes one, has zeros put into its factors and
+so can still become `xegpu.dpas`.
+"""
+
+from __future__ import annotations
+
+from xeplan.models.kernel import Kernel, Op, Value
+from xeplan.models.layout import Shape
+from xeplan.models.types import vector
+from xeplan.planner.mlir.copies import copy_text
+from xeplan.planner.transforms.expansion import FRACTION_BITS, Expansion, identity, is_float
+from xeplan.planner.transforms.products import as_reduction, can_promote
+from xeplan.planner.transforms.rewriter import Rewriter
+
+
+def without_masks(kernel: Kernel) -> Kernel:
+    rewriter = Rewriter(kernel)
+    for op in kernel.ops:
+        if op.name != "vector.mask" or op.layouts():
+            continue
+        inner, mask, ops = op.regions[0].ops[0], op.operands[0], Expansion(rewriter, op)
+        if inner.layouts() or len(op.operands) > 1:
+            continue
+        result = None
+        if inner.name in ("vector.reduction", "vector.multi_reduction"):
+            result = _reduction(ops, inner, mask)
+        elif inner.name == "vector.contract" and can_promote(inner):
+            result = _contraction(ops, inner, mask)
+        if result:
+            ops.finish(result, f"the mask of `{inner.name}` becomes `arith.select`", "mask")
+    return rewriter.finish()
+
+
+def _reduction(ops: Expansion, inner: Op, mask: Value) -> Value | None:
+    source, *start = inner.operands
+    if is_float(source.type.element) and source.type.element not in FRACTION_BITS:
+        return None
+    neutral = ops.constant(identity(inner.attrs["kind"], source.type.element), source.type)
+    operands = (ops.select(mask, source, neutral), *start)
+    return ops.value(copy_text(inner, [value.name for value in operands]), "masked")
+
+
+def _contraction(ops: Expansion, inner: Op, mask: Value) -> Value | None:
+    maker = mask.op
+    if inner.attrs["kind"] != "add" or maker is None or not maker.name.endswith("_mask"):
+        return as_reduction(ops, inner, mask)
+    bounds = maker.operands or [ops.cursor.index(n) for n in maker.attrs["mask_dim_sizes"]]
+
+    def inside(value: Value, dims: Shape, otherwise: Value) -> Value:
+        if not dims:
+            return value
+        listed, kind = ", ".join(bounds[d].name for d in dims), vector(value.type.shape, "i1")
+        return ops.select(
+            ops.value(f"vector.create_mask {listed} : {kind}", "mask"), value, otherwise
+        )
+
+    *factors, start = inner.operands
+    *maps, kept = inner.attrs["indexing_maps"]
+    factors = [
+        inside(value, dims, ops.constant(identity("add", value.type.element), value.type))
+        for value, dims in zip(factors, maps, strict=True)
+    ]
+    product = ops.value(copy_text(inner, [value.name for value in (*factors, start)]), "masked")
+    if len(ops.rewriter.kernel.uses(mask)) == 1 and not maker.layouts():
+        ops.rewriter.erase(maker)
+    return inside(product, kept, start)

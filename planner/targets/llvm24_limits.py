@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import combinations
 
-from xeplan.models.claims import Not, Ordered, Total, all_of, any_of, equals, one_of, when
+from xeplan.models.claims import NEVER, Not, Ordered, Total, all_of, any_of, equals, one_of, when
 from xeplan.models.compilers import Compiler
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import LANES
@@ -92,16 +92,15 @@ def _batches(site: Site, rule: Rule) -> None:
     advice = "make a 2-D descriptor for each plane, on a view or a pointer that starts at it"
     if len(tile.shape) > _MOST_BATCHED_RANK or tile.bits % 8:
         message = f"{compiler.title} lowers batched blocks of whole bytes, up to rank 5"
-        rule.refuse("target.batch", message, advice=advice)
+        rule.refuse("target.batch_rank", message, advice=advice)
     elif not compiler.batched_blocks:
         message = (
             f"{compiler.title} moves a tile of rank {len(tile.shape)} from the wrong place, unless "
             "it starts at the origin of its memref and no subgroups split it"
         )
-        if site.attr("at_origin") and site.mode.blocked:
-            rule.require("target.batch", message, equals("sg_data", tile.shape), advice=advice)
-        else:
-            rule.refuse("target.batch", message, advice=advice)
+        may_stay = site.attr("at_origin") and site.mode.blocked
+        whole = equals("sg_data", tile.shape) if may_stay else NEVER
+        rule.require("target.batch", message, whole, advice=advice)
 
 
 def _arrays(site: Site, rule: Rule) -> None:
@@ -127,7 +126,7 @@ def _arrays(site: Site, rule: Rule) -> None:
     )
     if site.attr("sliced_across_blocks"):
         message = "a slice of {0} is wider than one block, so it cannot come from an array of them"
-        rule.require("target.array_length", message, single)
+        rule.require("target.array_slices", message, single)
 
 
 def _transposed_views(site: Site, rule: Rule) -> None:
@@ -193,13 +192,13 @@ def limit_slices(site: Site, rule: Rule) -> None:
         )
     dims = range(len(rule.shapes[0]))
     rule.require(
-        "target.slice_lanes",
+        "target.slice_data",
         "{op} lowers only with lane_data 1 on dimensions that have several lanes",
         all_of(*(any_of(one_of("lane_count", d, 1), one_of("lane_data", d, 1)) for d in dims)),
     )
     if site.name == "vector.insert_strided_slice":
         rule.require(
-            "target.slice_lanes",
+            "target.insert_lanes",
             f"{{op}} lowers only with all {LANES} lanes along one dimension",
             one_of("lane_count", dims, 1, LANES),
         )
@@ -212,7 +211,7 @@ def limit_slices(site: Site, rule: Rule) -> None:
         )
     else:
         rule.require(
-            "target.slice_lanes",
+            "target.row_lanes",
             "{op} lowers only with lanes along the last dimension",
             one_of("lane_count", dims[:-1], 1),
         )
@@ -278,7 +277,7 @@ def _shape_cast(site: Site, rule: Rule) -> None:
     splits_early = rule.results[0] == 0 and any(len(g) > 1 for g in rule.relations[0].groups[:-1])
     if splits_early and not compiler.splits_any_dimension:
         rule.refuse(
-            "target.shape_cast",
+            "target.early_split",
             f"{compiler.title} can split only the last dimension of {{1}}",
             advice="merge all dimensions with one shape_cast, and split them with a second",
         )

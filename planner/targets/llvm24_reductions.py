@@ -43,7 +43,7 @@ def _flat_reduction(site: Site, rule: Rule) -> None:
             "write it as vector.multi_reduction",
         )
     rule.require(
-        "target.reduction",
+        "target.reduction_width",
         f"{_title(site)} lowers vector.reduction over {LANES} lanes, so {{0}} needs a multiple "
         "of that",
         all_of(one_of("lane_count", 0, LANES), one_of("lane_data", 0, 1)),
@@ -72,7 +72,7 @@ def _reduction(site: Site, rule: Rule) -> None:
         uneven = site.mode.workgroup and site.subgroups.bit_count() > 1
         if uneven and site.mode.setting.compiler.needs_even_block:
             rule.refuse(
-                "target.scalar_reduction",
+                "target.scalar_reduction_size",
                 f"{_title(site)} stops at a reduction to a scalar unless the number of "
                 "subgroups is a "
                 "power of two",
@@ -149,7 +149,7 @@ def _default_lanes(site: Site, rule: Rule) -> None:
         options.append(all_of(_all_lanes_on(rank - 2, rank), one_of("sg_count", -1, 1), plain))
         message += ", or along the one before if each subgroup has whole rows"
     rule.require(
-        "target.reduction_lanes",
+        "target.default_lanes",
         f"{message}; a subgroup needs 1, 2, 4, 8 or a multiple of {LANES} elements there",
         any_of(*options),
     )
@@ -179,13 +179,13 @@ def _across_subgroups(site: Site, rule: Rule, along_rows: Claim) -> None:
     )
     if site.operands[0].bits % 8 or site.operands[0].element == "index":
         rule.require(
-            "target.cross_subgroup",
+            "target.cross_subgroup_element",
             f"{site.operands[0].element} cannot go through SLM, so one subgroup reduces each row",
             one_of("sg_count", dims, 1),
         )
     if site.results[0].is_vector and not site.attr("splat_accumulator"):
         rule.require(
-            "target.round_robin",
+            "target.accumulator_rounds",
             f"{_title(site)} starts every round of a round-robin reduction from the first "
             "block of the accumulator",
             any_of(across, single_round(shape, range(len(shape)))),

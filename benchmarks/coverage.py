@@ -2,14 +2,14 @@
 
     python -m benchmarks.coverage [--pairs 500] [--seed 1]
 
-`tests/support/lane_pairs.py` describes how the pairs are drawn.
+`benchmarks/lane_pairs.py` describes how the pairs are drawn.
 """
 
 import argparse
 from collections import Counter
 
-from tests.support import lockstep
-from tests.support.lane_pairs import owned, pairs
+from benchmarks import lockstep
+from benchmarks.lane_pairs import owned, pairs
 from xeplan.models.layout import LANES, AnyLayout
 from xeplan.models.types import Type
 from xeplan.planner.converting.transfer import convert

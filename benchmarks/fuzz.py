@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from tests.support.mutations import mutated, originals, reads, verdicts
+from benchmarks.mutations import mutated, originals, reads, verdicts
 
 _HANG_SECONDS = 20
 
@@ -58,10 +58,11 @@ def main() -> int:
     parser.add_argument("--planned", type=int, default=2_000, help="how many to plan and check")
     parser.add_argument("--time-limit", type=float, default=0.3)
     parser.add_argument("--keep", type=Path, help="a folder for the first input of each fault")
+    parser.add_argument("--mlir-opt", default="mlir-opt-22", help="prints the generic forms")
     options = parser.parse_args()
     signal.signal(signal.SIGPROF, _hang)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    texts, readable = originals(), list[tuple[int, str]]()
+    texts, readable = originals(options.mlir_opt), list[tuple[int, str]]()
 
     def read(seed: int, text: str) -> str:
         if not reads(text):

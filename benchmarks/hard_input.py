@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from tests.support import extremes
+from benchmarks import extremes
 from xeplan.models import limits
 from xeplan.planner import InputError, plan, read
 

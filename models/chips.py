@@ -158,6 +158,8 @@ _PVC = Chip(
         Block(bits=4, variant="transform", width=16, heights=(64,), counts=(1, 2, 4)),
         Block(bits=4, variant="transpose", width=64, heights=(16,)),
         Block(bits=8, width=32, heights=_ANY, counts=(1, 2)),
+        # With 32 rows LLVM sends the transformed message, which fills the same registers.
+        Block(bits=8, width=16, heights=(8, 16), counts=(4,)),
         Block(bits=8, variant="transform", width=16, heights=(32,), counts=(1, 2, 4)),
         Block(bits=8, variant="transpose", width=32, heights=(16,)),
         Block(bits=16, width=16, heights=_ANY, counts=(1, 2)),
@@ -174,6 +176,8 @@ _PVC = Chip(
     ),
     prefetches=(
         Block(bits=8, width=32, heights=_ANY, counts=(1, 2)),
+        Block(bits=8, width=16, heights=(32,), counts=(1, 2)),
+        Block(bits=8, width=16, heights=(8, 16, 32), counts=(4,)),
         Block(bits=16, width=16, heights=_ANY, counts=(1, 2)),
         Block(bits=32, width=16, heights=_ANY),
     ),

@@ -74,6 +74,22 @@ class Compiler(Frozen):
     splits_any_dimension: bool = False
     # An SLM access gives each lane a column, not one round of a row.
     matrix_by_columns: bool = False
+    # A transposed load with `lane_data` above 1 keeps a view's offset and dynamic sizes.
+    transposes_views: bool = False
+    # A transpose or a broadcast pairs the right blocks when two dimensions are round-robin.
+    orders_rounds: bool = False
+    # Each round of a round-robin reduction starts from its own block of the accumulator.
+    accumulates_rounds: bool = False
+    # One broadcast may both add dimensions and stretch others.
+    two_way_broadcasts: bool = False
+    # A lane of a gather or a scatter may move several adjacent elements.
+    gathers_runs: bool = False
+    # Any constant can be split over subgroups, not only splats and evenly spaced indices.
+    splits_tables: bool = False
+    # Lanes can share out a constant of rank 2 or more that is no splat.
+    tables_of_any_rank: bool = False
+    # 8-bit and 4-bit floats are converted at any number a lane, not only 16.
+    narrow_casts_of_any_length: bool = False
     integer_dpas: bool = False
     dpas_mx: bool = True
     # Ops for which its pipeline has no lowering.

@@ -26,11 +26,16 @@ def test_a_report_opens_with_every_key(path):
     assert holds(report.model_dump(mode="json"), json.loads(path.read_text()))
 
 
+def anchors(text):
+    return [line for line in text.splitlines() if "_nd " in line]
+
+
 @pytest.mark.parametrize("llvm", ["main", "22"])
 def test_a_planned_kernel_passes_and_can_be_planned_again(llvm):
     path = STORED / "v1" / f"softmax_{llvm}.mlir"
     assert check(path, llvm=llvm).report.exit_status == 0
-    assert plan(path, llvm=llvm).text == path.read_text()
+    # Its lines stay. What has been learnt of the compiler since may add conversions between them.
+    assert anchors(plan(path, llvm=llvm).text) == anchors(path.read_text()) != []
 
 
 def test_requests_costs_and_chips_keep_their_meaning():

@@ -54,6 +54,14 @@ class Resize:
         return self.stated if self.stated and not self.restates else (self.threads, 1, 1)
 
     @property
+    def launched(self) -> tuple[int | None, ...] | None:
+        """A shape of the workgroup that the kernel may be told, if its launches allow one."""
+        blocks = {self.block if x in self.changed else x.block for x in self.launches if x.threads}
+        if len(blocks) > 1 and any(map(self._sees_the_size, self.kernel.ops)):
+            return None
+        return blocks.pop() if len(blocks) == 1 else self.block
+
+    @property
     def changed(self) -> list[Launch]:
         """The constant launches that have to change."""
         constant = [launch for launch in self.launches if launch.threads]

@@ -27,6 +27,9 @@ def _kernel_attributes(editor: Editor, plan: Spelled, resize: Resize) -> None:
     function = plan.network.kernel.function
     wanted = editor.draft(function).attributes
     wanted |= {k: text for k, text in plan.kernel_attributes.items() if k not in function.attrs}
+    if plan.states_size and not resize.stated and (block := resize.launched):
+        name = "known_block_size" if function.name == "gpu.func" else "gpu.known_block_size"
+        wanted[name] = f"array<i32: {', '.join(map(str, block))}>"
     for name in BLOCK_SIZE_ATTRIBUTES:
         # The compiler trusts this attribute, so it has to follow `--subgroups`.
         if resize.restates and name in function.attrs:

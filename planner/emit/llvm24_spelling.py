@@ -8,7 +8,8 @@ from xeplan.models.kernel import ANCHORS, is_elementwise
 from xeplan.models.layout import LANES, AnyLayout, Shape
 from xeplan.models.relations import Merged
 from xeplan.models.spelling import complete, spell, widened
-from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Tiling, period
+from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Axis, Tiling, period
+from xeplan.planner.emit.disguises import choose_disguises
 from xeplan.planner.network.placed import Converted, Feed, Placed
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def annotate(spelled: Spelled) -> None:
             continue
         if placed.node.rule.results:
             _hold_reduction(spelled, placed)
-        elif spelled.mode.workgroup and spelled.network.kernel.threads is None:
+        elif spelled.mode.workgroup:
             _state_size(spelled)
     for converted in list(spelled.converted):
         shape, step = converted.value.type.shape, converted.step
@@ -51,6 +52,7 @@ def annotate(spelled: Spelled) -> None:
             placed.attributes["layout_result_0"] = placed.written(rule.results[0])
     _keep_apart(spelled)
     _keep_steps_apart(spelled)
+    choose_disguises(spelled.placed)
 
 
 def _hold_reduction(spelled: Spelled, placed: Placed) -> None:
@@ -190,31 +192,45 @@ def _keep_apart(spelled: Spelled) -> None:
 def _keep_steps_apart(spelled: Spelled) -> None:
     """Distribution and blocking cut steps into equal ops, which merge whatever their lanes.
 
-    Where that would happen, the step with fewer lanes is written as a constant.
+    Where that would happen, all but one are written as constants.
     """
     steps = [placed for placed in spelled.placed if placed.node.op.name == "vector.step"]
     axes = {placed.tilings[0][0] for placed in steps}
+    reshaped = {placed.tilings[0][0] for placed in steps if _is_reshaped(spelled, placed)}
+
+    def claim(axis: Axis) -> tuple[object, ...]:
+        # As a constant it would fold into a table of higher rank, which lanes cannot share out.
+        return (axis in reshaped and axis.lane_count > 1, axis[LANE_FIELDS])
+
     for placed in steps:
         own = placed.tilings[0][0]
         rivals = (x for x in axes if x.inst == own.inst or x[SG_FIELDS] == own[SG_FIELDS])
-        if any(x[LANE_FIELDS] > own[LANE_FIELDS] and x.lane_count > 1 for x in rivals):
+        rivals = (x for x in rivals if x.lane_count > 1 and x[LANE_FIELDS] != own[LANE_FIELDS])
+        if any(claim(x) > claim(own) for x in rivals):
             placed.as_constant, placed.attributes = True, {}
 
 
+def _is_reshaped(spelled: Spelled, placed: Placed) -> bool:
+    """Whether a `shape_cast` reads it, or what elementwise ops make of it."""
+    pending, seen = [placed], {placed}
+    while pending:
+        maker = pending.pop()
+        for user, _ in spelled.users_of(Feed(maker.node.op.results[0], maker)):
+            if user.node.op.name == "vector.shape_cast":
+                return True
+            if is_elementwise(user.node.op.name) and user not in seen:
+                seen.add(user)
+                pending.append(user)
+    return False
+
+
 def _is_splat(placed: Placed) -> bool:
-    op = placed.node.op
-    return not placed.node.uses and (bool(op.attrs.get("splat")) or op.name == _BROADCAST)
+    return bool(placed.node.op.attrs.get("splat"))
 
 
 def _state_size(spelled: Spelled) -> None:
-    """A scalar has no layout to tell propagation the subgroup count, so the kernel must.
-
-    Where a launch gives the size, its three dimensions are the author's to repeat.
-    """
-    function = spelled.network.kernel.function
-    name = "known_block_size" if function.name == "gpu.func" else "gpu.known_block_size"
-    threads = spelled.mode.setting.subgroups * LANES
-    spelled.kernel_attributes[name] = f"array<i32: {threads}, 1, 1>"
+    """A scalar has no layout to tell propagation the subgroup count, so the kernel must."""
+    spelled.states_size = True
 
 
 def _spell_for_pattern(spelled: Spelled, converted: Converted) -> None:

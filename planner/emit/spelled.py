@@ -37,6 +37,8 @@ class Spelled:
         self.placed = list(self.originals.values())
         self.converted: list[Converted] = []
         self.kernel_attributes: dict[str, str] = {}
+        # The kernel needs a `known_block_size`, even if its launch gives the size.
+        self.states_size = False
         self._made: dict[tuple[Value, Tiling], Placed] = {}
         for number, flow in enumerate(self.network.flows):
             self._deliver(number, flow)

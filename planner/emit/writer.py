@@ -6,6 +6,7 @@ from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import AnyLayout
 from xeplan.models.types import Type
 from xeplan.planner.emit.arrays import array_length, restack, restacked_type
+from xeplan.planner.emit.disguises import disguised
 from xeplan.planner.emit.launch import write_launches
 from xeplan.planner.emit.respell import respell
 from xeplan.planner.emit.spelled import Spelled
@@ -76,6 +77,9 @@ class _Writer:
         if placed.as_constant:
             kind = op.results[0].type
             draft.replacement = f"{user} = arith.constant dense<{list(range(kind.size))}> : {kind}"
+        if placed.disguise:
+            lines, draft.operands[0] = disguised(op.operands[0], placed.disguise, self.taken)
+            draft.before += lines
         for name, layout in placed.attributes.items():
             port = placed.node.rule.attributes.get(name, 0)
             self._set(draft, name, layout, placed.node.names[port].name if port else user)

@@ -127,9 +127,11 @@ class _Builder:
         return node
 
     def _op(self, op: Op) -> None:
-        if not descriptor_of(op) and not any(v.type.is_vector for v in (*op.operands, *op.results)):
-            return
         name = op.name if op.name in RULES else "elementwise"
+        if not descriptor_of(op) and not any(v.type.is_vector for v in (*op.operands, *op.results)):
+            if "unlowered" not in self.facts.get(op, ()):
+                return
+            name = "scalar"
         node = self._node(op, name, op.operands, op.results)
         for at, port in node.rule.operands.items():
             node.uses.append(Use(node, port, op, at, op.operands[at]))

@@ -46,6 +46,11 @@ class Node:
     extras: list[Constraint] = field(default_factory=list)
 
     @property
+    def scalar(self) -> bool:
+        """The op has no vector, and is here only to be refused."""
+        return self.site.name == "scalar"
+
+    @property
     def carries(self) -> bool:
         return self.site.name == "carried"
 

@@ -31,6 +31,8 @@ class Placed:
     descriptor: AnyLayout | None = None
     # A `vector.step` that is written as the list of its elements.
     as_constant: bool = False
+    # A number that is added to the op's first scalar and taken off again, so that CSE spares it.
+    disguise: int = 0
 
     def written(self, port: int) -> AnyLayout:
         """A port's layout as the op takes it."""

@@ -24,3 +24,9 @@ def constant(site: Site) -> Rule:
 def carried(site: Site) -> Rule:
     """A value that an argument, a loop, a branch or a conversion hands on unchanged."""
     return one_layout(site, site.results[0].shape)
+
+
+@rule_for("scalar")
+def scalar(site: Site) -> Rule:
+    """An op without vectors has a rule only so that a target can refuse it at its line."""
+    return Rule([(1,)])

@@ -46,6 +46,8 @@ def gather_or_scatter(site: Site) -> Rule:
     step = site.attr("step")
 
     def work(ports: Sequence[Tiling]) -> Work:
+        if site.attr("one_address"):  # all its tiles are the same load, which CSE merges
+            return {message: 1, "cache_line": 1}
         sent, row = instructions(ports[0], shape), ports[0][-1]
         # Each lane has a line of its own, unless the offsets are known to lie closer.
         lines = row.lane_count

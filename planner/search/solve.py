@@ -48,7 +48,7 @@ class Solved:
         if op.name.endswith(".func"):
             return op.diagnostic("error", f"no plan for `{name}`: {fact.message}")
         node = (pins[-1] if pins else fact).node
-        shape = node.rule.shapes[0] if node and node.op is op else ()
+        shape = node.rule.shapes[0] if node and node.op is op and not node.scalar else ()
         kind = f" of {dimensions(shape)}" * bool(shape) + " elements" * (len(shape) == 1)
         as_pinned = " as pinned" * bool(pins)
         reason = fact.message

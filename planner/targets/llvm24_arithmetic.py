@@ -22,11 +22,15 @@ _IN_OTHER_OPS = {
 
 
 def facts(op: Op, kernel: Kernel, compiler: Compiler) -> dict[str, object]:
-    if not is_elementwise(op.name):
+    if not is_elementwise(op.name) or not op.results:
+        return {}
+    if not op.results[0].type.is_vector and not any(map(kernel.uses, op.results)):
         return {}
     if refusal := unlowered(op, compiler):
         return {"unlowered": refusal}
-    return {"narrow_cast": True} if op.name in _NARROW_CASTS and _narrow(op) else {}
+    if op.name in _NARROW_CASTS and _narrow(op) and not compiler.narrow_casts_of_any_length:
+        return {"narrow_cast": True}
+    return {}
 
 
 def _narrow(op: Op) -> str | None:
@@ -73,4 +77,4 @@ def _elementwise(site: Site, rule: Rule) -> None:
         )
 
 
-LIMITS: Limits = [(("elementwise",), _elementwise)]
+LIMITS: Limits = [(("elementwise", "scalar"), _elementwise)]

@@ -4,12 +4,25 @@ from __future__ import annotations
 
 from itertools import combinations
 
-from xeplan.models.claims import NEVER, Not, Ordered, Total, all_of, any_of, equals, one_of, when
+from xeplan.models.claims import (
+    NEVER,
+    Claim,
+    Not,
+    Ordered,
+    Quantity,
+    Total,
+    all_of,
+    any_of,
+    equals,
+    one_of,
+    when,
+)
 from xeplan.models.compilers import Compiler
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import LANES
 from xeplan.models.relations import Merged, RoundsKeepOrder
 from xeplan.models.types import DYNAMIC, Type
+from xeplan.planner.analysis.constants import constant_strides, is_splat, is_table
 from xeplan.planner.analysis.descriptors import descriptor_of
 from xeplan.planner.rules.base import Rule, Site
 from xeplan.planner.targets.base import Limits
@@ -25,7 +38,11 @@ _MOST_BATCHED_RANK = 5
 
 def facts(op: Op, kernel: Kernel, compiler: Compiler) -> dict[str, object]:
     if op.name == "arith.constant" and op.results[0].type.is_vector:
-        return {"strided": _has_constant_strides(op)}
+        return {"strided": len(op.results[0].type.shape) <= 2 and bool(constant_strides(op))}
+    if op.name == "vector.shape_cast":
+        return {"of_table": is_table(op.operands[0]) and not _folds_into_broadcasts(kernel, op)}
+    if op.name == "xegpu.load":
+        return {"one_address": all(is_splat(value) for value in op.operands[1:])}
     descriptor = descriptor_of(op)
     if descriptor and len(descriptor.type.shape) > 2:
         return {"at_origin": _is_at_origin(op, descriptor.op, descriptor.type)}
@@ -34,21 +51,17 @@ def facts(op: Op, kernel: Kernel, compiler: Compiler) -> dict[str, object]:
     found: dict[str, object] = {}
     if _is_sliced_across_blocks(kernel, op.results[0]):
         found["sliced_across_blocks"] = True
-    if op.operands[0].type.bits < 32 and not _is_whole_buffer(op.operands[0].op):
+    from_view = op.operands[0].type.bits < 32 and not _is_whole_buffer(op.operands[0].op)
+    if from_view and not compiler.transposes_views:
         found |= {"from_view": True, "may_unpack": True}
     return found
 
 
-def _has_constant_strides(op: Op) -> bool:
-    kind, elements = op.results[0].type, op.attrs.get("elements", ())
-    if kind.element != "index" or len(kind.shape) > 2 or len(elements) != kind.size:
-        return False
-    width, first = kind.shape[-1], elements[0]
-    across = elements[1] - first if width > 1 else 0
-    down = elements[width] - first if len(elements) > width else 0
-    return all(
-        x == first + at // width * down + at % width * across for at, x in enumerate(elements)
-    )
+def _folds_into_broadcasts(kernel: Kernel, op: Op) -> bool:
+    source, result = op.operands[0].type, op.results[0].type
+    users = (user.name for user, _ in kernel.uses(op.results[0]))
+    only_adds = result.shape[-len(source.shape) :] == source.shape
+    return only_adds and all(name == "vector.broadcast" for name in users)
 
 
 def _is_sliced_across_blocks(kernel: Kernel, value: Value) -> bool:
@@ -90,8 +103,11 @@ def _batches(site: Site, rule: Rule) -> None:
     if len(tile.shape) <= 2:
         return
     advice = "make a 2-D descriptor for each plane, on a view or a pointer that starts at it"
-    if len(tile.shape) > _MOST_BATCHED_RANK or tile.bits % 8:
-        message = f"{compiler.title} lowers batched blocks of whole bytes, up to rank 5"
+    if tile.bits % 8:
+        message = f"{compiler.title} lowers batched blocks only of whole bytes"
+        rule.refuse("target.batch_element", message, advice=advice)
+    elif compiler.batched_blocks and len(tile.shape) > _MOST_BATCHED_RANK:
+        message = f"{compiler.title} lowers batched blocks only up to rank {_MOST_BATCHED_RANK}"
         rule.refuse("target.batch_rank", message, advice=advice)
     elif not compiler.batched_blocks:
         message = (
@@ -118,12 +134,13 @@ def _arrays(site: Site, rule: Rule) -> None:
     if rank < 2 or not site.mode.blocked or site.name == "xegpu.store_nd":
         return
     single = any_of(one_of("lane_count", -1, 1), one_of("lane_rounds", -1, 1))
-    rule.require(
-        "target.array_length",
-        f"{compiler.title} turns a wide inst_data into an array_length only for 2-D descriptors "
-        "of whole bytes whose blocks are 16 wide",
-        any_of(single, one_of("lane_data", -1, 1)) if rank == 2 and tile.bits >= 8 else single,
-    )
+    message = f"{compiler.title} turns no wide inst_data into an array_length"
+    claim = single
+    if compiler.forms_arrays:
+        message += ", except for 2-D descriptors of whole bytes whose blocks are 16 wide"
+        if rank == 2 and tile.bits >= 8:
+            claim = any_of(single, one_of("lane_data", -1, 1))
+    rule.require("target.array_length", message, claim)
     if site.attr("sliced_across_blocks"):
         message = "a slice of {0} is wider than one block, so it cannot come from an array of them"
         rule.require("target.array_slices", message, single)
@@ -160,22 +177,32 @@ def _product(site: Site, rule: Rule) -> None:
         )
 
 
+def _scaled_product(site: Site, rule: Rule) -> None:
+    compiler = site.mode.setting.compiler
+    if not compiler.dpas_mx:
+        rule.refuse(
+            "target.dpas_mx",
+            f"{compiler.title} does not lower {{op}}",
+            advice="widen both factors to bf16, multiply them by their scales, and use xegpu.dpas",
+        )
+
+
 def _gather(site: Site, rule: Rule) -> None:
-    rule.require(
-        "target.gather",
-        f"{site.mode.setting.compiler.title} lowers {{op}} with one element per lane",
-        one_of("lane_data", -1, 1),
-    )
+    compiler = site.mode.setting.compiler
+    if not compiler.gathers_runs:
+        message = f"{compiler.title} lowers {{op}} with one element per lane"
+        rule.require("target.gather", message, one_of("lane_data", -1, 1))
 
 
 def _matrix(site: Site, rule: Rule) -> None:
+    """The chip's limit. The compiler lowers longer runs too, to vectors that no message has."""
     held = next(kind for kind in (*site.results, *site.operands) if kind.is_vector)
     most = site.mode.setting.chip.gather_bytes
     runs = [n for n in (1, 2, 4, 8, 16) if n == 1 or n * held.bits <= most * 8]
     rule.require(
-        "target.matrix",
-        f"on {site.mode.setting.compiler.title}, inst_data of {{op}} is lane_layout x lane_data, "
-        f"at most {most} bytes a lane",
+        "matrix.run",
+        f"one {{op}} is one message, so inst_data is lane_layout x lane_data, with a power of two "
+        f"of elements and at most {most} bytes a lane",
         all_of(
             one_of("lane_rounds", range(len(held.shape)), 1),
             Total(quantity="lane_data", values=tuple(runs)),
@@ -218,12 +245,28 @@ def limit_slices(site: Site, rule: Rule) -> None:
 
 
 def _constant(site: Site, rule: Rule) -> None:
-    if site.mode.workgroup and not site.attr("splat") and not site.attr("strided"):
+    compiler = site.mode.setting.compiler
+    splits = compiler.splits_tables or site.attr("splat") or site.attr("strided")
+    if site.mode.workgroup and not splits:
         rule.require(
             "target.constant",
-            f"{site.mode.setting.compiler.title} splits a constant over subgroups only if it is "
-            "a splat, or evenly spaced indices",
+            f"{compiler.title} splits a constant over subgroups only if it is a splat, or evenly "
+            "spaced indices",
             equals("sg_data", rule.shapes[0]),
+        )
+
+
+def _table(site: Site, rule: Rule) -> None:
+    """Each lane extracts at its own position, which xegpu-vector-linearize takes only in 1-D."""
+    compiler, rank = site.mode.setting.compiler, len(site.results[0].shape)
+    table = not site.attr("splat") if site.name == "arith.constant" else site.attr("of_table")
+    if table and rank > 1 and 0 in rule.results and not compiler.tables_of_any_rank:
+        rule.require(
+            "target.table",
+            f"{compiler.title} shares a constant out over lanes only if it is a splat or has one "
+            "dimension",
+            one_of("lane_count", range(rank), 1, port=rule.results[0]),
+            advice="load the table from a buffer, or compute it from 1-D constants with broadcasts",
         )
 
 
@@ -236,7 +279,7 @@ def _rounds_in_order(site: Site, rule: Rule) -> None:
     else:
         order = site.attr("permutation")
         pairs = [(early, late) for early, late in pairs if order[early] > order[late]]
-    if site.mode.workgroup and pairs:
+    if site.mode.workgroup and pairs and not site.mode.setting.compiler.orders_rounds:
         rule.require(
             "target.round_robin",
             f"{site.mode.setting.compiler.title} mixes up the blocks of {{op}} when two "
@@ -250,22 +293,33 @@ def _broadcast_two_ways(site: Site, rule: Rule) -> None:
     shape, source = rule.shapes[0], site.operands[0].shape
     added = len(shape) - len(source)
     stretched = [added + d for d, extent in enumerate(source) if extent == 1 < shape[added + d]]
-    if not added or len(stretched) < added:
+    compiler = site.mode.setting.compiler
+    if not source or not 0 < added <= len(stretched) or compiler.two_way_broadcasts:
         return
-    mistaken = any_of(
-        *(
+    # The mistake shifts the dimensions that come before a stretched one.
+    shifted = [added + d for d, extent in enumerate(source) if extent > 1]
+    shifted = [d for d in shifted if d < stretched[-1]]
+    if not shifted:
+        return
+
+    def mistaken(quantity: Quantity) -> Claim:
+        choices = (
             all_of(
-                Not(claim=any_of(*(one_of("sg_data", d, 1) for d in chosen))),
-                one_of("sg_data", [d for d in stretched if d not in chosen], 1),
+                Not(claim=any_of(*(one_of(quantity, d, 1) for d in chosen))),
+                one_of(quantity, [d for d in stretched if d not in chosen], 1),
             )
             for chosen in combinations(stretched, added)
         )
-    )
+        return all_of(one_of(quantity, range(added), 1), any_of(*choices))
+
     rule.require(
         "target.broadcast",
-        f"where {{op}} both adds and stretches dimensions, {site.mode.setting.compiler.title} "
-        "confuses them if a subgroup has only one position on the added ones",
-        when(one_of("sg_data", range(added), 1), Not(claim=mistaken)),
+        f"where {{op}} both adds and stretches dimensions, {compiler.title} confuses them if a "
+        "subgroup or a tile has only one position on the added ones",
+        all_of(
+            Not(claim=mistaken("sg_data")),
+            when(mistaken("inst"), one_of("lane_unit", shifted, 1)),
+        ),
         advice="add the dimensions with vector.shape_cast first",
     )
 
@@ -296,10 +350,12 @@ LIMITS: Limits = [
     (("xegpu.load_nd",), _transposed_views),
     (("xegpu.load_nd",), _four_bits),
     (("xegpu.dpas",), _product),
+    (("xegpu.dpas_mx",), _scaled_product),
     (("xegpu.load", "xegpu.store"), _gather),
     (("xegpu.load_matrix", "xegpu.store_matrix"), _matrix),
     (SLICES, limit_slices),
     (("arith.constant",), _constant),
+    (("arith.constant", "vector.shape_cast"), _table),
     (("vector.transpose", "vector.broadcast"), _rounds_in_order),
     (("vector.broadcast",), _broadcast_two_ways),
     (("vector.shape_cast",), _shape_cast),

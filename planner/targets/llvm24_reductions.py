@@ -21,6 +21,10 @@ from xeplan.planner.targets.base import Limits
 
 # Lanes combine their values by exclusive-or shuffles, which need a power of two of them.
 _FEW_LANES = (1, 2, 4, 8)
+_PADDING = (
+    f"pad the tile to a multiple of {LANES} columns; before a reduction, replace the padding by "
+    "its neutral value with arith.select"
+)
 
 
 def facts(op: Op, kernel: Kernel, compiler: Compiler) -> dict[str, object]:
@@ -39,8 +43,7 @@ def _flat_reduction(site: Site, rule: Rule) -> None:
         rule.refuse(
             "target.reduction",
             f"{_title(site)} lowers vector.reduction only in subgroup kernels that need no "
-            "inst_data; "
-            "write it as vector.multi_reduction",
+            "inst_data; write it as vector.multi_reduction",
         )
     rule.require(
         "target.reduction_width",
@@ -74,8 +77,7 @@ def _reduction(site: Site, rule: Rule) -> None:
             rule.refuse(
                 "target.scalar_reduction_size",
                 f"{_title(site)} stops at a reduction to a scalar unless the number of "
-                "subgroups is a "
-                "power of two",
+                "subgroups is a power of two",
                 advice="reduce to a vector of one element",
             )
     if site.mode.workgroup:
@@ -125,8 +127,7 @@ def _lanes(site: Site, rule: Rule) -> Claim:
             rule.require(
                 "target.reduction_run",
                 f"where one lane reduces a row of {{0}}, {_title(site)} takes it in runs of "
-                f"{LANES}, "
-                "which appears to fail if they do not divide it",
+                f"{LANES}, which appears to fail if they do not divide it",
                 Not(claim=all_of(one_of("lane_count", -1, 1), one_of("sg_data", -1, *ragged))),
             )
     return along_rows
@@ -152,6 +153,7 @@ def _default_lanes(site: Site, rule: Rule) -> None:
         "target.default_lanes",
         f"{message}; a subgroup needs 1, 2, 4, 8 or a multiple of {LANES} elements there",
         any_of(*options),
+        advice=_PADDING if rule.shapes[0][-1] % LANES else "",
     )
 
 
@@ -168,13 +170,16 @@ def _default_grid(shape: Shape, subgroups: int) -> Shape | None:
 def _across_subgroups(site: Site, rule: Rule, along_rows: Claim) -> None:
     shape, dims = rule.shapes[0], site.attr("reduction_dims")
     last, across = len(shape) - 1, Not(claim=one_of("sg_count", dims, 1))
+    compiler = site.mode.setting.compiler
+    if not compiler.reduces_across_subgroups:
+        message = f"{compiler.title} does not reduce across subgroups"
+        rule.require("target.within_subgroup", message, one_of("sg_count", dims, 1))
     # The partial results come back as a row of the SLM buffer, and are reduced across lanes.
     partials = one_of("sg_count", [last] * (last in dims), *_FEW_LANES, *range(16, 65, 16))
     rule.require(
         "target.cross_subgroup",
         f"{_title(site)} reduces across subgroups only with a plain row-major grid, lanes along "
-        "the "
-        "last dimension, and a power of two of subgroups if that one is reduced",
+        "the last dimension, and a power of two of subgroups if that one is reduced",
         when(across, Ordered(grid="sg", order=tuple(range(last, -1, -1))), along_rows, partials),
     )
     if site.operands[0].bits % 8 or site.operands[0].element == "index":
@@ -183,7 +188,8 @@ def _across_subgroups(site: Site, rule: Rule, along_rows: Claim) -> None:
             f"{site.operands[0].element} cannot go through SLM, so one subgroup reduces each row",
             one_of("sg_count", dims, 1),
         )
-    if site.results[0].is_vector and not site.attr("splat_accumulator"):
+    same_start = not site.results[0].is_vector or site.attr("splat_accumulator")
+    if not same_start and not compiler.accumulates_rounds:
         rule.require(
             "target.accumulator_rounds",
             f"{_title(site)} starts every round of a round-robin reduction from the first "

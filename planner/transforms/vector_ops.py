@@ -7,6 +7,7 @@ Each function shows its own rewrite.
 """
 
 from collections.abc import Callable
+from functools import partial, reduce
 from itertools import accumulate, pairwise
 from math import prod
 from operator import mul
@@ -15,6 +16,7 @@ from xeplan.models import limits
 from xeplan.models.kernel import Kernel, Op
 from xeplan.models.layout import LANES, Shape
 from xeplan.models.request import Setting
+from xeplan.planner.analysis.constants import constant_strides
 from xeplan.planner.analysis.setting import layouts_in
 from xeplan.planner.transforms.expansion import (
     FRACTION_BITS,
@@ -83,7 +85,7 @@ def _broadcast(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     stretched = sum(have < wanted for have, wanted in zip(source, shape[added:], strict=True))
     if setting.level != "workgroup" or not setting.compiler.propagates_layouts:
         return
-    if 0 < added <= stretched:
+    if 0 < added <= stretched and not setting.compiler.two_way_broadcasts:
         ops = Expansion(rewriter, op)
         result = ops.broadcast(ops.reshape(op.operands[0], (1,) * added + source), shape)
         message = (
@@ -91,6 +93,31 @@ def _broadcast(rewriter: Rewriter, op: Op, setting: Setting) -> None:
             "that it stretches, so a `vector.shape_cast` adds them first"
         )
         ops.finish(result, message, "broadcast")
+
+
+def _table(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    """dense<[[0, 1], [64, 65]]>  =>  broadcast(64 * step, as a column) + broadcast(step)"""
+    shape, compiler = op.results[0].type.shape, setting.compiler
+    if len(shape) < 2 or compiler.warp_distribution or compiler.tables_of_any_rank:
+        return
+    strides = constant_strides(op)
+    if not strides or not any(strides):
+        return
+    ops, terms = Expansion(rewriter, op), []
+    for d, stride in enumerate(strides):
+        if stride:
+            term = ops.value(f"vector.step : vector<{shape[d]}xindex>", "step")
+            if stride != 1:
+                term = ops.apply("arith.muli", term, ops.constant(stride, term.type))
+            column = tuple(extent if e == d else 1 for e, extent in enumerate(shape))
+            terms.append(ops.broadcast(ops.reshape(term, column), shape))
+    if first := op.attrs["elements"][0]:
+        terms.append(ops.constant(first, op.results[0].type))
+    message = (
+        f"{compiler.title} cannot share out a constant of rank {len(shape)} over lanes, so these "
+        "indices are computed from `vector.step`"
+    )
+    ops.finish(reduce(partial(ops.apply, "arith.addi"), terms), message, "constant")
 
 
 def _cuts(shape: Shape) -> set[int]:
@@ -121,6 +148,7 @@ def _shape_cast(rewriter: Rewriter, op: Op, setting: Setting) -> None:
 
 
 _REWRITES: dict[str, Callable[[Rewriter, Op, Setting], None]] = {
+    "arith.constant": _table,
     "vector.splat": _splat,
     "vector.outerproduct": _outer_product,
     "vector.reduction": _reduction,

@@ -10,8 +10,8 @@ from math import prod
 import pytest
 from pydantic import ValidationError
 
+from benchmarks.lane_pairs import lanes, owned, pairs
 from tests.support import needs
-from tests.support.lane_pairs import lanes, owned, pairs
 from xeplan.models.layout import Layout, Slice, dimensions
 
 

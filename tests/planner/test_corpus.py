@@ -1,4 +1,4 @@
-"""Kernels that are not in this repository: the references, and Intel's and LLVM's own."""
+"""Other people's kernels, which are not in this repository: Intel's and LLVM's."""
 
 import pytest
 
@@ -10,21 +10,28 @@ from xeplan.planner import check, plan
 ROOT = shared()
 IMEX = sorted((ROOT / "corpus" / "imex").glob("*/*.mlir"))
 LLVM = sorted((ROOT / "corpus" / "llvm-main").glob("*.mlir"))
-REFERENCES = sorted(path for path in (ROOT / "kernels").glob("*.mlir") if ".ref" not in path.name)
+# The others are whole kernels, which targets/test_llvm24_corpus.py has the compiler judge.
+CASES = [path for path in LLVM if not path.name.startswith(("simple_", "load_store_"))]
 
-# Why a kernel has no plan at all, or none under its own layouts: a rule, or an unknown op.
+# Why a case has no plan at all, or none under its own layouts.
 NO_PLAN = {
-    "test_compatible_layouts": "target.no_pattern",
+    "load_gather_with_coalesce_chunksize": "conversion.lowers",
+    "dpas_mx_f8e5m2": "target.byte_pairs",
+    "dpas_mx_f4e2m1": "target.four_bit",
+    "dpas_i8": "target.integer_dpas",
     "load_with_transpose_effect": "block.lane_level",
-    "prefetch_1d": "target.no_pattern",
-    "vector_reduction_preserve_round_robin_layout": "race.replicated_store",
+    "broadcast_slice_expanded_dim": "target.narrow_cast",
 }
 NOT_AS_PINNED = {
+    "test_compatible_layouts": "target.no_pattern",
     "insert_strided_slice_inst_data_with_packing": "block.width",
     "shape_cast_collapse_dims_with_order": "gather.one_row",
+    "bitcast_ui8_to_f4": "target.byte_pairs",
     "vector_row_reduction": "block.width",
+    "vector_reduction_preserve_round_robin_layout": "race.replicated_store",
+    "transpose_3d_order_remap": "target.batch",
+    "prefetch_1d": "target.no_pattern",
     "broadcast_slice_expanded_dim": "pin",
-    "simple_mxfp_gemm_F8": "block.variant",
 }
 
 
@@ -33,18 +40,7 @@ def name_of(path):
 
 
 def test_nothing_is_missing():
-    assert (len(REFERENCES), len(IMEX), len(LLVM)) == (17, 24, 14)
-
-
-@pytest.mark.parametrize("path", REFERENCES, ids=name_of)
-def test_a_reference_kernel_is_planned_for_main(path):
-    report, _ = planned(path.read_text())
-    assert report.level == ("subgroup" if path.stem.startswith("sg_") else "workgroup")
-
-
-def test_the_f16_product_takes_96_block_loads():
-    report, _ = planned((ROOT / "kernels" / "gemm_f16.mlir").read_text())
-    assert report.messages.block_load == 96
+    assert (len(IMEX), len(LLVM)) == (24, 14)
 
 
 @pytest.mark.parametrize("path", IMEX, ids=name_of)
@@ -63,7 +59,7 @@ def test_intels_kernels_cost_no_more_than_with_their_authors_layouts(path):
             assert ours.cost <= ours.original_cost
 
 
-@pytest.mark.parametrize("path", LLVM, ids=name_of)
+@pytest.mark.parametrize("path", CASES, ids=name_of)
 @pytest.mark.parametrize("replan", [True, False], ids=["replan", "pinned"])
 def test_llvms_cases_are_planned_or_refused_for_a_known_reason(path, replan):
     reasons = NO_PLAN if replan else NO_PLAN | NOT_AS_PINNED
@@ -71,7 +67,7 @@ def test_llvms_cases_are_planned_or_refused_for_a_known_reason(path, replan):
     for report in reports(path, replan):
         if report.status == "error":
             assert '"some_' in lines[report.diagnostics[0].line - 1]
-        elif rule := reasons.get(report.name) or reasons.get(path.stem):
+        elif rule := reasons.get(report.name):
             assert rule in {cause.rule for cause in report.conflict}, report.name
         else:
             assert report.status == "optimal", report.name
@@ -80,6 +76,6 @@ def test_llvms_cases_are_planned_or_refused_for_a_known_reason(path, replan):
 def test_llvms_bytes_are_bitcast_to_nibbles_in_fours():
     cases = (ROOT / "corpus" / "llvm-main" / "propagate-layout-inst-data.mlir").read_text()
     case = next(text for text in cases.split("// -----") if "@bitcast_ui8_to_f4" in text)
-    report, _ = planned(case, chip="cri")
+    report, _ = planned(case, chip="cri", llvm="main")
     load, cast = (value.name for value in report.values[:2])
     assert (field(report, load, "lane_data"), field(report, cast, "lane_data")) == ((1, 2), (1, 4))

@@ -1,16 +1,21 @@
 """Kernels after public bug reports. Each file's header gives the right outcome."""
 
 from tests.planner.rules.sketch import field, moves, planned, warnings
-from tests.support.needs import shared
+from tests.support import files
 from xeplan.planner import plan
 
 
 def trap(name):
-    return (shared() / "traps" / f"{name}.mlir").read_text()
+    return files.kernel(f"traps/{name}")
 
 
-def test_a_byte_load_is_converted_before_its_words_are_stored():
+def test_four_blocks_of_bytes_give_a_lane_single_ones():
     report, _ = planned(trap("byte_load_widened"))
+    assert (field(report, "%bytes", "inst_data")[1], moves(report)) == (64, [])
+
+
+def test_a_narrower_byte_load_is_converted_before_its_words_are_stored():
+    report, _ = planned(trap("byte_load_widened").replace("32x64x", "32x32x"))
     assert field(report, "%bytes", "lane_data") in ((1, 2), (4, 1))
     assert "lane_data = [1, 1]" in report.anchors[-1].layouts["layout"]
     assert {c.value for c in report.conversions} & {"%bytes", "%words"}

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.lane_pairs import ALL, HALVES, lanes, layout, owned
+from benchmarks.lane_pairs import ALL, HALVES, lanes, layout, owned
 from xeplan.models.donor import DECLINES
 from xeplan.models.errors import InputError
 from xeplan.models.layout import Slice

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.lane_pairs import ALL, HALVES, lanes, owned, pairs
+from benchmarks.lane_pairs import ALL, HALVES, lanes, owned, pairs
 from xeplan.models.errors import InputError
 from xeplan.models.layout import Layout
 from xeplan.solvers.donor import solve_donor

@@ -8,8 +8,8 @@ from math import prod
 import pytest
 
 from benchmarks.coverage import delivers, measure
+from benchmarks.lane_pairs import ALL, HALVES, lanes, owned, pairs
 from tests.planner.checker.kernels import Kernel
-from tests.support.lane_pairs import ALL, HALVES, lanes, owned, pairs
 from tests.support.settings import setting_for
 from xeplan.models.chips import CHIPS
 from xeplan.models.layout import Slice

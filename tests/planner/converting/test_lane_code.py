@@ -8,8 +8,9 @@ from itertools import product
 
 import pytest
 
-from tests.support import lockstep, needs
-from tests.support.lane_pairs import ALL, HALVES, lanes, owned, pairs
+from benchmarks import lockstep
+from benchmarks.lane_pairs import ALL, HALVES, lanes, owned, pairs
+from tests.support import needs
 from xeplan.models.layout import Slice
 from xeplan.models.types import vector
 from xeplan.planner.converting.lane_code import emit

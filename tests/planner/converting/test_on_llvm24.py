@@ -5,8 +5,8 @@ from itertools import pairwise, product
 
 import pytest
 
+from benchmarks.lane_pairs import ALL, HALVES, lanes, pairs
 from tests.support import needs
-from tests.support.lane_pairs import ALL, HALVES, lanes, pairs
 from xeplan.models.types import vector
 from xeplan.planner import convert
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from benchmarks.extremes import DESC, LOAD, MEMORY, STORE, TILE, kernel
 from benchmarks.generators.llvm22 import generate
 from tests.support import needs
-from tests.support.extremes import DESC, LOAD, MEMORY, STORE, TILE, kernel
 from tests.support.respelling import complaint, for_llvm22, reprinted
 from xeplan.planner import plan
 

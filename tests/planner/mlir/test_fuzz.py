@@ -2,12 +2,13 @@
 
 import pytest
 
-from tests.support.mutations import mutated, originals, reads, verdicts
+from benchmarks.mutations import mutated, originals, reads, verdicts
+from tests.support import needs
 
 
 @pytest.fixture(scope="module")
 def mutants():
-    texts = originals(["branch", "slm_exchange", "gather_scatter"])
+    texts = originals(needs.mlir_opt(), ["branch", "slm_exchange", "gather_scatter"])
     return [text for seed in range(600) if (text := mutated(texts, seed)) not in texts]
 
 

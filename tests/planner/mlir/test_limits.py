@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import extremes
+from benchmarks import extremes
 from xeplan.models import limits
 from xeplan.planner import InputError, check, plan, read
 

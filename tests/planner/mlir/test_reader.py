@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.extremes import DESC, LOAD, MEMORY, STORE, TILE, kernel
+from benchmarks.extremes import DESC, LOAD, MEMORY, STORE, TILE, kernel
 from tests.support.respelling import complaint, for_llvm22, reprinted
 from xeplan.planner import InputError, parse, plan
 

@@ -6,12 +6,12 @@ import re
 import pytest
 
 from benchmarks.generators.llvm22 import generate
-from tests.support.mutations import PIECE
+from benchmarks.mutations import PIECE
 from tests.support.respelling import complaint, for_llvm22, reprinted
 from xeplan.planner import plan, read
 
-FAMILIES = ["gemm_i8", "subgroup_slices", "softmax", "branch"]
-TARGETS = ["main", "22"]
+FAMILIES = ["gemm", "subgroup_slices", "softmax", "branch"]
+TARGETS = ["24", "22"]
 
 
 def outcome(result):

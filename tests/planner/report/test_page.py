@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.lane_pairs import pairs
 from tests.support import needs
-from tests.support.lane_pairs import pairs
 from xeplan.models.tiling import tiling_of
 from xeplan.planner import cli
 from xeplan.planner.api import commands

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.lane_pairs import owned, pairs
+from benchmarks.lane_pairs import owned, pairs
 from xeplan.planner import cli
 from xeplan.planner.mlir.shorthand import layout_from
 from xeplan.planner.report.grid import grids, id_set

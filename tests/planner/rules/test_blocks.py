@@ -19,7 +19,6 @@ def copy(kind, subgroups=1, **load):
         ("64x64xf16", 4, 1, 8),  # two blocks of 32x16 side by side
         ("24x48xf32", 3, 3, 3),  # 8 rows: 24 is no height
         ("8x16xf32", 32, 1, 1),  # more subgroups than rows
-        ("4x32x32xf32", 4, 2, 8),  # one plane each
         ("512xf32", 2, 2, 2),  # 8 elements a lane
         ("256xi8", 1, 1, 1),  # 16 bytes a lane
     ],
@@ -27,6 +26,20 @@ def copy(kind, subgroups=1, **load):
 def test_a_copy_takes_the_fewest_messages(kind, subgroups, loads, stores):
     report, _ = as_written(copy(kind, subgroups))
     assert counts(report) == {"block_load": loads, "block_store": stores}
+
+
+def test_each_subgroup_takes_one_plane_where_the_compiler_keeps_the_leading_offsets():
+    report, _ = planned(copy("4x32x32xf32", 4), llvm="main")
+    assert counts(report) == {"block_load": 2, "block_store": 8}
+
+
+@pytest.mark.parametrize("kind", ["8x64xi8", "32x16xi8", "32x32xi8", "32x64xi8"])
+def test_bytes_are_loaded_and_prefetched_in_blocks_that_are_16_wide(kind):
+    k = copy(kind)
+    k.prefetch(kind)
+    report, _ = planned(k, rewrite=False)
+    assert report.messages.prefetch == 1
+    assert field(report, "%x", "lane_data")[-1] == 1
 
 
 @pytest.mark.parametrize(
@@ -44,14 +57,14 @@ def test_a_tile_that_no_message_fits_is_refused(kind, rule):
 def test_batches_of_four_bit_elements_are_refused():
     k = Sketch(2, "cri")
     k.store(k.cast("vector.bitcast", k.load("2x8x64xf4E2M1FN"), "2x8x32xi8"))
-    assert refused(k) == {"main.batch": k.line_of("load_nd")}
+    assert refused(k) == {"target.batch_element": k.line_of("load_nd")}
 
 
 def test_a_plain_byte_load_is_32_wide_and_its_nibbles_come_in_fours():
     k = Sketch(1, "cri")
     nibbles = k.cast("vector.bitcast", k.load("8x32xui8", "%bytes"), "8x64xf4E2M1FN", "%nibbles")
     k.convert(nibbles, "inst_data = [8, 64]")
-    report, _ = as_written(k)
+    report, _ = planned(k, llvm="main")
     assert field(report, "%bytes", "inst_data") == (8, 32)
     assert field(report, "%bytes", "lane_data") == (1, 2)
     assert field(report, "%nibbles", "lane_data") == (1, 4)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.planner.rules.sketch import Sketch, field, moves, planned, refused, warnings
+from tests.planner.rules.sketch import Sketch, field, moves, planned, refused
 from xeplan.planner.mlir.attributes import parse_layout
 
 
@@ -25,9 +25,10 @@ def product(a, b, subgroups, into="f32"):
 def test_a_product_is_shared_out_and_loaded_as_it_is_used(
     a, b, into, subgroups, mma, a_data, b_data
 ):
-    report, _ = planned(product(a, b, subgroups, into))
+    # LLVM 24 has no integer products, and splits no batch over subgroups.
+    llvm = {"i32": "22"}.get(into, "main" if len(a_data) > 2 else "24")
+    report, _ = planned(product(a, b, subgroups, into), llvm=llvm, long_vectors=True)
     assert (report.messages.mma, moves(report)) == (mma, [])
-    assert any("integer dpas" in d.message for d in report.diagnostics) == (into == "i32")
     assert (field(report, "%a", "lane_data"), field(report, "%b", "lane_data")) == (a_data, b_data)
 
 
@@ -55,8 +56,8 @@ def test_operands_must_be_held_by_the_subgroups_that_use_them():
 
 def scaled(element, chip="cri"):
     k = Sketch(4, chip)
-    a, b = k.load(f"32x1024x{element}"), k.load(f"1024x32x{element}")
-    scales = [k.load("32x32xf8E8M0FNU", name) for name in ("%scale_a", "%scale_b")]
+    a, b = k.splat(f"32x1024x{element}"), k.splat(f"1024x32x{element}")
+    scales = k.splat("32x32xf8E8M0FNU"), k.load("32x32xf8E8M0FNU", "%scale_b")
     k.store(k.dpas_mx(a, b, k.splat("32x32xf32"), *scales, name="%d"))
     return k
 
@@ -76,26 +77,10 @@ def test_scales_reach_the_instruction_one_to_a_row_or_column(element, depth):
     }
 
 
-def test_the_scale_loads_cost_no_more_than_upstreams():
-    upstream = {
-        "%scale_a": (
-            "inst_data = [16, 32], lane_layout = [16, 1], lane_data = [1, 4], order = [0, 1]"
-        ),
-        "%scale_b": "inst_data = [32, 16], lane_layout = [1, 16], lane_data = [4, 1]",
-    }
-    ours, theirs = (planned(scaled("f8E5M2"), pins=pins)[0] for pins in ({}, upstream))
-    assert ours.cost <= theirs.cost
-    assert (field(ours, "%scale_b", "inst_data"), field(ours, "%scale_b", "lane_data")) == (
-        (32, 16),
-        (4, 1),
-    )
-    assert not [message for _, message in warnings(ours) if "wrong results" in message]
-
-
-def test_a_transformed_four_bit_load_is_used_only_with_a_warning():
-    k = scaled("f4E2M1FN")
-    found = [line for line, message in warnings(planned(k)[0]) if "4-bit" in message]
-    assert found == [k.line_of("-> vector<1024x32xf4E2M1FN>")]
+def test_the_scales_of_b_take_one_transformed_load():
+    report, _ = planned(scaled("f8E5M2"), pins={"%d": "sg_layout = [2, 2]"})
+    assert (report.messages.block_load, moves(report)) == (1, [])
+    assert field(report, "%scale_b", "inst_data") == (32, 16)
 
 
 def test_dpas_mx_needs_cri():

@@ -42,17 +42,17 @@ def test_a_row_takes_four_shuffles():
 
 @pytest.mark.parametrize(("kind", "lanes"), [("5x12xf32", 4), ("6x40xf32", 8), ("8x3xf32", 1)])
 @pytest.mark.parametrize("subgroups", [1, 6])
-def test_columns_of_any_number_are_reduced(kind, lanes, subgroups):
-    report, _ = planned(sums(kind, [0], subgroups, gather=True), forbid=["slm"])
+def test_main_reduces_columns_of_any_number(kind, lanes, subgroups):
+    report, _ = planned(sums(kind, [0], subgroups, gather=True), forbid=["slm"], llvm="main")
     assert field(report, "%sum", "lane_layout")[0] <= lanes
     assert report.messages.shuffle == 0
 
 
 @pytest.mark.parametrize(("kind", "subgroups"), [("3x20xf32", 3), ("5x12xf32", 4)])
 def test_rows_that_no_lanes_fit_are_refused(kind, subgroups):
-    """Blocks of four dealt round-robin would fit, but main gives a subgroup the whole row."""
+    """Blocks of four dealt round-robin would fit, but a subgroup gets the whole row."""
     conflict = refused(sums(kind, [1], subgroups, gather=True))
-    assert any(rule.startswith("main.reduction") for rule in conflict)
+    assert {"target.reduction_lanes", "target.default_lanes"} & conflict.keys()
 
 
 def test_a_round_robin_source_is_converted_first():
@@ -61,11 +61,10 @@ def test_a_round_robin_source_is_converted_first():
     assert [c.kind for c in report.conversions if c.value == "%x"].count("slm") == 1
 
 
-def test_one_lane_reduces_a_ragged_row_only_with_a_warning():
+def test_one_lane_reduces_a_ragged_row_except_on_main():
     k = sums("16x24xf32", [1], 2)
-    assert [line for line, text in warnings(planned(k)[0]) if "runs of 16" in text] == [
-        k.line_of("multi_reduction")
-    ]
+    assert field(planned(k)[0], "%x", "lane_layout") == (16, 1)
+    assert refused(k, llvm="main")["target.reduction_run"] == k.line_of("multi_reduction")
 
 
 @pytest.mark.parametrize(
@@ -77,19 +76,19 @@ def test_one_lane_reduces_a_ragged_row_only_with_a_warning():
         ("2x3x16xf32", [0, 1, 2], 8, (2, 3, 1)),  # two subgroups repeat
     ],
 )
-def test_a_scalar_is_reduced_on_the_grid_that_main_picks(kind, dims, subgroups, buffer):
+def test_a_scalar_is_reduced_on_the_grid_that_the_compiler_picks(kind, dims, subgroups, buffer):
     report, _ = planned(sums(kind, dims, subgroups, gather=True))
     assert (report.reductions[0].slm_shape, warnings(report)) == (buffer, [])
 
 
 def test_a_scalar_whose_source_does_not_divide_is_refused():
-    assert list(refused(sums("12x32xf32", [0, 1], 8))) == ["main.scalar_reduction"]
+    assert list(refused(sums("12x32xf32", [0, 1], 8))) == ["target.scalar_reduction"]
 
 
-def test_a_scalar_reduced_by_six_subgroups_gets_a_warning():
+def test_six_subgroups_reduce_to_a_scalar_except_on_main():
     k = sums("12x32xf32", [0, 1], 6)
-    ((line, message),) = warnings(planned(k)[0])
-    assert (line, "powers of two" in message) == (k.line_of("multi_reduction"), True)
+    assert planned(k)[0].reductions[0].slm_shape == (6, 1)
+    assert refused(k, llvm="main") == {"target.scalar_reduction_size": k.line_of("multi_reduction")}
 
 
 def test_a_kernel_that_reduces_to_a_scalar_is_given_its_size():
@@ -107,9 +106,9 @@ def flat(length, subgroups):
 
 
 def test_vector_reduction_lowers_on_16_lanes_of_one_subgroup():
-    assert planned(flat(16, 1))[0].messages.shuffle == 4
-    assert "main.reduction" in refused(flat(8, 1))
-    assert "main.reduction" in refused(flat(64, 4))
+    assert planned(flat(16, 1), rewrite=False)[0].messages.shuffle == 4
+    assert "target.reduction_width" in refused(flat(8, 1))
+    assert "target.reduction" in refused(flat(64, 4))
 
 
 def test_a_reduction_does_not_take_its_grid_from_a_broadcast_that_follows():

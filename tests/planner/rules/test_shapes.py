@@ -1,4 +1,7 @@
-"""Ops that give elements new coordinates: none of them should cost a move."""
+"""Ops that give elements new coordinates: none of them should cost a move.
+
+Pairs of bytes are planned for main, as LLVM 24 has no block access that gives a lane two.
+"""
 
 import pytest
 
@@ -47,7 +50,7 @@ def test_a_shape_cast_that_splits_and_merges_is_refused():
 def test_a_bitcast_stays_within_a_lane():
     k = Sketch(4)
     k.store(k.cast("vector.bitcast", k.load("32x128xi8", "%x"), "32x64xi16"), ROWS)
-    report, _ = planned(k)
+    report, _ = planned(k, llvm="main")
     assert (field(report, "%x", "lane_data"), moves(report)) == ((1, 2), [])
     assert field(report, "%x", "sg_data") == (8, 128)
 
@@ -56,7 +59,7 @@ def test_an_interleave_pairs_elements_in_a_lane():
     k = Sketch(4)
     even, odd = (k.cast("arith.trunci", k.load("32x32xi16"), "32x32xi8") for _ in range(2))
     k.store(k.op("32x64xi8", f"vector.interleave {even}, {odd} : vector<32x32xi8> -> $", "%y"))
-    report, _ = planned(k)
+    report, _ = planned(k, llvm="main")
     assert (field(report, "%y", "lane_data"), moves(report)) == ((1, 2), [])
 
 
@@ -69,6 +72,6 @@ def test_both_results_of_a_deinterleave_share_a_layout():
     )
     k.store("%even")
     k.store("%odd")
-    report, _ = planned(k)
+    report, _ = planned(k, llvm="main")
     assert (field(report, "%x", "lane_data"), moves(report)) == ((1, 2), [])
     assert field(report, "%even", "sg_data") == field(report, "%odd", "sg_data")

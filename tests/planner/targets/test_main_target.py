@@ -1,11 +1,17 @@
-"""The lane conversions that LLVM main lowers, and the lowerings that look wrong."""
+"""The lane conversions that LLVM main lowers, and the lowerings that are wrong there too."""
 
 import re
+from functools import partial
 
 import pytest
 
-from tests.planner.rules.sketch import Sketch, field, layout, moves, planned, refused, warnings
-from xeplan.planner import check, plan
+from tests.planner.rules import sketch
+from tests.planner.rules.sketch import Sketch, field, layout, moves, warnings
+from xeplan.planner import Weights, check, plan
+
+SHUFFLE = Weights().shuffle
+planned = partial(sketch.planned, llvm="main", rewrite=False)
+refused = partial(sketch.refused, llvm="main")
 
 
 def lanes(counts, data=(1, 1)):
@@ -27,35 +33,30 @@ def price(report):
     return sum(conversion.cost for conversion in report.conversions)
 
 
-# An extract costs 1 and a shuffle 4.
 @pytest.mark.parametrize(
-    ("kind", "source", "target", "shuffles", "cost"),
+    ("kind", "source", "target", "shuffles", "extracts"),
     [
-        ("8x32xf16", lanes([1, 16]), lanes([1, 16], (1, 2)), 8, 32),
-        ("8x32xf16", lanes([1, 16], (1, 2)), lanes([1, 16]), 8, 32),
+        ("8x32xf16", lanes([1, 16]), lanes([1, 16], (1, 2)), 8, 0),
+        ("8x32xf16", lanes([1, 16], (1, 2)), lanes([1, 16]), 8, 0),
         ("8x1xf32", ALL, lanes([8, 1]), 0, 1),
-        ("8x2xbf16", HALVES, lanes([8, 1]), 2, 9),
+        ("8x2xbf16", HALVES, lanes([8, 1]), 2, 1),
         ("8x2xbf16", ALL, HALVES, 0, 8),
     ],
     ids=["pack", "unpack", "extract", "extract and shuffle", "deinterleave"],
 )
-def test_each_lane_pattern_is_priced(kind, source, target, shuffles, cost):
+def test_each_lane_pattern_is_priced(kind, source, target, shuffles, extracts):
     report, _ = planned(converting(kind, source, target))
     assert (moves(report), warnings(report)) == ([("%x", "lane", 1)], [])
-    assert (report.messages.shuffle, price(report)) == (shuffles, cost)
+    assert (report.messages.shuffle, price(report)) == (shuffles, shuffles * SHUFFLE + extracts)
 
 
-def test_a_fold_is_free():
+def test_a_fold_moves_nothing_between_lanes():
     report, _ = planned(converting("16x16xf16", lanes([1, 16]), lanes([1, 16], (2, 1))))
-    assert (moves(report), price(report)) == ([], 0)
+    assert (moves(report), report.messages.shuffle) == ([], 0)
 
 
-def test_halving_the_lanes_is_used_only_with_a_warning():
-    k = converting("16x1xf32", lanes([16, 1]), lanes([8, 1]))
-    report, _ = planned(k)
-    ((line, message),) = warnings(report)
-    assert (line, report.messages.shuffle) == (k.line_of("convert_layout"), 1)
-    assert "its own data back" in message
+def test_halving_the_lanes_is_refused():
+    assert "conversion.lowers" in refused(converting("16x1xf32", lanes([16, 1]), lanes([8, 1])))
 
 
 def test_lanes_cannot_turn_from_columns_to_rows():
@@ -66,7 +67,7 @@ def test_the_donor_scheme_is_opt_in():
     k = converting("8x2xbf16", lanes([8, 1]), lanes([2, 1]))
     assert "conversion.lowers" in refused(k)
     report, _ = planned(k, donor_scheme=True)
-    assert (report.messages.shuffle, price(report)) == (6, 6 * 4 + 2)
+    assert (report.messages.shuffle, price(report)) == (6, 6 * SHUFFLE + 2)
 
 
 ROUNDS = "sg_layout = [2, 2], sg_data = [16, 16]"
@@ -101,23 +102,22 @@ def test_round_robin_is_kept_away_from_ops_that_mix_up_its_blocks(kernel):
     ("kernel", "pin"),
     [(transposed, ROUNDS), (broadcast, ROUNDS), (accumulated, "sg_layout = [4], sg_data = [16]")],
 )
-def test_round_robin_that_is_pinned_there_gets_a_warning(kernel, pin):
+def test_round_robin_that_is_pinned_there_is_refused(kernel, pin):
     k = kernel()
-    ((line, message),) = warnings(planned(k, pins={"%y": pin})[0])
-    assert (line, "no plan avoids this" in message) == (k.line_of("%y ="), True)
+    conflict = refused(k, pins={"%y": pin})
+    rule = "target.accumulator_rounds" if kernel is accumulated else "target.round_robin"
+    assert conflict[rule] == k.line_of("%y =")
 
 
 @pytest.mark.parametrize("other", ["16x16xf32", "16xf32"])
-def test_slices_that_only_look_alike_are_converted_with_a_warning(other):
+def test_slices_that_only_look_alike_are_never_converted(other):
     def by(grid, dim):
         return f"#xegpu.slice<{layout(f'sg_layout = {grid}, sg_data = [16, 16]')}, dims = [{dim}]>"
 
     k = Sketch(16)
     k.scatter(k.gather(other))
     k.scatter(k.gather("64xf32", "%x", by([4, 4], 0)), by([4, 4], 1))
-    report, _ = planned(k)
-    assert moves(report) == [("%x", "slm", 1)]
-    assert [line for line, text in warnings(report) if "drop" in text] == [k.line_of("%x =")]
+    assert "conversion.lowers" in refused(k)
 
 
 def test_a_wide_load_is_cut_up_where_propagation_cannot_undo_it():

@@ -2,14 +2,14 @@
 
 import random
 import re
+import subprocess
 from pathlib import Path
 
 from benchmarks.generators.llvm22 import FAMILIES, generate
-from tests.support.respelling import reprinted
 from xeplan.models.errors import InputError
 from xeplan.planner import check, parse, plan
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 # Cuts text into pieces that join to it again. Independent of the reader's tokenizer.
 PIECE = re.compile(r'\s+|//[^\r\n]*|"[^"\n]*"|->|[%#!@^]?[\w.$]+(?:#\d+)?|-[\d.]+|.', re.DOTALL)
 _SPARE = [
@@ -25,15 +25,16 @@ _SORTS = (
 _NUMBERS = (0, 1, 2, 3, 4, 7, 8, 16, 17, 32, 48, 64, 256, 4096, 2**16, 2**31, 2**40, 2**64, -1)
 
 
-def originals(families=tuple(FAMILIES), generic=True) -> list[str]:
+def originals(mlir_opt: str, families=tuple(FAMILIES)) -> list[str]:
     """Examples and generated kernels: bare and planned for each target, in both forms."""
     bare = [path.read_text() for path in sorted(EXAMPLES.glob("*.mlir"))]
     bare += [generate(family, 0).text for family in families]
     on_22 = [*bare, *filter(None, (plan(text, llvm="22").text for text in bare))]
     texts = [*on_22, *filter(None, (plan(text).text for text in bare))]
-    if generic:
-        flags = ("--mlir-print-op-generic", "--mlir-print-debuginfo")
-        texts += [reprinted(text, *flags[: 1 + at % 2]) for at, text in enumerate(on_22)]
+    flags = ("--mlir-print-op-generic", "--mlir-print-debuginfo")
+    for at, text in enumerate(on_22):
+        command = [mlir_opt, "--split-input-file", *flags[: 1 + at % 2]]
+        texts.append(subprocess.check_output(command, input=text, text=True))
     return texts
 
 
@@ -101,7 +102,7 @@ def reads(text: str) -> bool:
 
 def verdicts(text: str, seed: int, time_limit: float) -> list[str]:
     """The statuses from `plan` and `check`, with a target and mode that depend on the seed."""
-    options = {"llvm": ("main", "22")[seed % 2], "time_limit": time_limit}
+    options = {"llvm": ("24", "22")[seed % 2], "time_limit": time_limit}
     results = [plan(text, replan=seed % 4 > 1, **options), check(text, **options)]
     for result in results:
         assert result.report.model_dump_json()

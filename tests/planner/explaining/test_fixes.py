@@ -30,7 +30,7 @@ ROW_MAXIMA = kernel(
 
 
 def fixes(text, llvm="24", **options):
-    [report] = plan(text, llvm=llvm, rewrite=False, **options).report.kernels
+    [report] = plan(text, llvm=llvm, **options).report.kernels
     assert report.status == "unsatisfiable"
     return report.fixes
 

@@ -29,7 +29,7 @@ def test_a_copy_takes_the_fewest_messages(kind, subgroups, loads, stores):
 
 
 def test_each_subgroup_takes_one_plane_where_the_compiler_keeps_the_leading_offsets():
-    report, _ = planned(copy("4x32x32xf32", 4), llvm="main")
+    report, _ = as_written(copy("4x32x32xf32", 4), llvm="main")
     assert counts(report) == {"block_load": 2, "block_store": 8}
 
 
@@ -37,7 +37,7 @@ def test_each_subgroup_takes_one_plane_where_the_compiler_keeps_the_leading_offs
 def test_bytes_are_loaded_and_prefetched_in_blocks_that_are_16_wide(kind):
     k = copy(kind)
     k.prefetch(kind)
-    report, _ = planned(k, rewrite=False)
+    report, _ = as_written(k)
     assert report.messages.prefetch == 1
     assert field(report, "%x", "lane_data")[-1] == 1
 
@@ -64,7 +64,7 @@ def test_a_plain_byte_load_is_32_wide_and_its_nibbles_come_in_fours():
     k = Sketch(1, "cri")
     nibbles = k.cast("vector.bitcast", k.load("8x32xui8", "%bytes"), "8x64xf4E2M1FN", "%nibbles")
     k.convert(nibbles, "inst_data = [8, 64]")
-    report, _ = planned(k, llvm="main")
+    report, _ = as_written(k, llvm="main")
     assert field(report, "%bytes", "inst_data") == (8, 32)
     assert field(report, "%bytes", "lane_data") == (1, 2)
     assert field(report, "%nibbles", "lane_data") == (1, 4)

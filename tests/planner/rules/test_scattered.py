@@ -19,7 +19,7 @@ from tests.planner.rules.sketch import Sketch, as_written, counts, field, moves,
 def test_a_lane_moves_one_element_a_message(kind, subgroups, messages):
     k = Sketch(subgroups)
     k.scatter(k.gather(kind))
-    report, _ = planned(k, rewrite=False)
+    report, _ = as_written(k)
     assert (counts(report), moves(report)) == ({"gather": messages, "scatter": messages}, [])
 
 
@@ -39,7 +39,7 @@ def test_a_mask_is_computed_where_it_is_used(mask):
 def test_contiguity_does_not_widen_a_gather():
     k = Sketch(1)
     k.scatter(k.gather("64xf32", "%x", attribute="contiguity = 4 : i64"))
-    report, text = planned(k, rewrite=False)
+    report, text = as_written(k)
     assert report.messages.gather == 4
     assert "contiguity = 4" in text
     assert "target.gather" in refused(k, pins={"%x": "lane_data = [4]"})
@@ -48,7 +48,7 @@ def test_contiguity_does_not_widen_a_gather():
 def test_the_tiles_of_a_gather_from_one_address_are_one_message():
     k = Sketch(2)
     k.store(k.gather("8x32xf32", at=(k.splat("8x32xindex"), k.splat("8x32xi1"))))
-    assert planned(k)[0].messages.gather == 1
+    assert as_written(k)[0].messages.gather == 1
 
 
 def test_a_gather_takes_one_row_at_a_time():

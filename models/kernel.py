@@ -223,6 +223,11 @@ class Kernel:
     # After transforms: the kernel as the file has it, and what was done to that.
     source: Kernel | None = None
     changes: tuple[Change, ...] = ()
+    # The line and column of each op that the request pins.
+    pinned: frozenset[tuple[int, int]] = frozenset()
+
+    def is_pinned(self, op: Op) -> bool:
+        return bool(op.layouts()) or (not op.inserted and (op.line, op.column) in self.pinned)
 
     @property
     def as_read(self) -> Kernel:

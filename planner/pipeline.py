@@ -30,6 +30,7 @@ from xeplan.planner.search.search import Found
 from xeplan.planner.search.solve import Solved, solve
 from xeplan.planner.transforms.accesses.forms import Choice, choices_of
 from xeplan.planner.transforms.accesses.rewriting import Picks, first_picks
+from xeplan.planner.transforms.masks import without_masks
 from xeplan.planner.transforms.prepare import prepare
 from xeplan.planner.transforms.strip import as_given
 from xeplan.solvers.conflicts import Undecided
@@ -55,13 +56,14 @@ class Job:
     @property
     def given(self) -> Kernel:
         """The kernel with the layouts that are to be kept."""
-        return as_given(self.original, self.request.replan)
+        kernel = as_given(self.original, self.request.replan)
+        return kernel.analysis(without_masks) if self.request.rewrite else kernel
 
     @cached_property
     def kernel(self) -> Kernel:
         """The kernel after the transforms that it needs whatever its layouts."""
         picks = first_picks(self.choices) if self.picks is None else self.picks
-        return prepare(self.given, self.setting, picks)
+        return prepare(self.given, self.setting, picks, self.requested(self.given).holds)
 
     @cached_property
     def choices(self) -> list[Choice]:

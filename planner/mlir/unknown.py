@@ -18,7 +18,6 @@ _WATCHED = (
 )
 _ADVICE = {
     "gpu.launch": "outline the kernel first, with `mlir-opt --gpu-kernel-outlining`",
-    "vector.mask": "move the mask onto the op in it, with `mlir-opt --lower-vector-mask`",
     "func.call": "inline it first, with `mlir-opt --inline`",
     "xegpu.update_nd_offset": "give the offsets to each load and store instead",
     "xegpu.create_tdesc": "give the offsets to `xegpu.load` and `xegpu.store` instead",

@@ -186,6 +186,11 @@ def _mask(op: Op, shapes: list[Shape], result: Shape) -> bool:
     [masked], tiles = inner, [value.type.shape for value in inner[0].operands]
     if masked.name.endswith("reduction") and tiles[0] != shapes[0]:
         return False
+    if masked.name.startswith("vector.transfer_"):
+        held = (masked.results or masked.operands)[0].type.shape
+        moved = zip(masked.attrs["dims"], held, strict=True)
+        if shapes[0] != (tuple(n for _, n in sorted(x for x in moved if x[0] is not None)) or (1,)):
+            return False
     if masked.name == "vector.contract":
         listed = zip(masked.attrs["indexing_maps"], tiles, strict=True)
         extents = {pair for dims, tile in listed for pair in zip(dims, tile, strict=True)}

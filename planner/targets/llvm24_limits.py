@@ -270,6 +270,15 @@ def _table(site: Site, rule: Rule) -> None:
         )
 
 
+def _mask(site: Site, rule: Rule) -> None:
+    rule.require(
+        "target.mask",
+        f"{site.mode.setting.compiler.title} lowers {{op}} only with lane_data 1",
+        one_of("lane_data", range(len(rule.shapes[0])), 1),
+        advice="compare a vector.step with each bound instead",
+    )
+
+
 def _rounds_in_order(site: Site, rule: Rule) -> None:
     shape, source = rule.shapes[0], site.operands[0].shape
     pairs = list(combinations(range(len(shape)), 2))
@@ -355,6 +364,7 @@ LIMITS: Limits = [
     (("xegpu.load_matrix", "xegpu.store_matrix"), _matrix),
     (SLICES, limit_slices),
     (("arith.constant",), _constant),
+    (("vector.create_mask", "vector.constant_mask"), _mask),
     (("arith.constant", "vector.shape_cast"), _table),
     (("vector.transpose", "vector.broadcast"), _rounds_in_order),
     (("vector.broadcast",), _broadcast_two_ways),

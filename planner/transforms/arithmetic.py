@@ -21,7 +21,7 @@ Recipe = Callable[[Expansion, Op], tuple[Value, str] | None]
 def with_lowerable_arithmetic(kernel: Kernel, setting: Setting) -> Kernel:
     rewriter, compiler = Rewriter(kernel), setting.compiler
     for op in kernel.ops:
-        if op.layouts() or not op.results:
+        if kernel.is_pinned(op) or not op.results:
             continue
         lowered_by_lanes = op.results[0].type.is_vector and not compiler.warp_distribution
         recipe = _ON_VECTORS.get(op.name) if lowered_by_lanes else None

@@ -38,7 +38,7 @@ def without_contractions(kernel: Kernel, setting: Setting) -> Kernel:
         if op.name != "vector.contract" or op.layouts() or not can_promote(op):
             continue
         factors = factors_of(op)
-        (a, first), (b, second) = map(_before_extension, factors)
+        (a, first), (b, second) = (_before_extension(kernel, factor) for factor in factors)
         if a.value.type.element == b.value.type.element and _as_dpas(rewriter, op, a, b, setting):
             absorbed.update((op, *first, *second))
         elif not _as_dpas(rewriter, op, factors[0], factors[1], setting):
@@ -47,11 +47,11 @@ def without_contractions(kernel: Kernel, setting: Setting) -> Kernel:
     return rewriter.finish()
 
 
-def _before_extension(factor: Factor) -> tuple[Factor, list[Op]]:
+def _before_extension(kernel: Kernel, factor: Factor) -> tuple[Factor, list[Op]]:
     """The factor before it was extended, and the ops that lead from there."""
     found: tuple[Factor, list[Op]] = (factor, [])
     passed = []
-    while (op := factor.value.op) and not op.layouts():
+    while (op := factor.value.op) and not kernel.is_pinned(op):
         if op.name == "vector.transpose":
             dims = sorted(zip(op.attrs["permutation"], factor.dims, strict=True))
             factor = Factor(op.operands[0], tuple(d for _, d in dims))

@@ -4,8 +4,8 @@
   vector.multi_reduction <add>, %x, %c [1]   =>   %s = vector.multi_reduction <add>, %kept, %c [1]
 }
 
-A contraction under a box, as `vector.create_mask` makes one, has zeros put into its factors and
-so can still become `xegpu.dpas`.
+A transfer takes the mask as its own. A contraction under a box, as `vector.create_mask` makes one,
+has zeros put into its factors and so can still become `xegpu.dpas`.
 """
 
 from __future__ import annotations
@@ -14,6 +14,8 @@ from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import Shape
 from xeplan.models.types import vector
 from xeplan.planner.mlir.copies import copy_text
+from xeplan.planner.mlir.printing import type_text
+from xeplan.planner.mlir.vector_memory import operands_of
 from xeplan.planner.transforms.expansion import FRACTION_BITS, Expansion, identity, is_float
 from xeplan.planner.transforms.products import as_reduction, can_promote
 from xeplan.planner.transforms.rewriter import Rewriter
@@ -28,13 +30,28 @@ def without_masks(kernel: Kernel) -> Kernel:
         if inner.layouts() or len(op.operands) > 1:
             continue
         result = None
-        if inner.name in ("vector.reduction", "vector.multi_reduction"):
+        if inner.name.startswith("vector.transfer_") and not operands_of(inner).mask:
+            rewriter.replace(op, _transfer(inner, mask))
+            rewriter.note(op, f"`{inner.name}` now takes its mask as an operand", "mask")
+        elif inner.name in ("vector.reduction", "vector.multi_reduction"):
             result = _reduction(ops, inner, mask)
         elif inner.name == "vector.contract" and can_promote(inner):
             result = _contraction(ops, inner, mask)
         if result:
             ops.finish(result, f"the mask of `{inner.name}` becomes `arith.select`", "mask")
     return rewriter.finish()
+
+
+def _transfer(inner: Op, mask: Value) -> str:
+    parts, memory = operands_of(inner), type_text(operands_of(inner).memref.type)
+    dims = ", ".join(f"d{d}" for d in range(len(parts.indices)))
+    moved = ", ".join("0" if d is None else f"d{d}" for d in inner.attrs["dims"])
+    flags = ", ".join(str(flag).lower() for flag in inner.attrs["in_bounds"])
+    place = f"{parts.memref}[{', '.join(map(str, parts.indices))}]"
+    rest = f"{mask} {{in_bounds = [{flags}], permutation_map = affine_map<({dims}) -> ({moved})>}}"
+    if parts.stored:
+        return f"{inner.name} {parts.stored}, {place}, {rest} : {parts.stored.type}, {memory}"
+    return f"{inner.name} {place}, {parts.padding}, {rest} : {memory}, {inner.results[0].type}"
 
 
 def _reduction(ops: Expansion, inner: Op, mask: Value) -> Value | None:

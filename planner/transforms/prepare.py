@@ -1,6 +1,9 @@
 """The transforms that a kernel needs whatever its layouts, in the order in which they run."""
 
-from xeplan.models.kernel import Kernel
+from collections.abc import Callable
+from dataclasses import replace
+
+from xeplan.models.kernel import Kernel, Op
 from xeplan.models.request import Setting
 from xeplan.planner.transforms.accesses.rewriting import Picks, with_accesses
 from xeplan.planner.transforms.accumulator import with_accumulators
@@ -9,18 +12,20 @@ from xeplan.planner.transforms.contractions import without_contractions
 from xeplan.planner.transforms.dynamic_shapes import with_shapes
 from xeplan.planner.transforms.llvm22_fences import with_fences
 from xeplan.planner.transforms.llvm22_indices import with_index_casts
-from xeplan.planner.transforms.masks import without_masks
 from xeplan.planner.transforms.prefetch import with_prefetches
 from xeplan.planner.transforms.scans import without_scans
 from xeplan.planner.transforms.vector_ops import with_distributable_ops
 
 
-def prepare(kernel: Kernel, setting: Setting, picks: Picks) -> Kernel:
+def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op], bool]) -> Kernel:
+    places = frozenset((op.line, op.column) for op in kernel.ops if pinned(op) and not op.layouts())
     kernel = with_accesses(kernel, picks)
+    if places:
+        kernel = replace(kernel, source=kernel.as_read, pinned=places)
     if not setting.compiler.dynamic_descriptors:
         kernel = with_shapes(kernel)
     if setting.rewrite:
-        kernel = without_contractions(without_masks(kernel), setting)
+        kernel = without_contractions(kernel, setting)
         kernel = without_scans(kernel, setting)
         kernel = with_distributable_ops(kernel, setting)
         kernel = with_lowerable_arithmetic(kernel, setting)

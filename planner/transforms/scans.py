@@ -46,17 +46,17 @@ def without_scans(kernel: Kernel, setting: Setting) -> Kernel:
         if is_float(element) and element not in FRACTION_BITS:
             continue
         ops = Expansion(rewriter, op)
-        if narrow := _narrow_terms(op, setting):
+        if narrow := _narrow_terms(kernel, op, setting):
             _finish(ops, _by_triangle(ops, narrow), "a product with a triangle of ones")
         elif scanned := _by_doubling(ops, scratch):
             _finish(ops, scanned, "steps of doubling length through SLM")
     return rewriter.finish()
 
 
-def _narrow_terms(op: Op, setting: Setting) -> Value | None:
+def _narrow_terms(kernel: Kernel, op: Op, setting: Setting) -> Value | None:
     """The terms of a sum along rows, if they are in a type that `dpas` takes."""
     terms, kind = op.operands[0], op.results[0].type
-    if terms.op and terms.op.name == "arith.extf" and not terms.op.layouts():
+    if terms.op and terms.op.name == "arith.extf" and not kernel.is_pinned(terms.op):
         terms = terms.op.operands[0]
     along_rows = len(kind.shape) == 2 and op.attrs["reduction_dim"] == 1
     fits = kind.shape[-1] % LANES == 0 and kind.shape[-1] <= _LONGEST_TRIANGLE and kind.bits <= 32

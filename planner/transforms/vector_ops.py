@@ -13,7 +13,7 @@ from math import prod
 from operator import mul
 
 from xeplan.models import limits
-from xeplan.models.kernel import Kernel, Op
+from xeplan.models.kernel import UNDISTRIBUTED, Kernel, Op, Value, is_elementwise
 from xeplan.models.layout import LANES, Shape
 from xeplan.models.request import Setting
 from xeplan.planner.analysis.constants import constant_strides
@@ -27,11 +27,15 @@ from xeplan.planner.transforms.expansion import (
 )
 from xeplan.planner.transforms.rewriter import Rewriter
 
+_RENUMBERING = ("vector.transpose", "vector.shape_cast", "xegpu.convert_layout")
+
 
 def with_distributable_ops(kernel: Kernel, setting: Setting) -> Kernel:
     rewriter = Rewriter(kernel)
     for op in kernel.ops:
-        if op.name in _REWRITES and not op.layouts():
+        # A request's pin on an op that no compiler has goes to the op that stands for it.
+        kept = op.layouts() if op.name in UNDISTRIBUTED else kernel.is_pinned(op)
+        if op.name in _REWRITES and not kept:
             _REWRITES[op.name](rewriter, op, setting)
     return rewriter.finish()
 
@@ -120,6 +124,43 @@ def _table(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     ops.finish(reduce(partial(ops.apply, "arith.addi"), terms), message, "constant")
 
 
+def _mask(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    """vector.create_mask %m, %n  =>  (vector.step < %m) in each column & (step < %n) in each row"""
+    kernel, [mask] = rewriter.kernel, op.results
+    narrow = (user for user, _ in kernel.uses(mask) if user.name == "arith.select")
+    packed = any(_is_packed(kernel, user.results[0]) for user in narrow)
+    if not packed or "literal" in op.attrs or not setting.compiler.propagates_layouts:
+        return
+    ops, extents = Expansion(rewriter, op), dict(enumerate(mask.type.shape))
+    bounds = op.operands or [ops.cursor.index(n) for n in op.attrs["mask_dim_sizes"]]
+    result = None
+    for d, extent in extents.items():
+        inside = ops.compare("slt", ops.step(extent), ops.broadcast(bounds[d], (extent,)))
+        inside = ops.spread(inside, (d,), extents)
+        result = ops.apply("arith.andi", result, inside) if result else inside
+    assert result
+    message = (
+        f"{setting.compiler.title} cannot lower `{op.name}` for the packed lanes of a product's "
+        "factor, so it becomes comparisons of `vector.step`"
+    )
+    ops.finish(result, message, "mask")
+
+
+def _is_packed(kernel: Kernel, value: Value) -> bool:
+    """Whether it reaches a `dpas` as a factor, in a type of which a lane may need several."""
+    pending, seen = [value], set[Op]()
+    while pending:
+        value = pending.pop()
+        for user, at in kernel.uses(value) if value.type.bits < 32 else ():
+            if user.name.startswith("xegpu.dpas") and at < 2:
+                return True
+            passes = is_elementwise(user.name) or user.name in _RENUMBERING
+            if passes and user not in seen:
+                seen.add(user)
+                pending += user.results
+    return False
+
+
 def _cuts(shape: Shape) -> set[int]:
     """The sizes of all its leading parts. Splitting a dimension adds to them."""
     return {1, *accumulate(shape, mul)}
@@ -154,4 +195,6 @@ _REWRITES: dict[str, Callable[[Rewriter, Op, Setting], None]] = {
     "vector.reduction": _reduction,
     "vector.broadcast": _broadcast,
     "vector.shape_cast": _shape_cast,
+    "vector.create_mask": _mask,
+    "vector.constant_mask": _mask,
 }

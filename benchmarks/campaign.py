@@ -1,80 +1,118 @@
-"""Plan many kernels for LLVM 22, and let `mlir-opt-22` and the lane simulator judge every plan.
+"""Plan many kernels, and let a real compiler and the simulator judge every plan and refusal.
 
-    python -m benchmarks.campaign [--seeds 0 8] [--family NAME]... [--pins] [--keep DIR]
-    python -m benchmarks.campaign --corpus FILE... [--keep-layouts] [--simulate]
+    python -m benchmarks.campaign [--llvm 24] [--seeds 0 2] [--family NAME]... [--jobs N]
+    python -m benchmarks.campaign --llvm 22 --pins
+    python -m benchmarks.campaign --corpus FILE... [--keep-layouts]
 
-Each plan is lowered, simulated, compared with its predicted counts, and planned again. Half are
-made without `long_vectors`, and must reach SPIR-V unless they warn. Exits 1 on any fault.
+Each plan is lowered, simulated against the input, compared with its predicted counts, and planned
+again. A refusal is a fault if the compiler gets the bare kernel right by itself. For LLVM 22, half
+of the plans are made without `long_vectors`. Prints a line for each fault, then totals, and exits
+1 on any fault. `--keep DIR` saves the kernels at fault, and their plans.
 """
 
 import argparse
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from benchmarks.generators.llvm22 import CORNERS, FAMILIES, generate
+from benchmarks import generators
+from benchmarks.generators import llvm22
 from benchmarks.generators.llvm22.pins import KINDS, pins_for
-from tests.support.simulator_verdict import FAULTS, Verdict, judge, judge_file
+from benchmarks.judging import FAULTS, Verdict, judge_file
 
-OUTCOMES = ("planned", "refused", *FAULTS)
-NAMES = [*FAMILIES, *CORNERS]
-# The row of the table, the kernel's name, and its verdict.
-Run = tuple[str, str, Verdict]
+OUTCOMES = ("right", "refused", *FAULTS)
+FAMILIES = {"24": list(generators.FAMILIES), "22": [*llvm22.FAMILIES, *llvm22.CORNERS]}
 
 
-def generated(seeds: range, families: list[str], pinned: bool) -> Iterator[Run]:
-    for seed in seeds:
-        for family in families:
-            kernel, turn = generate(family, seed), seed + NAMES.index(family)
-            long_vectors = turn % 2 == 1
-            kind = KINDS[turn // 2 % len(KINDS)] if pinned else ""
-            pins = pins_for(kernel, kind, long_vectors=long_vectors) if pinned else {}
-            options = {"level": kernel.level, "long_vectors": long_vectors, "pins": pins}
-            yield (
-                family,
-                kernel.name + f"-{kind}" * pinned,
-                judge(kernel.text, kernel.text, **options),
-            )
+@dataclass(frozen=True)
+class Case:
+    row: str
+    name: str
+    text: str
+    options: dict[str, Any]
 
 
-def corpus(files: list[Path], replan: bool, simulate: bool) -> Iterator[Run]:
-    for file in files:
-        for number, verdict in enumerate(judge_file(file.read_text(), replan, simulate), start=1):
-            yield f"{file.parent.name}/{file.stem}", f"{file.stem}-{number}", verdict
+def generated(llvm: str, family: str, seed: int, pinned: bool = False) -> Case:
+    if llvm == "24":
+        kernel = generators.generate(family, seed)
+        return Case(family, kernel.name, kernel.text, {"llvm": llvm})
+    kernel, turn = llvm22.generate(family, seed), seed + FAMILIES[llvm].index(family)
+    long_vectors = turn % 2 == 1
+    options = {"llvm": llvm, "level": kernel.level, "long_vectors": long_vectors}
+    if not pinned:
+        return Case(family, kernel.name, kernel.text, options)
+    kind = KINDS[turn // 2 % len(KINDS)]
+    pins = pins_for(kernel, kind, long_vectors=long_vectors)
+    return Case(family, f"{kernel.name}-{kind}", kernel.text, options | {"pins": pins})
 
 
-def main() -> int:
+def cases(args: argparse.Namespace) -> Iterator[Case]:
+    for file in args.corpus:
+        options = {"llvm": args.llvm, "replan": not args.keep_layouts, "long_vectors": True}
+        yield Case(f"{file.parent.name}/{file.stem}", file.stem, file.read_text("utf-8"), options)
+    for seed in range(*args.seeds) if not args.corpus else ():
+        for family in args.family or FAMILIES[args.llvm]:
+            yield generated(args.llvm, family, seed, args.pins)
+
+
+def verdicts(case: Case) -> list[Verdict]:
+    try:
+        return list(judge_file(case.text, **case.options))
+    except Exception as error:  # one kernel must not end the campaign
+        return [Verdict("undecided", repr(error))]
+
+
+def arguments(argv: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 8), metavar=("FIRST", "END"))
-    parser.add_argument("--family", action="append", choices=NAMES)
-    parser.add_argument("--pins", action="store_true", help="add seeded pins to each kernel")
-    parser.add_argument("--corpus", type=Path, nargs="+", help="judge these files instead")
+    parser.add_argument("--llvm", choices=FAMILIES, default="24")
+    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 2), metavar=("FIRST", "END"))
+    parser.add_argument("--family", action="append", default=[])
+    parser.add_argument("--pins", action="store_true", help="add seeded pins, for LLVM 22")
+    parser.add_argument("--corpus", type=Path, nargs="+", default=[], help="judge these instead")
     parser.add_argument("--keep-layouts", action="store_true", help="take theirs as pins")
-    parser.add_argument("--simulate", action="store_true", help="simulate those files too")
-    parser.add_argument("--keep", type=Path, help="a folder for the plans that fail")
-    args = parser.parse_args()
-    if args.corpus:
-        runs = corpus(args.corpus, not args.keep_layouts, args.simulate)
-    else:
-        runs = generated(range(*args.seeds), args.family or NAMES, args.pins)
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="a folder for what fails")
+    parser.add_argument("-j", "--jobs", type=int, default=1, help="kernels at a time")
+    args = parser.parse_args(argv)
+    if unknown := set(args.family) - set(FAMILIES[args.llvm]):
+        parser.error(f"no family {min(unknown)}; there are {', '.join(FAMILIES[args.llvm])}")
+    if args.pins and args.llvm != "22":
+        parser.error("--pins needs --llvm 22")
+    return args
+
+
+def keep(folder: Path, case: Case, verdict: Verdict) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{case.name}.mlir").write_text(case.text, "utf-8")
+    if verdict.text:
+        (folder / f"{case.name}.plan.mlir").write_text(verdict.text, "utf-8")
+
+
+def main(argv: list[str] | None = None) -> int:
+    args = arguments(argv)
+    todo = list(cases(args))
     outcomes: dict[str, Counter[str]] = defaultdict(Counter)
     details: dict[str, Counter[str]] = defaultdict(Counter)
-    for row, name, verdict in runs:
-        outcomes[row][verdict.outcome] += 1
-        if verdict.outcome in FAULTS:
-            print(f"{name}: {verdict.outcome}: {verdict.detail}", file=sys.stderr, flush=True)
-            if args.keep:
-                args.keep.mkdir(parents=True, exist_ok=True)
-                (args.keep / f"{name}.mlir").write_text(verdict.text)
-        elif verdict.detail:
-            details[row][verdict.detail] += 1
+    with ProcessPoolExecutor(args.jobs) as pool:
+        results = pool.map(verdicts, todo) if args.jobs > 1 else map(verdicts, todo)
+        for case, found in zip(todo, results, strict=True):
+            for verdict in found:
+                outcomes[case.row][verdict.outcome] += 1
+                if verdict.outcome in FAULTS:
+                    print(f"{case.name}: {verdict.outcome}: {verdict.detail}", flush=True)
+                    if args.keep:
+                        keep(args.keep, case, verdict)
+                elif verdict.detail:
+                    details[case.row][verdict.detail] += 1
     total = sum(outcomes.values(), Counter[str]())
     print(f"| Kernels | {' | '.join(OUTCOMES)} | Remarks |\n|{'---|' * (len(OUTCOMES) + 2)}")
     for row, counts in (*outcomes.items(), ("all", total)):
         remarks = ", ".join(f"{count} {detail}" for detail, count in details[row].items())
         print(f"| {row} | {' | '.join(str(counts[key]) for key in OUTCOMES)} | {remarks} |")
-    return any(total[fault] for fault in FAULTS)
+    return int(any(total[fault] for fault in FAULTS))
 
 
 if __name__ == "__main__":

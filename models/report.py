@@ -14,6 +14,7 @@ from xeplan.models.request import Level
 
 Status = Literal["optimal", "feasible", "unsatisfiable", "unknown", "error"]
 Kind = Literal["regroup", "lane", "slm"]
+Verdict = Literal["right", "wrong", "not_lowered", "not_simulated"]
 _EXIT = {"optimal": 0, "feasible": 0, "unsatisfiable": 1, "error": 2, "unknown": 3}
 
 
@@ -132,6 +133,20 @@ class Alternative(_Entry):
     diagnostics: list[Diagnostic] = Field(default_factory=list)
 
 
+class Verification(_Entry):
+    """What a real compiler and the simulator made of a kernel."""
+
+    verdict: Verdict
+    detail: str = ""
+    # The package of the bindings, or the path of the `mlir-opt`.
+    compiler: str = ""
+    # What the lowered code sends, if it lowered.
+    messages: Messages | None = None
+    counts_exact: bool = True
+    # From `plan` with `verify`: the same for the input as it stands, if that lowers.
+    original_messages: Messages | None = None
+
+
 class KernelReport(_Entry):
     file: str
     name: str
@@ -171,6 +186,14 @@ class KernelReport(_Entry):
     # From `explain`, for a kernel that has a plan.
     reasons: list[Diagnostic] = Field(default_factory=list)
     alternatives: list[Alternative] = Field(default_factory=list)
+    verification: Verification | None = None
+
+    @property
+    def exit_status(self) -> int:
+        """A plan that a compiler fails on keeps its status, but is a fault."""
+        if self.verification and self.verification.verdict in ("wrong", "not_lowered"):
+            return 1
+        return _EXIT[self.status]
 
     @property
     def planned(self) -> bool:
@@ -184,7 +207,7 @@ class Report(_Entry):
     @property
     def exit_status(self) -> int:
         """0 done, 1 no plan or a fault, 2 bad input, 3 a limit; the highest of any kernel."""
-        return max((_EXIT[kernel.status] for kernel in self.kernels), default=0)
+        return max((kernel.exit_status for kernel in self.kernels), default=0)
 
 
 class Result(_Entry):

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from xeplan.models.request import Request, Weights
     from xeplan.models.transfer import Transfer
     from xeplan.planner.api.batch import plan_many
-    from xeplan.planner.api.commands import check, explain, explore, plan
+    from xeplan.planner.api.commands import check, explain, explore, plan, verify
     from xeplan.planner.api.config import load_chip, load_request, load_weights
     from xeplan.planner.api.showing import show_html
     from xeplan.planner.builder.draft import Buffer, Index, Tile
@@ -48,6 +48,7 @@ __all__ = [
     "plan_many",
     "read",
     "show_html",
+    "verify",
 ]
 
 # Imported on first use, so that `xeplan --help` loads neither Z3 nor numpy.
@@ -57,7 +58,7 @@ _HOMES = {
     "models.report": ("KernelReport", "Report", "Result"),
     "models.request": ("Request", "Weights"),
     "models.transfer": ("Transfer",),
-    "planner.api.commands": ("check", "explain", "explore", "plan"),
+    "planner.api.commands": ("check", "explain", "explore", "plan", "verify"),
     "planner.api.batch": ("plan_many",),
     "planner.builder.draft": ("Buffer", "Index", "Tile"),
     "planner.builder.kernel": ("KernelBuilder",),

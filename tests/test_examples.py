@@ -2,19 +2,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import lowering, simulator
-from xeplan.planner import cli, plan
+from tests.support import verifying
+from xeplan.planner import cli
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.mlir")), ids=lambda path: path.stem)
-def test_each_kernel_plans_lowers_and_computes_the_same(path):
-    assert plan(path).report.kernels[0].status == "optimal"
-    result = plan(path, llvm="22")
-    level = result.report.kernels[0].level
-    assert not lowering.lower(result.mlir(), level).error
-    assert simulator.mismatch(path.read_text(), result.mlir(), level) == 0
+@pytest.mark.parametrize("llvm", ["24", "22"])
+def test_each_kernel_plans_lowers_and_computes_the_same(path, llvm):
+    result = verifying.planned_right(path.read_text(), llvm=llvm)
+    assert result.report.kernels[0].status == "optimal"
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)

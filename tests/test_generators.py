@@ -10,11 +10,14 @@ from benchmarks import generators
 from benchmarks.generators import FAMILIES, generate, llvm22
 from benchmarks.generators.llvm22 import SUBGROUPS, attention, gemm, tiles
 from benchmarks.generators.order import shuffled
-from tests.support import files
-from tests.support.simulator import run, start
+from tests.support import files, verifying
 from xeplan.planner import parse
 
 SEEDS = range(4)
+
+
+def run(text):
+    return verifying.run(text)[1]
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +79,7 @@ def test_shuffling_keeps_operands_writes_and_regions_in_order():
 def test_kernels_for_22_run_and_write_finite_values(family):
     for seed in range(2):
         kernel = llvm22.generate(family, seed)
-        before, after = start(kernel.text), run(kernel.text, kernel.level)
+        before, after = verifying.run(kernel.text, level=kernel.level)
         assert all(np.isfinite(buffer).all() for buffer in after)
         assert not all(map(np.array_equal, before, after))
 
@@ -106,7 +109,7 @@ def test_gemm_is_a_matrix_product():
 
 
 def test_each_subgroup_of_a_subgroup_gemm_has_its_own_rows():
-    a, b, c = run(gemm(8, 64, 32, 4, element="i8", level="subgroup").text, "subgroup")
+    a, b, c = run(gemm(8, 64, 32, 4, element="i8", level="subgroup").text)
     np.testing.assert_array_equal(c[8:, 64:], a[8:].astype("i4") @ b[:, 64:].astype("i4"))
 
 

@@ -15,6 +15,7 @@ from xeplan.models.errors import InputError
 from xeplan.models.report import KernelReport, Report, Result, Status
 from xeplan.models.request import Request
 from xeplan.planner.api.commands import Input, plan, request_with
+from xeplan.planner.api.verifying import Unread
 from xeplan.planner.api.workers import WorkerLost, Workers
 from xeplan.planner.mlir.program import Program, parse, text_from
 from xeplan.planner.report.text import render
@@ -50,6 +51,16 @@ class Task:
         kernels = max(self.text.count("gpu.func") + self.text.count("func.func"), 1)
         reading = len(self.text) / _SLOWEST_BYTES_PER_SECOND
         return 2 * request.time_limit * kernels + reading + _GRACE_SECONDS
+
+
+class UnreadTask(Task):
+    """For `verify`, which takes kernels that the planner cannot read."""
+
+    def run(self, action: Callable[..., Result], request: Request) -> Result:
+        try:
+            return action(Unread(self.name, self.text), request)
+        except Exception as error:
+            return failure(self.name, error)
 
 
 def as_input_error(error: Exception, name: str) -> InputError:

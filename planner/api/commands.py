@@ -15,6 +15,7 @@ from xeplan.models.report import KernelReport, Report, Result
 from xeplan.models.request import Request
 from xeplan.planner.analysis.setting import layouts_in
 from xeplan.planner.api.config import load_chip
+from xeplan.planner.api.verifying import Unread, text_of, verify_plan, verify_text
 from xeplan.planner.checker import check_kernel, is_complete
 from xeplan.planner.explaining import exploring
 from xeplan.planner.explaining.alternatives import Differ
@@ -28,6 +29,7 @@ from xeplan.planner.mlir.program import Program, parse, read, source_of
 from xeplan.planner.pipeline import Attempt, Job, attempt, jobs_of, write_checked
 from xeplan.planner.report.text import render
 from xeplan.planner.search.caches import forget_if_large
+from xeplan.planner.toolchain.judge import Judge
 from xeplan.solvers.conflicts import smtlib
 from xeplan.solvers.problem import Deadline
 
@@ -100,14 +102,40 @@ def _plan_all(
     return program, attempts, failures, write_checked(attempts)
 
 
-def plan(source: Input, request: Request | None = None, **options: Any) -> Result:
+def plan(
+    source: Input,
+    request: Request | None = None,
+    *,
+    verify: bool = False,
+    verify_with: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Result:
     """Lay out every kernel of `source`, keeping the layouts that it has unless `replan` is set.
 
     `options` are fields of `Request`, and take precedence over it. A kernel without a plan is
     reported in the result. InputError is raised if the file or the request cannot be read.
+    With `verify` or `verify_with`, a real compiler must confirm each plan, as in `verify`.
     """
+    judge = Judge(request_with(request, options), verify_with) if verify or verify_with else None
     program, attempts, failures, text = _plan_all(source, request, options)
-    return _result(program, [*(one.report for one in attempts), *failures], text)
+    result = _result(program, [*(one.report for one in attempts), *failures], text)
+    return verify_plan(program, result, judge) if judge else result
+
+
+def verify(
+    source: Input | Unread,
+    request: Request | None = None,
+    *,
+    verify_with: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Result:
+    """Lower each kernel with a real compiler, and compare it with its reading on whole tiles.
+
+    The compiler is the `mlir-opt` at `verify_with`, or else MLIR's Python bindings. InputError is
+    raised if there is none.
+    """
+    given = text_of(source)
+    return verify_text(given.text, given.name, Judge(request_with(request, options), verify_with))
 
 
 def explain(

@@ -20,9 +20,9 @@ from xeplan.planner import __version__
 from xeplan.planner.cli.files import WRITING
 from xeplan.planner.cli.interrupts import interruptibly
 
-COMMANDS = ("plan", "check", "explain", "explore", "show", "convert")
+COMMANDS = ("plan", "check", "verify", "explain", "explore", "show", "convert")
 # These wait for worker processes, which they must live to stop.
-_BATCHES = ("plan", "check")
+_BATCHES = ("plan", "check", "verify")
 _STATUSES = (
     "exit status: 0 done; 1 no plan exists, or a fault was found; 2 bad input or usage; "
     "3 a limit was reached before any plan was found"

@@ -120,10 +120,11 @@ def _progress(total: int, quiet: bool) -> Iterator[Callable[[], None]]:
 
 
 def _verdict(kernel: KernelReport, checking: bool) -> str:
+    if kernel.verification and (kernel.cost is None or kernel.verification.verdict != "right"):
+        return kernel.verification.verdict.replace("_", " ")
     if checking and kernel.status not in ("error", "unknown"):
         return "right" if kernel.planned else "wrong"
-    rejected = kernel.planned and any(found.severity == "error" for found in kernel.diagnostics)
-    return "not lowered" if rejected else kernel.status
+    return kernel.status
 
 
 def _table(kernels: Sequence[KernelReport], checking: bool) -> str:

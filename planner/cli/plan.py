@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import shutil
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
 from xeplan.models.errors import InputError
-from xeplan.planner.cli import options
+from xeplan.planner.cli import options, verify
 from xeplan.planner.cli.files import task_from, write_atomically
 from xeplan.planner.cli.interrupts import interruptibly
 
@@ -28,8 +27,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--sort", choices=("launch_cost", "cost"), help="list the files cheapest first"
     )
     parser.add_argument(
-        "--verify-with", metavar="PATH", help="write a plan only if this mlir-opt lowers it"
+        "--verify", action="store_true", help="write a plan only if a real compiler confirms it"
     )
+    verify.add_compiler_flag(parser)
     options.add_dump_flag(parser)
     options.add_report_flags(parser)
     options.add_request_flags(parser)
@@ -38,13 +38,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from xeplan.planner.api import commands
     from xeplan.planner.api.batch import Task
-    from xeplan.planner.cli import paths, verifying
+    from xeplan.planner.cli import paths
     from xeplan.planner.cli.many import run_files
     from xeplan.planner.mlir.program import parse
 
     request = options.request_from(args)
-    if args.verify_with is not None and not shutil.which(args.verify_with):
-        raise InputError(f"`--verify-with`: `{args.verify_with}` is not a program that can be run")
     inputs = paths.inputs(args.files, args.out_dir)
     outputs = _outputs(args, inputs)
     dump = [(None, args.dump_smt2)] if args.dump_smt2 else []
@@ -54,10 +52,10 @@ def run(args: Namespace) -> int:
         if dump and isinstance(task, Task):
             script = interruptibly(commands.constraints, parse(task.text, task.name), request)
             write_atomically(args.dump_smt2, script)
-    if not args.verify_with:
+    if not args.verify and not args.verify_with:
         return run_files(args, tasks, commands.plan, request, outputs)
-    action = partial(verifying.plan_and_verify, args.verify_with)
-    return run_files(args, tasks, action, request, outputs, verifying.TIMEOUT)
+    action = partial(commands.plan, verify=True, verify_with=args.verify_with)
+    return run_files(args, tasks, action, request, outputs, verify.prepare(args, request, tasks))
 
 
 def _outputs(args: Namespace, inputs: dict[str, str]) -> dict[str, str]:

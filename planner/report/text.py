@@ -9,7 +9,7 @@ from itertools import groupby
 
 from xeplan.models.chips import GRF_OPTIONS
 from xeplan.models.errors import Diagnostic
-from xeplan.models.report import Alternative, Cause, KernelReport, Messages
+from xeplan.models.report import Alternative, Cause, KernelReport, Messages, Verification
 from xeplan.planner.mlir.tokens import Text
 from xeplan.planner.report.differences import anchor_changes, changes
 
@@ -33,6 +33,8 @@ def _kernel(kernel: KernelReport, source: Text | None) -> Iterator[str]:
         yield from _conflict(kernel, source)
     if kernel.level:
         yield from _summary(kernel)
+    if kernel.verification:
+        yield from _verification(kernel, kernel.verification)
     yield from (reason.render(kernel.file) for reason in kernel.reasons)
     if kernel.alternatives:
         yield from _alternatives(kernel)
@@ -60,6 +62,9 @@ def counted(messages: Messages) -> str:
 def _summary(kernel: KernelReport) -> Iterator[str]:
     many = "1 subgroup" if kernel.subgroups == 1 else f"{kernel.subgroups} subgroups"
     where = f"{kernel.level} level, {many}, {kernel.chip}, LLVM {kernel.target}"
+    if kernel.cost is None and kernel.verification:
+        yield f"{kernel.symbol}: {kernel.verification.verdict.replace('_', ' ')} ({where})"
+        return
     if kernel.cost is None:
         verdicts = {
             "feasible": "layouts are right",
@@ -98,9 +103,21 @@ def _summary(kernel: KernelReport) -> Iterator[str]:
             )
     if kernel.original_cost is not None and kernel.original_messages:
         yield (
-            f"  with the file's own layouts: cost {kernel.original_cost:,}; "
+            f"  xeplan's best completion of the file's own layouts: cost {kernel.original_cost:,}; "
             f"{counted(kernel.original_messages)}"
         )
+
+
+def _verification(kernel: KernelReport, found: Verification) -> Iterator[str]:
+    if found.verdict == "right":
+        yield f"  verified: {found.detail}"
+    if found.messages:
+        assumed = "" if found.counts_exact else " (a trip count was assumed)"
+        yield f"  the compiler sends: {counted(found.messages)}{assumed}"
+    if found.original_messages:
+        yield f"  for the input as it stands, it sends: {counted(found.original_messages)}"
+    elif found.messages and kernel.cost is not None:
+        yield "  it does not lower the input as it stands"
 
 
 def _conflict(kernel: KernelReport, source: Text | None) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import os
 import shutil
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
@@ -29,6 +30,12 @@ def package(name: str) -> ModuleType:
         return import_module(name)
     except ImportError:
         _missing(f"needs the package {name}")
+
+
+def llvm() -> None:
+    """The extra `llvm`: LLVM 24's bindings, which only a child process loads, and `ml_dtypes`."""
+    if not find_spec("torch_mlir") or not find_spec("ml_dtypes"):
+        _missing("needs the extra `llvm`")
 
 
 def program(name: str) -> str:

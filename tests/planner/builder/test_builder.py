@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.support import lowering, needs, simulator
+from tests.support import needs, verifying
 from xeplan.planner import InputError, KernelBuilder
 from xeplan.planner.builder.arithmetic import ELEMENTWISE, REDUCTIONS
 
@@ -19,13 +19,10 @@ def parses(text):
 
 def test_a_built_gemm_plans_lowers_and_computes_the_product():
     k = gemm_relu()
-    planned = k.plan(llvm="22").mlir()
-    a, b, _ = (buffer.astype("f4") for buffer in simulator.start(k.mlir()))
     # The simulator runs workgroup (1, 1).
-    got, wanted = simulator.run(k.mlir())[2][128:, 128:], np.maximum(a[128:] @ b[:, 128:], 0)
-    assert np.allclose(got, wanted, atol=0.02)
-    assert "sg_layout = [4, 2]" in planned and not lowering.lower(planned, "workgroup").error
-    assert simulator.mismatch(k.mlir(), planned, "workgroup") == 0
+    a, b, c = (buffer.astype("f4") for buffer in verifying.run(k.mlir())[1])
+    assert np.allclose(c[128:, 128:], np.maximum(a[128:] @ b[:, 128:], 0), atol=0.02)
+    assert "sg_layout = [4, 2]" in verifying.planned_right(k.mlir(), llvm="22").text
     assert "xegpu.dpas" in {op.name for op in k.program().kernels[0].graph}
 
 

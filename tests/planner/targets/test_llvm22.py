@@ -8,17 +8,16 @@ from benchmarks.generators.builder import Builder
 from benchmarks.generators.llvm22 import gemm, generate
 from benchmarks.generators.llvm22 import products as kernels_products
 from benchmarks.generators.llvm22 import tiles as kernels_tiles
-from tests.support.lowering import lower
-from tests.support.simulator import mismatch
-from tests.support.simulator_verdict import judge
+from tests.support import verifying
+from tests.support.lowering import judge, lower
 from xeplan.planner import check, plan
 
 LANES = "lane_layout = [1, 16], lane_data = [1, 1]"
 
 
 def judged(kernel, **options):
-    verdict = judge(kernel.text, kernel.text, level=kernel.level, **options)
-    assert verdict.outcome == "planned", verdict.detail
+    verdict = judge(kernel.text, level=kernel.level, **options)
+    assert verdict.outcome == "right", verdict.detail
     return verdict
 
 
@@ -98,7 +97,7 @@ def test_a_prefetch_does_not_take_over_the_descriptor_of_a_transposed_load():
     pins = {lines[1].split()[1].partition("[")[0]: "#xegpu.layout<inst_data = [16, 16]>"}
     text = judged(kernel, pins=pins).text
     without_lanes = re.sub(r", lane_layout = [^]]*], lane_data = [^]]*]", "", text)
-    assert mismatch(kernel.text, without_lanes, "workgroup")
+    assert verifying.verdict(without_lanes, kernel.text, llvm="22").verdict == "wrong"
     [report] = check(without_lanes, llvm="22").report.kernels
     assert any("has the same blocks" in fault.message for fault in report.diagnostics)
 
@@ -156,7 +155,7 @@ def test_rounds_on_the_dimension_that_a_broadcast_stretches_lose_blocks_and_are_
     assert (verdict.outcome, verdict.detail) == ("refused", "llvm22.round_robin")
     right = judged(kernel, pins={str(tile): "sg_layout = [2, 1], sg_data = [16, 16]"}).text
     wrong = right.replace("sg_data = [16, 16]", "sg_data = [8, 16]")
-    assert mismatch(kernel.text, wrong, "workgroup")
+    assert verifying.verdict(wrong, kernel.text, llvm="22").verdict == "wrong"
     [report] = check(wrong, llvm="22").report.kernels
     assert any("makes only the first" in fault.message for fault in report.diagnostics)
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from benchmarks.judging import FAULTS, judge_file
 from tests.support import needs
-from tests.support.simulator_verdict import FAULTS, judge_file
 
 SHARED = needs.shared()
 WHOLE_FILES = sorted(SHARED.glob("corpus/imex/*/*.mlir"))

@@ -3,8 +3,7 @@
 import pytest
 
 from tests.support import files
-from tests.support.lowering import lower
-from tests.support.simulator_verdict import judge
+from tests.support.lowering import judge, lower
 from xeplan.planner import check
 
 REFERENCES = sorted((files.KERNELS / "reference").glob("*.ref.mlir"))
@@ -24,11 +23,11 @@ def test_references_pass_the_check(path):
 def test_a_reference_as_pins_is_left_as_it_is(name):
     text = files.kernel(f"reference/{name}.ref")
     verdict = judge(text, long_vectors=True)
-    assert (verdict.outcome, verdict.text) == ("planned", text)
+    assert (verdict.outcome, verdict.text) == ("right", text)
 
 
 def test_a_filter_that_is_wanted_in_two_layouts_lowers():
-    assert judge(files.kernel("traps/near_store_far_dpas"), replan=True).outcome == "planned"
+    assert judge(files.kernel("traps/near_store_far_dpas"), replan=True).outcome == "right"
 
 
 @pytest.mark.parametrize(

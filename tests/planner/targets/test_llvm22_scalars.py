@@ -5,8 +5,7 @@ import subprocess
 import pytest
 
 from tests.support import files, needs
-from tests.support.lowering import lower
-from tests.support.simulator_verdict import judge
+from tests.support.lowering import judge, lower
 from xeplan.planner import plan
 from xeplan.planner.targets import llvm22_limits
 
@@ -85,8 +84,8 @@ def generic(text):
 )
 def test_a_carried_index_is_mended(body, subgroups, form):
     text = kernel(body, subgroups)
-    verdict = judge(form(text), text)
-    assert verdict.outcome == "planned", verdict.detail
+    verdict = judge(form(text))
+    assert verdict.outcome == "right", verdict.detail
     assert "as an index" in plan(text, llvm="22").summary
 
 

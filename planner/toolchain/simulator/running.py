@@ -1,0 +1,90 @@
+"""Run some workgroups of one call, one after the other."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from xeplan.planner.toolchain.errors import Fault
+from xeplan.planner.toolchain.ir import Op
+from xeplan.planner.toolchain.simulator.buffers import Buffer
+from xeplan.planner.toolchain.simulator.elements import Array, is_float, unsigned, widened
+from xeplan.planner.toolchain.simulator.inputs import Call
+from xeplan.planner.toolchain.simulator.machine import Code, Device, Machine, Record, Triple
+from xeplan.planner.toolchain.simulator.memory import Memory
+from xeplan.planner.toolchain.simulator.noise import Noise
+from xeplan.planner.toolchain.simulator.ops.memrefs import local
+
+
+@dataclass(frozen=True)
+class Scenario:
+    call: Call
+    grid: Triple
+    workgroups: Sequence[Triple]
+
+
+@dataclass(frozen=True)
+class Run:
+    scenario: Scenario
+    memory: Memory
+    record: Record
+    # What stopped it before its end.
+    failure: str | None
+
+    @property
+    def outside(self) -> set[Op]:
+        """The accesses that suggest a call which the kernel was not written for."""
+        return self.record.missed | self.record.broken | self.memory.straying
+
+    def elements(self, buffer: Buffer) -> Array:
+        return buffer.elements(self.memory.contents[buffer])
+
+    def results(self, buffer: Buffer) -> Array:
+        """The elements that it changed."""
+        after, before = self.elements(buffer), buffer.elements(self.scenario.call.initial[buffer])
+        return np.compress(unsigned(after) != unsigned(before), after)
+
+    @cached_property
+    def finite(self) -> float:
+        """The least share of finite numbers among the results in any buffer."""
+        floats = (self.results(buffer) for buffer in self.memory.written if is_float(buffer.dtype))
+        return min((np.isfinite(widened(x)).mean() for x in floats if len(x)), default=1.0)
+
+
+@dataclass(frozen=True)
+class Runner:
+    code: Code
+    device: Device
+    agents: tuple[int, int]
+
+    def run(
+        self,
+        scenario: Scenario,
+        memory: Memory | None = None,
+        *,
+        noise: Noise | None = None,
+        rehearsal: bool = False,
+        traced: bool = False,
+    ) -> Run:
+        memory, record = memory or Memory(scenario.call.initial), Record()
+        body = self.code.function.regions[0]
+        for workgroup in scenario.workgroups:
+            machine = Machine(
+                *(self.code, self.device, memory, record, scenario.grid, workgroup, self.agents),
+                noise=noise,
+                rehearsal=rehearsal,
+                traced=traced,
+            )
+            arguments = list(scenario.call.arguments)
+            for value in body.arguments[len(arguments) :]:
+                arguments.append(local(machine, value, "an attribution", value.type))
+            try:
+                with np.errstate(all="ignore"):
+                    machine.run(body, arguments)
+            except Fault as fault:
+                return Run(scenario, memory, record, str(fault))
+            memory.end_workgroup()
+        return Run(scenario, memory, record, None)

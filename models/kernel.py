@@ -82,6 +82,7 @@ VECTOR_ACCESSES = (
 UNDISTRIBUTED = (
     *tuple(f"vector.{name}" for name in ("contract", "mask", "outerproduct", "scan", "splat")),
     *VECTOR_ACCESSES,
+    "ub.poison",
 )
 
 

@@ -143,6 +143,7 @@ FORMS = {
     "scf.yield": _TERMINATOR,
     "scf.condition": Form(r"\(\{?" + _LIST, "-*", (0,), "none"),
     **_family("vector", "bitcast broadcast shape_cast", _RESHAPE),
+    "ub.poison": Form(r"<?\{?"),
     "vector.constant_mask": Form(r"\[\{?"),
     "vector.contract": Form(r"[#{]%,%,%\{?", "012", (3,)),
     "vector.create_mask": Form(_LIST + r"\{?"),

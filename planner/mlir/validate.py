@@ -210,6 +210,7 @@ _SIGNATURES: dict[str, tuple[str, Test]] = {
     "scf.for": ("sss.*", _for),
     "scf.if": ("s>.*", _if),
     "scf.while": (".*", _while),
+    "ub.poison": (">[vs]", _anything),
     "vector.bitcast": ("v>v", _bitcast),
     "vector.broadcast": ("[vs]>v", _broadcast),
     "vector.constant_mask": (">v", _anything),

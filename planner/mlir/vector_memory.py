@@ -95,12 +95,14 @@ def _fits(op: Op, parts: Operands) -> bool:
     held = (parts.stored or op.results[0]).type
     moved = zip(op.attrs["dims"], held.shape, strict=True)
     extents = {d: extent for d, extent in moved if d is not None}
-    if any(value.type.element not in ("index", "opaque") for value in parts.indices):
+    if any(str(value.type) not in ("index", "opaque") for value in parts.indices):
         return False
     if parts.offsets is None:
         if min(extents, default=0) < 0:
             return False
     elif parts.offsets.type.shape != held.shape or not parts.indices:
+        return False
+    if parts.offsets and not parts.offsets.type.element.startswith("i"):
         return False
     # A transfer's mask has the dimensions in the memref's order, and none that it broadcasts.
     masked = tuple(extents[d] for d in sorted(extents)) or (1,)

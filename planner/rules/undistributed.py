@@ -8,6 +8,7 @@ _INSTEAD = {
     "vector.contract": "write it as xegpu.dpas, or as arith.mulf and vector.multi_reduction",
     "vector.mask": "replace what is masked off by a neutral value, with arith.select",
     "vector.outerproduct": "broadcast both factors, and multiply them",
+    "ub.poison": "write a constant in its place",
     "vector.splat": "write it as vector.broadcast",
     "vector.scan": (
         "for a running sum from the buffer's edge, add up block loads of the tile shifted by "

@@ -40,6 +40,14 @@ def with_distributable_ops(kernel: Kernel, setting: Setting) -> Kernel:
     return rewriter.finish()
 
 
+def _poison(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    """ub.poison : vector<16xf32>  =>  arith.constant dense<0.0> : vector<16xf32>"""
+    kind, ops = op.results[0].type, Expansion(rewriter, op)
+    if kind.is_vector:
+        zero = ops.constant(identity("add", kind.element), kind)
+        ops.finish(zero, "no LLVM distributes `ub.poison`, so it becomes zeros", "constant")
+
+
 def _splat(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     """vector.splat %x  =>  vector.broadcast %x"""
     ops = Expansion(rewriter, op)
@@ -192,6 +200,7 @@ _REWRITES: dict[str, Callable[[Rewriter, Op, Setting], None]] = {
     "arith.constant": _table,
     "vector.splat": _splat,
     "vector.outerproduct": _outer_product,
+    "ub.poison": _poison,
     "vector.reduction": _reduction,
     "vector.broadcast": _broadcast,
     "vector.shape_cast": _shape_cast,

@@ -63,11 +63,8 @@ class Builder(Expansion):
         if op is self.op:
             self.cursor.ops.pop()
             self.rewriter.replace(op, self._last[1])
-            return
-        if keeps_name:
-            self.cursor.ops.pop()
-            [result] = self.cursor.op(f"{op.results[0]} = {self._last[1]}").results
-        self.rewriter.erase(op, result)
+        else:
+            self.rewriter.erase(op, self.named(result, op.results[0]) if keeps_name else result)
 
     def _outermost(self, text: str) -> Cursor:
         names, place = self.rewriter.names, self.op
@@ -175,6 +172,3 @@ class Builder(Expansion):
         if given.value is not None:
             return self.constant(given.value, kind)
         return self.value(f"vector.broadcast {self.index(given)} : index to {kind}", "splat")
-
-    def step(self, extent: int) -> Value:
-        return self.value(f"vector.step : vector<{extent}xindex>", "step")

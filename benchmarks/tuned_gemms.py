@@ -9,7 +9,10 @@ from itertools import product
 from typing import NamedTuple
 
 from benchmarks.measure import ROOT, table
-from xeplan.planner import Request, load_chip, plan
+from xeplan.planner import KernelReport, Request, load_chip, parse
+from xeplan.planner.analysis.launch_cost import with_launch_cost
+from xeplan.planner.pipeline import attempt, jobs_of
+from xeplan.solvers.problem import Deadline
 
 _TUNED = ROOT.parent / "shared/corpus/lighthouse_matmul_params.json"
 _SIDES, _STEPS, _SUBGROUPS = (64, 128, 256, 512), (16, 32, 64), (8, 16, 32, 64)
@@ -57,26 +60,35 @@ def gemm(m: int, n: int, k: int, variant: Variant) -> str:
 """
 
 
-def launch_costs(m: int, n: int, k: int, request: Request) -> dict[Variant, int]:
+def launch_costs(
+    m: int, n: int, k: int, request: Request, plans: dict[tuple[int, Variant], KernelReport]
+) -> dict[Variant, int]:
+    """`plans` is shared between calls, as M and N change a launch and no layout."""
     costs = {}
     for variant in map(Variant._make, product(_SIDES, _SIDES, _STEPS, _SUBGROUPS)):
-        if m % variant.rows == n % variant.columns == k % variant.step == 0:
-            [report] = plan(gemm(m, n, k, variant), request).report.kernels
-            if report.launch_cost is not None:
-                costs[variant] = report.launch_cost
+        if m % variant.rows or n % variant.columns or k % variant.step:
+            continue
+        [job], _ = jobs_of(parse(gemm(m, n, k, variant)), request)
+        if (k, variant) not in plans:
+            plans[k, variant] = attempt(job, Deadline(request.time_limit)).report
+        report = plans[k, variant]
+        if report.planned:
+            costs[variant] = with_launch_cost(report, job.kernel, job.setting).launch_cost or 0
     return costs
 
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--chip", type=load_chip, default=None, metavar="FILE.toml")
+    parser.add_argument("--prefetch", type=int, default=1, metavar="N")
     request = Request(**vars(parser.parse_args()))
+    plans: dict[tuple[int, Variant], KernelReport] = {}
     rows: list[tuple[object, ...]] = []
     for entry in json.loads(_TUNED.read_text()):
         sizes = entry["m"], entry["n"], entry["k"]
         subgroups = entry["wg_m"] // entry["sg_m"] * entry["wg_n"] // entry["sg_n"]
         tuned = Variant(entry["wg_m"], entry["wg_n"], entry["k_tile"], subgroups)
-        costs = launch_costs(*sizes, request)
+        costs = launch_costs(*sizes, request, plans)
         rank = sum(cost <= costs[tuned] for cost in costs.values())
         behind = f"{costs[tuned] / min(costs.values()) - 1:.1%}"
         rows.append(("x".join(map(str, sizes)), rank, len(costs), 10 * rank <= len(costs), behind))

@@ -5,6 +5,7 @@ import re
 from importlib import import_module
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
+from typing import Any
 
 from xeplan.models.request import Level, Request
 
@@ -49,10 +50,10 @@ def _answer(pipe: Connection, text: str, level: Level) -> None:
         pipe.send(f"LLVM: {' '.join(str(error).split())[:200]}")
 
 
-def _run(text: str, passes: str) -> str:
+def _run(text: str, passes: str) -> Any:
     module = _IR.Module.parse(text)
     _PASSES.PassManager.parse(f"builtin.module({passes})").run(module.operation)
-    return str(module.operation.get_asm(use_local_scope=True))
+    return module
 
 
 def _lowered(text: str, level: Level) -> tuple[str, list[int]]:
@@ -65,9 +66,11 @@ def _lowered(text: str, level: Level) -> tuple[str, list[int]]:
     if "#xevm.target" not in text:
         first = f"xevm-attach-target{{chip=bmg}},{first}"
     lanes = _run(text, f"{first}{_LAST_STRUCTURED},{_CLEAN}")
-    [module] = [found[0] for found in re.finditer(r"(?ms)^( *)gpu\.module .*?^\1}", lanes)]
-    parsed = _IR.Module.parse(_run(module, rest))
-    return _LLVM.translate_module_to_llvmir(parsed.body.operations[0].operation), _trips(module)
+    [module] = [op for op in lanes.body.operations if op.operation.name == "gpu.module"]
+    # Some ops do not read back from their custom form.
+    last = _run(module.operation.get_asm(use_local_scope=True, print_generic_op_form=True), rest)
+    ir = _LLVM.translate_module_to_llvmir(last.body.operations[0].operation)
+    return ir, _trips(module.operation.get_asm(use_local_scope=True))
 
 
 def _trips(lanes: str) -> list[int]:

@@ -38,13 +38,19 @@ def _share(report: KernelReport) -> float:
     return report.register_bytes / (_REGISTER_BYTES * (report.grf or 0))
 
 
-def _gemms(seed: int) -> Iterator[Source]:
+def _gemms(seed: int) -> Iterator[Case]:
+    """Each subgroup's part is pinned, as the planner would avoid most of these."""
     rng = random.Random(seed)
-    for _ in range(4):
-        rows, columns = (32 * rng.randint(1, 8) for _ in range(2))
-        variant = Variant(rows, columns, rng.choice((16, 32, 64)), rng.choice((4, 8, 16)))
-        name = "gemm-" + "-".join(map(str, variant))
-        yield Source(name, gemm(4 * rows, 4 * columns, 512, variant), variant.subgroups)
+    for _ in range(40):
+        rows, columns = rng.choice((16, 32, 48, 64, 96, 128)), 16 * rng.randint(1, 8)
+        step, grf = rng.choice((16, 32, 64)), rng.choice((128, 256))
+        held = 4 * rows * columns + 2 * step * (rows + columns)
+        if 0.7 <= held / (_REGISTER_BYTES * grf) <= 1.4:
+            text = gemm(1024, 1024, 512, Variant(2 * rows, 2 * columns, step, 4))
+            request = Request(grf=grf, pins={"%next": f"sg_data = [{rows}, {columns}]"})
+            result = plan(text, request)
+            source = Source(f"gemm-{rows}x{columns}x{step}", text)
+            yield Case(source, request, result.report.kernels[0], result.mlir())
 
 
 def _near_the_limit(source: Source) -> Iterator[Case]:
@@ -70,7 +76,8 @@ def _near_the_limit(source: Source) -> Iterator[Case]:
 
 def cases(first_seed: int) -> Iterator[Case]:
     for seed in count(first_seed):
-        for source in (*generated(seed), *_gemms(seed)):
+        yield from _gemms(seed)
+        for source in generated(seed):
             yield from _near_the_limit(source)
 
 

@@ -1,0 +1,59 @@
+"""Whether the cheapest plan is the best machine code: `python -m benchmarks.machine.choices`.
+
+On kernels that no fit has seen, the plan is compared with xeplan's next best plans, and with the
+layouts that LLVM 24 gives the bare kernel.
+"""
+
+from collections import Counter
+from math import exp, log
+
+from benchmarks.machine.igc import Igc
+from benchmarks.machine.kernels import Source, unseen
+from benchmarks.measure import table
+from xeplan.planner import explore
+
+_TOP = 8
+# A plan this much dearer than the best is no rival, and IGC can take minutes over it.
+_RIVAL = 2
+
+
+def _judge(igc: Igc, source: Source, counts: Counter[str], ratios: list[float]) -> str:
+    result = explore(source.text, top=_TOP, subgroups=source.subgroups, time_limit=20)
+    [report] = result.report.kernels
+    if not (report.cost and report.level and report.grf and result.text):
+        return f"no plan: {report.status}"
+    ours = igc.compile(result.text, report.level, report.grf)
+    if ours.instructions is None:
+        return f"not counted: {ours.error or 'IGC changed its loops'}"
+    rivals = [
+        igc.compile(text, report.level, report.grf)
+        for other, text in zip(report.alternatives, result.alternatives, strict=True)
+        if other.cost <= _RIVAL * report.cost
+    ]
+    counted = [(one.instructions, one.spill_bytes) for one in (ours, *rivals) if one.instructions]
+    fewest = min(instructions for instructions, _ in counted)
+    own = igc.compile(source.text, report.level, report.grf).instructions
+    misses = {
+        "over 5% behind the best of its top 8": ours.instructions > 1.05 * fewest,
+        "spills where one of those does not": ours.spill_bytes and not all(n for _, n in counted),
+        "behind LLVM's own layouts": own and own < ours.instructions,
+    }
+    missed = [name for name, holds in misses.items() if holds]
+    counts.update(["kernels", *missed])
+    if own:
+        counts["with layouts of LLVM's own that compile"] += 1
+        ratios.append(own / ours.instructions)
+    return "; ".join([f"{ours.instructions}, fewest {fewest}, LLVM {own}", *missed])
+
+
+def main() -> None:
+    igc, counts, ratios = Igc(), Counter[str](), list[float]()
+    for source in unseen():
+        print(f"{source.name}: {_judge(igc, source, counts, ratios)}")
+    table("What|Kernels", [*counts.items()])
+    mean = exp(sum(map(log, ratios)) / len(ratios))
+    print(f"LLVM's own layouts take {mean:.2f} times the instructions, in the geometric mean")
+
+
+if __name__ == "__main__":
+    main()

@@ -20,6 +20,8 @@ Operands are in the order of MLIR's op definitions. Besides the attributes writt
     vector.extract, insert    position: tuple[int | Value, ...]
     memref.get_global         name
     scf.for                   trip_count: int, or None if the bounds are not constants
+    gpu.barrier               fences: if not all, which of "global" and "workgroup" memory it orders
+                              among all subgroups
     scf.if                    sg_id_range: (first, end), if written
 
 The ops that compute addresses have these. `Mixed` is a tuple of integers and values.

@@ -23,7 +23,7 @@ from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import Shape
 from xeplan.models.request import Setting
 from xeplan.planner.analysis.symbolic.evaluation import Numbers, elements
-from xeplan.planner.analysis.symbolic.index import ONE, ZERO, Index, as_index, coordinates
+from xeplan.planner.analysis.symbolic.index import ONE, ZERO, Index, Symbol, as_index, coordinates
 from xeplan.planner.analysis.symbolic.proofs import Answer, Limit, Verdict, decide
 from xeplan.planner.analysis.values import Values
 from xeplan.planner.analysis.views import View
@@ -86,11 +86,15 @@ class Offsets:
         return elements(self.spread, self.shape)
 
 
+def _spreads(symbol: Symbol) -> bool:
+    return symbol.kind == "coordinate" or any(x.depends_on("coordinate") for x in symbol.operands)
+
+
 def offsets_of(index: Index, shape: Shape) -> Offsets:
     moving = {
         monomial: coefficient
         for monomial, coefficient in index.terms.items()
-        if Index(0, {monomial: 1}).depends_on("coordinate")
+        if any(map(_spreads, monomial))
     }
     return Offsets(shape, index - Index(0, moving), Index(0, moving))
 

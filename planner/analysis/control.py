@@ -48,6 +48,11 @@ def steering(op: Op) -> list[Value]:
     return op.operands[: 3 if op.name == "scf.for" else 1]
 
 
+def orders(op: Op, space: str) -> bool:
+    """Whether it is a barrier of the whole workgroup for "global" or "workgroup" (SLM) memory."""
+    return op.name == "gpu.barrier" and space in op.attrs.get("fences", (space,))
+
+
 def varying_values(kernel: Kernel) -> set[Value]:
     """Values that can differ between subgroups because they depend on an id."""
     ids = [op for op in kernel.ops if op.name in _IDS or op.name.startswith(_ID_PREFIXES)]
@@ -125,6 +130,6 @@ class Control:
     def needs_barrier(self, op: Op) -> bool:
         """Whether SLM that `op` uses could be overwritten by the next trip of a loop."""
         block, at = self._places[op]
-        later = (block.ops[after].name for after in range(at + 1, len(block.ops)))
-        following = next((name for name in later if name != "xegpu.convert_layout"), "")
-        return self._contexts[block].in_loop and following != "gpu.barrier"
+        later = (block.ops[after] for after in range(at + 1, len(block.ops)))
+        following = next((one for one in later if one.name != "xegpu.convert_layout"), op)
+        return self._contexts[block].in_loop and not orders(following, "workgroup")

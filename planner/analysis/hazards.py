@@ -2,242 +2,215 @@
 
 A workgroup-level kernel reads as if one agent ran it in order. Once subgroups run it side by
 side, two accesses to the same memory stay in order only within a subgroup, or across a barrier.
+
+Each block is read once, from the inside out. The accesses since the last barrier are pending, and
+each op's first accesses are compared with them. A loop's last accesses are then compared with its
+first ones in a later trip.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
 
 from xeplan.models.kernel import Kernel, Op, Value
-from xeplan.models.layout import Shape
-from xeplan.planner.analysis.control import LOOPS, Control, carried
-
-# A sum of values with integer factors. The constant term has the key None.
-Linear = dict[Value | None, int]
-Overlap = Literal["none", "same", "some", "unknown"]
-_WRITES = ("xegpu.store_nd", "xegpu.store", "xegpu.store_matrix", "xegpu.atomic_rmw")
-_READS = ("xegpu.load_nd", "xegpu.load", "xegpu.load_matrix", "memref.load")
-# For each op that touches memory: which operands are the memory, and whether it writes there.
-_TOUCHES: dict[str, tuple[tuple[int, bool], ...]] = {
-    **dict.fromkeys(_READS, ((0, False),)),
-    **dict.fromkeys((*_WRITES, "memref.store"), ((1, True),)),
-    "xegpu.atomic_rmw": ((0, True),),
-    "memref.copy": ((0, False), (1, True)),
-}
+from xeplan.planner.analysis.addresses import Addresses
+from xeplan.planner.analysis.control import LOOPS, Control, orders
+from xeplan.planner.analysis.races.accesses import Access, accesses_of
+from xeplan.planner.analysis.races.pairs import LaterTrip, Pairs
+from xeplan.planner.analysis.races.pending import Pending
 
 
-@dataclass(frozen=True, eq=False)
-class _Access:
-    op: Op
-    at: int
-    writes: bool
-    # What is addressed, and the tile within it. A gather has one symbolic offset and no extent.
-    # A scalar access or a copy, which every subgroup makes, has neither offsets nor a shape.
-    base: object
-    offsets: list[Linear]
-    shape: Shape
-    loops: list[Op]
+@dataclass(frozen=True)
+class Race:
+    """Two accesses, of which the second must not overtake the first."""
+
+    first: Op
+    second: Op
+    # Whether each is a store.
+    writes: tuple[bool, bool]
+    # One buffer; or two, if they meet only in a call in place.
+    buffers: tuple[Value, ...]
+    later_trip: bool
+
+    def __str__(self) -> str:
+        first, second = ("store" if writes else "load" for writes in self.writes)
+        names = " and ".join(f"`{buffer.name}`" for buffer in self.buffers)
+        text = f"the {second} on line {self.second.line} may meet the {first} "
+        if self.first is self.second:
+            text += "of an earlier trip"
+        else:
+            text += f"on line {self.first.line}" + (
+                " of an earlier trip" if self.later_trip else ""
+            )
+        if len(self.buffers) == 1:
+            return f"{text} in {names}"
+        return f"{text}, if {names} are one buffer, as in a call in place"
+
+
+@dataclass(frozen=True)
+class Barrier:
+    """One that the plan adds."""
+
+    before: Op
+    race: Race
 
 
 @dataclass(frozen=True)
 class Tie:
-    """Two accesses to one tile. Either the same subgroups make both, or a barrier parts them."""
+    """A race that needs no barrier if both accesses give each element to the same subgroups."""
 
-    first: Op
-    second: Op
-    # The op before which that barrier would go; None if the data must stay with its subgroup.
+    race: Race
+    # The op before which the barrier would go; None where not all subgroups would reach it.
     barrier: Op | None
+
+    @property
+    def sole_owner(self) -> bool:
+        """Whether it must be just one subgroup: of two, one could store before the other loads."""
+        return not all(self.race.writes)
 
 
 @dataclass
 class Hazards:
-    # Stores that no two subgroups may repeat, as the kernel also reads their buffer.
-    exclusive: set[Op] = field(default_factory=set)
+    # Those that any layout needs.
+    barriers: list[Barrier] = field(default_factory=list)
     ties: list[Tie] = field(default_factory=list)
-    # Ops before which a barrier is needed under any layout; and accesses that need one where
-    # not all subgroups would reach it.
-    barriers: list[Op] = field(default_factory=list)
-    unguarded: list[Op] = field(default_factory=list)
+    # Races that need a barrier where not all subgroups would reach it. They leave no plan.
+    unguardable: list[Race] = field(default_factory=list)
 
 
-def buffers(kernel: Kernel) -> dict[Value, frozenset[object]]:
-    """The arguments, globals and allocations that each value may point into."""
-    roots: dict[Value, frozenset[object]] = defaultdict(frozenset)
-    for argument in kernel.body.arguments:
-        if argument.type.kind != "scalar" or argument.type.element in ("i64", "ui64", "si64"):
-            roots[argument] = frozenset([argument] * (not argument.type.is_vector))
+@dataclass
+class _Span:
+    """A run of ops: the accesses that no barrier parts from its start, and from its end."""
 
-    def joined(values: list[Value]) -> frozenset[object]:
-        found = frozenset().union(*(roots[value] for value in values))
-        memory = {r for r in found if not isinstance(r, Value) or r.type.kind != "scalar"}
-        return frozenset(memory) or found
-
-    def carry(op: Op) -> None:
-        for feeds, names in carried(op):
-            roots.update(dict.fromkeys(names, joined([user.operands[at] for user, at in feeds])))
-
-    def visit(ops: list[Op]) -> None:
-        for op in ops:
-            if op.regions:
-                carry(op)
-                visit([inner for block in op.regions for inner in block.ops])
-                carry(op)
-            if op.regions or op.name in (*_READS, "memref.dim"):
-                continue
-            sources = op.operands[:1] if op.name.startswith(("xegpu.", "memref.")) else op.operands
-            fresh = op.name.endswith(("alloc", "alloca", "get_global", "dynamic_shared_memory"))
-            found = frozenset([op.attrs.get("name", op)]) if fresh else joined(sources)
-            roots.update({value: found for value in op.results if not value.type.is_vector})
-
-    visit(kernel.body.ops)
-    return roots
+    head: list[Access] = field(default_factory=list)
+    tail: list[Access] = field(default_factory=list)
+    # Every way through it meets a barrier.
+    parts: bool = False
 
 
-def _linear(offset: int | Value, known: dict[Value, Linear]) -> Linear:
-    if isinstance(offset, int) or offset.constant is not None:
-        return {None: offset if isinstance(offset, int) else offset.constant or 0}
-    return known.get(offset, {offset: 1})
-
-
-def _add(a: Linear, b: Linear, factor: int = 1) -> Linear:
-    total = {key: a.get(key, 0) + factor * b.get(key, 0) for key in (*a, *b)}
-    return {key: value for key, value in total.items() if value}
-
-
-def _linear_forms(kernel: Kernel) -> dict[Value, Linear]:
-    known: dict[Value, Linear] = {}
-    for op in kernel.ops:
-        if op.name in ("arith.addi", "arith.subi", "arith.muli") and len(op.operands) == 2:
-            a, b = (_linear(value, known) for value in op.operands)
-            if op.name != "arith.muli":
-                known[op.results[0]] = _add(a, b, 1 if op.name == "arith.addi" else -1)
-            elif set(a) == {None} or set(b) == {None}:
-                factor, other = (a, b) if set(a) == {None} else (b, a)
-                known[op.results[0]] = _add({}, other, factor[None])
-    return known
-
-
-def _access(op: Op, at: int, memory: Value, writes: bool, known: dict[Value, Linear]) -> _Access:
-    held = next((v for v in (*op.results, *op.operands) if v.type.is_vector), None)
-    loops = [outer for outer in op.ancestors() if outer.name in LOOPS]
-    if held is None:
-        return _Access(op, at, writes, memory, [], (), loops)
-    if "offsets" not in op.attrs:
-        return _Access(op, at, writes, memory, [{op.operands[-2]: 1}], held.type.shape, loops)
-    made = memory.op if memory.op and memory.op.name.startswith("xegpu.create") else None
-    view = memory.type if memory.type.kind == "mem_desc" else None
-    base = (*made.operands, view) if made else memory
-    offsets = [_linear(offset, known) for offset in op.attrs["offsets"]]
-    return _Access(op, at, writes, base, offsets, held.type.shape, loops)
-
-
-def _varies_in(value: Value | None, loop: Op) -> bool:
-    maker = value.op if value else None
-    return maker is not None and (maker is loop or loop in maker.ancestors())
-
-
-def _overlap(a: _Access, b: _Access, loop: Op | None) -> Overlap:
-    """How `b` overlaps `a` in the same trip, or in any later trip of `loop`."""
-    if a.base != b.base or len(a.offsets) != len(b.offsets) or not a.offsets:
-        return "unknown"
-    counter = loop.regions[0].arguments[0] if loop and loop.name == "scf.for" else None
-    step = loop.operands[2].constant if loop and counter else None
-    tiled = "offsets" in a.op.attrs and len(a.shape) == len(b.shape) == len(a.offsets)
-    verdict: Overlap = "same" if a.shape == b.shape else "some"
-    for d, (first, second) in enumerate(zip(a.offsets, b.offsets, strict=True)):
-        gap = _add(second, first, -1)
-        moving = {value for value in second if loop and _varies_in(value, loop)}
-        if set(gap) - {None} or moving - {counter} or (moving and step is None):
-            verdict = "unknown"
-            continue
-        distance, drift = gap.get(None, 0), second[counter] * (step or 0) if moving else 0
-        nearest = distance + drift
-        if tiled and (
-            (nearest >= a.shape[d] and drift >= 0) or (-nearest >= b.shape[d] and drift <= 0)
-        ):
-            return "none"
-        if (distance or drift) and verdict != "unknown":
-            verdict = "some"
-    return verdict
+def find_hazards(kernel: Kernel, control: Control, addresses: Addresses, subgroups: int) -> Hazards:
+    accesses = accesses_of(kernel, addresses) if subgroups > 1 else {}
+    if not accesses:
+        return Hazards()
+    pairs = Pairs(control, addresses.values, subgroups, sum(map(len, accesses.values())))
+    finder = _Finder(kernel, pairs)
+    # A barrier may order just one kind of memory, and the kinds are then taken in turn.
+    fences = any("fences" in op.attrs for op in kernel.ops)
+    for spaces in (("workgroup",), ("global",)) if fences else (("workgroup", "global"),):
+        chosen = {op: [a for a in found if a.space in spaces] for op, found in accesses.items()}
+        finder.run(chosen, spaces)
+    return finder.found
 
 
 class _Finder:
-    def __init__(self, kernel: Kernel, control: Control) -> None:
-        self.control, self.found = control, Hazards()
+    def __init__(self, kernel: Kernel, pairs: Pairs) -> None:
+        self.kernel, self.pairs, self.found = kernel, pairs, Hazards()
+        self.control, self.values = pairs.control, pairs.values
         self.position = {op: at for at, op in enumerate(kernel.ops)}
-        # Each barrier's block and position. One that is added counts as just before its op.
-        self.barriers = [
-            (control.block_of(op), float(at))
-            for op, at in self.position.items()
-            if op.name == "gpu.barrier"
-        ]
+        self.guarded: set[Op] = set()
+        self.tied: set[tuple[Op, Op, bool]] = set()
 
-    def parted(self, a: _Access, b: _Access, loop: Op | None) -> bool:
-        """Whether every path from `a` to `b`, around `loop` if given, meets a barrier."""
-        for block, at in self.barriers:
-            for access, on_the_way in ((a, at > a.at), (b, at < b.at)):
-                inside = [access.op, *access.op.ancestors()]
-                inside = inside[: inside.index(loop)] if loop else inside
-                between = on_the_way if loop else a.at < at < b.at
-                if between and any(self.control.block_of(op) is block for op in inside):
-                    return True
-        return False
+    def run(self, accesses: dict[Op, list[Access]], spaces: tuple[str, ...]) -> None:
+        self.accesses, self.spaces = accesses, spaces
+        self._sequence(self.kernel.body.ops)
 
-    def pair(self, a: _Access, b: _Access, loop: Op | None) -> None:
-        # Layouts do not touch scalar accesses, and a subgroup sees the scalar that it stored.
-        if not a.shape and (not b.shape or (a.writes and not b.writes)):
-            return
-        overlap = _overlap(a, b, loop)
-        # Two stores that may not even meet are the author's to order.
-        if overlap == "none" or (overlap == "unknown" and a.writes and b.writes):
-            return
-        if (a is b and overlap == "same") or self.parted(a, b, loop):
-            return
-        common = {loop} if loop else {None, *a.op.ancestors()}
-        before = next(op for op in (b.op, *b.op.ancestors()) if op.parent in common)
-        reachable = not self.control.at(before).divergent
-        if overlap == "same":
-            stays = (a.writes and not b.writes) or not reachable
-            self.found.ties.append(Tie(a.op, b.op, None if stays else before))
-        elif reachable:
-            self.found.barriers.append(before)
-            self.barriers.append((self.control.block_of(before), self.position[before] - 0.5))
-        else:
-            self.found.unguarded.append(b.op)
+    def _span(self, op: Op) -> _Span:
+        own = self.accesses.get(op, [])
+        if op.name == "gpu.barrier":
+            return _Span(parts=all(orders(op, space) for space in self.spaces))
+        if op.name in LOOPS:
+            return self._loop(op)
+        if op.name != "scf.if" or not op.regions:
+            return _Span(own, own)
+        arms = [self._sequence(block.ops) for block in op.regions]
+        head, tail = [a for arm in arms for a in arm.head], [a for arm in arms for a in arm.tail]
+        return _Span(head, tail, len(arms) == 2 and all(arm.parts for arm in arms))
 
-    def buffer(self, accesses: list[_Access]) -> None:
-        pending: list[_Access] = []
-        for b in accesses:
-            for a in pending:
-                if a.writes or b.writes:
-                    self.pair(a, b, None)
-            # A store that always runs stands in for the earlier accesses to its tile.
-            if b.writes and b.op.parent is None:
-                pending = [a for a in pending if _overlap(a, b, None) != "same"]
-            pending.append(b)
-        looped = [access for access in accesses if access.loops]
-        # The earliest `b` first: a barrier at the top of a trip parts it from all before.
-        for b in looped:
-            for a in looped:
-                for loop in a.loops if a.writes or b.writes else ():
-                    if loop in b.loops:
-                        self.pair(a, b, loop)
+    def _sequence(self, ops: list[Op]) -> _Span:
+        whole, pending = _Span(), Pending()
+        # The accesses that no barrier parts from the start, with those that `head` leaves out.
+        opening: set[Access] = set()
+        # Where the last tie's barrier would go. Later ties share it if they can.
+        shared: Op | None = None
+        for op in ops:
+            span = self._span(op)
+            ties = None if op in self.guarded else self._compare(pending, span.head, op, None)
+            if ties is None:
+                pending, whole.parts, ties = Pending(), True, {}
+            lasting = set(span.tail)
+            for b in span.head:
+                earlier = ties.get(b, [])
+                for a in pending.tie(earlier, b, b in lasting):
+                    shared = shared if shared and self.position[shared] > a.at else op
+                    self._tie(a, b, shared, later_trip=False)
+                if not whole.parts:
+                    stores = (a for a in earlier if a.writes and a in opening)
+                    if not any(a.footprint == b.footprint for a in stores):
+                        whole.head.append(b)
+                    opening.add(b)
+            if span.parts:
+                pending, whole.parts = Pending(), True
+            for access in span.tail:
+                pending.add(access)
+        whole.tail = list(pending.members)
+        return whole
+
+    def _loop(self, loop: Op) -> _Span:
+        body = self._sequence([op for block in loop.regions for op in block.ops])
+        if loop in self.values.trips:
+            body = self._next_trip(loop, body)
+        if loop.name == "scf.while":  # it leaves from the end of its first region
+            tested = [a for op in loop.regions[0].walk() for a in self.accesses.get(op, ())]
+            return _Span(body.head, list(dict.fromkeys([*tested, *body.tail])))
+        runs = self.values.count(loop).known.low >= 1
+        return replace(body, parts=body.parts and runs)
+
+    def _next_trip(self, loop: Op, body: _Span) -> _Span:
+        """The earliest access goes first: a barrier before it parts all that follow."""
+        pending = Pending(body.tail)
+        ties: list[tuple[Access, Access, Op]] = []
+        for b in body.head:
+            op = next(op for op in (b.op, *b.op.ancestors()) if op.parent is loop)
+            # With a barrier in each trip, only the very next one is within reach.
+            found = self._compare(pending, [b], op, LaterTrip(loop, body.parts))
+            if found is None:
+                at = self.position[op]
+                head = [access for access in body.head if access.at < at]
+                body = _Span(head, [access for access in body.tail if access.at >= at], True)
+                ties = [(a, b, before) for a, b, before in ties if b.at < at <= a.at]
+                break
+            ties += [(a, b, op) for a in found.get(b, ())]
+        for a, b, before in ties:
+            self._tie(a, b, before, later_trip=True)
+        return body
+
+    def _compare(
+        self, pending: Pending, head: list[Access], op: Op, again: LaterTrip | None
+    ) -> dict[Access, list[Access]] | None:
+        """The pending accesses to which each is tied; None if `op` needs a barrier before it."""
+        ties: dict[Access, list[Access]] = {}
+        for b in head:
+            reachable = not self.control.at(op).divergent
+            for a, by_owners in self.pairs.races(pending, b, again, reachable):
+                if by_owners:
+                    ties.setdefault(b, []).append(a)
+                    continue
+                race = _race(a, b, again is not None)
+                if reachable:
+                    self.found.barriers.append(Barrier(op, race))
+                    self.guarded.add(op)
+                else:
+                    self.found.unguardable.append(race)
+                return None
+        return ties
+
+    def _tie(self, a: Access, b: Access, before: Op, later_trip: bool) -> None:
+        if a.op is not b.op and (a.op, b.op, later_trip) not in self.tied:
+            self.tied.add((a.op, b.op, later_trip))
+            barrier = None if self.control.at(before).divergent else before
+            self.found.ties.append(Tie(_race(a, b, later_trip), barrier))
 
 
-def find_hazards(kernel: Kernel, control: Control) -> Hazards:
-    roots, known, finder = buffers(kernel), _linear_forms(kernel), _Finder(kernel, control)
-    touching: dict[object, list[_Access]] = defaultdict(list)
-    for at, op in enumerate(kernel.ops):
-        for operand, writes in _TOUCHES.get(op.name, ()):
-            for memory in op.operands[operand : operand + 1]:
-                for root in sorted(roots[memory], key=repr):
-                    touching[root].append(_access(op, at, memory, writes, known))
-    for accesses in touching.values():
-        if not all(access.writes for access in accesses):
-            finder.found.exclusive.update(a.op for a in accesses if a.writes and a.shape)
-        if any(access.writes for access in accesses) and any(a.shape for a in accesses):
-            finder.buffer(accesses)
-    finder.found.ties = list(dict.fromkeys(finder.found.ties))
-    return finder.found
+def _race(a: Access, b: Access, later_trip: bool) -> Race:
+    buffers = tuple(dict.fromkeys((a.buffer, b.buffer)))
+    return Race(a.op, b.op, (a.writes, b.writes), buffers, later_trip)

@@ -45,7 +45,7 @@ class Values:
         self.conditions: dict[Block, Index] = {}
         self.blocks: dict[Op, Block] = {}
         self.trips: dict[Op, Symbol] = {}
-        self._subgroups, self._varying = subgroups, varying_values(kernel)
+        self._subgroups, self.varying = subgroups, varying_values(kernel)
         self._subgroup = _counter("subgroup", ("subgroup_id", 0), subgroups or limits.SUBGROUPS)
         self._workgroup = [_counter("workgroup", d, n or inf) for d, n in enumerate(kernel.grid)]
         self._vectors = _addressing_vectors(kernel)
@@ -79,7 +79,7 @@ class Values:
             operands += self._counters(value.op)
         if value.block and value.op in self.trips:
             operands.append(Index.of(self.trips[value.op]))
-        if value in self._varying:
+        if value in self.varying:
             operands.append(self._subgroup)
         return Index.of(Symbol("unknown", (value, part), known, tuple(operands)))
 
@@ -186,7 +186,7 @@ class Values:
 
     def _loop(self, op: Op) -> None:
         """Walk the body with unknowns for what it is handed, then put formulas in their place."""
-        counted, count = op.name == "scf.for", self._count(op)
+        counted, count = op.name == "scf.for", self.count(op)
         trip = Symbol("trip", op, Known(0, count.known.high - 1))
         repeats = count.known.high > 1
         if repeats:
@@ -219,7 +219,7 @@ class Values:
         for result, meaning in results:
             self._bind(result, meaning)
 
-    def _count(self, op: Op) -> Index:
+    def count(self, op: Op) -> Index:
         """How often a loop goes round."""
         if op.name == "scf.for":
             first, end, step = map(self.index, op.operands[:3])

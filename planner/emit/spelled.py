@@ -6,19 +6,21 @@ from collections import Counter
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
+from math import prod
 
 import numpy as np
 
-from xeplan.models.kernel import Op, Value
+from xeplan.models.kernel import Value
 from xeplan.models.layout import AnyLayout
 from xeplan.models.tiling import Tiling, same_subgroups
+from xeplan.planner.analysis.hazards import Barrier
 from xeplan.planner.conversions.costs import cost_of
 from xeplan.planner.conversions.routes import Step, route, total_work
 from xeplan.planner.emit.speller import Speller
 from xeplan.planner.network.network import Bond, Flow, Node, Use
 from xeplan.planner.network.placed import Converted, Feed, Placed
 from xeplan.planner.search.candidates import pinned_tables, take
-from xeplan.planner.search.pricing import repack_costs, repeated_loads
+from xeplan.planner.search.pricing import repack_costs, repeat_cost, repeated_loads
 from xeplan.planner.search.search import Found
 from xeplan.planner.targets import target_of
 
@@ -39,6 +41,7 @@ class Spelled:
         self.kernel_attributes: dict[str, str] = {}
         # The kernel needs a `known_block_size`, even if its launch gives the size.
         self.states_size = False
+        self._broken_by_copies: list[Bond] = []
         self._made: dict[tuple[Value, Tiling], Placed] = {}
         for number, flow in enumerate(self.network.flows):
             self._deliver(number, flow)
@@ -92,8 +95,9 @@ class Spelled:
         best = rows[np.lexsort((np.array([*map(len, steps_from)]), costs))[0]]
         if steps is not None and not any(step.kind == "slm" for step in steps):
             price = cost_of(total_work(steps), self.mode.setting.weights) * flow.edge.executions
-            if price <= costs.min():
+            if price <= costs.min() + repeat_cost(self.network, flow):
                 return feed, steps
+        self._broken_by_copies += flow.bonds
         self.placed.append(copy := Placed(flow.node, table.row(best), copy=True))
         return Feed(flow.value, copy), route(flow.edge, copy.tilings[0], wanted)
 
@@ -218,18 +222,20 @@ class Spelled:
 
     def broken_bonds(self) -> list[Bond]:
         """Pairs of accesses that different subgroups make, so that a barrier must part them."""
-        return [
-            bond
-            for bond in self.network.bonds
-            if not same_subgroups(
-                *(self.originals[n].tilings[0] for n in (bond.first, bond.second))
-            )
-        ]
+        broken = []
+        for bond in self.network.bonds:
+            a, b = (self.originals[node].tilings[0] for node in (bond.first, bond.second))
+            if not same_subgroups(a, b) or bond.owners not in (None, prod(x.sg_count for x in a)):
+                broken.append(bond)
+        return broken + self._broken_by_copies
 
-    def barriers(self) -> list[Op]:
-        """The ops before which the plan puts a barrier to keep two accesses in order."""
-        chosen = [bond.barrier for bond in self.broken_bonds() if bond.barrier]
-        return list(dict.fromkeys([*self.network.hazards.barriers, *chosen]))
+    def barriers(self) -> list[Barrier]:
+        """Those that the plan adds to keep two accesses in order."""
+        found = {barrier.before: barrier for barrier in self.network.hazards.barriers}
+        for tie in (bond.tie for bond in self.broken_bonds()):
+            if tie and tie.barrier:
+                found.setdefault(tie.barrier, Barrier(tie.barrier, tie.race))
+        return list(found.values())
 
     @cached_property
     def work(self) -> Counter[str]:

@@ -87,7 +87,7 @@ def _op_costs(plan: Spelled) -> list[OpCost]:
             add(node.op, node.names[0].name, node.executions, cost)
     for op in (
         *(op for op in network.kernel.ops if op.name == "gpu.barrier"),
-        *network.hazards.barriers,
+        *(barrier.before for barrier in network.hazards.barriers),
     ):
         executions = max(network.control.at(op).executions, 1)
         add(op, "barrier", executions, weights.barrier * executions)
@@ -105,7 +105,8 @@ def _messages(plan: Spelled) -> tuple[Messages, bool]:
     ]
     places += [(dict(c.step.work), c.written or c.value) for c in plan.converted]
     barriers = [op for op in plan.network.kernel.ops if op.name == "gpu.barrier"]
-    places += [({"barrier": 1}, op) for op in (*barriers, *plan.barriers())]
+    barriers += [barrier.before for barrier in plan.barriers()]
+    places += [({"barrier": 1}, op) for op in barriers]
     for work, place in places:
         context = control.at(place)
         for kind in Messages.model_fields.keys() & work.keys():
@@ -212,6 +213,27 @@ def _last_resorts(plan: Spelled) -> Iterator[tuple[Op, str]]:
                 yield node.op, node.describe(constraint).message
 
 
+def _barrier_notes(plan: Spelled) -> Iterator[Diagnostic]:
+    for barrier in plan.barriers():
+        message = f"a barrier now stands before this line, as {barrier.race}"
+        yield barrier.before.diagnostic("note", message)
+    # The compiler puts one between the stores to SLM and the loads; the second is ours.
+    through_slm = [
+        (p.node.op, p.node.names[0]) for p in plan.placed if p.work.get("barrier", 0) > 1
+    ]
+    through_slm += [
+        (c.written or _defined_at(plan, c.value), c.value)
+        for c in plan.converted
+        if dict(c.step.work).get("barrier", 0) > 1
+    ]
+    for op, value in through_slm:
+        message = (
+            f"a barrier now follows the exchange of `{value.name}` through SLM, as the next trip "
+            "could overwrite what another subgroup has yet to load"
+        )
+        yield op.diagnostic("note", message)
+
+
 def _diagnostics(plan: Spelled, registers: int, fullest: Op) -> list[Diagnostic]:
     network, setting = plan.network, plan.mode.setting
     found = [
@@ -228,12 +250,7 @@ def _diagnostics(plan: Spelled, registers: int, fullest: Op) -> list[Diagnostic]
             "their own layout"
         )
         found.append(node.op.diagnostic("note", message))
-    for op in dict.fromkeys(network.hazards.unguarded):
-        message = (
-            "this access may race with another to its buffer, and not all subgroups could reach "
-            "a barrier here"
-        )
-        found.append(op.diagnostic("warning", message))
+    found += _barrier_notes(plan)
     if registers > register_file(setting):
         message = (
             f"about {registers:,} bytes are live here in each subgroup, and its {setting.grf} "

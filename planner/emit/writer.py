@@ -60,8 +60,8 @@ class _Writer:
             self._connect(placed)
             if placed.work.get("barrier", 0) > 1:
                 self.drafts[placed].after.append(_BARRIER)
-        for op in plan.barriers():
-            self.editor.draft(op).before.insert(0, _BARRIER)
+        for barrier in plan.barriers():
+            self.editor.draft(barrier.before).before.insert(0, _BARRIER)
         for op in self.kernel.ops:
             self._respell(op)
 

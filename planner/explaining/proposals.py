@@ -11,15 +11,12 @@ from xeplan.models.chips import CHIPS, GRF_OPTIONS
 from xeplan.models.compilers import COMPILERS, DEFAULT_LLVM, Compiler
 from xeplan.models.layout import LANES, dimensions
 from xeplan.models.report import Cause
-from xeplan.planner.analysis.control import Control
 from xeplan.planner.analysis.setting import addresses_vary, layouts_in
 from xeplan.planner.explaining.nearest import nearest_layouts
 from xeplan.planner.explaining.resizing import can_resize, resized, with_extent
 from xeplan.planner.formulate.encoding import Fact
 from xeplan.planner.formulate.naming import qualified
 from xeplan.planner.formulate.pins import Pin
-from xeplan.planner.mlir.edits import apply, lines_before
-from xeplan.planner.mlir.program import source_of
 from xeplan.planner.pipeline import Attempt, Job, attempt
 from xeplan.planner.search.space import divisors
 from xeplan.solvers.conflicts import least_hitting_set
@@ -50,7 +47,7 @@ def for_conflict(failed: Attempt, deadline: Deadline) -> Groups:
     pins = {fact.pin[1].name: fact for fact in conflict if fact.pin}
     yield from (_repin(job, fact, deadline) for fact in pins.values())
     yield _drop(failed, deadline)
-    for propose in (_rewrite, _allow, _part, _recount, _reshape, _rechip, _relevel):
+    for propose in (_rewrite, _allow, _recount, _reshape, _rechip, _relevel):
         yield propose(job, conflict)
     yield from ([_retarget(other)] for other in _other_compilers(job, tested=True))
 
@@ -175,19 +172,6 @@ def _allow(job: Job, conflict: list[Fact]) -> Iterator[Proposal]:
         if size := attempt(job.asking(slm_bytes=most), deadline, prove=False).report.slm_bytes:
             message = f"let it use more of the chip's SLM: pass `--slm-bytes {size}`"
             yield Proposal("budget", message, {"slm_bytes": size})
-
-
-def _part(job: Job, conflict: list[Fact]) -> Iterator[Proposal]:
-    # A new line would move the places that the request names by line.
-    if any("line:" in name for name in (*job.request.pins, *job.request.unpin)):
-        return
-    source, control = source_of(job.program), Control(job.kernel, job.setting)
-    for fact in conflict:
-        # A barrier that some subgroups do not reach hangs the others.
-        if fact.rule == "race.same_subgroup" and not control.at(fact.op).divergent:
-            at = source.text.offset(fact.op.line, fact.op.column)
-            text, _ = apply(source.text, [lines_before(source.text, at, ["gpu.barrier"])])
-            yield Proposal("barrier", f"put a `gpu.barrier` before line {fact.op.line}", {}, text)
 
 
 def _recount(job: Job, conflict: list[Fact]) -> Iterator[Proposal]:

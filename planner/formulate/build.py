@@ -70,7 +70,9 @@ class _Builder:
         self.kernel, self.mode, self.requested, self.searched = kernel, mode, requested, searched
         self.target, self.control = target_of(mode.setting.compiler), Control(kernel, mode.setting)
         addresses = addresses_of(kernel, mode.setting)
-        hazards = find_hazards(kernel, self.control) if mode.workgroup else Hazards()
+        hazards = Hazards()
+        if mode.workgroup:
+            hazards = find_hazards(kernel, self.control, addresses, mode.setting.subgroups)
         self.network = Network(kernel, mode, self.control, addresses, hazards, families(kernel))
         self.facts, self.place = self.target.facts(kernel, mode), self.target.place(kernel, mode)
         self.sizes: dict[Value, int] = {}
@@ -208,17 +210,20 @@ class _Builder:
         network = self.network
         anchors = {node.op: node for node in network.nodes if node.rule.attributes}
         for tie in network.hazards.ties:
-            network.bonds.append(Bond(anchors[tie.first], anchors[tie.second], True, tie.barrier))
+            network.bonds.append(Bond(anchors[tie.race.first], anchors[tie.race.second], tie))
         for family in network.families:
             shared = [] if family.maker else [anchors[op] for op in family.accesses]
             network.bonds += [
-                Bond(a, b, False) for a, b in pairwise(shared) if a.rule.shapes == b.rule.shapes
+                Bond(a, b) for a, b in pairwise(shared) if a.rule.shapes == b.rule.shapes
             ]
 
     def _flows(self) -> None:
         network = self.network
         makers = {v: (node, port) for node in network.nodes for v, port in node.defines.items()}
-        bonded = {node for bond in network.bonds for node in (bond.first, bond.second)}
+        bonds: dict[Node, list[Bond]] = {}
+        for bond in network.bonds:
+            for end in (bond.first, bond.second):
+                bonds.setdefault(end, []).append(bond)
         groups: dict[tuple[Value, str | None], list[Use]] = {}
         for node in network.nodes:
             for use in node.uses:
@@ -230,9 +235,10 @@ class _Builder:
             node, port = makers[value]
             edge = self._edge(value, value, place or "")
             loads = node.op.name in ("xegpu.load_nd", "xegpu.load_matrix") and not node.carries
-            again = loads and not node.pins and node not in bonded
+            own = bonds.get(node, [])
+            again = loads and not node.pins and all(bond.barrier for bond in own)
             shared = len(self.kernel.uses(value)) > 1
-            network.flows.append(Flow(value, node, port, uses, edge, again and shared))
+            network.flows.append(Flow(value, node, port, uses, edge, again and shared, bonds=own))
         for source, target in self.written:
             op, value = source.op, source.op.operands[0]
             user = next((user for user, _ in self.kernel.uses(op.results[0])), op)

@@ -151,8 +151,8 @@ class Encoding:
                 if bond.subgroups_only:
                     rule, holds = "race.same_subgroup", same_subgroups(a, b)
                     message = (
-                        "no barrier parts this access from the one to the same tile on line "
-                        f"{line}, so each element must stay with its subgroup"
+                        "not all subgroups would reach a barrier between this access and the one "
+                        f"on line {line}, so each element must stay with its subgroup"
                     )
                 else:
                     rule, holds = "descriptor.shared", same(a, b)

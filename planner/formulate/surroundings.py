@@ -30,14 +30,6 @@ def constrain(network: Network) -> None:
     makers = {op for family in network.families if family.maker for op in family.accesses}
     for node in network.nodes:
         op, context = node.op, network.control.at(node.op)
-        if op in network.hazards.exclusive:
-            _require(
-                node,
-                "race.replicated_store",
-                "the kernel also reads the buffer that {0} is stored to, so each element must be "
-                f"stored by exactly one of the {node.site.subgroups} subgroups",
-                Total(quantity="sg_count", values=(node.site.subgroups,)),
-            )
         if context.ranged and network.mode.workgroup:
             _in_range(network, node, context.ranged)
         if op.name == "vector.multi_reduction" and context.divergent and network.mode.workgroup:
@@ -53,6 +45,7 @@ def constrain(network: Network) -> None:
             _array_length(network, node, op in makers)
         if node.carries and op.regions:
             _carried(network, node)
+    _races(network)
     _slice_pins(network)
     if network.mode.workgroup and network.mode.setting.compiler.converts_through_slm:
         _grid_pins(network)
@@ -60,6 +53,32 @@ def constrain(network: Network) -> None:
 
 def _require(node: Node, rule: str, message: str, claim: Claim, last_resort: bool = False) -> None:
     node.extras.append(Constraint(rule=rule, message=message, claim=claim, last_resort=last_resort))
+
+
+def _races(network: Network) -> None:
+    """Where not all subgroups would reach a barrier."""
+    stores = (
+        bond.second if bond.first.op.results else bond.first
+        for bond in network.bonds
+        if bond.owners and not bond.barrier
+    )
+    for node in dict.fromkeys(stores):
+        _require(
+            node,
+            "race.replicated_store",
+            "the kernel also reads the tile that {0} is stored to, and no barrier can stand here, "
+            f"so each element must be stored by just one of the {node.site.subgroups} subgroups",
+            Total(quantity="sg_count", values=(node.site.subgroups,)),
+        )
+    anchors = {node.op: node for node in network.nodes if node.rule.attributes}
+    advice = (
+        "move one of the two out of the branch or loop that only some subgroups enter, or split "
+        "that branch between them"
+    )
+    for race in network.hazards.unguardable:
+        message = f"{race}, and not all subgroups would reach a barrier between them"
+        refusal = Constraint(rule="race.no_barrier", message=message, claim=NEVER, advice=advice)
+        (anchors.get(race.second) or anchors[race.first]).extras.append(refusal)
 
 
 def _own_slm(network: Network) -> int:

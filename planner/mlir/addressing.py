@@ -34,6 +34,8 @@ def read_addressing(op: Op, syntax: Syntax, scope: Scope) -> str | None:
         return _predicate(op, syntax)
     if op.name in ("affine.apply", "affine.min", "affine.max"):
         return _map(op, syntax, scope)
+    if op.name == "gpu.barrier":
+        _fences(op, syntax)
     if dialect == "gpu" and name in _IDS:
         return _dimension(op, syntax)
     if op.name in _LISTS and (fault := _lists(op, syntax, scope)):
@@ -139,6 +141,15 @@ def _dimension(op: Op, syntax: Syntax) -> str | None:
     if not isinstance(op.attrs.get("upper_bound", 0), int):
         return "its `upper_bound` must be an integer"
     return None
+
+
+def _fences(op: Op, syntax: Syntax) -> None:
+    written = " ".join(leaf.text for item in syntax.statement.body for leaf in item.leaves())
+    spaces = re.search(r"(?:memfence|address_spaces)(.*?)(?:scope|$)", written)
+    if re.search(r"\b(subgroup|named)\b", written) or op.operands:
+        op.attrs["fences"] = ()
+    elif spaces:
+        op.attrs["fences"] = tuple(re.findall(r"\b(?:global|workgroup)\b", spaces[1]))
 
 
 def _predicate(op: Op, syntax: Syntax) -> str | None:

@@ -11,7 +11,7 @@ from xeplan.models.layout import AnyLayout, Layout
 from xeplan.planner.analysis.addresses import Addresses
 from xeplan.planner.analysis.control import Control
 from xeplan.planner.analysis.descriptors import Family
-from xeplan.planner.analysis.hazards import Hazards
+from xeplan.planner.analysis.hazards import Hazards, Tie
 from xeplan.planner.formulate.pins import Pin
 from xeplan.planner.rules.base import Mode, Rule, Site
 from xeplan.planner.targets.base import Edge
@@ -94,6 +94,8 @@ class Flow:
     repeatable: bool = False
     # The `convert_layout` in the file whose two sides this joins.
     written: Op | None = None
+    # The ties of a repeatable load. A second load has other owners, so it breaks them all.
+    bonds: list[Bond] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +104,21 @@ class Bond:
 
     first: Node
     second: Node
-    subgroups_only: bool
-    # Where a barrier would set them free.
-    barrier: Op | None = None
+    tie: Tie | None = None
+
+    @property
+    def subgroups_only(self) -> bool:
+        return self.tie is not None
+
+    @property
+    def barrier(self) -> Op | None:
+        """Where a barrier would set them free."""
+        return self.tie.barrier if self.tie else None
+
+    @property
+    def owners(self) -> int | None:
+        """How many subgroups must each have a part of their own, if that matters."""
+        return self.first.site.subgroups if self.tie and self.tie.sole_owner else None
 
 
 @dataclass(eq=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -182,7 +183,9 @@ def repeated_loads(edge: Edge, load: Table, wanted: Tiling, size: int) -> tuple[
 
 
 @remembered
-def _price(edge: Edge, source: Keys, target: Keys, load: Table | None, ties: bool) -> Price:
+def _price(
+    edge: Edge, source: Keys, target: Keys, load: Table | None, barriers: float, ties: bool
+) -> Price:
     looks = (_rows(look(keys.columns, edge), len(keys)) for keys in (source, target))
     source_groups, target_groups = _numbered(*looks)
     sources, targets = _join(source_groups, target_groups)
@@ -198,7 +201,7 @@ def _price(edge: Edge, source: Keys, target: Keys, load: Table | None, ties: boo
     if load is not None:
         rows, wanted = repeated_loads(edge, load, target.columns, len(target))
         repacking = repack_costs(edge, take(load.ports[0], rows), take(target.columns, wanted))
-        np.minimum.at(again, wanted, load.costs[rows] + repacking)
+        np.minimum.at(again, wanted, load.costs[rows] + repacking + barriers)
     if ties:
         written = target_of(edge.mode.setting.compiler).writes_regroups(edge)
         steps = 1.0 * negate(same(start, end)) + (negate(same(start, first)) & same(start, end))
@@ -212,9 +215,18 @@ def _price(edge: Edge, source: Keys, target: Keys, load: Table | None, ties: boo
 
 
 @remembered
-def _agreement(first: Keys, second: Keys, subgroups_only: bool, barrier: float) -> Price:
+def _agreement(
+    first: Keys, second: Keys, subgroups_only: bool, owners: int | None, barrier: float
+) -> Price:
     fields = [at for at in range(len(first.rows[0])) if not subgroups_only or at % _FIELDS < 3]
-    groups = _numbered(*([tuple(r[at] for at in fields) for r in k.rows] for k in (first, second)))
+
+    def group(row: tuple[int, ...], side: int) -> tuple[int, ...]:
+        # A layout that repeats elements where it must not agrees with none of the other side.
+        return (
+            (side,) if owners and prod(row[::_FIELDS]) != owners else tuple(row[n] for n in fields)
+        )
+
+    groups = _numbered(*([group(r, n) for r in k.rows] for n, k in enumerate((first, second))))
     sources, targets = _join(*groups)
     leave, enter = np.zeros(len(first)), np.full(len(second), barrier)
     never = np.full(len(second), INF)
@@ -228,6 +240,11 @@ def barrier_cost(network: Network, bond: Bond) -> float:
         return INF
     executions = max(network.control.at(bond.barrier).executions, 1)
     return float(network.mode.setting.weights.barrier * executions)
+
+
+def repeat_cost(network: Network, flow: Flow) -> float:
+    """The barriers that a second load calls for."""
+    return sum(barrier_cost(network, bond) for bond in flow.bonds) if flow.repeatable else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -248,7 +265,7 @@ def priced(network: Network, tables: list[Table], loads: list[Table], ties: bool
         users = dict.fromkeys((number[use.node], use.port) for use in flow.uses)
         target = _union(frozenset(_shown(tables[n], port)[0] for n, port in users))
         load = loads[at] if flow.repeatable else None
-        price = _price(flow.edge, source, target, load, ties)
+        price = _price(flow.edge, source, target, load, repeat_cost(network, flow), ties)
         terminals = tuple(Terminal(n, _within(tables[n], port, target)) for n, port in users)
         return Link(price, Terminal(at, shown), terminals, slm_size(flow.edge) * price.goes_far)
 
@@ -258,7 +275,7 @@ def priced(network: Network, tables: list[Table], loads: list[Table], ties: bool
             (number[node], *_shown(tables[number[node]], 0)) for node in (bond.first, bond.second)
         ]
         barrier = barrier_cost(network, bond) * (_COST_UNIT if ties else 1)
-        price = _agreement(ends[0][1], ends[1][1], bond.subgroups_only, barrier)
+        price = _agreement(ends[0][1], ends[1][1], bond.subgroups_only, bond.owners, barrier)
         first, second = (Terminal(node, shown) for node, _, shown in ends)
         links.append(Link(price, first, (second,)))
     costs = [_tie_costs(table) if ties else table.costs for table in tables]

@@ -132,7 +132,7 @@ class _Solver:
                 if steps is not None and all(step.kind == "regroup" for step in steps):
                     repacking = cost_of(total_work(steps), self.network.mode.setting.weights)
                     costs.append(cost + repacking * flow.edge.executions)
-        return [(min(costs), 0)] if costs else []
+        return [(min(costs) + sum(map(self._barrier, flow.bonds)), 0)] if costs else []
 
     def _ways(self, flow, start, wanted):
         """(cost, SLM bytes) of each way to deliver a value."""
@@ -145,12 +145,16 @@ class _Solver:
         return [(cost, work["slm_bytes"]), *self.again(flow, wanted)]
 
     def _bond(self, bond, a, b):
-        if a == b or (bond.subgroups_only and _owners(a) == _owners(b)):
+        alone = bond.owners in (None, prod(axis.sg_count for axis in a))
+        if alone and (a == b or (bond.subgroups_only and _owners(a) == _owners(b))):
             return []
         if bond.barrier is None:
             return [[]]
+        return [[(self._barrier(bond), 0)]]
+
+    def _barrier(self, bond):
         times = max(self.network.control.at(bond.barrier).executions, 1)
-        return [[(self.network.mode.setting.weights.barrier * times, 0)]]
+        return self.network.mode.setting.weights.barrier * times
 
     def _due(self, node, seen, flows, bonds):
         """The ways to pay for each conversion and bond that choosing `node` settles."""

@@ -35,8 +35,9 @@ def substitute(index: Index, mapping: Mapping[Symbol, Index]) -> Index:
 
 
 def _replaced(symbol: Symbol, mapping: Mapping[Symbol, Index]) -> Index | None:
-    if symbol in mapping or not symbol.operands:
-        return mapping.get(symbol)
+    found = mapping.get(symbol)
+    if found or not symbol.operands:
+        return found
     operands = tuple(substitute(operand, mapping) for operand in symbol.operands)
     if all(new is old for new, old in zip(operands, symbol.operands, strict=True)):
         return None
@@ -99,4 +100,4 @@ def elements(index: Index, shape: tuple[int, ...]) -> Numbers | None:
     """A vector's elements, if they depend on nothing but their coordinates."""
     grids = zip(coordinates(shape), np.indices(shape, sparse=True), strict=True)
     found = evaluate(index, {c.symbol: grid.astype(object) for c, grid in grids if c.symbol})
-    return None if found is None else np.broadcast_to(found, shape)
+    return None if found is None else np.broadcast_to(found, shape or 1)

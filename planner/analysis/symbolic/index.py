@@ -152,21 +152,27 @@ class Index:
         return Index(whole, quotient), Index(rest, remainder)
 
     def __add__(self, other: int | Index) -> Index:
+        return self._plus(other, 1)
+
+    def __sub__(self, other: int | Index) -> Index:
+        return self._plus(other, -1)
+
+    def _plus(self, other: int | Index, sign: int) -> Index:
         if isinstance(other, int):
-            return Index(self.constant + other, self.terms)
-        if not self.terms or not other.terms:
-            return Index(self.constant + other.constant, self.terms or other.terms)
-        terms = dict(self.terms)
+            return Index(self.constant + sign * other, self.terms)
+        terms = dict(self.terms) if other.terms else self.terms
         for monomial, coefficient in other.terms.items():
-            if total := terms.get(monomial, 0) + coefficient:
+            if total := terms.get(monomial, 0) + sign * coefficient:
                 terms[monomial] = total
             else:
                 del terms[monomial]
-        return Index(self.constant + other.constant, terms)
+        return Index(self.constant + sign * other.constant, terms)
 
     def __mul__(self, other: int | Index) -> Index:
         if isinstance(other, int):
-            terms = {m: c * other for m, c in self.terms.items()} if other else None
+            if other == 1:
+                return self
+            terms = {m: c * other for m, c in self.terms.items()} if other and self.terms else None
             return Index(self.constant * other, terms)
         if not other.terms:
             return self * other.constant
@@ -174,17 +180,14 @@ class Index:
             return other * self.constant
         if self.size * len(other.terms) + other.size * len(self.terms) > _LARGEST:
             return given_up(self.known.times(other.known).tightened(), self, other)
-        total = other * self.constant
+        total = other * self.constant + Index(0, self.terms) * other.constant
         for a, c in self.terms.items():
             terms = {tuple(sorted(a + b, key=hash)): c * d for b, d in other.terms.items()}
-            total += Index(0, terms) + Index(0, {a: c}) * other.constant
+            total += Index(0, terms)
         return total
 
     def __neg__(self) -> Index:
         return self * -1
-
-    def __sub__(self, other: int | Index) -> Index:
-        return self + -other
 
     def __hash__(self) -> int:
         if self._hash is None:
@@ -216,7 +219,7 @@ def known_of(monomial: Monomial) -> Known:
 
 
 def coordinate(d: int, extent: int) -> Index:
-    return Index.of(Symbol("coordinate", d, Known(0, extent - 1).tightened()))
+    return Index.of(Symbol("coordinate", d, Known(0, extent - 1))) if extent > 1 else ZERO
 
 
 def coordinates(shape: tuple[int, ...]) -> list[Index]:

@@ -5,7 +5,6 @@ from math import prod
 from xeplan.models.chips import Block
 from xeplan.models.kernel import Op, Value, is_elementwise
 from xeplan.models.layout import Shape
-from xeplan.models.types import DYNAMIC
 from xeplan.planner.checker.context import Context, descriptor_of, is_splat, written
 from xeplan.planner.checker.forms import Form, Grid, lanes_of, spell, spell_lanes
 
@@ -28,7 +27,6 @@ def check_block(cx: Context, op: Op) -> None:
     kind, form = descriptor.type, cx.form(op)
     verb = op.name.removeprefix("xegpu.").removesuffix("_nd")
     _check_descriptor(cx, op, descriptor)
-    _check_surface(cx, op, descriptor)
     if (op, "layout") not in cx.forms or cx.chooses_tile(form):
         return
     if op.results and form.lane is None and (lane := cx.of(op.results[0]).lane):
@@ -100,6 +98,11 @@ def _block_fault(cx: Context, op: Op, descriptor: Value, form: Form) -> str | No
         rows = [row for row in rows if _delivers(cx, row, lane)]
     fitting = [row for row in rows if row.width == width]
     count = kind.array_length
+    # The peephole pass halves such a block whatever its lanes are, unless it is transposed.
+    stacks = cx.compiler.forms_arrays and not cx.compiler.checks_arrays and len(kind.shape) == 2
+    pairs = op.name == "xegpu.store_nd" or (lane and lane.counts[0] == 1 and lane.data[-1] > 1)
+    if stacks and pairs and kind.bits == 8 and width > 16 and count == 1:
+        return "the compiler makes blocks of bytes 16 wide, which takes one byte a lane"
     if not fitting and count == 1 and op.name != "xegpu.store_nd":
         wide = [row for row in rows if width % row.width == 0]
         # The peephole pass cuts a packed transposed load into legal ones.
@@ -109,9 +112,12 @@ def _block_fault(cx: Context, op: Op, descriptor: Value, form: Form) -> str | No
             fitting := [r for r in wide if r.width == 16 and max(r.counts) > 1]
         ):
             count = width // 16
-            if fault := _array_fault(cx, op, descriptor, form):
+            if len(kind.shape) != 2 or kind.bits < 8:
+                return "blocks are 16 wide, and only 2-D tiles of whole bytes become arrays"
+            if cx.needs and (fault := _array_fault(cx, op, form)):
                 return f"blocks are 16 wide, and {fault}"
-            _check_sinking(cx, op, form)
+            if cx.needs:
+                _check_sinking(cx, op, form)
     if not fitting:
         return f"such blocks are {_either([row.width for row in rows])} wide"
     if not any(height in row.heights for row in fitting):
@@ -121,14 +127,12 @@ def _block_fault(cx: Context, op: Op, descriptor: Value, form: Form) -> str | No
         most = max(n for row in fitting for n in row.counts)
         return f"that makes an array of {count} blocks, and the hardware takes up to {most}"
     if all((row.bits, row.variant) == (4, "transform") for row in fitting):
-        cx.warn(op, "the hardware has this 4-bit transformed load, but XeVM may not lower it")
+        return "the hardware has this 4-bit transformed load, but XeVM does not lower it"
     return None
 
 
-def _array_fault(cx: Context, op: Op, descriptor: Value, form: Form) -> str | None:
-    """Why main's array-length pass leaves a wide access as it is."""
-    if len(descriptor.type.shape) != 2 or descriptor.type.bits < 8:
-        return "only 2-D tiles of whole bytes become arrays"
+def _array_fault(cx: Context, op: Op, form: Form) -> str | None:
+    """Why the users of a wide load keep it from becoming an array."""
     for user, index in cx.kernel.uses(op.results[0]) if op.results else []:
         if not cx.blocked:
             narrow = user.name == "vector.extract_strided_slice" and _in_one_block(user)
@@ -160,7 +164,7 @@ def _check_sinking(cx: Context, op: Op, form: Form) -> None:
     conversions = [user.results[0] for user in users if user.name == "xegpu.convert_layout"]
     for user in users + [user for value in conversions for user, _ in cx.kernel.uses(value)]:
         if is_elementwise(user.name) and all(map(arrives_wide, user.operands)):
-            cx.suspect(
+            cx.error(
                 op,
                 f"the compiler runs {user.name} at line {user.line} on this load's whole tiles, "
                 "so the load does not become an array of 16-wide blocks",
@@ -179,33 +183,3 @@ def _check_descriptor(cx: Context, op: Op, descriptor: Value) -> None:
         cx.error(op, f"the layout of {op.name} differs from that of `{descriptor.name}`'s type")
     elif own and not typed and cx.compiler.layout_in_descriptor and cx.workgroup:
         cx.error(op, f"LLVM 22 needs the layout in the type of `{descriptor.name}` too")
-
-
-def _check_surface(cx: Context, op: Op, descriptor: Value) -> None:
-    maker, kind = descriptor.op, descriptor.type
-    if len(kind.shape) < 2:
-        return
-    limits, chip = cx.setting.chip.surface, cx.setting.chip.name
-    for offset in op.attrs["offsets"][-1:]:
-        column = offset if isinstance(offset, int) else offset.constant
-        if column is not None and column * kind.bits % 32:
-            cx.warn(op, f"column {column} of {kind.element} is not aligned to 4 bytes")
-    if maker is None or maker.name != "xegpu.create_nd_tdesc":
-        return
-    source = maker.operands[0]
-    memory = source.type
-    if memory.kind != "memref" or len(memory.shape) < 2:
-        return
-    pitch = memory.strides[-2] if len(memory.strides or ()) > 1 and memory.strides else None
-    for name, elements, least, multiple in (
-        ("width", memory.shape[-1], limits.least_width, limits.width_multiple),
-        ("pitch", pitch or memory.shape[-1], limits.least_pitch, limits.pitch_multiple),
-    ):
-        size = elements * memory.bits // 8
-        if elements != DYNAMIC and (size < least or size % multiple):
-            cx.warn(
-                maker,
-                f"`{source.name}` has a {name} of {size} bytes, and block messages on {chip} "
-                f"need a multiple of {multiple} that is at least {least}",
-            )
-            return

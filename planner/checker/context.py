@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from xeplan.models.compilers import Compiler
 from xeplan.models.errors import Diagnostic, Severity
@@ -46,6 +47,12 @@ def id_range(op: Op) -> range | None:
     return None
 
 
+class Exchange(NamedTuple):
+    # A clause that says what goes through SLM.
+    what: str
+    size: int
+
+
 @dataclass(eq=False)
 class Context:
     kernel: Kernel
@@ -56,8 +63,14 @@ class Context:
     # How each vector is held, and how each op wants its operands.
     held: dict[Value, Form] = field(default_factory=dict)
     needs: dict[Op, dict[int, Form]] = field(default_factory=dict)
-    # The bytes that each conversion or reduction takes from SLM.
-    slm: dict[Op, int] = field(default_factory=dict)
+    # The conversions and reductions that go through SLM.
+    slm: dict[Op, Exchange] = field(default_factory=dict)
+    # The ops for which the compiler adds such a conversion by itself, with the vector's name.
+    unasked: list[tuple[Op, str]] = field(default_factory=list)
+
+    @property
+    def failed(self) -> bool:
+        return any(found.severity == "error" for found in self.diagnostics)
 
     @cached_property
     def compiler(self) -> Compiler:
@@ -117,6 +130,7 @@ class Context:
     def warn(self, op: Op, message: str) -> None:
         self.report(op, "warning", message)
 
-    def suspect(self, op: Op, message: str) -> None:
-        """A miscompile that is measured on LLVM 22, and on main only read from the source."""
-        self.report(op, "error" if self.compiler.warp_distribution else "warning", message)
+    def exchange(self, op: Op, what: str, size: int) -> None:
+        """Record that the compiler moves `size` bytes through SLM at an op."""
+        first = self.slm.get(op, Exchange(what, 0))
+        self.slm[op] = first._replace(size=first.size + size)

@@ -3,12 +3,13 @@
 from functools import lru_cache
 from math import prod
 
-from xeplan.models.kernel import ANCHORS, Op, Value
+from xeplan.models.errors import Severity
+from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import AnyLayout, Shape, Slice
-from xeplan.planner.checker.context import Context, id_range, is_splat, written
+from xeplan.planner.checker.context import Context, is_splat, written
 from xeplan.planner.checker.demands import REDUCTIONS
 from xeplan.planner.checker.forms import UNKNOWN, Form, Grid, lanes_of, spell, spell_lanes
-from xeplan.planner.checker.lanes import Finding, Side, lower, same_registers
+from xeplan.planner.checker.lanes import Side, lowering_fault, same_registers
 from xeplan.planner.checker.owners import (
     difference,
     distributes,
@@ -16,9 +17,10 @@ from xeplan.planner.checker.owners import (
     mask_at,
     name_ids,
     owners_of,
-    table,
 )
 from xeplan.planner.checker.scattered import slm_access_fault
+
+Finding = tuple[Severity, str]
 
 
 def _side(form: Form, shape: Shape, layout: AnyLayout | None = None) -> Side:
@@ -43,7 +45,7 @@ def subgroup_gap(have: Grid | None, need: Grid | None, shape: Shape, ids: range)
 
 
 @lru_cache(maxsize=4096)
-def _lane_gap(have: Form, need: Form, shape: Shape) -> str | None:
+def lane_gap(have: Form, need: Form, shape: Shape) -> str | None:
     one, other = lane_owners(have, shape), lane_owners(need, shape)
     if one is None or other is None or not (element := difference(one, other)):
         return None
@@ -58,7 +60,7 @@ def _mismatch(cx: Context, op: Op, value: Value, have: Form, need: Form) -> Find
     # LLVM 22 cuts a splat anew for each user.
     if is_splat(value):
         return None
-    if gap := _lane_gap(have, need, shape):
+    if gap := lane_gap(have, need, shape):
         return "error", gap
     if have.inst and need.inst and have.inst != need.inst:
         change = f"it comes in {spell(have.inst)} tiles and is needed in {spell(need.inst)}"
@@ -74,14 +76,19 @@ def _mismatch(cx: Context, op: Op, value: Value, have: Form, need: Form) -> Find
         return "error", change
     if lane_owners(have, shape) and lane_owners(need, shape):
         sides = _side(have, shape), _side(need, shape)
-        if found := lower(
-            *sides, have.block(shape), value.type.bits, cx.compiler.lane_patterns - {"donor scheme"}
-        ):
-            return found[0], f"{change}, but {found[1]}"
+        patterns = cx.compiler.lane_patterns - {"donor scheme"}
+        if fault := lowering_fault(*sides, have.block(shape), value.type.bits, patterns):
+            return "error", f"{change}, but {fault}"
     # No plan can choose the tiles of a reduction, so the compiler always regroups around one.
     if op.name in REDUCTIONS:
         return None
     return "warning", f"{change}; the compiler inserts a conversion that moves no data"
+
+
+def check_subgroups(cx: Context, op: Op) -> None:
+    """Only that each operand is in the subgroups that need it."""
+    cx.needs[op] = {index: Form(need.sg) for index, need in cx.needs[op].items()}
+    check_operands(cx, op)
 
 
 def check_operands(cx: Context, op: Op) -> None:
@@ -90,7 +97,7 @@ def check_operands(cx: Context, op: Op) -> None:
         have = cx.of(value)
         if cx.compiler.propagates_layouts and value in cx.free:
             continue
-        if _crosses_range(cx, op, value) or have == need:
+        if have == need:
             continue
         found = _mismatch(cx, op, value, have, need)
         if found is None:
@@ -104,26 +111,6 @@ def check_operands(cx: Context, op: Op) -> None:
         cx.report(op, found[0], f"{lead}: {found[1]}")
 
 
-def _crosses_range(cx: Context, op: Op, value: Value) -> bool:
-    """Report a tile that is spread over other subgroups than those that run its user."""
-    span, grid = id_range(op), cx.of(value).sg
-    if span is None or grid is None or value.op is None or value in cx.free:
-        return False
-    ids = cx.ids(value.op)
-    if ids == cx.ids(op):
-        return False
-    masks = table(owners_of(grid, value.type.shape, ids))
-    everyone = sum(1 << i for i in cx.ids(op))
-    if all(int(mask) & everyone == everyone for mask in set(masks.flat)):
-        return False
-    cx.error(
-        op,
-        f"`{value.name}` is spread over {len(ids)} subgroups, but this op runs only in "
-        f"sg_id_range [{span.start}, {span.stop})",
-    )
-    return True
-
-
 def check_conversion(cx: Context, op: Op) -> None:
     value = op.operands[0]
     shape, source, target = value.type.shape, cx.needs[op].get(0, UNKNOWN), cx.of(op.results[0])
@@ -132,22 +119,22 @@ def check_conversion(cx: Context, op: Op) -> None:
     layouts = written(op, "input_layout") or written(op, "target_layout")
     sides = _side(source, shape, layouts), _side(target, shape, written(op, "target_layout"))
     gap = subgroup_gap(source.sg, target.sg, shape, cx.ids(op))
-    found: Finding | None
+    fault: str | None
     if bool(source.sg) != bool(cx.form(op, "target_layout").sg) and "input_layout" in op.attrs:
-        found = "error", "only one side has an sg_layout"
+        fault = "only one side has an sg_layout"
     elif cx.compiler.warp_distribution:
         fault = _fault_on_22(source, target, shape, gap)
-        found = ("error", fault) if fault else None
     elif gap and _looks_alike(op):
-        found = "warning", f"the compiler may drop it as free, though {gap}"
+        fault = f"the compiler drops it as free, though {gap}"
     elif gap:
-        cx.slm[op] = value.type.size * max(value.type.bits // 8, 1)
-        found = _through_slm(cx, value, sides[0], target)
+        size = value.type.size * max(value.type.bits // 8, 1)
+        cx.exchange(op, f"the conversion of `{value.name}` goes through SLM", size)
+        fault = _slm_fault(cx, value, sides[0], target)
     else:
-        found = lower(*sides, source.block(shape), value.type.bits, cx.compiler.lane_patterns)
-    if found:
-        verdict = "does not lower" if found[0] == "error" else "is at risk"
-        cx.report(op, found[0], f"the conversion of `{value.name}` {verdict}: {found[1]}")
+        patterns = cx.compiler.lane_patterns
+        fault = lowering_fault(*sides, source.block(shape), value.type.bits, patterns)
+    if fault:
+        cx.error(op, f"the conversion of `{value.name}` does not lower: {fault}")
 
 
 def _looks_alike(op: Op) -> bool:
@@ -160,7 +147,7 @@ def _looks_alike(op: Op) -> bool:
 def _fault_on_22(source: Form, target: Form, shape: Shape, gap: str | None) -> str | None:
     if gap:
         return f"LLVM 22 moves no data between subgroups, and {gap}"
-    if lanes := _lane_gap(source, target, shape):
+    if lanes := lane_gap(source, target, shape):
         return f"LLVM 22 moves no data between lanes, and {lanes}"
     if (
         source.lane
@@ -173,21 +160,19 @@ def _fault_on_22(source: Form, target: Form, shape: Shape, gap: str | None) -> s
     return None
 
 
-def _through_slm(cx: Context, value: Value, source: Side, target: Form) -> Finding | None:
+def _slm_fault(cx: Context, value: Value, source: Side, target: Form) -> str | None:
     kind = value.type
     if kind.bits % 8 or kind.element == "index":
-        return "error", f"it goes through SLM, which cannot hold {kind.element}"
+        return f"it goes through SLM, which cannot hold {kind.element}"
     if fault := slm_access_fault(cx, target, kind, len(kind.shape) - 1):
-        return "error", f"it goes through SLM, and the load of its target_layout {fault}"
+        return f"it goes through SLM, and the load of its target_layout {fault}"
     # The store into SLM gets no layout from the conversion, and so takes the default.
     block = source.form.block(kind.shape)
     lane = lanes_of(len(block), (min(16, block[-1]),), (1,))
     if not distributes(lane, block):
-        return "warning", f"the store into SLM cannot deal rows of {block[-1]} out to 16 lanes"
+        return f"the store into SLM cannot deal rows of {block[-1]} out to 16 lanes"
     default = _side(Form(source.form.sg, lane.unit, lane), block)
-    found = lower(source, default, block, kind.bits, cx.compiler.lane_patterns)
-    if found is None or value in cx.free:
+    fault = lowering_fault(source, default, block, kind.bits, cx.compiler.lane_patterns)
+    if fault is None or value in cx.free:
         return None
-    # Any other producer adopts the store's lanes.
-    fixed = value.op is not None and value.op.name in (*ANCHORS, "xegpu.convert_layout")
-    return found[0] if fixed else "warning", f"its store into SLM takes other lanes, and {found[1]}"
+    return f"its store into SLM takes other lanes, and {fault}"

@@ -37,9 +37,11 @@ def check_dpas(cx: Context, op: Op) -> None:
         cx.error(op, f"{cx.setting.chip.name} has no {op.name} of {a} by {b} into {result}")
         return
     if cx.compiler.needs_accumulator and "acc" not in op.attrs["roles"]:
-        cx.warn(op, f"lane distribution expects {op.name} to have an accumulator; give it zeros")
+        cx.error(op, f"lane distribution needs {op.name} to have an accumulator; give it zeros")
+    if op.results[0].type.element.lstrip("su").startswith("i") and not cx.compiler.integer_dpas:
+        cx.error(op, f"{cx.compiler.title} does not lower {op.name} of integers")
     if op.name == "xegpu.dpas_mx" and len(values) < 5:
-        cx.warn(op, "the compiler lowers xegpu.dpas_mx only with both scales, as vectors")
+        cx.error(op, "the compiler lowers xegpu.dpas_mx only with both scales, as vectors")
     for fault in (_shape_fault(cx, op, row, values), _subgroup_fault(cx, op, values)):
         if fault:
             cx.error(op, f"{op.name} {fault}")

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xeplan.models.errors import Severity
+from xeplan.models.compilers import LanePattern
 from xeplan.models.layout import Shape
 from xeplan.planner.checker.forms import Form, Grid, divides, spell, spell_lanes
 from xeplan.planner.checker.owners import LANES, distributes, fragment, fragment_shape, owners_of
 
-Finding = tuple[Severity, str]
 _WIDTHS = (8, 16, 32, 64)
 
 
@@ -33,7 +32,7 @@ def same_registers(one: Grid, other: Grid, tile: Shape, ids: range = LANES) -> b
 
 
 def regroup_fault(lane: Grid, source: Shape, target: Shape) -> str | None:
-    """Why main cannot cut `source` tiles into `target` tiles with strided slices."""
+    """Why the compiler cannot cut `source` tiles into `target` tiles with strided slices."""
     if source == target:
         return None
     largest = tuple(map(max, source, target))
@@ -47,10 +46,10 @@ def regroup_fault(lane: Grid, source: Shape, target: Shape) -> str | None:
 
 
 @lru_cache(maxsize=1024)
-def lower(
-    source: Side, target: Side, block: Shape, bits: int, patterns: frozenset[str]
-) -> Finding | None:
-    """What main does wrong with a conversion that keeps each element in its subgroup."""
+def lowering_fault(
+    source: Side, target: Side, block: Shape, bits: int, patterns: frozenset[LanePattern]
+) -> str | None:
+    """What goes wrong with a conversion that keeps each element in its subgroup."""
     one, other = source.form.lane, target.form.lane
     if one is None or other is None:
         return None
@@ -58,28 +57,40 @@ def lower(
     last = target.form.inst or first
     tile = last if prod(last) > prod(first) else first
     if one.axes == other.axes and _steady(one, first, last):
-        fault = regroup_fault(one, first, last)
-        return ("error", fault) if fault else None
-    change = f"from {spell_lanes(one)} to {spell_lanes(other)} on {spell(tile)} tiles"
+        return regroup_fault(one, first, last)
     for grid, inst in ((one, first), (other, last)):
         if not (divides(inst, tile) and distributes(grid, tile) and _steady(grid, inst, tile)):
-            return "error", f"the change {change} does not fit the {spell(inst)} tiles of one side"
-    if fault := regroup_fault(one, first, tile) or regroup_fault(other, tile, last):
-        return "error", fault
+            change = _change(one, other, tile)
+            return f"the change {change} does not fit the {spell(inst)} tiles of one side"
+    fault = regroup_fault(one, first, tile) or regroup_fault(other, tile, last)
+    return fault or change_fault(source, target, tile, bits, patterns)
+
+
+@lru_cache(maxsize=1024)
+def change_fault(
+    source: Side, target: Side, tile: Shape, bits: int, patterns: frozenset[LanePattern]
+) -> str | None:
+    """What goes wrong with a change of lanes on one tile."""
+    one, other = _lanes(source), _lanes(target)
     if same_registers(one, other, tile):
         return None
+    change = _change(one, other, tile)
     alike = (source.order, one.counts, one.data) == (target.order, other.counts, other.data)
     if alike or same_registers(one, other, tile, range(source.period)):
-        return "warning", f"the compiler may drop the change {change}, though the lanes differ"
+        return f"the compiler drops the change {change}, though the lanes differ"
     if "repack" in patterns and _repacks(source, target, tile, bits):
         return None
-    if "extract" in patterns and _spreads(source, target, tile, bits):
+    if _spread(source, target, tile, bits) in patterns:
         return None
     if "donor scheme" in patterns and donor_solves(one, other, target.period, tile, bits):
         return None
     if _halves(source, target, tile, bits):
-        return "warning", f"the compiler's shuffle {change} may hand lanes their own data back"
-    return "error", f"the compiler has no pattern that moves data {change}"
+        return f"the compiler's shuffle {change} hands lanes their own data back"
+    return f"the compiler has no pattern that moves data {change}"
+
+
+def _change(one: Grid, other: Grid, tile: Shape) -> str:
+    return f"from {spell_lanes(one)} to {spell_lanes(other)} on {spell(tile)} tiles"
 
 
 def _steady(grid: Grid, one: Shape, other: Shape) -> bool:
@@ -119,22 +130,23 @@ def _repacks(source: Side, target: Side, tile: Shape, bits: int) -> bool:
     )
 
 
-def _spreads(source: Side, target: Side, tile: Shape, bits: int) -> bool:
-    """The three patterns that hand out a replicated value of one or two columns."""
+def _spread(source: Side, target: Side, tile: Shape, bits: int) -> LanePattern | None:
+    """Which of the three patterns hands out a replicated value of one or two columns."""
     one, other = _lanes(source), _lanes(target)
     if not source.sliced or {source.order, target.order} != {(1, 0)}:
-        return False
+        return None
     if {one.data, other.data} != {(1, 1)}:
-        return False
+        return None
     halves = [grid.counts == (1, 2) and grid.axes[1].stride == 8 for grid in (one, other)]
+    rows, columns = tile
     if target.sliced:
-        return one.counts == (1, 1) and halves[1] and tile[1] == 2
-    rows = tile[0]
+        return "deinterleave" if one.counts == (1, 1) and halves[1] and columns == 2 else None
     if rows == 1 or other.counts != (rows, 1):
-        return False
-    if tile[1] == 1:
-        return one.counts == (1, 1)
-    return halves[0] and tile[1] == 2 and 8 % rows == 0 and bits in _WIDTHS
+        return None
+    if columns == 1:
+        return "extract" if one.counts == (1, 1) else None
+    fits = halves[0] and columns == 2 and 8 % rows == 0 and bits in _WIDTHS
+    return "extract and shuffle" if fits else None
 
 
 def donor_solves(source: Grid, target: Grid, period: int, tile: Shape, bits: int) -> bool:

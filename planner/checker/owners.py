@@ -14,6 +14,7 @@ from xeplan.models.layout import Shape
 from xeplan.planner.checker.forms import Axis, Form, Grid, divides
 
 LANES = range(16)
+Ids = range | tuple[int, ...]
 Masks = NDArray[np.uint64]
 Indices = NDArray[np.int64]
 # The masks of each dimension as bytes, so that equal ownerships compare and hash as equal.
@@ -34,14 +35,14 @@ def coordinates(axis: Axis, extent: int, owner: int) -> Indices:
 
 
 @lru_cache(maxsize=1024)
-def _masks(axis: Axis, tile: int, extent: int, ids: range, base: int) -> bytes:
+def _masks(axis: Axis, tile: int, extent: int, ids: Ids, base: int) -> bytes:
     masks = np.zeros(tile, np.uint64)
     for owner in ids:
         masks[coordinates(axis, tile, owner - base)] |= np.uint64(1 << owner)
     return masks[np.arange(extent) % tile].tobytes()
 
 
-def owners_of(grid: Grid, shape: Shape, ids: range, tile: Shape | None = None) -> Owners:
+def owners_of(grid: Grid, shape: Shape, ids: Ids, tile: Shape | None = None) -> Owners:
     """The grid deals out `tile`, and tiles repeat over `shape`."""
     sizes = zip(grid.axes, tile or shape, shape, strict=True)
     return tuple(_masks(axis, t, extent, ids, grid.base) for axis, t, extent in sizes)
@@ -116,7 +117,7 @@ def fragment(grid: Grid, tile: Shape, owner: int, by_block: bool = False) -> Ind
     return flat.ravel()
 
 
-def _box(box: Shape, shape: Shape, target: Shape) -> Shape | None:
+def box_after_cast(box: Shape, shape: Shape, target: Shape) -> Shape | None:
     """The box that the first `box` of `shape` becomes in `target`, if it stays a box."""
     corner = np.ravel_multi_index(np.ix_(*map(range, map(min, box, shape))), shape)
     found = tuple(int(x.max()) + 1 for x in np.unravel_index(corner, target))
@@ -127,7 +128,7 @@ def _refit(grid: Grid, tile: Shape, shape: Shape, target: Shape, exact: bool) ->
     """Read a grid for `target` off the reshaped owners, and keep it if it gives them all back."""
     ids = range(min(64, max(axis.owners * axis.stride for axis in grid.axes)))
     masks = table(owners_of(grid._replace(base=0), shape, ids, tile)).reshape(target)
-    box = _box(grid.data, shape, target)
+    box = box_after_cast(grid.data, shape, target)
     axes = []
     for d in range(len(target)):
         line = masks[tuple(slice(None) if e == d else 0 for e in range(len(target)))]
@@ -151,5 +152,5 @@ def reshaped(form: Form, shape: Shape, target: Shape) -> Form:
     lane = None
     if form.lane and distributes(form.lane, tile):
         lane = _refit(form.lane, tile, shape, target, exact=False)
-    inst = form.inst and _box(form.inst, shape, target)
+    inst = form.inst and box_after_cast(form.inst, shape, target)
     return Form(sg, None if inst and lane and not distributes(lane, inst) else inst, lane)

@@ -14,7 +14,7 @@ _COLUMN_BYTES_ON_22 = 32
 
 def access_form(cx: Context, op: Op) -> Form:
     """A memory op's layout. A load takes from its users what it does not say itself."""
-    return cx.of(op.results[0]) if op.results else cx.form(op)
+    return cx.held.get(op.results[0], cx.form(op)) if op.results else cx.form(op)
 
 
 def check_gather(cx: Context, op: Op) -> None:

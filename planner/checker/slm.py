@@ -21,7 +21,7 @@ def _own_buffers(cx: Context) -> list[tuple[Op, int]]:
 
 def check_slm(cx: Context) -> None:
     own = _own_buffers(cx)
-    users = own + (list(cx.slm.items()) if cx.compiler.converts_through_slm else [])
+    users = own + [(op, x.size) for op, x in cx.slm.items() if cx.compiler.converts_through_slm]
     total, limit, used = sum(size for _, size in users), cx.setting.slm_bytes, 0
     for op, size in users:
         used += size

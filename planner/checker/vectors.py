@@ -2,14 +2,13 @@
 
 from math import prod
 
-import numpy as np
-
 from xeplan.models.kernel import Op
 from xeplan.models.layout import Shape
+from xeplan.planner.checker import rounds
 from xeplan.planner.checker.context import Context, is_splat
 from xeplan.planner.checker.conversions import subgroup_gap
 from xeplan.planner.checker.demands import reduced_dims
-from xeplan.planner.checker.forms import UNKNOWN, Form, Grid, grid_of, spell
+from xeplan.planner.checker.forms import UNKNOWN, Form, Grid, spell
 from xeplan.planner.checker.owners import (
     distributes,
     first_true,
@@ -20,33 +19,12 @@ from xeplan.planner.checker.owners import (
 )
 
 
-def _repeated(cx: Context, op: Op) -> list[int]:
-    """The dimensions of the result on which a subgroup has several blocks."""
+def check_rounds(cx: Context, op: Op) -> None:
+    """A transpose or a broadcast."""
+    rule = rounds.transpose_fault if op.name == "vector.transpose" else rounds.broadcast_fault
     grid = cx.of(op.results[0]).sg
-    rounds = grid.rounds(op.results[0].type.shape) if grid else ()
-    return [d for d, n in enumerate(rounds) if n > 1]
-
-
-def check_transpose(cx: Context, op: Op) -> None:
-    sources = [op.attrs["permutation"][d] for d in _repeated(cx, op)]
-    if sources != sorted(sources):
-        cx.suspect(
-            op,
-            f"`{op.operands[0].name}` is dealt out in several rounds on two dimensions, and the "
-            "compiler does not reorder the blocks when it transposes them",
-        )
-
-
-def check_broadcast(cx: Context, op: Op) -> None:
-    source, shape = op.operands[0].type.shape, op.results[0].type.shape
-    padded = (1,) * (len(shape) - len(source)) + source
-    stretched = [padded[d] != shape[d] for d in _repeated(cx, op)]
-    if stretched != sorted(stretched, reverse=True):
-        cx.suspect(
-            op,
-            f"`{op.operands[0].name}` is stretched over several rounds behind a dimension that "
-            "has several too, and the compiler pairs those blocks wrongly",
-        )
+    if grid and (fault := rule(op, grid)):
+        cx.error(op, fault)
 
 
 def check_recast(cx: Context, op: Op) -> None:
@@ -60,9 +38,8 @@ def check_recast(cx: Context, op: Op) -> None:
     else:
         level = ""
     if level:
-        cx.report(
+        cx.error(
             op,
-            "warning" if source in cx.free else "error",
             f"no layout of `{source.name}` becomes the {level} of `{result.name}` "
             f"through {op.name}; it needs a convert_layout after it",
         )
@@ -132,25 +109,14 @@ def check_positional(cx: Context, op: Op) -> None:
     if grid is None or not grid.base or is_splat(value):
         return
     if gap := subgroup_gap(grid._replace(base=0), grid, value.type.shape, cx.ids(op)):
-        cx.warn(op, f"the compiler may ignore sg_id_range when it computes `{value.name}`: {gap}")
+        cx.error(op, f"the compiler ignores sg_id_range when it computes `{value.name}`: {gap}")
 
 
 def check_constant(cx: Context, op: Op) -> None:
     check_positional(cx, op)
-    value = op.results[0]
-    grid, shape = cx.of(value).sg, value.type.shape
-    if grid is None or op.attrs.get("splat") or grid.data == shape:
-        return
-    elements = op.attrs.get("elements", ())
-    if value.type.element == "index" and len(shape) <= 2 and len(elements) == prod(shape):
-        numbers = np.array(elements, object).reshape(shape)
-        if all(len(set(np.diff(numbers, axis=d).flat)) <= 1 for d in range(len(shape))):
-            return
-    cx.error(
-        op,
-        f"`{value.name}` cannot be split over subgroups: only a splat can, or indices of rank "
-        "1 or 2 with constant strides",
-    )
+    grid = cx.of(op.results[0]).sg
+    if grid and (fault := rounds.constant_fault(op, grid)):
+        cx.error(op, fault)
 
 
 def check_reduction(cx: Context, op: Op) -> None:
@@ -187,27 +153,20 @@ def check_reduction(cx: Context, op: Op) -> None:
 
 def _across_subgroups(cx: Context, op: Op, grid: Grid, lead: str) -> None:
     kind, dims = op.operands[0].type, reduced_dims(op)
-    shape, rounds = kind.shape, grid.rounds(kind.shape)
-    if cx.compiler.derives_reductions and not distributes(grid, shape):
-        cx.error(op, f"{lead} gets blocks of {spell(grid.data)}, which do not fit {spell(shape)}")
+    if cx.compiler.derives_reductions and not distributes(grid, kind.shape):
+        blocks, shape = spell(grid.data), spell(kind.shape)
+        cx.error(op, f"{lead} gets blocks of {blocks}, which do not fit {shape}")
         return
-    split = [d for d in dims if grid.counts[d] > 1 and grid.data[d] < shape[d]]
-    if any(rounds[d] > 1 for d in dims):
-        cx.suspect(op, f"{lead} has several rounds on a reduced dimension, which are not combined")
-    elif prod(rounds) > 1 and not split and not _uniform(op):
-        cx.suspect(op, f"{lead} has several rounds, and each starts from the first accumulator")
-    if not split:
-        return
-    partials = prod(grid.counts[d] if d in dims else s for d, s in enumerate(shape))
-    cx.slm[op] = partials * max(kind.bits // 8, 1)
-    if not cx.compiler.reduces_across_subgroups:
+    split = rounds.split_dims(op, grid)
+    if split:
+        partials = prod(grid.counts[d] if d in dims else n for d, n in enumerate(kind.shape))
+        cx.exchange(op, f"{lead} goes through SLM", partials * max(kind.bits // 8, 1))
+    if split and not cx.compiler.reduces_across_subgroups:
         cx.error(op, f"{lead} spans {grid.counts[split[0]]} subgroups, which LLVM 22 cannot do")
-    elif kind.bits % 8 or kind.element == "index":
+    elif split and (kind.bits % 8 or kind.element == "index"):
         cx.error(op, f"{lead} goes through SLM, which cannot hold {kind.element}")
-    elif grid.axes != grid_of(grid.counts, grid.data).axes:
-        cx.warn(op, f"{lead} goes through SLM, whose addressing assumes row-major subgroups")
-    elif any(grid.counts[d] > 1 and d not in split for d in dims):
-        cx.warn(op, f"{lead} goes through SLM, and may count a replicated dimension several times")
+    elif fault := rounds.reduction_fault(op, grid, cx.ids(op), _uniform(op)):
+        cx.error(op, fault)
 
 
 def _uniform(op: Op) -> bool:
@@ -228,7 +187,7 @@ def _across_lanes(cx: Context, op: Op, form: Form, lane: Grid, lead: str) -> Non
     used = max(axis.owners * axis.stride for axis in lane.axes)
     spare = used < 16 and len(shape) - 1 in reduced_dims(op) and block[-1] > lane.unit[-1]
     if cx.compiler.derives_reductions and spare:
-        cx.warn(op, f"{lead} uses {used} lanes, and the compiler may hand its rows to all 16")
+        cx.error(op, f"{lead} uses {used} lanes, and the compiler hands its rows to all 16")
     for d in reduced_dims(op):
         axis = lane.axes[d]
         if axis.owners == 1 or tile[d] == axis.data:
@@ -246,4 +205,4 @@ def _across_lanes(cx: Context, op: Op, form: Form, lane: Grid, lead: str) -> Non
         ):
             cx.error(op, f"{lead} shuffles, so the kernel needs intel_reqd_sub_group_size = 16")
         elif not cx.compiler.warp_distribution and (axis.stride > 1 or axis.data > 1):
-            cx.warn(op, f"{lead} shuffles as if each of its adjacent lanes held one element")
+            cx.error(op, f"{lead} shuffles as if each of its adjacent lanes held one element")

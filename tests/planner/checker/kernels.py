@@ -27,7 +27,8 @@ def sliced(parent, *dims):
 class Kernel:
     """Each method adds ops and returns the new value. Buffers appear as they are named."""
 
-    def __init__(self, subgroups=1, chip="bmg", **options):
+    def __init__(self, subgroups=1, chip="bmg", grid=None, **options):
+        self.grid = grid
         level = "workgroup" if subgroups > 1 else "subgroup"
         self.setting = setting_for(chip=CHIPS[chip], level=level, subgroups=subgroups, **options)
         self.arguments, self.lines, self.types = {}, [], {}
@@ -44,21 +45,23 @@ class Kernel:
     def tile(self, value):
         return self.types[value][len("vector<") : -1]
 
-    def buffer(self, name, tile, extents):
+    def buffer(self, name, tile, rank):
+        """Each has a type of its own, so that none is taken for another in a call in place."""
         name = name or f"%m{len(self.arguments)}"
         element = tile.lstrip("0123456789x")
+        extents = f"{(4096 if rank == 1 else 256) + len(self.arguments)}x" + "256x" * (rank - 1)
         return name, self.arguments.setdefault(name, f"memref<{extents}{element}>")
 
-    def descriptor(self, tile, buffer, at, count=1):
+    def descriptor(self, tile, buffer, at, count=1, source=None):
         rank = tile.count("x")
-        name, memref = self.buffer(buffer, tile, "4096x" * rank)
-        array = f", #xegpu.block_tdesc_attr<array_length = {count}>" * (count > 1)
+        source = source or " : ".join(self.buffer(buffer, tile, rank))
+        array = f", #xegpu.block_tdesc_attr<array_length = {count}>" if count > 1 else ""
         value, kind = f"%d{len(self.lines)}", f"!xegpu.tensor_desc<{tile}{array}>"
-        self.add(f"{value} = xegpu.create_nd_tdesc {name} : {memref} -> {kind}")
+        self.add(f"{value} = xegpu.create_nd_tdesc {source} -> {kind}")
         return f"{value}[{at or ', '.join('0' * rank)}]", kind
 
-    def load(self, tile, how, buffer=None, at=None, count=1, result=None):
-        place, kind = self.descriptor(tile, buffer, at, count)
+    def load(self, tile, how, buffer=None, at=None, count=1, result=None, source=None):
+        place, kind = self.descriptor(tile, buffer, at, count, source)
         result = result or tile
         return self.op(
             f"xegpu.load_nd {place} <{{layout = {how}}}> : {kind} -> vector<{result}>", result
@@ -78,18 +81,19 @@ class Kernel:
         zero = {"f": "0.0", "b": "0.0"}.get(tile.lstrip("0123456789x")[0], "0")
         return self.op(f"arith.constant dense<{zero}> : vector<{tile}>", tile)
 
-    def _addresses(self, tile, buffer):
+    def _addresses(self, tile, buffer, offsets=None, mask=None):
         shape = tile.rpartition("x")[0]
-        offsets, mask = self.splat(f"{shape}xindex"), self.splat(f"{shape}xi1")
-        name, memref = self.buffer(buffer, tile, "4096x")
+        offsets = offsets or self.splat(f"{shape}xindex")
+        mask = mask or self.op(f"arith.constant dense<true> : vector<{shape}xi1>", f"{shape}xi1")
+        name, memref = self.buffer(buffer, tile, 1)
         return f"{name}[{offsets}], {mask}", f"{memref}, {self.types[offsets]}, {self.types[mask]}"
 
     def gather(self, tile, how, buffer=None):
         place, kinds = self._addresses(tile, buffer)
         return self.op(f"xegpu.load {place} <{{layout = {how}}}> : {kinds} -> vector<{tile}>", tile)
 
-    def scatter(self, value, how, buffer=None):
-        place, kinds = self._addresses(self.tile(value), buffer)
+    def scatter(self, value, how, buffer=None, offsets=None, mask=None):
+        place, kinds = self._addresses(self.tile(value), buffer, offsets, mask)
         self.add(
             f"xegpu.store {value}, {place} <{{layout = {how}}}> : {self.types[value]}, {kinds}"
         )
@@ -124,14 +128,18 @@ class Kernel:
         attrs = ", ".join(f"layout_{n} = {how}" for n, how in zip(names, layouts, strict=True))
         kinds = ", ".join(self.types[v] for v in (a, b, acc))
         return self.op(
-            f"xegpu.dpas {a}, {b}, {acc} <{{{attrs}}}> : {kinds} -> vector<{tile}>", tile
+            f'"xegpu.dpas"({a}, {b}, {acc}) <{{{attrs}}}> : ({kinds}) -> vector<{tile}>', tile
         )
 
-    def read(self):
+    def text(self):
         arguments = ", ".join(f"{name}: {kind}" for name, kind in self.arguments.items())
-        text = "\n".join(
+        sizes = [f"known_block_size = array<i32: {16 * self.setting.subgroups}, 1, 1>"]
+        if self.grid:
+            sizes.append(f"known_grid_size = array<i32: {self.grid}, 1, 1>")
+        return "\n".join(
             [
-                f"gpu.module @m {{ gpu.func @k({arguments}) kernel {{",
+                f'gpu.module @m [#xevm.target<chip = "{self.setting.chip.name}">] {{',
+                f"gpu.func @k({arguments}) kernel attributes {{{', '.join(sizes)}}} {{",
                 "%c0 = arith.constant 0 : index",
                 "%c1 = arith.constant 1 : index",
                 "%c8 = arith.constant 8 : index",
@@ -140,6 +148,9 @@ class Kernel:
                 "gpu.return } }",
             ]
         )
+
+    def read(self):
+        text = self.text()
         source = read_source(text)
         assert not source.failures, (source.failures[0][1], text)
         return source.kernels[0]

@@ -99,22 +99,6 @@ def test_a_written_array_is_stacked_and_never_blocked(inst, outcome):
 
 
 @pytest.mark.parametrize(
-    ("memref", "at", "outcome"),
-    [
-        ("64x64", "0, 0", None),
-        ("64x8", "0, 0", "warning...width of 16 bytes"),
-        ("64x1002", "0, 0", "warning...pitch of 2004 bytes"),
-        ("64x64", "0, 3", "warning...column 3"),
-    ],
-)
-def test_surfaces(memref, at, outcome):
-    k = Kernel()
-    k.arguments["%x"] = f"memref<{memref}xf16>"
-    k.load("8x16xf16", layout(inst=[8, 16]), "%x", at)
-    k.expect(outcome)
-
-
-@pytest.mark.parametrize(
     ("inst", "lanes", "outcome"),
     [
         ([1, 16], [1, 16], None),

@@ -30,13 +30,13 @@ def lanes(*counts, **fields):
         ("8x64xf16", lanes(1, 16), lanes(1, 16, per=[1, 4]), None),
         ("8x64xf32", lanes(1, 16), lanes(1, 16, per=[1, 4]), "error...no pattern"),
         ("8x64xf16", lanes(1, 16), lanes(1, 16, per=[1, 2]), "error...no pattern"),
-        ("16x2xf16", lanes(16, 1), lanes(8, 1), "warning...own data back"),
+        ("16x2xf16", lanes(16, 1), lanes(8, 1), "error...own data back"),
         ("16x2xf16", lanes(8, 1), lanes(16, 1), "error...no pattern"),
         ("8x1xf16", ALL, lanes(8, 1), None),
         ("8x2xf16", HALVES, lanes(8, 1), None),
         ("8x2xf16", ALL, HALVES, None),
         ("8x2xf16", ALL, lanes(8, 1), "error...no pattern"),
-        ("8x2xf16", HALVES, lanes(1, 2), "warning...may drop"),
+        ("8x2xf16", HALVES, lanes(1, 2), "error...drops the change"),
     ],
 )
 def test_conversions_within_a_subgroup(tile, source, target, outcome):
@@ -91,7 +91,7 @@ def test_slices_that_only_look_alike():
     one = sliced(layout([8, 4], [32, 32], [1, 16]), 0)
     other = sliced(layout([4, 8], [32, 32], [16, 1], [16, 1]), 1)
     k.convert(k.source("128xf32", one), one, other)
-    k.expect("warning...may drop it as free")
+    k.expect("error...drops it as free")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ MISSING = "error...needs a convert_layout"
 
 @pytest.mark.parametrize(
     ("data", "order", "outcome"),
-    [(32, [0, 1], None), (32, None, MISSING), (16, [0, 1], "warning...several rounds")],
+    [(32, [0, 1], None), (32, None, MISSING), (16, [0, 1], "error...several rounds")],
 )
 def test_transpose(data, order, outcome):
     k = Kernel(4)
@@ -27,7 +27,7 @@ def test_transpose(data, order, outcome):
         ("64x1", layout([2, 2], [32, 1], [8, 1], [1, 1]), [32, 32], None),
         ("64x1", layout([2, 1], [32, 1], [8, 1], [1, 1]), [32, 32], MISSING),
         ("64x1", layout([2, 2], [32, 1], [8, 1], [8, 1]), [32, 32], f"{MISSING}...lanes 0 to 15"),
-        ("64x1", layout([2, 2], [16, 1], [8, 1]), [16, 16], "warning...several rounds"),
+        ("64x1", layout([2, 2], [16, 1], [8, 1]), [16, 16], "error...several rounds"),
     ],
 )
 def test_broadcast(tile, how, data, outcome):
@@ -126,7 +126,7 @@ GRID = layout([8, 4], [32, 32], [1, 16])
         (GRID, GRID, 4095, "error...4096 bytes of SLM"),
         (layout([32, 1], [8, 128], [8, 16]), layout([32, 1], [8, 1], [8, 1]), 0, None),
         (layout([32, 1], [8, 128], [8, 16]), GRID, 4096, MISSING),
-        (*[layout([8, 4], [32, 32], [1, 16], order=[0, 1])] * 2, 4096, "warning...row-major"),
+        (*[layout([8, 4], [32, 32], [1, 16], order=[0, 1])] * 2, 4096, "error...row-major"),
     ],
 )
 def test_reductions_take_the_parent_of_their_slice(held, asked, budget, outcome):

@@ -1,0 +1,40 @@
+"""LLVM 24's layout passes, replayed on a kernel whose anchors have all their fields.
+
+That compiler derives the layouts of other ops anew at each level, and mends conflicts by itself.
+So what is written does not say what runs. The replay finds out, and judges that by its owners.
+"""
+
+from xeplan.models.compilers import Compiler
+from xeplan.planner.checker.context import Context
+from xeplan.planner.checker.replay.arrays import check_arrays
+from xeplan.planner.checker.replay.graph import Fault, merged, nodes_of
+from xeplan.planner.checker.replay.lanes import check_lanes
+from xeplan.planner.checker.replay.propagation import propagate
+from xeplan.planner.checker.replay.subgroups import to_subgroups
+from xeplan.planner.checker.replay.tiles import to_tiles
+
+
+def can_replay(compiler: Compiler) -> bool:
+    """Whether it derives layouts as LLVM 24 does."""
+    later = compiler.keeps_reduction_lanes or compiler.splits_any_dimension
+    return compiler.propagates_layouts and not later
+
+
+def replay(cx: Context) -> None:
+    count = cx.setting.subgroups
+    try:
+        nodes = merged(nodes_of(cx))
+        if cx.workgroup:
+            nodes = merged(to_subgroups(cx, propagate(nodes, "sg", count)[0]))
+        if cx.blocked:
+            nodes = merged(to_tiles(propagate(nodes, "inst", count)[0]), hoisted=True)
+        nodes, conflicts = propagate(nodes, "lane", count)
+        check_arrays(cx, nodes)
+        if conflicts:
+            for node in nodes:
+                node.mark = node.results[0].layout if node.results else None
+            nodes, _ = propagate(merged(nodes, hoisted=True), "lane", count)
+    except Fault as fault:
+        cx.error(fault.op, fault.message)
+    else:
+        check_lanes(cx, nodes)

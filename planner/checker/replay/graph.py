@@ -1,0 +1,236 @@
+"""The vector ops of a kernel, in a form that the compiler's passes can be replayed on."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from math import inf
+
+from xeplan.models.kernel import ANCHORS, Op, Value, is_elementwise
+from xeplan.models.layout import Shape
+from xeplan.planner.checker.context import Context, written
+from xeplan.planner.checker.demands import REDUCTIONS, reduced_dims
+from xeplan.planner.checker.flow import receivers
+from xeplan.planner.checker.layouts import described, role_key
+from xeplan.planner.checker.replay.attributes import Attribute, attribute_of
+
+CONVERT = "xegpu.convert_layout"
+# The names of nodes that stand for no single kind of op.
+SPLAT, ELEMENTWISE, FLOW = "splat", "elementwise", "flow"
+CASTS = ("vector.shape_cast", "vector.broadcast")
+_INFINITIES = {
+    **dict.fromkeys(("0x7f800000", "0x7c00", "0x7f80"), inf),
+    **dict.fromkeys(("0xff800000", "0xfc00", "0xff80"), -inf),
+}
+_PURE = ("arith.", "index.", "math.", "affine.apply", "gpu.block_id", "gpu.subgroup_id")
+
+
+@dataclass(eq=False, slots=True)
+class Tile:
+    """A vector. After each distribution, one of its pieces stands for them all."""
+
+    name: str
+    shape: Shape
+    element: str
+    maker: Node | None = None
+    layout: Attribute | None = None
+    # It is an argument of a loop.
+    argument: bool = False
+
+    def like(self, shape: Shape) -> Tile:
+        return Tile(self.name, shape, self.element, argument=self.argument)
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    name: str
+    # The op that it comes from.
+    op: Op
+    operands: list[Tile]
+    results: list[Tile]
+    # For an anchor or a conversion, the layouts of its operands and of its result.
+    wants: list[Attribute | None] | None = None
+    gives: Attribute | None = None
+    # Reduced dimensions, a permutation or offsets.
+    dims: Shape = ()
+    # What else tells it from other nodes of its name, or None if it is never merged.
+    identity: Hashable = None
+    # A layout that is left on the op, which keeps CSE from merging it too.
+    mark: Attribute | None = None
+    # Its scalar operands come from no argument and no load, so that it can be copied.
+    cheap: bool = False
+    # For a flow, the loop's argument and the result that its operand becomes.
+    receivers: list[Tile] = field(default_factory=list)
+    # For a conversion that is not written, the op that needs it.
+    user: Op | None = None
+
+    def __post_init__(self) -> None:
+        for tile in self.results:
+            tile.maker = self
+
+
+class Fault(Exception):
+    """The compiler fails or miscompiles at an op."""
+
+    def __init__(self, op: Op, message: str) -> None:
+        super().__init__(message)
+        self.op, self.message = op, message
+
+
+def is_uniform(tile: Tile) -> bool:
+    """Whether all its elements are one scalar."""
+    maker = tile.maker
+    while maker and maker.name == CONVERT:
+        maker = maker.operands[0].maker
+    return maker is not None and maker.name in (SPLAT, "vector.broadcast") and not maker.operands
+
+
+def splat(op: Op, tile: Tile, value: Hashable) -> Node:
+    return Node(SPLAT, op, [], [tile], identity=value, cheap=True)
+
+
+def fold_casts(node: Node) -> None:
+    """A cast of a cast, or a broadcast of either, takes the first one's operand."""
+    maker = node.operands[0].maker if node.name in CASTS and node.operands else None
+    if maker is None or not maker.operands:
+        return
+    first, second = (tile.shape for tile in (maker.operands[0], node.operands[0]))
+    padded = len(first) <= len(second) and second[len(second) - len(first) :] == first
+    if maker.name == node.name or (maker.name == "vector.shape_cast" and padded):
+        node.operands = maker.operands[:1]
+
+
+def merged(nodes: list[Node], hoisted: bool = False) -> list[Node]:
+    """After CSE, which also drops what is dead. `hoisted` constants merge across regions."""
+    first: dict[Hashable, Node] = {}
+    same: dict[Tile, Tile] = {}
+    for node in nodes:
+        node.operands = [same.get(tile, tile) for tile in node.operands]
+        if node.identity is None:
+            continue
+        result, anywhere = node.results[0], hoisted and node.name == SPLAT
+        mark = None if anywhere else node.mark
+        key = node.name, node.identity, mark, node.dims, result.shape, result.element
+        earlier = first.setdefault((*key, *node.operands), node)
+        if earlier is not node and (anywhere or _dominates(earlier.op, node.op)):
+            same.update(zip(node.results, earlier.results, strict=True))
+        else:
+            first[*key, *node.operands] = node
+    used: set[Tile] = set()
+    live = []
+    for node in reversed(nodes):
+        stays = node.name == CONVERT or not node.results or not node.results[0].shape
+        if stays or not used.isdisjoint(node.results):
+            used.update(node.operands)
+            live.append(node)
+    return live[::-1]
+
+
+def _dominates(earlier: Op, later: Op) -> bool:
+    outer = earlier.parent
+    if outer is None or not outer.name.startswith("scf."):
+        return True
+    inner = next((op for op in (later, *later.ancestors()) if op.parent is outer), None)
+    if inner is None or len(outer.regions) == 1:
+        return inner is not None
+    starts = [(block.ops[0].line, block.ops[0].column) for block in outer.regions if block.ops]
+    return not any(
+        (earlier.line, earlier.column) < at <= (inner.line, inner.column) for at in starts
+    )
+
+
+def nodes_of(cx: Context) -> list[Node]:
+    return _Reader(cx).nodes
+
+
+class _Reader:
+    def __init__(self, cx: Context) -> None:
+        self.cx = cx
+        self.nodes: list[Node] = []
+        self.tiles: dict[Value, Tile] = {}
+        # Scalars that CSE merges share a number. The cheap ones depend on no argument.
+        self.numbers: dict[Value, Hashable] = {}
+        self.cheap: set[Value] = set()
+        known: dict[Hashable, Value] = {}
+        for value in cx.kernel.body.arguments:
+            if value.type.is_vector:
+                self.nodes.append(splat(cx.kernel.function, self._tile(value), value))
+        for op in cx.kernel.ops:
+            if op.name.startswith("scf."):
+                self._flows(op)
+            elif any(v.type.is_vector for v in (*op.operands, *op.results)):
+                self._add(op)
+            elif op.name.startswith(_PURE) and len(op.results) == 1:
+                result = op.results[0]
+                identity = self._identity(op) or result, result.type.element
+                self.numbers[result] = known.setdefault(identity, result)
+                if self.cheap.issuperset(op.operands):
+                    self.cheap.add(result)
+
+    def _tile(self, value: Value) -> Tile:
+        if value not in self.tiles:
+            kind, argument = value.type, value.block is not None
+            self.tiles[value] = Tile(value.name, kind.shape, kind.element, argument=argument)
+        return self.tiles[value]
+
+    def _identity(self, op: Op) -> Hashable:
+        if op.attrs.get("splat"):
+            return _number(op.attrs["literal"])
+        if op.name.endswith(".constant"):
+            known = op.attrs.get("elements", op.results[0].constant)
+            return None if known is None else (known,)
+        if op.name == "arith.cmpf":  # the reader keeps no predicate
+            return None
+        scalars = (self.numbers.get(v, v) for v in op.operands if not v.type.is_vector)
+        attrs = [item for item in op.attrs.items() if not item[0].startswith("layout_")]
+        return op.name, repr(attrs), *scalars
+
+    def _flows(self, op: Op) -> None:
+        owner = op if op.regions else op.parent
+        for index, target in receivers(op).items():
+            if not target.type.is_vector or owner is None:
+                continue
+            targets = [target]
+            if target.block is None and owner.name != "scf.if":
+                arguments = owner.regions[-1].arguments[owner.name == "scf.for" :]
+                targets = [*arguments[target.index : target.index + 1], target]
+            source = self._tile(op.operands[index])
+            self.nodes.append(Node(FLOW, op, [source], [], receivers=[*map(self._tile, targets)]))
+
+    def _add(self, op: Op) -> None:
+        if op.name.endswith(".return"):
+            return
+        operands = [self._tile(v) for v in op.operands if v.type.is_vector]
+        results = [self._tile(v) for v in op.results if v.type.is_vector or op.name in REDUCTIONS]
+        node = Node(op.name, op, operands, results)
+        self.nodes.append(node)
+        if op.name == CONVERT:
+            node.gives = _attribute(op, "target_layout")
+            node.wants = [_attribute(op, "input_layout") or node.gives]
+        elif op.name in ANCHORS:
+            keys = ["layout"] * len(operands)
+            if "layout" not in described(op):
+                roles = zip(op.attrs["roles"], op.operands, strict=True)
+                keys = [role_key(role) for role, value in roles if value.type.is_vector]
+            node.wants = [_attribute(op, key) for key in keys]
+            node.gives = _attribute(op, "layout") or _attribute(op, "layout_cd")
+        elif results:
+            node.name = ELEMENTWISE if is_elementwise(op.name) else op.name
+            node.name = SPLAT if op.attrs.get("splat") else node.name
+            node.identity, node.mark = self._identity(op), _attribute(op, "layout_result_0")
+            node.cheap = all(v in self.cheap for v in op.operands if not v.type.is_vector)
+            node.dims = op.attrs.get("permutation") or op.attrs.get("offsets") or ()
+            if op.name in REDUCTIONS:
+                node.dims = reduced_dims(op)
+
+
+def _attribute(op: Op, key: str) -> Attribute | None:
+    layout = written(op, key)
+    return attribute_of(layout) if layout else None
+
+
+def _number(literal: str) -> Hashable:
+    try:
+        return float(literal)
+    except ValueError:
+        return _INFINITIES.get(literal.lower(), literal)

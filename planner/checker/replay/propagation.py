@@ -1,0 +1,199 @@
+"""One run of `xegpu-propagate-layout`: demands flow backwards, then conflicts are resolved."""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import replace
+
+from xeplan.planner.checker.replay.attributes import Attribute, Garbled
+from xeplan.planner.checker.replay.graph import CONVERT, ELEMENTWISE, FLOW, Fault, Node, Tile
+from xeplan.planner.checker.replay.sources import (
+    CHOOSING,
+    TRANSPARENT,
+    Level,
+    operand_layouts,
+    required,
+    slm_default,
+)
+
+# A layout, and the place in the kernel of the op that asks for it.
+Demand = tuple[Attribute, int]
+
+
+def needs(node: Node) -> Iterator[tuple[int, Attribute]]:
+    """The layout in which a node takes each operand, where it has one."""
+    layouts: list[Attribute | None] = node.wants or []
+    if node.wants is None and node.results and (result := node.results[0].layout):
+        if len(result.kept) != len(node.results[0].shape):
+            raise _garbled(node, "the layout of its result has another rank")
+        try:
+            layouts = [*operand_layouts(node, result)]
+        except Garbled as reason:
+            raise _garbled(node, str(reason)) from None
+    for index, layout in enumerate(layouts):
+        if layout and len(layout.kept) != len(node.operands[index].shape):
+            raise _garbled(node, "the one that it gets has another rank")
+        if layout:
+            yield index, layout
+
+
+def _garbled(node: Node, reason: str) -> Fault:
+    name = (node.operands or node.results)[0].name
+    return Fault(
+        node.op, f"the compiler derives no layout of `{name}` for {node.op.name}: {reason}"
+    )
+
+
+def propagate(nodes: list[Node], level: Level, subgroups: int) -> tuple[list[Node], bool]:
+    """The nodes with layouts and conversions, and whether there was a conflict."""
+    analysis = _Analysis(nodes, level, subgroups)
+    # The function's own ops are visited last to first. Its regions then come to life from the
+    # outside in, and their ops join a queue with those whose results have a new demand.
+    depths = [sum(op.name.startswith("scf.") for op in node.op.ancestors()) for node in nodes]
+    analysis.queue += sorted((i for i, depth in enumerate(depths) if depth), key=depths.__getitem__)
+    for place in reversed(range(len(nodes))):
+        if not depths[place]:
+            analysis.visit(place)
+    while analysis.queue:
+        analysis.visit(analysis.queue.popleft())
+    for node in nodes:
+        _settle(node, analysis.demands)
+    return _resolve(nodes)
+
+
+class _Analysis:
+    def __init__(self, nodes: list[Node], level: Level, subgroups: int) -> None:
+        self.nodes, self.level, self.subgroups = nodes, level, subgroups
+        self.demands: dict[Tile, Demand] = {}
+        self.queue: deque[int] = deque()
+        # The nodes that have been visited, and are to be visited again if a demand changes.
+        self.readers: dict[Tile, set[int]] = {}
+        for tile in (tile for node in nodes for tile in node.results + node.receivers):
+            tile.layout = None
+
+    def visit(self, place: int) -> None:
+        node, demands = self.nodes[place], self.demands
+        asked = []
+        for tile in node.receivers or node.results:
+            self.readers.setdefault(tile, set()).add(place)
+            if tile in demands:
+                asked.append(demands[tile])
+        if node.name == FLOW:
+            for demand in asked:
+                self._ask(node.operands[0], *demand)
+            return
+        layout, origin = asked[0] if asked else (None, place)
+        if node.wants is not None:
+            layout = _completed(node, layout, self.level)
+        else:
+            try:
+                layout = required(node, layout, self.level, self.subgroups)
+            except Garbled as reason:
+                raise _garbled(node, str(reason)) from None
+        first = node.results[0].layout if node.results and node.name in CHOOSING else None
+        for tile in node.results:
+            tile.layout = layout
+        for index, need in needs(node):
+            self._ask(node.operands[index], need, origin if node.name in TRANSPARENT else place)
+        # What it first chose stays, though its operands hear of the later choice.
+        if first:
+            node.results[0].layout = first
+
+    def _ask(self, tile: Tile, layout: Attribute, origin: int) -> None:
+        """The demand from the earliest place wins, but an equal one leaves the old place."""
+        old = self.demands.get(tile)
+        if old is None or (origin < old[1] and not layout.equals(old[0])):
+            self.demands[tile] = layout, origin
+            self.queue += sorted(self.readers.get(tile, ()))
+
+
+def _completed(node: Node, asked: Attribute | None, level: Level) -> Attribute | None:
+    """The instruction run fills in what SLM accesses and conversions lack."""
+    if level != "inst" or node.wants is None:
+        return node.gives
+    if node.name == "xegpu.store_matrix" and not node.wants[0]:
+        node.wants = [slm_default(node.operands[0].shape, None)]
+    elif node.name == "xegpu.load_matrix" and not (node.gives and node.gives.inst_data) and asked:
+        node.gives = slm_default(node.results[0].shape, asked)
+    elif node.name == CONVERT:
+        node.gives = _with_lanes(node.gives, asked)
+        node.wants = [_with_lanes(node.wants[0], node.gives)]
+    return node.gives
+
+
+def _with_lanes(layout: Attribute | None, other: Attribute | None) -> Attribute | None:
+    if not layout or not other or layout.lane_layout or layout.cuts or other.cuts:
+        return layout
+    return layout._replace(
+        lane_layout=other.lane_layout, lane_data=other.lane_data, order=other.order
+    )
+
+
+def _settle(node: Node, demands: dict[Tile, Demand]) -> None:
+    """Give layouts to what loops and branches carry, and to what no user asks for."""
+    if node.name == FLOW:
+        for tile in node.receivers:
+            if tile.argument and tile in demands:
+                tile.layout = demands[tile][0]
+            elif tile.argument or not node.op.regions:
+                tile.layout = tile.layout or node.operands[0].layout
+    elif node.name == ELEMENTWISE and node.results[0].layout is None:
+        node.results[0].layout = next((x.layout for x in node.operands if x.layout), None)
+
+
+def _resolve(nodes: list[Node]) -> tuple[list[Node], bool]:
+    uses = Counter(tile for node in nodes for tile in node.operands)
+    copyable: set[Tile] = set()
+    # What the compiler adds stands right after the definition, and so is the earliest user.
+    after: dict[Node, list[Node]] = {}
+    definitions: dict[Tile, Node] = {}
+    copies, conflicts = [], False
+    for node in nodes:
+        definitions.update(dict.fromkeys(node.results + node.receivers, node))
+        if node.cheap and copyable.issuperset(node.operands):
+            copyable.update(node.results)
+        # Nothing mends what enters a loop or leaves a region.
+        for index, need in [*needs(node)] if node.name != FLOW else ():
+            tile = node.operands[index]
+            maker = tile.maker
+            if tile.layout is None or need.equals(tile.layout):
+                continue
+            conflicts = True
+            if node.name == CONVERT:
+                node.wants = [tile.layout]
+            elif maker and maker.name == CONVERT and uses[tile] == 1:
+                maker.gives = tile.layout = need
+                maker.user = node.op
+            else:
+                added = _mended(node, tile, need, tile in copyable)
+                after.setdefault(definitions[tile], []).append(added)
+                node.operands[index] = added.results[0]
+                if added.name != CONVERT:
+                    copies.append(added)
+    for copy in copies:
+        _recover(copy)
+    # A result of a region that nothing uses is held in its layout by a conversion.
+    for tile, node in definitions.items():
+        if node.name == FLOW and tile.layout and not (tile.argument or uses[tile]):
+            held = Node(CONVERT, node.op, [tile], [replace(tile)], [tile.layout], tile.layout)
+            after.setdefault(node, []).append(held)
+    return [x for node in nodes for x in (node, *reversed(after.get(node, ())))], conflicts
+
+
+def _mended(user: Node, tile: Tile, need: Attribute, copyable: bool) -> Node:
+    result = replace(tile, layout=need)
+    if copyable and tile.maker and len(tile.maker.results) == 1:
+        return replace(tile.maker, operands=[*tile.maker.operands], results=[result])
+    op = tile.maker.op if tile.maker else user.op
+    return Node(CONVERT, op, [tile], [result], [tile.layout], need, user=user.op)
+
+
+def _recover(copy: Node) -> None:
+    """A copy shares the operands of its original, and the next pass gives them its layouts."""
+    pending = [copy]
+    while pending:
+        node = pending.pop()
+        for index, need in needs(node):
+            tile = node.operands[index]
+            if tile.maker and tile.maker.wants is None and tile.layout != need:
+                tile.layout = need
+                pending.append(tile.maker)

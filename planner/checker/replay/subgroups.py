@@ -1,0 +1,256 @@
+"""`xegpu-wg-to-sg-distribute`: each vector becomes a subgroup's blocks, and is judged so."""
+
+from dataclasses import replace
+from math import inf, prod
+
+from xeplan.models.layout import Shape
+from xeplan.models.types import element_bits
+from xeplan.planner.checker import rounds
+from xeplan.planner.checker.context import Context, id_range
+from xeplan.planner.checker.conversions import subgroup_gap
+from xeplan.planner.checker.demands import PARTS
+from xeplan.planner.checker.forms import Grid, spell
+from xeplan.planner.checker.owners import distributes, fragment_shape
+from xeplan.planner.checker.replay.attributes import Attribute
+from xeplan.planner.checker.replay.graph import (
+    CONVERT,
+    ELEMENTWISE,
+    FLOW,
+    SPLAT,
+    Fault,
+    Node,
+    Tile,
+    fold_casts,
+    is_uniform,
+    splat,
+)
+from xeplan.planner.checker.replay.propagation import needs
+from xeplan.planner.checker.replay.shapes import shape_fault, tile_of
+
+_POSITIONAL = ("vector.step", "arith.constant", "vector.create_mask", "vector.constant_mask")
+_NEUTRAL = {
+    **dict.fromkeys(("add", "or", "xor", "maxui"), 0.0),
+    **{"mul": 1.0, "maximumf": -inf, "maxnumf": -inf, "minimumf": inf, "minnumf": inf},
+}
+
+
+def to_subgroups(cx: Context, nodes: list[Node]) -> list[Node]:
+    pass_ = _Distribution(cx)
+    for node in nodes:
+        pass_.add(node)
+    return pass_.nodes
+
+
+def _grid(node: Node, tile: Tile, layout: Attribute | None) -> Grid | None:
+    grid = layout.form.sg if layout and tile.shape else None
+    if grid and not (min(grid.data) > 0 and distributes(grid, tile.shape)):
+        raise Fault(
+            node.op,
+            f"the compiler gives `{tile.name}` sg_layout {list(grid.counts)} and sg_data "
+            f"{list(grid.data)} at {node.op.name}, which do not fit {spell(tile.shape)}",
+        )
+    return grid
+
+
+def _is_neutral(start: Tile, kind: str) -> bool:
+    """Whether combining with it folds away. With a float 0 it does not, for the sake of -0."""
+    maker, floats = start.maker, "f" in start.element
+    if maker is None or maker.name != SPLAT or (floats and kind in ("add", "maxnumf", "minnumf")):
+        return False
+    return maker.identity == _NEUTRAL.get(kind)
+
+
+class _Distribution:
+    def __init__(self, cx: Context) -> None:
+        self.cx = cx
+        self.nodes: list[Node] = []
+        self.blocks: dict[Tile, Tile] = {}
+        # The id that counts as 0 for each vector, unless its elements are all alike.
+        self.bases: dict[Tile, int] = {}
+
+    def block(self, node: Node, tile: Tile) -> Tile:
+        if tile not in self.blocks:
+            grid = _grid(node, tile, tile.layout)
+            self.blocks[tile] = tile.like(grid.data if grid else tile.shape)
+        return self.blocks[tile]
+
+    def add(self, node: Node) -> None:
+        op = node.op
+        if op.name in (*PARTS, "vector.reduction") and node.operands[0].layout:
+            raise Fault(op, f"the compiler cannot distribute {op.name} over subgroups")
+        operands = [self.block(node, tile) for tile in node.operands]
+        results = [self.block(node, tile) for tile in node.results]
+        self._check_operands(node)
+        if node.name == CONVERT:
+            self._convert(node, operands[0], results[0])
+        elif node.name == "vector.multi_reduction":
+            self._reduce(node, operands, results[0])
+        else:
+            self._check_result(node)
+            new = replace(node, operands=operands, results=results)
+            new.receivers = [self.block(node, tile) for tile in node.receivers]
+            new.wants = node.wants and [x and x.below("sg") for x in node.wants]
+            new.gives = node.gives and node.gives.below("sg")
+            new.mark = None
+            fold_casts(new)
+            self.nodes.append(new)
+            if node.name in _POSITIONAL:
+                self._offset(new, node.results[0])
+
+    def _check_operands(self, node: Node) -> None:
+        """Conflicts are left only at loops and branches, at copied ops, and under sg_id_range."""
+        span, ids = id_range(node.op), self.cx.ids(node.op)
+        base = next(
+            (self.bases[x] for x in node.operands + node.receivers if x in self.bases), None
+        )
+        if node.name.endswith(("_nd", "_matrix")):
+            base = span.start if span else 0
+        elif not node.operands and not is_uniform(node.results[0]):
+            base = 0
+        if base is not None:
+            self.bases.update((x, base) for x in node.results + node.receivers)
+        wanted = [(0, x.layout) for x in node.receivers] if node.name == FLOW else [*needs(node)]
+        for index, layout in wanted:
+            tile = node.operands[index]
+            have, need = _grid(node, tile, tile.layout), _grid(node, tile, layout)
+            if (
+                have is None
+                or need is None
+                or (have == need and self.bases.get(tile, base) == base)
+            ):
+                continue
+            shapes = [(g.data, fragment_shape(g, tile.shape)) for g in (have, need)]
+            if is_uniform(tile) and shapes[0] == shapes[1]:
+                continue
+            have, need = have._replace(base=self.bases.get(tile, 0)), need._replace(base=base or 0)
+            if gap := subgroup_gap(have, need, tile.shape, ids):
+                raise Fault(
+                    node.op, f"{node.op.name} needs a convert_layout on `{tile.name}`: {gap}"
+                )
+
+    def _check_result(self, node: Node) -> None:
+        grid = _grid(node, node.results[0], node.results[0].layout) if node.results else None
+        if grid is None or node.wants is not None:
+            return
+        op, fault = node.op, None
+        if node.name == "arith.constant":
+            fault = rounds.constant_fault(op, grid)
+        elif node.name == "vector.transpose":
+            fault = rounds.transpose_fault(op, grid)
+        elif node.name == "vector.broadcast" and node.operands:
+            fault = rounds.broadcast_fault(op, grid)
+        source = node.operands[0] if node.operands and node.name != ELEMENTWISE else None
+        if source and not fault and (have := _grid(node, source, dict(needs(node))[0])):
+            fault = shape_fault(node, have, grid, self.cx.ids(op), "subgroup")
+        if fault:
+            raise Fault(op, fault)
+
+    def _offset(self, node: Node, whole: Tile) -> None:
+        """A step or a table of indices becomes that of the first block, plus the block's offset."""
+        grid, block = _grid(node, whole, whole.layout), node.results[0]
+        split = grid is not None and grid.data != whole.shape
+        where = (grid.axes, whole.shape) if grid and split else ()
+        if node.name.endswith("_mask"):
+            node.identity = node.identity, where
+        elif split or node.name == "vector.step":
+            offset, total = block.like(block.shape), block.like(block.shape)
+            shift = Node("vector.broadcast", node.op, [], [offset], identity=where, cheap=True)
+            add = Node(ELEMENTWISE, node.op, [block, offset], [total], identity=(), cheap=True)
+            self.nodes += [shift, add] if split else [splat(node.op, offset, 0.0), add]
+            self.blocks[whole] = total
+
+    def _convert(self, node: Node, source: Tile, result: Tile) -> None:
+        tile, (one,), other = node.operands[0], node.wants or [None], node.gives
+        have, need = _grid(node, tile, one), _grid(node, tile, other)
+        lead = f"the conversion of `{tile.name}` does not lower"
+        if not (one and other and have and need):
+            raise Fault(node.op, f"{lead}: it needs an sg_layout on both sides")
+        ids = self.cx.ids(node.op)
+        gap = subgroup_gap(have, need, tile.shape, ids)
+        alike = (one.effective_order, have.counts, have.data) == (
+            other.effective_order,
+            need.counts,
+            need.data,
+        )
+        # The compiler compares only the ids that the input's grid numbers.
+        if gap and (alike or not subgroup_gap(have, need, tile.shape, range(prod(one.sg_layout)))):
+            raise Fault(
+                node.op, f"the compiler drops the conversion of `{tile.name}` as free, though {gap}"
+            )
+        tile_of(node, source, one)
+        tile_of(node, result, other)
+        one, other = one.below("sg"), other.below("sg")
+        if gap:
+            self._exchange(node, "conversion", tile.shape, source, result, other)
+            if not self._is_written(node, have, need):
+                self.cx.unasked.append((node.user or node.op, tile.name))
+        elif one and other:
+            self.nodes.append(
+                replace(node, operands=[source], results=[result], wants=[one], gives=other)
+            )
+        else:
+            self.blocks[node.results[0]] = source
+
+    def _is_written(self, node: Node, have: Grid, need: Grid) -> bool:
+        op, shape = node.op, node.operands[0].shape
+        target = self.cx.form(op, "target_layout").sg
+        source = self.cx.form(op, "input_layout").sg or target
+        ids = self.cx.ids(op)
+        gaps = subgroup_gap(source, have, shape, ids), subgroup_gap(target, need, shape, ids)
+        return op.name == CONVERT and not any(gaps)
+
+    def _exchange(
+        self,
+        node: Node,
+        what: str,
+        shape: Shape,
+        source: Tile,
+        result: Tile,
+        layout: Attribute | None,
+    ) -> None:
+        lead, bits = (
+            f"the {what} of `{source.name}` goes through SLM",
+            element_bits(source.element) or 0,
+        )
+        if bits % 8 or source.element == "index":
+            raise Fault(node.op, f"{lead}, which cannot hold {source.element}")
+        self.cx.exchange(node.op, lead, prod(shape) * bits // 8)
+        self.nodes.append(Node("xegpu.store_matrix", node.op, [source], [], [None]))
+        self.nodes.append(Node("xegpu.load_matrix", node.op, [], [result], [], layout))
+
+    def _reduce(self, node: Node, operands: list[Tile], result: Tile) -> None:
+        op, tile, layout = node.op, node.operands[0], node.results[0].layout
+        grid = _grid(node, tile, layout and layout.parent)
+        if grid is None:
+            raise Fault(
+                op, f"nothing tells the compiler how to spread the reduction of `{tile.name}`"
+            )
+        uniform = len(node.operands) == 1 or is_uniform(node.operands[1])
+        if fault := rounds.reduction_fault(op, grid, self.cx.ids(op), uniform):
+            raise Fault(op, fault)
+        partial = self._local(node, operands[0], result)
+        if rounds.split_dims(op, grid):
+            extents = list(enumerate(grid.data))
+            stored = tile.like(tuple(1 if d in node.dims else n for d, n in extents))
+            loaded = tile.like(tuple(grid.counts[d] if d in node.dims else n for d, n in extents))
+            if result.shape:
+                self.nodes.append(Node("vector.shape_cast", op, [partial], [stored]))
+            else:
+                self.nodes.append(Node("vector.broadcast", op, [], [stored]))
+            shape = tuple(grid.counts[d] if d in node.dims else n for d, n in enumerate(tile.shape))
+            self._exchange(node, "reduction", shape, stored, loaded, None)
+            partial = self._local(node, loaded, result)
+        if result.shape and _is_neutral(operands[1], op.attrs["kind"]):
+            self.blocks[node.results[0]] = partial
+        elif result.shape:
+            self.nodes.append(Node(ELEMENTWISE, op, [partial, operands[1]], [result]))
+
+    def _local(self, node: Node, source: Tile, result: Tile) -> Tile:
+        """A subgroup reduces its block from the neutral element."""
+        operands, partial = [source], result.like(result.shape)
+        if result.shape:
+            operands.append(result.like(result.shape))
+            kind = node.op.attrs["kind"]
+            self.nodes.append(splat(node.op, operands[1], _NEUTRAL.get(kind, kind)))
+        self.nodes.append(Node(node.name, node.op, operands, [partial], dims=node.dims))
+        return partial

@@ -1,0 +1,176 @@
+"""`xegpu-blocking`: each op works on instruction tiles, and slices regroup them in between."""
+
+from dataclasses import replace
+from math import prod
+
+from xeplan.models.layout import Shape
+from xeplan.planner.checker.demands import REDUCTIONS, REPACKS
+from xeplan.planner.checker.forms import divides
+from xeplan.planner.checker.owners import box_after_cast
+from xeplan.planner.checker.replay.graph import (
+    CASTS,
+    CONVERT,
+    ELEMENTWISE,
+    FLOW,
+    SPLAT,
+    Fault,
+    Node,
+    Tile,
+    fold_casts,
+    splat,
+)
+from xeplan.planner.checker.replay.shapes import tile_of
+from xeplan.planner.checker.replay.sources import EXTRACT, INSERT
+
+_UNROLLED = (
+    *(ELEMENTWISE, SPLAT, *CASTS, *REPACKS, "vector.transpose", "vector.multi_reduction"),
+    *("vector.step", "vector.create_mask", "vector.constant_mask"),
+)
+
+
+def to_tiles(nodes: list[Node]) -> list[Node]:
+    pass_ = _Blocking()
+    for node in nodes:
+        pass_.add(node)
+    return pass_.nodes
+
+
+class _Blocking:
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        # The tile that each vector is computed in.
+        self.pieces: dict[Tile, Tile] = {}
+
+    def give(self, value: Tile, tile: Tile) -> Tile:
+        self.pieces[value] = tile
+        return tile
+
+    def take(self, user: Node, value: Tile, shape: Shape) -> Tile:
+        """A tile of a vector. It is cut from one that holds it, or else from the whole."""
+        tile = self.pieces[value]
+        if tile.shape != shape and tile.maker and tile.maker.name == SPLAT:
+            return self._add(splat(user.op, value.like(shape), tile.maker.identity))
+        if not divides(shape, tile.shape):
+            zeros, whole = self._add(splat(user.op, value.like(value.shape), 0.0)), value.shape
+            tile = self._add(
+                Node(INSERT, user.op, [tile, zeros], [value.like(whole)], dims=tile.shape)
+            )
+        if tile.shape == shape:
+            return tile
+        # The offsets are those of the second tile along each dimension.
+        offsets = tuple(map(int.__mod__, shape, tile.shape))
+        return self._add(Node(EXTRACT, user.op, [tile], [value.like(shape)], dims=offsets))
+
+    def _add(self, node: Node) -> Tile:
+        self.nodes.append(node)
+        return node.results[0]
+
+    def add(self, node: Node) -> None:
+        if node.name == FLOW:
+            self._flow(node)
+        elif node.name == CONVERT:
+            self._convert(node)
+        elif node.name == EXTRACT:
+            self._slice(node)
+        else:
+            self._unroll(node)
+
+    def _slice(self, node: Node) -> None:
+        source, result = node.operands[0], node.results[0]
+        tile = self.pieces[source]
+        offsets = tuple(map(int.__mod__, node.dims, tile.shape))
+        if any(o + n > size for o, n, size in zip(offsets, result.shape, tile.shape, strict=True)):
+            tile, offsets = self.take(node, source, source.shape), node.dims
+        if tile.shape != result.shape:
+            tile = self._add(
+                replace(node, operands=[tile], results=[result.like(result.shape)], dims=offsets)
+            )
+        self.give(result, tile)
+
+    def _flow(self, node: Node) -> None:
+        """A loop carries the tiles that enter it, and a branch gives those of its result."""
+        source, first = node.operands[0], node.receivers[0]
+        if first not in self.pieces:
+            shape = tile_of(node, source, source.layout if node.op.regions else first.layout)
+            for value in node.receivers:
+                self.give(value, value.like(shape))
+        receivers = [self.pieces[value] for value in node.receivers]
+        operand = self.take(node, source, receivers[0].shape)
+        self.nodes.append(replace(node, operands=[operand], receivers=receivers))
+
+    def _convert(self, node: Node) -> None:
+        source, result, (one,), other = (
+            node.operands[0],
+            node.results[0],
+            node.wants or [None],
+            node.gives,
+        )
+        first, last = tile_of(node, source, one), tile_of(node, source, other)
+        blocked = one and other and one.inst_data and other.inst_data
+        if one and other and not blocked and (one.inst_data or other.inst_data):
+            raise Fault(
+                node.op, f"the conversion of `{source.name}` has inst_data on one side only"
+            )
+        one, other = one and one.below("inst"), other and other.below("inst")
+        if blocked and (not one or not other or one.equals(other)):
+            self.pieces[result] = self.pieces[source]
+            return
+        shape = last if prod(last) > prod(first) else first
+        operand, converted = self.take(node, source, shape), self.give(result, result.like(shape))
+        self.nodes.append(
+            replace(node, operands=[operand], results=[converted], wants=[one], gives=other)
+        )
+
+    def _unroll(self, node: Node) -> None:
+        shapes, result = _shapes(node)
+        operands = [self.take(node, *pair) for pair in zip(node.operands, shapes, strict=True)]
+        value = node.results[0] if node.results else None
+        if value and node.name in CASTS and shapes == [result]:
+            self.give(value, operands[0])
+            return
+        new = replace(
+            node, operands=operands, results=[self.give(x, x.like(result)) for x in node.results]
+        )
+        new.wants = node.wants and [x and x.below("inst") for x in node.wants]
+        new.gives = node.gives and node.gives.below("inst")
+        fold_casts(new)
+        self.nodes.append(new)
+        if value is None:
+            return
+        rebuilt = result != value.shape and node.name in ("vector.step", "vector.shape_cast")
+        new.mark = value.layout.below("inst") if value.layout and not rebuilt else None
+        if rebuilt and node.name == "vector.step":
+            offset = self._add(splat(node.op, value.like(result), float(result[0])))
+            total = self.give(value, value.like(result))
+            self._add(
+                Node(ELEMENTWISE, node.op, [*new.results, offset], [total], identity=(), cheap=True)
+            )
+
+
+def _shapes(node: Node) -> tuple[list[Shape], Shape]:
+    """The tiles of an op's operands and of its result."""
+    whole = [value.shape for value in node.operands]
+    value = node.results[0] if node.results else None
+    if node.wants is not None:
+        shapes = [tile_of(node, *pair) for pair in zip(node.operands, node.wants, strict=True)]
+        return shapes, tile_of(node, value, node.gives) if value else ()
+    if value is None or node.name not in _UNROLLED or value.layout is None:
+        return whole, value.shape if value else ()
+    if node.name in REDUCTIONS:
+        source = tile_of(node, node.operands[0], value.layout.parent)
+        result = tuple(n for d, n in enumerate(source) if d not in node.dims)
+        return [source, result][: len(whole)], result
+    result = tile_of(node, value, value.layout)
+    if not whole or node.name == ELEMENTWISE:
+        return [result] * len(whole), result
+    found: Shape | None
+    if node.name == "vector.transpose":
+        found = tuple(result[node.dims.index(d)] for d in range(len(result)))
+    elif node.name == "vector.broadcast":
+        found = tuple(map(min, whole[0], result[len(result) - len(whole[0]) :]))
+    elif node.name == "vector.shape_cast":
+        found = box_after_cast(result, value.shape, whole[0])
+    else:
+        width, rest = divmod(result[-1] * whole[0][-1], value.shape[-1])
+        found = None if rest else (*result[:-1], width)
+    return ([found] * len(whole), result) if found else (whole, value.shape)

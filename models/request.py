@@ -110,8 +110,11 @@ class Request(Frozen):
     prefetch: Annotated[int, Field(ge=0, le=limits.PREFETCH, strict=True)] = Field(
         default=0, description="prefetch a loop's block loads this many trips ahead"
     )
+    prove: bool = Field(
+        default=False, description="let Z3 alone choose, among candidates that no bound has pruned"
+    )
     time_limit: Annotated[float, Field(gt=0, le=10**6)] = Field(
-        default=60, description="seconds for each kernel"
+        default=60, description="seconds of CPU time for each kernel"
     )
     weights: Weights = Field(default=Weights(), description="weights for the cost model")
 
@@ -143,4 +146,5 @@ class Setting(Frozen):
     forbid: frozenset[Move] = frozenset()
     rewrite: bool = True
     prefetch: int = 0
+    prove: bool = False
     weights: Weights = Weights()

@@ -8,13 +8,16 @@ in no plan under a given ceiling.
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from math import ceil
 
 import numpy as np
 
-from xeplan.solvers.problem import INF, Costs, Deadline, Indices, Link, Price, Problem
+from xeplan.solvers.certificate import Moved, Round
+from xeplan.solvers.deadline import Deadline
+from xeplan.solvers.problem import INF, Costs, Indices, Link, Price, Problem
 
 # A link's messages take time exponential in its users. A link with more is bounded by the mean
 # of its parts, since it costs at least as much as any one of them.
@@ -22,6 +25,8 @@ _MOST_USERS = 4
 # Rounding in float64, relative to the cost moved.
 _ROUNDING = 1e-11
 _SWEEPS = 200
+# With no more than this many for each node, another round of pruning is not worth its time.
+_FEW_SURVIVORS = 8
 
 
 @cache
@@ -34,12 +39,13 @@ def _splits(members: int) -> tuple[tuple[int, int], ...]:
 class _Factor:
     """A link, with the cost that has been moved onto each key of each terminal."""
 
-    __slots__ = ("held", "price", "terminals")
+    __slots__ = ("held", "link", "price", "terminals", "users")
 
-    def __init__(self, link: Link) -> None:
-        self.price, self.terminals = link.price, link.terminals
-        source, target = np.zeros(len(link.price.leave)), np.zeros(len(link.price.enter))
-        self.held: list[Costs] = [source] + [target] * len(link.users)
+    def __init__(self, number: int, link: Link, users: tuple[int, ...], price: Price) -> None:
+        self.link, self.users, self.price = number, users, price
+        self.terminals = (link.source, *(link.users[at] for at in users))
+        source, target = np.zeros(len(price.leave)), np.zeros(len(price.enter))
+        self.held: list[Costs] = [source] + [target] * len(users)
 
     def marginal(self, slot: int, held: list[Costs]) -> Costs:
         """The least cost for each key of one terminal, leaving out what that terminal holds."""
@@ -68,22 +74,23 @@ class _Factor:
         return best
 
 
-def _parts(link: Link) -> list[Link]:
-    number = ceil(len(link.users) / _MOST_USERS)
-    if number == 1:
-        return [link]
-    fields = ("listed", "leave", "enter", "again")
-    price: Price = replace(link.price, **{f: getattr(link.price, f) / number for f in fields})
-    return [replace(link, price=price, users=link.users[at::number]) for at in range(number)]
+def _factors(problem: Problem) -> Iterator[_Factor]:
+    for number, link in enumerate(problem.links):
+        shares, price = ceil(len(link.users) / _MOST_USERS), link.price
+        if shares > 1:
+            fields = ("listed", "leave", "enter", "remake")
+            price = replace(price, **{name: getattr(price, name) / shares for name in fields})
+        for share in range(shares):
+            yield _Factor(number, link, tuple(range(share, len(link.users), shares)), price)
 
 
 class Dual:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.beliefs = [costs.copy() for costs in problem.costs]
-        self.value = 0.0
+        self.value = problem.fixed
         self._swept = range(len(self.beliefs))[::-1]
-        self.factors = [_Factor(part) for link in problem.links for part in _parts(link)]
+        self.factors = list(_factors(problem))
         # For each node: its factors, its slot in each, and whether any slot is earlier or later.
         self._around: list[list[tuple[int, int, Indices, bool, bool]]] = [[] for _ in self.beliefs]
         for number, factor in enumerate(self.factors):
@@ -94,7 +101,8 @@ class Dual:
 
     @property
     def tolerance(self) -> float:
-        return 1e-6 + abs(self.value) * _ROUNDING
+        """What rounding may cost, here and in the exact check of the multipliers."""
+        return 1e-4 + 4e-6 * len(self.factors) + abs(self.value) * _ROUNDING
 
     def converge(self, deadline: Deadline, sweeps: int = _SWEEPS) -> None:
         """Sweep until the bound stops rising by enough to matter."""
@@ -178,44 +186,49 @@ class Dual:
                 held[number][slot] = only
         return tuple(choice)
 
-    def survivors(self, ceiling: float, rounds: int = 3) -> tuple[list[Indices] | None, bool]:
-        """The candidates that can be in a plan costing at most `ceiling`, or None if no plan can.
+    def prune(self, ceiling: float, most_rounds: int = 3) -> tuple[list[Round], bool]:
+        """Drop the candidates that are in no plan costing at most `ceiling`.
 
-        Also says whether that is every candidate that can be in any plan at all.
+        Also says whether that leaves every candidate that can be in any plan at all.
         """
-        dual, everything = self._copy(), True
-        for round_ in range(rounds):
+        dual, everything, rounds = self._copy(), True, list[Round]()
+        for round_ in range(most_rounds):
             if round_:
                 dual._pass(forward=False)
                 dual._pass(forward=True)
+            multipliers = [Moved(f.link, f.users, list(f.held)) for f in dual.factors]
             if dual.value == INF:
-                return None, everything
+                return [*rounds, Round(multipliers, None)], everything
             room = ceiling - dual.value + dual.tolerance
-            held, before, after = [factor.held for factor in dual.factors], 0, 0
-            for node, belief in enumerate(dual.beliefs):
+            held, before = [factor.held for factor in dual.factors], 0
+            keep = []
+            for node in range(len(dual.beliefs)):
                 reduced = dual._reduced(node, held)
-                out = (reduced > room) | (reduced == INF)
-                everything = everything and not (reduced[out] < INF).any()
-                before += int((belief < INF).sum())
-                belief[out] = INF
-                if out.all():
-                    return None, everything
-                after += len(out) - int(out.sum())
-            if after > 0.8 * before or after < 3 * len(dual.beliefs):
+                keep.append(np.flatnonzero((reduced <= room) & (reduced < INF)))
+                everything = everything and len(keep[-1]) == (reduced < INF).sum()
+                before += int((dual.beliefs[node] < INF).sum())
+            if not all(map(len, keep)):
+                return [*rounds, Round(multipliers, None)], everything
+            rounds.append(Round(multipliers, keep))
+            after = sum(map(len, keep))
+            if after > 0.8 * before or after < _FEW_SURVIVORS * len(keep):
                 break
-        return [np.flatnonzero(belief < INF) for belief in dual.beliefs], everything
+            for node, rows in enumerate(keep):
+                belief = dual.beliefs[node]
+                dual.beliefs[node] = np.full(len(belief), INF)
+                dual.beliefs[node][rows] = belief[rows]
+        return rounds, everything
 
     def restarted(self, problem: Problem) -> Dual:
         """The same messages on a problem that differs only in finite costs. Sweep it before use."""
         dual = self._copy()
         dual.problem = problem
-        for node in problem.draws:
-            with np.errstate(invalid="ignore"):
-                change = problem.costs[node] - self.problem.costs[node]
-            dual.beliefs[node] += np.nan_to_num(change)
-        parts = (part for link in problem.links for part in _parts(link))
-        for factor, part in zip(dual.factors, parts, strict=True):
-            factor.price = part.price
+        for node, (new, old) in enumerate(zip(problem.costs, self.problem.costs, strict=True)):
+            if new is not old:
+                with np.errstate(invalid="ignore"):
+                    dual.beliefs[node] += np.nan_to_num(new - old)
+        for factor, other in zip(dual.factors, _factors(problem), strict=True):
+            factor.price = other.price
         return dual
 
     def _copy(self) -> Dual:

@@ -15,8 +15,8 @@ import z3
 
 from xeplan.models.errors import XeplanError
 from xeplan.solvers import engine
+from xeplan.solvers.deadline import Deadline
 from xeplan.solvers.formula import Condition, Finite, Script, symbol, text_of
-from xeplan.solvers.problem import Deadline
 from xeplan.solvers.watchdog import in_time
 
 Member = TypeVar("Member")

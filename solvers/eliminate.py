@@ -8,7 +8,8 @@ from math import prod
 
 import numpy as np
 
-from xeplan.solvers.problem import Costs, Deadline, Indices, Link, Problem
+from xeplan.solvers.deadline import Deadline
+from xeplan.solvers.problem import Costs, Indices, Link, Problem
 
 _MOST_CELLS = 8_000_000
 _Table = tuple[tuple[int, ...], Costs]

@@ -8,9 +8,9 @@ two threads do that at once.
 import z3
 
 
-def finite_solver() -> z3.Solver:
+def finite_solver(context: z3.Context | None = None) -> z3.Solver:
     """For Booleans and pseudo-Boolean sums."""
-    return _without_signals(z3.SolverFor("QF_FD", ctx=z3.Context()))
+    return _without_signals(z3.SolverFor("QF_FD", ctx=context or z3.Context()))
 
 
 def integer_solver() -> z3.Solver:

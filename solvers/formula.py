@@ -60,6 +60,14 @@ class Script:
             self.lines.append(f"(define-fun {self._defined[text].text} () Bool {text})")
         return self._defined[text]
 
+    def as_function(self, name: str, parameters: list[str], body: Condition | bool) -> str:
+        """A `define-fun` that holds this script's definitions, so that it can be used often."""
+        lets = "".join(f"(let (({known.text} {text})) " for text, known in self._defined.items())
+        declared = " ".join(f"({parameter} Bool)" for parameter in parameters)
+        return (
+            f"(define-fun {name} ({declared}) Bool {lets}{text_of(body)}{')' * len(self._defined)})"
+        )
+
     def any_of(self, truths: list[Condition | bool]) -> Condition | bool:
         left = [truth for truth in truths if truth is not False]
         if len(left) <= 1 or any(truth is True for truth in left):
@@ -147,6 +155,15 @@ class Finite:
 
     def __init__(self, script: Script, cases: Mapping[int, Condition | bool]) -> None:
         self.script, self.cases = script, cases
+
+    def look_up(self, table: Any) -> Finite | int:
+        """The entry of `table` that this term numbers."""
+        outcomes: dict[int, list[Condition | bool]] = defaultdict(list)
+        for entry, case in zip(table[list(self.cases)].tolist(), self.cases.values(), strict=True):
+            outcomes[entry].append(case)
+        if len(outcomes) == 1:
+            return next(iter(outcomes))
+        return Finite(self.script, {x: self.script.any_of(cases) for x, cases in outcomes.items()})
 
     __add__ = __radd__ = _lifted(operator.add)
     __mul__ = __rmul__ = _lifted(operator.mul)

@@ -3,15 +3,16 @@
 A node's candidate has a cost, and shows a key at each of the node's terminals. A link joins
 one source terminal to its users. It costs the sum, over the *distinct* keys that its users
 show, of getting that key from the source's: a conversion that users share is paid once.
+All choices share a budget, and pay for the peak of what they hold at one time.
 """
 
 from __future__ import annotations
 
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from math import gcd
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,26 +20,16 @@ from numpy.typing import NDArray
 Costs = NDArray[np.float64]
 Indices = NDArray[np.intp]
 INF = float("inf")
-
-
-class Deadline:
-    def __init__(self, seconds: float) -> None:
-        self.end = time.monotonic() + seconds
-
-    @property
-    def left(self) -> float:
-        return max(self.end - time.monotonic(), 0.0)
-
-    def share(self, part: float, at_least: float = 0.0) -> Deadline:
-        return Deadline(max(self.left * part, at_least))
+# Floats hold multiples of this exactly, and a proof can count in them.
+TAX_UNIT = 2.0**-10
 
 
 @dataclass(frozen=True, eq=False)
 class Price:
-    """The cost of getting each target key from each source key: the least of three ways.
+    """The cost of getting each target key from each source key: the least of three options.
 
-    Listed pairs have their own cost. Any pair from different groups can go the far way, at
-    `leave + enter`, which draws on the budget. And the target can be made `again`.
+    Listed pairs have their own cost. Any pair from different groups can go through a hub, at
+    `leave + enter`, which uses the budget. And the target can be made anew, at `remake`.
     """
 
     sources: Indices
@@ -48,15 +39,15 @@ class Price:
     target_groups: Indices
     leave: Costs
     enter: Costs
-    again: Costs
+    remake: Costs
 
     @cached_property
-    def goes_far(self) -> bool:
+    def has_hub(self) -> bool:
         return bool(self.leave.min() + self.enter.min() < INF)
 
     @cached_property
     def repeats(self) -> bool:
-        return bool(self.again.min() < INF)
+        return bool(self.remake.min() < INF)
 
     @cached_property
     def _into(self) -> tuple[Indices, Costs]:
@@ -70,43 +61,43 @@ class Price:
         """For each target key, the least of `source` plus the price."""
         index, cost = self._into
         best: Costs = np.minimum.reduce(source[index] + cost)
-        if self.goes_far:
-            far = _least_elsewhere(source + self.leave, self.source_groups, self.target_groups)
-            np.minimum(best, far + self.enter, out=best)
+        if self.has_hub:
+            hub = _least_elsewhere(source + self.leave, self.source_groups, self.target_groups)
+            np.minimum(best, hub + self.enter, out=best)
         if self.repeats:
-            np.minimum(best, self.again + source.min(), out=best)
+            np.minimum(best, self.remake + source.min(), out=best)
         return best
 
     def backward(self, target: Costs) -> Costs:
         """For each source key, the least of `target` plus the price."""
         index, cost = self._out_of
         best: Costs = np.minimum.reduce(target[index] + cost)
-        if self.goes_far:
-            far = _least_elsewhere(target + self.enter, self.target_groups, self.source_groups)
-            np.minimum(best, far + self.leave, out=best)
+        if self.has_hub:
+            hub = _least_elsewhere(target + self.enter, self.target_groups, self.source_groups)
+            np.minimum(best, hub + self.leave, out=best)
         if self.repeats:
-            np.minimum(best, (target + self.again).min(), out=best)
+            np.minimum(best, (target + self.remake).min(), out=best)
         return best
 
     def table(self, sources: Indices, targets: Indices) -> tuple[Costs, Costs]:
-        """The cost of each pair without the far way, and by the far way."""
+        """The cost of each pair without the hub, and through it."""
         index, cost = self._into
         listed = index[:, targets] == sources[:, None, None]
-        near = np.minimum(np.where(listed, cost[:, targets], INF).min(axis=1), self.again[targets])
+        near = np.minimum(np.where(listed, cost[:, targets], INF).min(axis=1), self.remake[targets])
         apart = self.source_groups[sources, None] != self.target_groups[targets]
         return near, np.where(apart, self.leave[sources, None] + self.enter[targets], INF)
 
     def of(self, source: int, target: int) -> tuple[float, float]:
         """One entry of `table`."""
-        near = min(self._pairs.get((source, target), INF), float(self.again[target]))
+        near = min(self.pair(source, target), float(self.remake[target]))
         if self.source_groups[source] == self.target_groups[target]:
             return near, INF
         return near, float(self.leave[source] + self.enter[target])
 
-    @cached_property
-    def _pairs(self) -> dict[tuple[int, int], float]:
-        pairs = zip(self.sources.tolist(), self.targets.tolist(), strict=True)
-        return dict(zip(pairs, self.listed.tolist(), strict=True))
+    def pair(self, source: int, target: int) -> float:
+        index, cost = self._into
+        listed = cost[:, target][index[:, target] == source]
+        return float(listed.min()) if len(listed) else INF
 
 
 def _padded(keys: Indices, others: Indices, costs: Costs, size: int) -> tuple[Indices, Costs]:
@@ -139,7 +130,7 @@ class Link:
     price: Price
     source: Terminal
     users: tuple[Terminal, ...]
-    # What each trip the far way draws from the budget.
+    # How much of the budget each trip through the hub uses.
     size: int = 0
 
     @property
@@ -147,13 +138,68 @@ class Link:
         return (self.source, *self.users)
 
 
+class Span(NamedTuple):
+    """Something that a node holds from one point to another, both included."""
+
+    node: int
+    first: int
+    last: int
+    # Its size, for each of the node's candidates.
+    sizes: Costs
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    """A cost for holding more than `room` at a point. Only the dearest point is paid for."""
+
+    spans: list[Span]
+    # The price at each point of one unit too many.
+    rates: Costs
+    room: int
+
+    def loads(self, choice: Sequence[int]) -> Costs:
+        change = np.zeros(len(self.rates) + 1)
+        for node, first, last, sizes in self.spans:
+            change[first] += sizes[choice[node]]
+            change[last + 1] -= sizes[choice[node]]
+        return np.cumsum(change[:-1])
+
+    def worst(self, choice: Sequence[int]) -> tuple[int, float]:
+        """The dearest point, and its cost."""
+        costs = self.rates * (self.loads(choice) - self.room)
+        return int(costs.argmax()), max(float(costs.max()), 0.0)
+
+    def held_at(self, point: int) -> dict[int, Costs]:
+        """What each node's candidates hold there."""
+        held: dict[int, Costs] = {}
+        for node, first, last, sizes in self.spans:
+            if first <= point <= last:
+                held[node] = held[node] + sizes if node in held else sizes
+        return held
+
+
+@dataclass(frozen=True)
+class Tax:
+    """Lagrangian prices in place of the budget and the peak, as multiples of `TAX_UNIT`."""
+
+    budget: float = 0.0
+    # Points with their prices. As shares of the points' own rates, these add up to at most 1.
+    points: tuple[tuple[int, float], ...] = ()
+
+
 @dataclass(frozen=True)
 class Solution:
     choice: tuple[int, ...]
-    # The links and target keys that go the far way.
-    far: frozenset[tuple[int, int]]
+    # The links and target keys that go through the hub.
+    hub: frozenset[tuple[int, int]]
     cost: float
-    drawn: int
+    used: int
+    # The part of `cost` that the peak takes.
+    overflow: float = 0.0
+
+
+# Whether a node's candidate meets the rules. It takes a row number or a term of `formula`.
+Rules = Callable[[Any], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,43 +208,68 @@ class Problem:
 
     costs: list[Costs]
     links: list[Link]
-    # What the candidates of some nodes draw from the budget.
-    draws: dict[int, Costs] = field(default_factory=dict)
+    # How much of the budget the candidates of some nodes use.
+    usage: dict[int, Costs] = field(default_factory=dict)
     budget: float = INF
+    peak: Peak | None = None
+    # What every solution pays.
+    fixed: float = 0.0
+    # For the formula: each node's rules, and what to call it.
+    rules: Sequence[Rules] = ()
+    names: Sequence[str] = ()
 
     def evaluate(
         self,
         choice: tuple[int, ...],
-        far: frozenset[tuple[int, int]] | None = None,
+        hub: frozenset[tuple[int, int]] | None = None,
         nodes: Sequence[int] | None = None,
         links: Sequence[int] | None = None,
     ) -> Solution:
-        """Price a choice, or some nodes and links of it.
+        """Price a choice; or only some nodes and links of it, without the peak.
 
-        Unless `far` says which, links go the far way where it is cheaper.
+        Unless `hub` says which, links go through the hub where that is cheaper.
         """
+        overflow = self.peak.worst(choice)[1] if self.peak and nodes is None else 0.0
+        cost = self.fixed if nodes is None else 0.0
         nodes = range(len(choice)) if nodes is None else nodes
-        cost = sum(float(self.costs[node][choice[node]]) for node in nodes)
-        drawn = sum(int(self.draws[node][choice[node]]) for node in nodes if node in self.draws)
+        cost += sum(float(self.costs[node][choice[node]]) for node in nodes)
+        used = sum(int(self.usage[node][choice[node]]) for node in nodes if node in self.usage)
         taken = set()
         for number in range(len(self.links)) if links is None else links:
             link = self.links[number]
             source = int(link.source.keys[choice[link.source.node]])
             for target in {int(keys[choice[node]]) for node, keys in link.users}:
                 near, away = link.price.of(source, target)
-                if away < near and (far is None or not link.size or (number, target) in far):
+                if away < near and (hub is None or not link.size or (number, target) in hub):
                     taken.add((number, target))
-                    drawn += link.size
+                    used += link.size
                     near = away
                 cost += near
-        return Solution(choice, frozenset(taken), cost, drawn)
+        return Solution(choice, frozenset(taken), cost + overflow, used, overflow)
 
-    def taxed(self, rate: float) -> Problem:
-        """The Lagrangian relaxation: no budget, but `rate` to pay on every unit drawn."""
-        costs = [
-            c + rate * self.draws[n] if n in self.draws else c for n, c in enumerate(self.costs)
-        ]
-        prices = {(link.price, link.size) for link in self.links}
-        taxed = {(p, size): replace(p, enter=p.enter + rate * size) for p, size in prices}
-        links = [replace(link, price=taxed[link.price, link.size]) for link in self.links]
-        return Problem(costs, links, self.draws)
+    def taxed(self, tax: Tax) -> Problem:
+        """The Lagrangian relaxation: no budget and no peak, but `tax` to pay on what they limit."""
+        costs, links = list(self.costs), self.links
+        for point, rate in tax.points:
+            assert self.peak
+            for node, sizes in self.peak.held_at(point).items():
+                costs[node] = costs[node] + rate * sizes
+        if rate := tax.budget:
+            for node, usage in self.usage.items():
+                costs[node] = costs[node] + rate * usage
+            prices = {(link.price, link.size) for link in links}
+            taxed = {(p, size): replace(p, enter=p.enter + rate * size) for p, size in prices}
+            links = [replace(link, price=taxed[link.price, link.size]) for link in links]
+        return replace(self, costs=costs, links=links, budget=INF, peak=None)
+
+    def rebate(self, tax: Tax) -> float:
+        """The tax on the whole budget and room, which no solution's own tax exceeds unpaid."""
+        room = self.peak.room * sum(rate for _, rate in tax.points) if self.peak else 0.0
+        return room + tax.budget * self.usable_budget if tax.budget else room
+
+    @cached_property
+    def usable_budget(self) -> float:
+        """Whatever is used is a multiple of every size's common divisor."""
+        sizes = {int(size) for usage in self.usage.values() for size in np.unique(usage)}
+        unit = gcd(*sizes, *(link.size for link in self.links)) or 1
+        return self.budget // unit * unit

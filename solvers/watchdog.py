@@ -1,17 +1,15 @@
-"""Hold Z3 to a deadline.
+"""Hold Z3 to a deadline. Its own `timeout` counts wall time, and cancels only once."""
 
-Its own `timeout` cancels once. MaxSAT can clear that between two cores, and run on for minutes.
-"""
-
+import time
 from collections.abc import Callable
 from threading import Event, Thread
 from typing import TypeVar
 
 import z3
 
-from xeplan.solvers.problem import Deadline
+from xeplan.solvers.deadline import Deadline
 
-_AGAIN_SECONDS = 0.01
+_POLL_SECONDS = 0.02
 
 Verdict = TypeVar("Verdict")
 
@@ -21,13 +19,16 @@ def in_time(
 ) -> Verdict | None:
     """What `check` says; None if it had to be interrupted, which also spoils the context."""
     done, late = Event(), Event()
+    # No portable clock gives another thread's CPU time, so the watcher counts the process's.
+    cpu_end = time.process_time() + deadline.left
 
-    def watch(seconds: float) -> None:
-        while not done.wait(_AGAIN_SECONDS if late.is_set() else seconds):
-            late.set()
-            context.interrupt()
+    def watch() -> None:
+        while not done.wait(_POLL_SECONDS):
+            if time.process_time() > cpu_end or time.monotonic() > deadline.wall_end:
+                late.set()
+                context.interrupt()
 
-    watcher = Thread(target=watch, args=(deadline.left,), daemon=True)
+    watcher = Thread(target=watch, daemon=True)
     watcher.start()
     try:
         verdict = check()

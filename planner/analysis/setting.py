@@ -8,11 +8,11 @@ from xeplan.models.errors import Diagnostic, InputError
 from xeplan.models.kernel import VECTOR_ACCESSES, Kernel
 from xeplan.models.layout import LANES, AnyLayout
 from xeplan.models.request import Level, Request, Setting
+from xeplan.models.wording import either
 from xeplan.planner.analysis.control import varying_values
 from xeplan.planner.analysis.trips import given_trips
 from xeplan.planner.mlir.launches import Launch
 from xeplan.planner.mlir.vector_memory import operands_of
-from xeplan.planner.rules.base import either
 
 _DEFAULT_CHIP = "bmg"
 CACHE_HINTS = ("l1_hint", "l2_hint", "l3_hint")
@@ -71,6 +71,7 @@ def settle(
         forbid=request.forbid,
         rewrite=request.rewrite,
         prefetch=request.prefetch,
+        prove=request.prove,
         weights=request.weights,
     )
     return setting, notes

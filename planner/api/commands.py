@@ -16,22 +16,23 @@ from xeplan.models.request import Request
 from xeplan.planner.analysis.setting import layouts_in
 from xeplan.planner.api.config import load_chip
 from xeplan.planner.api.verifying import Unread, text_of, verify_plan, verify_text
+from xeplan.planner.attempt import Attempt
 from xeplan.planner.checker import check_kernel, is_complete
 from xeplan.planner.explaining import exploring
 from xeplan.planner.explaining.alternatives import Differ
 from xeplan.planner.explaining.fixes import fixes_for
 from xeplan.planner.explaining.reasons import reasons
-from xeplan.planner.formulate.build import build_networks
-from xeplan.planner.formulate.encoding import Encoding
 from xeplan.planner.formulate.naming import unknown_place
 from xeplan.planner.formulate.pins import places_named
+from xeplan.planner.job import Job, jobs_of
 from xeplan.planner.mlir.program import Program, parse, read, source_of
-from xeplan.planner.pipeline import Attempt, Job, attempt, jobs_of, write_checked
+from xeplan.planner.pipeline import attempt, write_checked
 from xeplan.planner.report.text import render
-from xeplan.planner.search.caches import forget_if_large
 from xeplan.planner.toolchain.judge import Judge
-from xeplan.solvers.conflicts import smtlib
-from xeplan.solvers.problem import Deadline
+from xeplan.solvers.deadline import Deadline
+
+# A kernel leaves a few hundred tables and prices, of some tens of kilobytes each.
+_MOST_RESULTS = 10_000
 
 # A program, the path of a file, or MLIR text.
 Input = Program | os.PathLike[str] | str
@@ -64,29 +65,21 @@ def _result(
     return Result(report=Report(kernels=kernels), summary=summary, text=whole, **more)
 
 
-def _update(one: Attempt, **keys: Any) -> None:
-    one.report = one.report.model_copy(update=keys)
-
-
-def _tell(one: Attempt, *diagnostics: Diagnostic) -> None:
-    _update(one, diagnostics=[*one.report.diagnostics, *diagnostics])
-
-
 def _planned(job: Job) -> Attempt:
     """The best plan with the price of the file's own, or the conflict with its fixes."""
-    forget_if_large()
+    job.memo.keep_under(_MOST_RESULTS)
     deadline = Deadline(job.request.time_limit)
     best = attempt(job, deadline)
     original = job.original
     if best.report.status == "unsatisfiable":
-        _update(best, fixes=fixes_for(best, deadline))
+        best.update(fixes=fixes_for(best, deadline))
     elif best.plan and job.request.replan and layouts_in(original):
-        own = attempt(job.asking(replan=False, pins={}, unpin=()), deadline, prove=False).report
+        own = attempt(job.asking(replan=False, pins={}, unpin=()), deadline, explain=False).report
         if own.planned:
-            _update(best, original_cost=own.cost, original_messages=own.messages)
+            best.update(original_cost=own.cost, original_messages=own.messages)
         else:
             message = "no plan was found under the file's own layouts; `xeplan explain` says why"
-            _tell(best, original.function.diagnostic("note", message))
+            best.tell(original.function.diagnostic("note", message))
     return best
 
 
@@ -149,7 +142,7 @@ def explain(
     names = [question.partition("=")[0] for question in why]
     program, attempts, failures, text = _plan_all(source, request, options, names)
     for one in (one for one in attempts if one.report.planned):
-        _update(one, reasons=reasons(one, why, Deadline(one.job.request.time_limit)))
+        one.update(reasons=reasons(one, why, Deadline(one.job.request.time_limit)))
     return _result(program, [*(one.report for one in attempts), *failures], text)
 
 
@@ -179,14 +172,14 @@ def explore(
         deadline = Deadline(one.job.request.time_limit)
         if sweep:
             found = exploring.sweep(one, counts, deadline)
-            _tell(one, *exploring.unswept(one, counts, found))
+            one.tell(*exploring.unswept(one, counts, found))
         else:
             found = exploring.top(one, top, at, differ, deadline) if one.report.planned else []
         others = [other for other in attempts if other is not one and other.report.planned]
         written = [(other, write_checked([other, *others])) for other in found]
         texts += [text for _, text in written if text]
-        _tell(one, *exploring.rejections([other for other, text in written if not text]))
-        _update(one, alternatives=exploring.alternatives([a.report for a, text in written if text]))
+        one.tell(*exploring.rejections([other for other, text in written if not text]))
+        one.update(alternatives=exploring.alternatives([a.report for a, text in written if text]))
     return _result(
         program, [*(one.report for one in attempts), *failures], text, alternatives=texts
     )
@@ -212,7 +205,7 @@ def check(source: Input, request: Request | None = None, **options: Any) -> Resu
             continue
         completed = _planned(job)
         if write_checked([completed]):
-            _tell(completed, *_still_needed(completed))
+            completed.tell(*_still_needed(completed))
         reports.append(completed.report)
     return _result(program, reports)
 
@@ -240,20 +233,3 @@ def _still_needed(completed: Attempt) -> list[Diagnostic]:
         )
         found.append((converted.value.op or function).diagnostic("warning", message))
     return found
-
-
-def constraints(source: Input, request: Request | None = None, **options: Any) -> str:
-    """The named constraints of each kernel as SMT-LIB: `unsat` exactly when `plan` says so."""
-    jobs, _ = jobs_of(program_of(source), request_with(request, options))
-    scripts = []
-    for job in jobs:
-        if job.choices:
-            job = attempt(job, Deadline(job.request.time_limit)).job
-        encoding = Encoding(build_networks(job.kernel, job.setting, job.requested()))
-        notes = {name: fact.message for name, fact in encoding.facts.items()}
-        named = encoding.named
-        for cause in job.resize.obstacles():
-            name = f"{cause.rule} at {cause.line}:{cause.column} #{len(named)}"
-            named[name], notes[name] = False, cause.message
-        scripts.append(smtlib(encoding.script, named, notes))
-    return "(reset)\n".join(scripts)

@@ -12,9 +12,9 @@ from xeplan.models.layout import Grid
 from xeplan.models.report import KernelReport
 from xeplan.models.request import Request
 from xeplan.planner.api import commands
+from xeplan.planner.explaining.differences import short
 from xeplan.planner.mlir.program import Program
 from xeplan.planner.mlir.shorthand import layout_from, vector_from
-from xeplan.planner.report.differences import short
 from xeplan.planner.report.grid import grids
 from xeplan.planner.report.shown import (
     default_value,

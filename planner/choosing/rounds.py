@@ -16,7 +16,7 @@ from xeplan.planner.analysis.control import Control
 from xeplan.planner.choosing.prospects import prospects
 from xeplan.planner.transforms.accesses.forms import Choice, Form
 from xeplan.planner.transforms.accesses.rewriting import Pick, Picks, first_picks
-from xeplan.solvers.problem import Deadline
+from xeplan.solvers.deadline import Deadline
 
 # Conflicts that are mended one at a time. After so many, all accesses move on together.
 _SINGLE_ROUNDS = 12
@@ -41,11 +41,11 @@ def choose(
     choices: list[Choice],
     solve: Callable[[Picks, bool], Solved],
     deadline: Deadline,
-    prove: bool,
+    explain: bool,
 ) -> Solved:
     """`solve` takes the forms, and whether a kernel without a plan needs its conflict found."""
     rounds = _Rounds(kernel, choices, solve, deadline)
-    picks, solved = rounds.feasible(prove)
+    picks, solved = rounds.feasible(explain)
     return rounds.cheapest(picks, solved) if solved.report.planned else solved
 
 
@@ -62,14 +62,14 @@ class _Rounds(Generic[Solved]):
         # Stores that some form would repeat.
         self.repeated: set[Choice] = set()
 
-    def solve(self, picks: Picks, prove: bool) -> Solved:
+    def solve(self, picks: Picks, explain: bool) -> Solved:
         self.tried.add(_key(picks))
-        return self._solve(picks, prove)
+        return self._solve(picks, explain)
 
-    def feasible(self, prove: bool) -> tuple[Picks, Solved]:
+    def feasible(self, explain: bool) -> tuple[Picks, Solved]:
         picks = first_picks(self.choices)
-        first = solved = self.solve(picks, prove)
-        if not prove and not first.report.planned and self.choices and self.deadline.left:
+        first = solved = self.solve(picks, explain)
+        if not explain and not first.report.planned and self.choices and self.deadline.left:
             solved = self.solve(picks, True)
         while not solved.report.planned and self.deadline.left:
             changes = self._next(picks, solved.report.conflict)

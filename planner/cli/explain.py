@@ -24,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from xeplan.planner.api import commands
+    from xeplan.planner.api.formulas import formulas
     from xeplan.planner.cli.output import print_answer
     from xeplan.planner.cli.paths import refuse_overwrites
 
@@ -33,5 +34,5 @@ def run(args: Namespace) -> int:
         refuse_overwrites(args, [args.file], [(None, args.dump_smt2)])
     result = commands.explain(program, request, why=args.why or ())
     if args.dump_smt2 and any(kernel.status != "error" for kernel in result.report.kernels):
-        write_atomically(args.dump_smt2, commands.constraints(program, request))
+        write_atomically(args.dump_smt2, formulas(program, request, args.refutation))
     return print_answer(args, result, stdout_taken=args.dump_smt2 in ("-", "/dev/stdout"))

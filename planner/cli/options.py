@@ -115,6 +115,11 @@ def add_dump_flag(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--dump-smt2", type=path, metavar="FILE", help="write the named constraints as SMT-LIB"
     )
+    parser.add_argument(
+        "--refutation",
+        action="store_true",
+        help="let --dump-smt2 write the proof that no plan is cheaper, as it does with --prove",
+    )
 
 
 def request_from(args: Namespace) -> Request:

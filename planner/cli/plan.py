@@ -38,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from xeplan.planner.api import commands
     from xeplan.planner.api.batch import Task
+    from xeplan.planner.api.formulas import formulas
     from xeplan.planner.cli import paths
     from xeplan.planner.cli.many import run_files
     from xeplan.planner.mlir.program import parse
@@ -50,7 +51,7 @@ def run(args: Namespace) -> int:
     tasks = {name: task_from(name) for name in inputs}
     for task in tasks.values():
         if dump and isinstance(task, Task):
-            script = interruptibly(commands.constraints, parse(task.text, task.name), request)
+            script = interruptibly(formulas, parse(task.text, task.name), request, args.refutation)
             write_atomically(args.dump_smt2, script)
     if not args.verify and not args.verify_with:
         return run_files(args, tasks, commands.plan, request, outputs)

@@ -1,16 +1,15 @@
 """The cost model: work per subgroup, times its weight. See `Weights` for the reasons."""
 
 from collections.abc import Mapping, Sequence
+from math import inf
 
+from xeplan.models.kernel import Op
 from xeplan.models.logic import Term, larger, negate, pick, product
 from xeplan.models.relations import WrapsEvenly
 from xeplan.models.request import Setting, Weights
 from xeplan.models.tiling import Tiling, per_lane, same_lanes
+from xeplan.planner.network.network import Flow, Network
 from xeplan.planner.rules.base import Rule, Site, Work
-
-# The search's price for giving up a last-resort constraint. It outweighs all else; reports show
-# `Weights.last_resort` in its place.
-LAST_RESORT = float(2**42)
 
 
 def cost_of(work: Mapping[str, Term], weights: Weights) -> Term:
@@ -21,6 +20,20 @@ def cost_of(work: Mapping[str, Term], weights: Weights) -> Term:
 def repacks(start: Tiling, end: Tiling, shape: tuple[int, ...]) -> Term:
     """The moves that a change of `lane_data` takes, as to or from VNNI: one for each element."""
     return pick(same_lanes(start, end), 0, per_lane(start, shape))
+
+
+def barrier_cost(network: Network, before: Op | None) -> float:
+    """Infinite where no barrier can stand."""
+    if before is None:
+        return inf
+    executions = max(network.control.at(before).executions, 1)
+    return float(network.mode.setting.weights.barrier * executions)
+
+
+def repeat_cost(network: Network, flow: Flow) -> float:
+    """The barriers that a second load calls for."""
+    couplings = flow.couplings if flow.repeatable else ()
+    return sum((barrier_cost(network, coupling.barrier) for coupling in couplings), 0.0)
 
 
 def register_bytes(tiling: Tiling, shape: tuple[int, ...], bits: int) -> Term:
@@ -49,7 +62,7 @@ def work_of(site: Site, rule: Rule, ports: Sequence[Tiling]) -> Work:
     }
 
 
-def plainness(tiling: Tiling, shape: tuple[int, ...], subgroups: int) -> Term:
+def tie_break(tiling: Tiling, shape: tuple[int, ...], subgroups: int) -> Term:
     """A small number that breaks ties in favour of the layout that a person would write."""
     odd = 32 * (product(x.sg_count for x in tiling) < subgroups)
     odd += 96 * negate(WrapsEvenly(shape=shape).of(tiling))

@@ -1,16 +1,14 @@
-"""The cheapest way between two concrete layouts, as the conversions to write and their work."""
+"""The cheapest path between two concrete layouts, as the conversions to write and their work."""
 
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Mapping
 from itertools import pairwise
 from math import prod
 
 from xeplan.models.layout import AnyLayout
 from xeplan.models.logic import Term
-from xeplan.models.report import Kind
 from xeplan.models.spelling import spell
 from xeplan.models.tiling import (
     Axis,
@@ -23,30 +21,19 @@ from xeplan.models.tiling import (
     with_tile,
 )
 from xeplan.planner.conversions.costs import cost_of, repacks
-from xeplan.planner.conversions.ways import (
-    Way,
+from xeplan.planner.conversions.paths import (
+    Path,
+    compared_fields,
     in_fragment_order,
-    look,
+    paths_from_slm,
+    paths_to_slm,
+    paths_within,
     slm_takes,
-    ways_from_slm,
-    ways_to_slm,
-    ways_within,
 )
-from xeplan.planner.rules.base import cache_lines
+from xeplan.planner.network.edge import Edge, LaneCase, Step
+from xeplan.planner.rules.base import Work, cache_lines
 from xeplan.planner.targets import target_of
-from xeplan.planner.targets.base import Edge, LaneCase
 from xeplan.solvers.donor import MAX_ELEMENTS, solve_donor
-
-
-@dataclass(frozen=True)
-class Step:
-    """One `convert_layout`."""
-
-    kind: Kind
-    start: Tiling
-    end: Tiling
-    work: tuple[tuple[str, int], ...] = ()
-    case: LaneCase | None = None
 
 
 def lane_layout(tiling: Tiling, sliced: bool) -> AnyLayout:
@@ -55,7 +42,6 @@ def lane_layout(tiling: Tiling, sliced: bool) -> AnyLayout:
     return spell(tile, tuple(x.inst for x in tile), False, sliced)
 
 
-@lru_cache(maxsize=16384)
 def lane_step(edge: Edge, case: LaneCase, before: Tiling, after: Tiling) -> Step | None:
     """The donor solution where there is one, plus whatever more the pattern emits."""
     tile = tuple(axis.inst for axis in before)
@@ -79,8 +65,25 @@ def slm_size(edge: Edge) -> int:
     return prod(edge.shape) * edge.bits // 8
 
 
-def slm_lines(edge: Edge, tiling: Tiling) -> Term:
-    return cache_lines(per_subgroup(tiling, edge.shape), edge.bits)
+def store_work(edge: Edge, stored: Tiling) -> Work:
+    """The first half of a trip through SLM, with its barriers."""
+    return {
+        "slm_store": instructions(stored, edge.shape),
+        "slm_line": cache_lines(per_subgroup(stored, edge.shape), edge.bits),
+        "barrier": 1 + edge.needs_barrier,
+    }
+
+
+def load_work(edge: Edge, loaded: Tiling) -> Work:
+    return {
+        "slm_load": instructions(loaded, edge.shape),
+        "slm_line": cache_lines(per_subgroup(loaded, edge.shape), edge.bits),
+    }
+
+
+def price(edge: Edge, work: Mapping[str, Term]) -> Term:
+    """The one price of a conversion's work, over all its executions."""
+    return cost_of(work, edge.mode.setting.weights) * edge.executions
 
 
 def allowed(edge: Edge, case: LaneCase | None) -> bool:
@@ -111,15 +114,19 @@ def _regroup(edge: Edge, start: Tiling, end: Tiling) -> Step:
     return Step("regroup", start, end, (("arithmetic", moves),) if moves else ())
 
 
-def _steps(edge: Edge, way: Way) -> list[Step] | None:
-    if not way.holds or not allowed(edge, way.case):
+def _steps(edge: Edge, path: Path) -> list[Step] | None:
+    if not path.holds or not allowed(edge, path.case):
         return None
-    if way.case is None:
-        return _free_steps(edge, way.start, way.end)
-    step = lane_step(edge, way.case, way.before, way.after)
+    if path.case is None:
+        return _free_steps(edge, path.start, path.end)
+    step = edge.mode.memo(lane_step, edge, path.case, path.before, path.after)
     if step is None:
         return None
-    return [*_free_steps(edge, way.start, way.before), step, *_free_steps(edge, way.after, way.end)]
+    return [
+        *_free_steps(edge, path.start, path.before),
+        step,
+        *_free_steps(edge, path.after, path.end),
+    ]
 
 
 def total_work(steps: list[Step] | tuple[Step, ...]) -> Counter[str]:
@@ -127,44 +134,36 @@ def total_work(steps: list[Step] | tuple[Step, ...]) -> Counter[str]:
 
 
 def _cheapest(edge: Edge, options: list[list[Step] | None]) -> list[Step] | None:
-    def price(steps: list[Step]) -> float:
-        return float(cost_of(total_work(steps), edge.mode.setting.weights))
-
-    return min((steps for steps in options if steps is not None), key=price, default=None)
+    possible = (steps for steps in options if steps is not None)
+    return min(possible, key=lambda steps: price(edge, total_work(steps)), default=None)
 
 
 def _through_slm(edge: Edge, start: Tiling, end: Tiling) -> list[Step] | None:
-    exits = ways_to_slm(edge, start)
+    exits = paths_to_slm(edge, start)
     stored = exits[0].end
-    first = _cheapest(edge, [_steps(edge, way) for way in exits])
-    if first is None or look(start, edge) == look(end, edge):
+    first = _cheapest(edge, [_steps(edge, path) for path in exits])
+    if first is None or compared_fields(start, edge) == compared_fields(end, edge):
         return None
     # The stores take any tile, so a last regroup that changes nothing else is not written.
     if first and first[-1].kind == "regroup" and same_lanes(first[-1].start, stored):
         first.pop()
     options: list[list[Step] | None] = []
-    for way in ways_from_slm(edge, end):
-        work = (
-            ("slm_store", instructions(stored, edge.shape)),
-            ("slm_load", instructions(way.start, edge.shape)),
-            ("slm_line", slm_lines(edge, stored) + slm_lines(edge, end)),
-            ("barrier", 1 + edge.needs_barrier),
-            ("slm_bytes", slm_size(edge)),
-        )
-        step = Step("slm", first[-1].end if first else start, way.start, work)
-        rest = _steps(edge, way)
+    for path in paths_from_slm(edge, end):
+        work = Counter(store_work(edge, stored)) + Counter(load_work(edge, path.start))
+        work["slm_bytes"] = slm_size(edge)
+        step = Step("slm", first[-1].end if first else start, path.start, tuple(work.items()))
+        rest = _steps(edge, path)
         options.append(None if rest is None else [*first, step, *rest])
     return _cheapest(edge, options)
 
 
-@lru_cache(maxsize=16384)
 def route(edge: Edge, start: Tiling, end: Tiling) -> tuple[Step, ...] | None:
-    """The conversions from `start` to `end`, or None if the target has no way."""
+    """The conversions from `start` to `end`, or None if the target has no path."""
     target = target_of(edge.mode.setting.compiler)
     narrow = target.first_step(edge, start)
     if same_subgroups(start, end):
-        ways = ways_within(edge, narrow, end)
-        steps = _cheapest(edge, [_steps(edge, way) for way in ways])
+        paths = paths_within(edge, narrow, end)
+        steps = _cheapest(edge, [_steps(edge, path) for path in paths])
     else:
         steps = _through_slm(edge, narrow, end) if slm_allowed(edge) else None
     if steps is None:

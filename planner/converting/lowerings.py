@@ -34,11 +34,11 @@ from xeplan.models.transfer import Build, Hop, Lowering
 from xeplan.models.types import Type
 from xeplan.planner.checker import check_kernel
 from xeplan.planner.conversions.costs import cost_of
-from xeplan.planner.conversions.routes import Step, route, total_work
-from xeplan.planner.formulate.build import mode_of
+from xeplan.planner.conversions.routes import route, total_work
 from xeplan.planner.mlir.program import parse
+from xeplan.planner.network.edge import Edge, Step
+from xeplan.planner.rules.base import Mode
 from xeplan.planner.targets import target_of
-from xeplan.planner.targets.base import Edge
 
 # A chain of any length is better than one op that may be miscompiled.
 _SUSPECT = 100
@@ -130,7 +130,7 @@ def planned_steps(
     for blocked in (False, True):
         if tiled and not blocked:
             continue
-        mode = mode_of(setting, blocked)
+        mode = Mode(setting, blocked)
         place = target_of(setting.compiler).place(_probe(value, source, target), mode)(loaded, user)
         kind = value.shape, value.element, value.bits
         edge = Edge(mode, *kind, 1, False, False, setting.forbid, place)

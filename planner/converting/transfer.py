@@ -14,13 +14,14 @@ from xeplan.models.request import Request, Setting
 from xeplan.models.tiling import instructions, per_subgroup, tiling_of, with_tile
 from xeplan.models.transfer import Build, Lowering, Scheduled, Transfer
 from xeplan.models.types import Type, vector
+from xeplan.models.wording import either
 from xeplan.planner.api.commands import request_with
 from xeplan.planner.conversions.costs import cost_of
 from xeplan.planner.conversions.routes import lane_layout
 from xeplan.planner.converting import lane_code
 from xeplan.planner.converting.lowerings import build_of, has_field, kind_of, lowering, tilings
 from xeplan.planner.mlir.shorthand import layout_from, vector_from
-from xeplan.planner.rules.base import cache_lines, either
+from xeplan.planner.rules.base import cache_lines
 from xeplan.solvers.donor import MAX_ELEMENTS, solve_donor
 from xeplan.solvers.schedule import schedule
 

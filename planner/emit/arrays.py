@@ -6,7 +6,7 @@ from xeplan.models.kernel import Kernel
 from xeplan.models.types import Type, vector
 from xeplan.planner.analysis.descriptors import parts_read
 from xeplan.planner.mlir.drafts import Draft
-from xeplan.planner.network.placed import Placed
+from xeplan.planner.network.plan import Placed
 
 
 def array_length(placed: Placed) -> int:

@@ -13,7 +13,7 @@ from itertools import combinations
 from xeplan.models.kernel import Value
 from xeplan.models.tiling import LANE_FIELDS, Tiling
 from xeplan.planner.mlir.printing import fresh
-from xeplan.planner.network.placed import Placed
+from xeplan.planner.network.plan import Placed
 
 _OF_SCALARS = ("vector.broadcast", "vector.create_mask")
 

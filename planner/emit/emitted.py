@@ -13,8 +13,7 @@ from dataclasses import replace
 from xeplan.models.kernel import Block, Op, Value, is_elementwise
 from xeplan.planner.analysis.control import LOOPS
 from xeplan.planner.emit.liveness import READS, is_pure, live_ops, needed_tiles
-from xeplan.planner.emit.spelled import Spelled
-from xeplan.planner.network.placed import Converted, Feed, Placed
+from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
 
 _NO_EFFECT = ("gpu.block_", "gpu.thread_", "gpu.subgroup_", "gpu.grid_", "gpu.global_id", "scf.")
 _ADDRESSING = ("memref.extract_", "memref.get_global", "memref.dim", "memref.subview")
@@ -46,7 +45,7 @@ def _hoisted(ops: list[Op]) -> dict[Op, Op]:
 class _Numbering:
     """Equal numbers for the values that CSE merges."""
 
-    def __init__(self, plan: Spelled) -> None:
+    def __init__(self, plan: Plan) -> None:
         self.plan, self.control = plan, plan.network.control
         self.homes = _hoisted(plan.network.kernel.ops)
         self.uniform = _uniform(plan.network.kernel.ops)
@@ -126,7 +125,7 @@ class _Numbering:
         return memory, descriptor.type.array_length, tile, tuple(places), hints, tuple(lanes)
 
 
-def emitted(plan: Spelled) -> dict[Placed, Op]:
+def emitted(plan: Plan) -> dict[Placed, Op]:
     """Each op that is neither dead nor a repeat, with an op that runs as often as it does.
 
     An op of which only some tiles are left is replaced by one with less `work`.

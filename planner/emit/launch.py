@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 
 from xeplan.planner.analysis.launch import BLOCK_SIZE_ATTRIBUTES, Resize
-from xeplan.planner.emit.spelled import Spelled
 from xeplan.planner.mlir.editor import Editor
 from xeplan.planner.mlir.edits import Edit, lines_before
 from xeplan.planner.mlir.launches import Launch
 from xeplan.planner.mlir.printing import fresh
 from xeplan.planner.mlir.reader import Source
+from xeplan.planner.network.plan import Plan
 
 
-def write_launches(editor: Editor, source: Source, plans: list[Spelled]) -> None:
+def write_launches(editor: Editor, source: Source, plans: list[Plan]) -> None:
     taken = set(re.findall(r"%[\w$.-]+", source.text.text))
     for plan in plans:
         kernel = plan.network.kernel
@@ -23,7 +23,7 @@ def write_launches(editor: Editor, source: Source, plans: list[Spelled]) -> None
             _relaunch(editor, launch, resize.block, taken)
 
 
-def _kernel_attributes(editor: Editor, plan: Spelled, resize: Resize) -> None:
+def _kernel_attributes(editor: Editor, plan: Plan, resize: Resize) -> None:
     function = plan.network.kernel.function
     wanted = editor.draft(function).attributes
     wanted |= {k: text for k, text in plan.kernel_attributes.items() if k not in function.attrs}

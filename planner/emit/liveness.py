@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.models.tiling import instructions
 from xeplan.planner.analysis.control import carried, steering
-from xeplan.planner.emit.spelled import Spelled
-from xeplan.planner.network.placed import Converted, Placed
+from xeplan.planner.network.plan import Converted, Placed, Plan
 
 READS = ("xegpu.load_nd", "xegpu.load", "xegpu.load_matrix")
 _PURE = ("vector.", "arith.", "math.", "xegpu.dpas", "xegpu.create_", "affine.apply", "index.")
@@ -50,7 +49,7 @@ def live_ops(kernel: Kernel) -> set[Op | Value]:
     return nx.descendants(needs, kernel.function)
 
 
-def needed_tiles(plan: Spelled) -> dict[Placed, dict[tuple[int, ...], bool]]:
+def needed_tiles(plan: Plan) -> dict[Placed, dict[tuple[int, ...], bool]]:
     """For loads and products: the corner of each of a subgroup's tiles, and whether it is used."""
     masks = _needed_elements(plan) if plan.mode.blocked and not plan.mode.workgroup else {}
     found = {}
@@ -76,7 +75,7 @@ def _box(corner: tuple[int, ...], sizes: list[int]) -> tuple[slice, ...]:
     return tuple(slice(at, at + size) for at, size in zip(corner, sizes, strict=True))
 
 
-def _needed_elements(plan: Spelled) -> dict[Placed, Mask]:
+def _needed_elements(plan: Plan) -> dict[Placed, Mask]:
     """Only slices leave elements unused. Walk back from them, through what works tile by tile."""
     kernel = plan.network.kernel
     sizes = (value.type.size for value in kernel.values if value.type.is_vector)

@@ -4,23 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from math import prod
-from typing import TYPE_CHECKING
 
 from xeplan.models.errors import Diagnostic
 from xeplan.models.layout import LANES
 from xeplan.planner.analysis.llvm22_propagation import Requests
 from xeplan.planner.analysis.llvm22_roles import REDUCTION
-from xeplan.planner.network.placed import Placed
-
-if TYPE_CHECKING:
-    from xeplan.planner.emit.spelled import Spelled
+from xeplan.planner.network.plan import Placed, Plan
 
 _JOINED = ("math.absf", "arith.extf")
 
 
-def notes(spelled: Spelled) -> list[Diagnostic]:
-    found = [note for placed in spelled.placed if not placed.copy for note in _respelled(placed)]
-    for converted in () if spelled.mode.setting.compiler.long_vectors else spelled.converted:
+def notes(plan: Plan) -> list[Diagnostic]:
+    found = [note for placed in plan.placed if not placed.copy for note in _respelled(placed)]
+    for converted in () if plan.mode.setting.compiler.long_vectors else plan.converted:
         value, step = converted.value, converted.step
         if value.op and value.type.element == "bf16" and step.start != step.end:
             message = (
@@ -28,13 +24,13 @@ def notes(spelled: Spelled) -> list[Diagnostic]:
                 "unless it is patched (`--long-vectors`)"
             )
             found.append(value.op.diagnostic("warning", message))
-    return found + list(() if spelled.mode.setting.compiler.long_vectors else _joined(spelled))
+    return found + list(() if plan.mode.setting.compiler.long_vectors else _joined(plan))
 
 
-def _joined(spelled: Spelled) -> Iterator[Diagnostic]:
+def _joined(plan: Plan) -> Iterator[Diagnostic]:
     """The tiles of a reduction's source are joined, and LLVM may then join the ops before it."""
-    ops = [placed for placed in spelled.placed if placed.node.op.name in _JOINED]
-    askers = Requests(spelled.network.kernel).asker if ops else {}
+    ops = [placed for placed in plan.placed if placed.node.op.name in _JOINED]
+    askers = Requests(plan.network.kernel).asker if ops else {}
     for placed in ops:
         op, held = placed.node.op, prod(axis.sg_data for axis in placed.tilings[0]) // LANES
         asker = askers.get(op.results[0])

@@ -8,7 +8,6 @@ Where lanes are left out, the compiler derives the planned ones from the anchors
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import networkx as nx
 
@@ -17,19 +16,16 @@ from xeplan.models.tiling import tiling_of
 from xeplan.planner.analysis.llvm22_propagation import Requests
 from xeplan.planner.analysis.llvm22_roles import CONVERT, REDUCTION, roles_of
 from xeplan.planner.emit.llvm22_statistics import Statistics
-from xeplan.planner.network.placed import Converted, Placed
-
-if TYPE_CHECKING:
-    from xeplan.planner.emit.spelled import Spelled
+from xeplan.planner.network.plan import Converted, Placed, Plan
 
 # One port of an op, or the result of a conversion.
 Port = tuple[Placed | Converted, int]
 _TRANSPOSE, _DPAS = "vector.transpose", "xegpu.dpas"
 
 
-def annotate(spelled: Spelled) -> None:
-    layouts = _Chains(spelled).layouts if spelled.mode.blocked else _as_spelled(spelled)
-    for placed in spelled.placed:
+def annotate(plan: Plan) -> None:
+    layouts = _Chains(plan).layouts if plan.mode.blocked else _as_spelled(plan)
+    for placed in plan.placed:
         node = placed.node
         ports = dict(node.rule.attributes)
         if not ports and (not node.carries or _only_pins(placed)):
@@ -37,25 +33,25 @@ def annotate(spelled: Spelled) -> None:
         placed.attributes = {name: layouts[placed, at] for name, at in ports.items()}
         if node.descriptor:
             placed.descriptor = placed.attributes["layout"]
-    ends = {placed.node.op: placed for placed in spelled.placed if placed.node.defines}
-    for converted in spelled.converted:
+    ends = {placed.node.op: placed for placed in plan.placed if placed.node.defines}
+    for converted in plan.converted:
         end = ends[converted.written] if converted.written else converted
         converted.input_layout = layouts[converted.source.by, converted.source.port]
         converted.target_layout = layouts[end, 0]
         # Only workgroup distribution drops this, and blocking would copy it over the target.
-        if spelled.mode.workgroup:
+        if plan.mode.workgroup:
             converted.attributes = {"layout_result_0": converted.target_layout}
-    if spelled.work["shuffle"]:
-        spelled.kernel_attributes["intel_reqd_sub_group_size"] = f"{LANES} : i32"
+    if plan.total("shuffle"):
+        plan.kernel_attributes["intel_reqd_sub_group_size"] = f"{LANES} : i32"
 
 
 def _only_pins(placed: Placed) -> bool:
     return placed.node.op.name == CONVERT and "input_layout" not in placed.node.op.attrs
 
 
-def _as_spelled(spelled: Spelled) -> dict[Port, AnyLayout]:
-    found: dict[Port, AnyLayout] = {(c, 0): c.target_layout for c in spelled.converted}
-    return found | {(p, port): p.written(port) for p in spelled.placed for port in p.layouts}
+def _as_spelled(plan: Plan) -> dict[Port, AnyLayout]:
+    found: dict[Port, AnyLayout] = {(c, 0): c.target_layout for c in plan.converted}
+    return found | {(p, port): p.written(port) for p in plan.placed for port in p.layouts}
 
 
 def _pin(port: Port) -> Layout:
@@ -70,10 +66,10 @@ def _ops(chain: set[Port]) -> Iterator[Placed]:
 
 
 class _Chains:
-    def __init__(self, spelled: Spelled) -> None:
-        self.spelled, self.roles = spelled, roles_of(spelled.network.kernel)
-        self.layouts = _as_spelled(spelled)
-        statistics = Statistics(spelled).layouts
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.roles = plan, roles_of(plan.network.kernel)
+        self.layouts = _as_spelled(plan)
+        statistics = Statistics(plan).layouts
         # An edge is `turned` if it passes through a transpose.
         self.links: nx.Graph[Port] = nx.Graph()
         self.links.add_nodes_from(port for port in self.layouts if port not in statistics)
@@ -86,14 +82,14 @@ class _Chains:
         with_lanes = self._with_lanes(chains)
         for port in self.links.nodes - with_lanes:
             bare = self.layouts[port].with_fields(lane_layout=None, lane_data=None)
-            keeps_order = spelled.mode.workgroup
+            keeps_order = plan.mode.workgroup
             self.layouts[port] = bare if keeps_order else bare.with_fields(order=None)
         self.layouts.update(statistics)
 
     def _edges(self) -> Iterator[tuple[Port, Port, bool]]:
-        for converted in self.spelled.converted:
+        for converted in self.plan.converted:
             yield (converted.source.by, converted.source.port), (converted, 0), False
-        for placed in self.spelled.placed:
+        for placed in self.plan.placed:
             for use, feed in placed.feeds.items():
                 yield (feed.by, feed.port), (placed, use.port), False
             name, ranks = placed.node.op.name, [len(shape) for shape in placed.node.rule.shapes]
@@ -105,7 +101,7 @@ class _Chains:
         ports = [port for port in self.layouts if port in chain]
         for port in ports:
             self._respell(port, self.layouts[port].effective("sg_layout"), None, only_slices=True)
-        for placed in _ops(chain) if self.spelled.mode.workgroup else ():
+        for placed in _ops(chain) if self.plan.mode.workgroup else ():
             tiling, shape = placed.tilings[0], placed.node.rule.shapes[0]
             rounds = any(axis.sg_unit < n for axis, n in zip(tiling, shape, strict=True))
             if placed.node.descriptor and rounds:  # its verifier then takes no wrap-around
@@ -117,7 +113,7 @@ class _Chains:
         turns = any(placed.node.op.name == _TRANSPOSE for placed in _ops(chain))
         if not turns and not any(_pin(port).order for port in ports):
             self._respell(first, self.layouts[first].effective("sg_layout"), None)
-        elif self.spelled.mode.workgroup:
+        elif self.plan.mode.workgroup:
             for port in ports:
                 spelled_out = self.layouts[port].flatten()[0].full_order
                 self.layouts[port] = self.layouts[port].with_fields(order=spelled_out)
@@ -156,13 +152,13 @@ class _Chains:
         # A product with lanes on its result needs them on both factors.
         implies: nx.DiGraph[int] = nx.DiGraph()
         implies.add_nodes_from(number.values())
-        products = [p for p in self.spelled.placed if p.node.op.name == _DPAS]
+        products = [p for p in self.plan.placed if p.node.op.name == _DPAS]
         implies.add_edges_from((number[p, 0], number[p, at]) for p in products for at in (1, 2))
         wanted = {
             at for port, at in number.items() if _pin(port).lane_layout or _pin(port).lane_data
         }
         wanted |= {number[p, 0] for p in products if p.node.site.results[0].bits < 32}
-        unheard = Requests(self.spelled.network.kernel).products_without_lanes()
+        unheard = Requests(self.plan.network.kernel).products_without_lanes()
         wanted |= {number[p, at] for p in products if p.node.op in unheard for at in (1, 2)}
         wanted |= {number[port] for port in self._before_matrix() if port in number}
         wanted |= {number[load, 0] for load in self._twins()}
@@ -177,7 +173,7 @@ class _Chains:
         Without them CSE merges the descriptors, and the load is silently not transposed.
         """
         groups: dict[tuple[object, ...], list[Placed]] = {}
-        for placed in self.spelled.placed:
+        for placed in self.plan.placed:
             if (tile := placed.node.descriptor) and tile.op and tile.op.operands:
                 blocks = (tile.op.operands[0].type, *(axis.inst for axis in placed.tilings[0]))
                 groups.setdefault(blocks, []).append(placed)
@@ -188,7 +184,7 @@ class _Chains:
                 yield from (p for p in group if p.node.op.name == "xegpu.prefetch_nd")
 
     def _before_matrix(self) -> Iterator[Port]:
-        for placed in self.spelled.placed:
+        for placed in self.plan.placed:
             node = placed.node
             passes = not node.rule.attributes and not self.roles.before_matrix.isdisjoint(
                 node.defines

@@ -1,4 +1,4 @@
-"""How LLVM 22 wants reduced vectors spelled: with lanes, and with neither inst_data nor order.
+"""How LLVM 22 wants reduced vectors plan: with lanes, and with neither inst_data nor order.
 
 Blocking leaves inst_data in a slice, where it then hides the lanes. And only plain layouts pass
 through a loop or branch, so the values handed to one are spelled that way.
@@ -6,29 +6,24 @@ through a loop or branch, so the values handed to one are spelled that way.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from xeplan.models.layout import LANES, AnyLayout, Layout, Slice
 from xeplan.models.tiling import Axis
 from xeplan.planner.analysis.llvm22_roles import REDUCTION, roles_of, spreads
-from xeplan.planner.network.placed import Converted, Placed
-
-if TYPE_CHECKING:
-    from xeplan.planner.emit.spelled import Spelled
+from xeplan.planner.network.plan import Converted, Placed, Plan
 
 
 class Statistics:
-    def __init__(self, spelled: Spelled) -> None:
-        self.workgroup = spelled.mode.workgroup
+    def __init__(self, plan: Plan) -> None:
+        self.workgroup = plan.mode.workgroup
         self.layouts: dict[tuple[Placed | Converted, int], AnyLayout] = {}
-        statistics = roles_of(spelled.network.kernel).statistics
+        statistics = roles_of(plan.network.kernel).statistics
         self._plain = {
             feed.by
-            for placed in spelled.placed
+            for placed in plan.placed
             for feed in placed.feeds.values()
             if placed.node.op.regions or placed.node.op.name == "xegpu.store"
         }
-        for placed in spelled.placed:
+        for placed in plan.placed:
             node = placed.node
             if node.rule.attributes:
                 continue
@@ -36,13 +31,13 @@ class Statistics:
             ports += [use.port for use in node.uses if use.value in statistics]
             for port in dict.fromkeys(ports):
                 self.layouts[placed, port] = self._spell(placed, port)
-        for placed in spelled.placed:
+        for placed in plan.placed:
             for use, feed in placed.feeds.items():
                 splat = isinstance(feed.by, Placed) and feed.by.node.site.attr("splat")
                 if splat and (placed, use.port) in self.layouts:
                     assert isinstance(feed.by, Placed)
                     self.layouts[feed.by, 0] = self._spell(feed.by, 0)
-        for converted in spelled.converted:
+        for converted in plan.converted:
             if given := self.layouts.get((converted.source.by, converted.source.port)):
                 self.layouts[converted, 0] = given
 

@@ -2,102 +2,104 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from xeplan.models.kernel import ANCHORS, is_elementwise
 from xeplan.models.layout import LANES, AnyLayout, Shape
 from xeplan.models.relations import Merged
 from xeplan.models.spelling import complete, spell, widened
 from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Axis, Tiling, period
 from xeplan.planner.emit.disguises import choose_disguises
-from xeplan.planner.network.placed import Converted, Feed, Placed
-
-if TYPE_CHECKING:
-    from xeplan.planner.emit.spelled import Spelled
+from xeplan.planner.emit.wiring import Wiring
+from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
 
 _BROADCAST = "vector.broadcast"
 
 
-def annotate(spelled: Spelled) -> None:
-    for placed in spelled.placed:
+def annotate(plan: Plan) -> None:
+    wiring = Wiring(plan)
+    for placed in plan.placed:
         if _splits_a_dimension(placed):
-            _hold_split(spelled, placed)
-        if _folds_into_a_user(spelled, placed):
-            _hold_result(spelled, placed)
+            _hold_split(wiring, placed)
+        if _folds_into_a_user(wiring, placed):
+            _hold_result(wiring, placed)
         if placed.node.op.name != "vector.multi_reduction":
             continue
         if placed.node.rule.results:
-            _hold_reduction(spelled, placed)
-        elif spelled.mode.workgroup:
-            _state_size(spelled)
-    for converted in list(spelled.converted):
+            _hold_reduction(wiring, placed)
+        elif plan.mode.workgroup:
+            # A scalar has no layout to tell propagation the subgroup count, so the kernel must.
+            plan.states_size = True
+    for converted in list(plan.converted):
         shape, step = converted.value.type.shape, converted.step
-        converted.input_layout = _fitted(spelled, converted.input_layout, step.start, shape)
-        converted.target_layout = _fitted(spelled, converted.target_layout, step.end, shape)
+        converted.input_layout = _fitted(plan, converted.input_layout, step.start, shape)
+        converted.target_layout = _fitted(plan, converted.target_layout, step.end, shape)
         if converted.step.kind == "lane":
-            _spell_for_pattern(spelled, converted)
+            _spell_for_pattern(wiring, converted)
         elif converted.step.kind == "slm":
-            _keep_visible(spelled, converted)
-            _load_without_wrapping(spelled, converted)
+            _keep_visible(wiring, converted)
+            _load_without_wrapping(wiring, converted)
         else:
-            _regroup_alone(spelled, converted)
-    _keep_arrays(spelled)
-    for placed in spelled.placed:
+            _regroup_alone(wiring, converted)
+    _keep_arrays(wiring)
+    for placed in plan.placed:
         rule = placed.node.rule
         placed.attributes = {name: placed.written(port) for name, port in rule.attributes.items()}
         if placed.node.descriptor and placed.node.descriptor.type.layout:
             placed.descriptor = placed.attributes["layout"]
-        elif spelled.found.search.last_resort and _asked_for(placed):
+        elif plan.last_resort and _asked_for(placed):
             # Nothing else records the pin that forced this plan.
             placed.attributes["layout_result_0"] = placed.written(rule.results[0])
-    _keep_apart(spelled)
-    _keep_steps_apart(spelled)
-    choose_disguises(spelled.placed)
+    _keep_apart(plan)
+    _keep_steps_apart(wiring)
+    choose_disguises(plan.placed)
 
 
-def _hold_reduction(spelled: Spelled, placed: Placed) -> None:
+def _hold_reduction(wiring: Wiring, placed: Placed) -> None:
     """Propagation lays out a reduction's source by what the user of its result asks for.
 
     It takes the parent of a slice, tiles and all. Lanes go across the rows only for a plain layout.
     Each run may find another user first, so a conversion that changes nothing is the only one.
     """
     value, tiling = placed.node.op.results[0], placed.tilings[0]
-    feed, wanted = Feed(value, placed, 1), [spelled.as_written(placed.layouts[1])]
+    feed, wanted = Feed(value, placed, 1), [wiring.plan.as_written(placed.layouts[1])]
     along_rows = tiling[-1].lane_count == min(tiling[-1].sg_data, LANES)
     along_rows &= all(axis.lane_count == 1 for axis in tiling[:-1])
-    has_default = spelled.mode.blocked and not spelled.mode.setting.compiler.keeps_reduction_lanes
+    has_default = (
+        wiring.plan.mode.blocked and not wiring.plan.mode.setting.compiler.keeps_reduction_lanes
+    )
     if has_default and not along_rows:
         # The subgroup run overwrites the input of the first conversion, so it takes two.
-        plain = spell(placed.tilings[1], value.type.shape, spelled.mode.workgroup)
+        plain = spell(placed.tilings[1], value.type.shape, wiring.plan.mode.workgroup)
         wanted = [plain, plain]
-    asked = spelled.asked_of(feed)
-    if asked and spelled.held_in(feed)[: len(wanted)] != wanted:
-        spelled.hold(feed, *wanted, asked[0])
+    asked = wiring.asked_of(feed)
+    if asked and wiring.held_in(feed)[: len(wanted)] != wanted:
+        wiring.hold(feed, *wanted, asked[0])
 
 
 def _splits_a_dimension(placed: Placed) -> bool:
     return _splits_or_merges(placed) and placed.node.rule.results[0] == 0
 
 
-def _hold_split(spelled: Spelled, placed: Placed) -> None:
+def _hold_split(wiring: Wiring, placed: Placed) -> None:
     """Propagation aborts where it has to join dimensions in a layout with a written `order`."""
     rule = placed.node.rule
     feed = Feed(placed.node.op.results[0], placed)
-    plain = spelled.as_written(spell(placed.tilings[0], rule.shapes[0], spelled.mode.workgroup))
-    asked = spelled.asked_of(feed)
-    by_anchors = all(user.node.rule.attributes for user, _ in spelled.users_of(feed))
-    if not asked or (by_anchors and set(asked) == {plain}) or spelled.held_in(feed)[:1] == [plain]:
+    plain = wiring.plan.as_written(
+        spell(placed.tilings[0], rule.shapes[0], wiring.plan.mode.workgroup)
+    )
+    asked = wiring.asked_of(feed)
+    by_anchors = all(user.node.rule.attributes for user, _ in wiring.users_of(feed))
+    if not asked or (by_anchors and set(asked) == {plain}) or wiring.held_in(feed)[:1] == [plain]:
         return
-    spelled.hold(feed, plain, asked[0])
+    wiring.hold(feed, plain, asked[0])
 
 
-def _folds_into_a_user(spelled: Spelled, placed: Placed) -> bool:
+def _folds_into_a_user(wiring: Wiring, placed: Placed) -> bool:
     """Whether the compiler would fold it and its user into one op, which then has no layout."""
     op = placed.node.op
     if op.name not in ("arith.constant", "vector.shape_cast"):
         return False
     feed = Feed(op.results[0], placed, placed.node.rule.results[0])
-    users = [user for user, _ in spelled.users_of(feed)]
+    users = [user for user, _ in wiring.users_of(feed)]
     if op.name == "vector.shape_cast":
         casts = [user for user in users if user.node.op.name == op.name]
         return any(_splits_or_merges(user) and _splits_or_merges(placed) for user in casts)
@@ -112,18 +114,18 @@ def _splits_or_merges(placed: Placed) -> bool:
     return any(isinstance(relation, Merged) for relation in placed.node.rule.relations)
 
 
-def _hold_result(spelled: Spelled, placed: Placed) -> None:
+def _hold_result(wiring: Wiring, placed: Placed) -> None:
     feed = Feed(placed.node.op.results[0], placed, placed.node.rule.results[0])
-    if (asked := spelled.asked_of(feed)) and not spelled.held_in(feed):
-        spelled.hold(feed, asked[0], asked[0])
+    if (asked := wiring.asked_of(feed)) and not wiring.held_in(feed):
+        wiring.hold(feed, asked[0], asked[0])
 
 
-def _fitted(spelled: Spelled, layout: AnyLayout, tiling: Tiling, shape: Shape) -> AnyLayout:
+def _fitted(plan: Plan, layout: AnyLayout, tiling: Tiling, shape: Shape) -> AnyLayout:
     """A pin may give a unit dimension a broadcast's sg_data, which a conversion does not take."""
     blocks = zip(layout.effective("sg_data") or (), shape, strict=False)
     if all(data <= extent for data, extent in blocks):
         return layout
-    return spelled.as_written(spell(tiling, shape, True))
+    return plan.as_written(spell(tiling, shape, True))
 
 
 def _asked_for(placed: Placed) -> bool:
@@ -132,22 +134,22 @@ def _asked_for(placed: Placed) -> bool:
     return plain and any(pin.origin == "request" for _, pin in node.pins)
 
 
-def _keep_arrays(spelled: Spelled) -> None:
+def _keep_arrays(wiring: Wiring) -> None:
     """A wide load gets its array length only if nothing but a change of tile follows it.
 
     Propagation may respell that conversion for its user, or move it below an elementwise op.
     A second conversion holds the first in place.
     """
-    kernel = spelled.network.kernel
-    splits = any(map(_splits_a_dimension, spelled.placed))
+    kernel = wiring.plan.network.kernel
+    splits = any(map(_splits_a_dimension, wiring.plan.placed))
     held_by_anchors: dict[object, bool] = {}
-    for placed in spelled.placed:
+    for placed in wiring.plan.placed:
         for feed in placed.feeds.values():
             anchor = bool(placed.node.rule.attributes)
             held_by_anchors[feed.by] = held_by_anchors.get(feed.by, True) and anchor
-    for converted in list(spelled.converted):
+    for converted in list(wiring.plan.converted):
         maker, step = converted.source.by, converted.step
-        if not isinstance(maker, Placed) or not spelled.mode.blocked or len(step.start) != 2:
+        if not isinstance(maker, Placed) or not wiring.plan.mode.blocked or len(step.start) != 2:
             continue
         source = converted.value.op
         loaded = source is not None and source.name == "xegpu.load_nd"
@@ -161,14 +163,14 @@ def _keep_arrays(spelled: Spelled) -> None:
             inst_data=tuple(axis.inst for axis in step.end)
         )
         if not held or cut != converted.target_layout:
-            spelled.split(converted, cut)
+            wiring.split(converted, cut)
         if not held and splits and cut.full_order == (1, 0):
             # On single tiles a split asks for a slice, which would put a conversion on the load.
             # Conversions that respell the order outlive blocking, and take that request instead.
-            spelled.split(converted, cut.with_fields(order=None if cut.order else (1, 0)))
+            wiring.split(converted, cut.with_fields(order=None if cut.order else (1, 0)))
 
 
-def _keep_apart(spelled: Spelled) -> None:
+def _keep_apart(plan: Plan) -> None:
     """The pipeline starts with CSE, which would merge equal ops that we gave different layouts.
 
     Propagation copies few of them again, and converts the rest, which fails on indices and masks.
@@ -176,12 +178,12 @@ def _keep_apart(spelled: Spelled) -> None:
     a branch or a conversion.
     """
     alike: dict[tuple[object, ...], list[Placed]] = {}
-    for placed in spelled.placed:
+    for placed in plan.placed:
         op = placed.node.op
-        if op.results and (op.results[0] in spelled.network.recomputed or op.name == _BROADCAST):
+        if op.results and (op.results[0] in plan.network.recomputed or op.name == _BROADCAST):
             types = (value.type for value in (*op.operands, *op.results))
             alike.setdefault((op.name, *types), []).append(placed)
-    carried = {f.by for p in spelled.placed if p.node.carries for f in p.feeds.values()}
+    carried = {f.by for p in plan.placed if p.node.carries for f in p.feeds.values()}
     for group in alike.values():
         splats = all(_is_splat(placed) and placed not in carried for placed in group)
         if not splats and len({placed.tilings[0] for placed in group}) > 1:
@@ -189,14 +191,14 @@ def _keep_apart(spelled: Spelled) -> None:
                 placed.attributes["layout_result_0"] = placed.written(0)
 
 
-def _keep_steps_apart(spelled: Spelled) -> None:
+def _keep_steps_apart(wiring: Wiring) -> None:
     """Distribution and blocking cut steps into equal ops, which merge whatever their lanes.
 
     Where that would happen, all but one are written as constants.
     """
-    steps = [placed for placed in spelled.placed if placed.node.op.name == "vector.step"]
+    steps = [placed for placed in wiring.plan.placed if placed.node.op.name == "vector.step"]
     axes = {placed.tilings[0][0] for placed in steps}
-    reshaped = {placed.tilings[0][0] for placed in steps if _is_reshaped(spelled, placed)}
+    reshaped = {placed.tilings[0][0] for placed in steps if _is_reshaped(wiring, placed)}
 
     def claim(axis: Axis) -> tuple[object, ...]:
         # As a constant it would fold into a table of higher rank, which lanes cannot share out.
@@ -210,12 +212,12 @@ def _keep_steps_apart(spelled: Spelled) -> None:
             placed.as_constant, placed.attributes = True, {}
 
 
-def _is_reshaped(spelled: Spelled, placed: Placed) -> bool:
+def _is_reshaped(wiring: Wiring, placed: Placed) -> bool:
     """Whether a `shape_cast` reads it, or what elementwise ops make of it."""
     pending, seen = [placed], {placed}
     while pending:
         maker = pending.pop()
-        for user, _ in spelled.users_of(Feed(maker.node.op.results[0], maker)):
+        for user, _ in wiring.users_of(Feed(maker.node.op.results[0], maker)):
             if user.node.op.name == "vector.shape_cast":
                 return True
             if is_elementwise(user.node.op.name) and user not in seen:
@@ -228,14 +230,9 @@ def _is_splat(placed: Placed) -> bool:
     return bool(placed.node.op.attrs.get("splat"))
 
 
-def _state_size(spelled: Spelled) -> None:
-    """A scalar has no layout to tell propagation the subgroup count, so the kernel must."""
-    spelled.states_size = True
-
-
-def _spell_for_pattern(spelled: Spelled, converted: Converted) -> None:
+def _spell_for_pattern(wiring: Wiring, converted: Converted) -> None:
     """The lane patterns match on spelling: slice or plain, and one order on both sides."""
-    step, shape, workgroup = converted.step, converted.value.type.shape, spelled.mode.workgroup
+    step, shape, workgroup = converted.step, converted.value.type.shape, wiring.plan.mode.workgroup
     assert step.case
     if step.case.by_donor:
         return
@@ -245,7 +242,7 @@ def _spell_for_pattern(spelled: Spelled, converted: Converted) -> None:
     if step.case.packed:
         wanted = (sides[0], complete(sides[0], step.end, shape, workgroup, True))
         if len(orders) > 1 and wanted[1]:
-            spelled.respell(converted, sides[0], wanted[1])
+            wiring.respell(converted, sides[0], wanted[1])
         return
     default = orders == {tuple(reversed(range(len(shape))))}
     if sliced != step.case.slices or not default:
@@ -253,10 +250,10 @@ def _spell_for_pattern(spelled: Spelled, converted: Converted) -> None:
             spell(tiling, shape, workgroup, as_slice)
             for tiling, as_slice in zip((step.start, step.end), step.case.slices, strict=True)
         )
-        spelled.respell(converted, first, second)
+        wiring.respell(converted, first, second)
 
 
-def _regroup_alone(spelled: Spelled, converted: Converted) -> None:
+def _regroup_alone(wiring: Wiring, converted: Converted) -> None:
     """Lanes that wrap on one tile would not on another, so they are respelled first.
 
     And unless one tile divides the other, both sides must be spelled alike.
@@ -264,15 +261,15 @@ def _regroup_alone(spelled: Spelled, converted: Converted) -> None:
     step, source, shape = converted.step, converted.input_layout, converted.value.type.shape
     sides = ((source, step.start), (converted.target_layout, step.end))
     if not converted.written and step.start != step.end and any(_wraps(*s, shape) for s in sides):
-        workgroup = spelled.mode.workgroup
-        spelled.respell(converted, *(spell(t, shape, workgroup) for t in (step.start, step.end)))
+        workgroup = wiring.plan.mode.workgroup
+        wiring.respell(converted, *(spell(t, shape, workgroup) for t in (step.start, step.end)))
         return
     pairs = [(x.inst, y.inst) for x, y in zip(step.start, step.end, strict=True)]
     if all(a % b == 0 for a, b in pairs) or all(b % a == 0 for a, b in pairs):
         return
-    alike = complete(source, step.end, shape, spelled.mode.workgroup, True)
+    alike = complete(source, step.end, shape, wiring.plan.mode.workgroup, True)
     if alike and not converted.written:
-        spelled.respell(converted, source, alike)
+        wiring.respell(converted, source, alike)
 
 
 def _wraps(layout: AnyLayout, tiling: Tiling, shape: Shape) -> bool:
@@ -280,21 +277,21 @@ def _wraps(layout: AnyLayout, tiling: Tiling, shape: Shape) -> bool:
     return any(count != axis.lane_count and extent > 1 for count, axis, extent in along)
 
 
-def _load_without_wrapping(spelled: Spelled, converted: Converted) -> None:
+def _load_without_wrapping(wiring: Wiring, converted: Converted) -> None:
     """The loads from SLM want inst_data to be lane_layout x lane_data, even on a unit dimension."""
     end = converted.step.end
     if converted.target_layout.effective("lane_layout") != tuple(x.lane_count for x in end):
         exact = spell(end, converted.value.type.shape, True)
-        spelled.respell(converted, converted.input_layout, exact)
+        wiring.respell(converted, converted.input_layout, exact)
 
 
-def _keep_visible(spelled: Spelled, converted: Converted) -> None:
+def _keep_visible(wiring: Wiring, converted: Converted) -> None:
     """Upstream compares only as many subgroups as the input's grid has, so give it enough."""
     source, target = converted.input_layout, converted.target_layout
     shape = converted.value.type.shape
     if _looks_the_same(source, target, shape):
         wider = widened(source, shape, period(converted.step.end, "sg"))
-        spelled.respell(converted, wider, target)
+        wiring.respell(converted, wider, target)
 
 
 def _looks_the_same(source: AnyLayout, target: AnyLayout, shape: Shape) -> bool:

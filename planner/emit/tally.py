@@ -20,18 +20,15 @@ from xeplan.models.report import (
     Rewrite,
 )
 from xeplan.models.request import Setting
-from xeplan.planner.conversions.costs import cost_of, register_bytes, register_file
+from xeplan.planner.conversions.costs import barrier_cost, cost_of, register_bytes, register_file
+from xeplan.planner.emit import llvm22_notes
 from xeplan.planner.emit.arrays import array_length
 from xeplan.planner.emit.emitted import emitted
-from xeplan.planner.emit.spelled import Spelled
-from xeplan.planner.network.placed import Converted, Placed
+from xeplan.planner.network.plan import Converted, Placed, Plan
 from xeplan.planner.rules.reductions import slm_shape
-from xeplan.planner.search.candidates import recompute, recomputed_inputs
-from xeplan.planner.search.pricing import barrier_cost
-from xeplan.planner.targets import target_of
 
 
-def tally(plan: Spelled) -> dict[str, Any]:
+def tally(plan: Plan) -> dict[str, Any]:
     """The keys of a `KernelReport` that describe a plan."""
     costs, conversions = _op_costs(plan), [_conversion(plan, c) for c in plan.converted]
     messages, exact = _messages(plan)
@@ -40,7 +37,7 @@ def tally(plan: Spelled) -> dict[str, Any]:
         "cost": sum(entry.cost for entry in costs) + sum(entry.cost for entry in conversions),
         "messages": messages,
         "counts_exact": exact,
-        "slm_bytes": plan.network.own_slm + plan.work["slm_bytes"],
+        "slm_bytes": plan.network.own_slm + plan.total("slm_bytes"),
         "register_bytes": registers[0],
         "igc_option": _igc_option(plan.mode.setting, registers[0]),
         "anchors": [_anchor(placed) for placed in plan.placed if placed.node.rule.attributes],
@@ -68,37 +65,28 @@ def _igc_option(setting: Setting, registers: int) -> str | None:
     return GRF_OPTIONS[min(setting.grf, next(fitting, setting.grf))] or None
 
 
-def _op_costs(plan: Spelled) -> list[OpCost]:
+def _op_costs(plan: Plan) -> list[OpCost]:
     network, weights, costs = plan.network, plan.mode.setting.weights, []
-    made = set(network.recomputed.values())
 
     def add(op: Op, value: str, executions: int, cost: float) -> None:
         entry = OpCost(op=op.name, line=op.line, value=value, executions=executions, cost=int(cost))
-        costs.extend([entry] * bool(cost))
+        if cost:
+            costs.append(entry)
 
     for placed in plan.placed:
         node = placed.node
-        if node not in made:
-            cost = cost_of(placed.work, weights) * node.executions
-            # Index arithmetic and the like is charged to each op that uses it.
-            for value, port in recomputed_inputs(network, node):
-                recipe = plan.found.search.recipes[network.recomputed[value]]
-                cost += recompute(recipe, placed.tilings[port]).cost
-            add(node.op, node.names[0].name, node.executions, cost)
-    for op in (
-        *(op for op in network.kernel.ops if op.name == "gpu.barrier"),
-        *(barrier.before for barrier in network.hazards.barriers),
-    ):
-        executions = max(network.control.at(op).executions, 1)
-        add(op, "barrier", executions, weights.barrier * executions)
+        add(node.op, node.names[0].name, node.executions, placed.cost)
+    for op in network.fixed_barriers:
+        add(op, "barrier", max(network.control.at(op).executions, 1), barrier_cost(network, op))
     for op, _ in _last_resorts(plan):
         add(op, "last resort", 1, weights.last_resort)
-    for bond in plan.broken_bonds():
-        add(bond.second.op, "barrier", bond.second.executions, barrier_cost(network, bond))
+    for coupling in plan.broken_couplings():
+        second = coupling.second
+        add(second.op, "barrier", second.executions, barrier_cost(network, coupling.barrier))
     return costs
 
 
-def _messages(plan: Spelled) -> tuple[Messages, bool]:
+def _messages(plan: Plan) -> tuple[Messages, bool]:
     control, total, exact = plan.network.control, Counter[str](), True
     places: list[tuple[dict[str, int], Op | Value]] = [
         (placed.work, place) for placed, place in emitted(plan).items()
@@ -127,11 +115,11 @@ def _anchor(placed: Placed) -> Anchor:
     )
 
 
-def _defined_at(plan: Spelled, value: Value) -> Op:
+def _defined_at(plan: Plan, value: Value) -> Op:
     return value.op or plan.network.kernel.function
 
 
-def _conversion(plan: Spelled, converted: Converted) -> Conversion:
+def _conversion(plan: Plan, converted: Converted) -> Conversion:
     work = dict(converted.step.work)
     return Conversion(
         value=converted.value.name,
@@ -157,7 +145,7 @@ def _reduction(placed: Placed) -> Reduction:
     )
 
 
-def _values(plan: Spelled) -> list[PlannedValue]:
+def _values(plan: Plan) -> list[PlannedValue]:
     first = {placed.node: placed for placed in reversed(plan.placed)} | plan.originals
     return [
         PlannedValue(
@@ -173,7 +161,7 @@ def _values(plan: Spelled) -> list[PlannedValue]:
     ]
 
 
-def _peak_registers(plan: Spelled) -> tuple[int, Op]:
+def _peak_registers(plan: Plan) -> tuple[int, Op]:
     """The most bytes live between two ops, and the first op before which that many are.
 
     Recomputed values take none, and a loop's argument and result share theirs with the yield.
@@ -205,15 +193,15 @@ def _peak_registers(plan: Spelled) -> tuple[int, Op]:
     return max(live, default=0), kernel.ops[live.index(max(live))] if live else kernel.function
 
 
-def _last_resorts(plan: Spelled) -> Iterator[tuple[Op, str]]:
-    for placed in plan.placed if plan.found.search.last_resort else ():
+def _last_resorts(plan: Plan) -> Iterator[tuple[Op, str]]:
+    for placed in plan.placed if plan.last_resort else ():
         node = placed.node
         for constraint in (*node.rule.constraints, *node.extras):
             if constraint.last_resort and not constraint.claim.holds(placed.tilings):
                 yield node.op, node.describe(constraint).message
 
 
-def _barrier_notes(plan: Spelled) -> Iterator[Diagnostic]:
+def _barrier_notes(plan: Plan) -> Iterator[Diagnostic]:
     for barrier in plan.barriers():
         message = f"a barrier now stands before this line, as {barrier.race}"
         yield barrier.before.diagnostic("note", message)
@@ -234,7 +222,7 @@ def _barrier_notes(plan: Spelled) -> Iterator[Diagnostic]:
         yield op.diagnostic("note", message)
 
 
-def _diagnostics(plan: Spelled, registers: int, fullest: Op) -> list[Diagnostic]:
+def _diagnostics(plan: Plan, registers: int, fullest: Op) -> list[Diagnostic]:
     network, setting = plan.network, plan.mode.setting
     found = [
         op.diagnostic("warning", f"{why} (no plan avoids this)") for op, why in _last_resorts(plan)
@@ -266,4 +254,4 @@ def _diagnostics(plan: Spelled, registers: int, fullest: Op) -> list[Diagnostic]
         )
         found.append(function.diagnostic("note", message))
     found += [change.note for change in network.kernel.changes]
-    return found + target_of(setting.compiler).notes(plan)
+    return found + llvm22_notes.notes(plan) if setting.compiler.warp_distribution else found

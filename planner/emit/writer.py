@@ -9,7 +9,6 @@ from xeplan.planner.emit.arrays import array_length, restack, restacked_type
 from xeplan.planner.emit.disguises import disguised
 from xeplan.planner.emit.launch import write_launches
 from xeplan.planner.emit.respell import respell
-from xeplan.planner.emit.spelled import Spelled
 from xeplan.planner.mlir.attributes import Scope
 from xeplan.planner.mlir.drafts import Draft
 from xeplan.planner.mlir.editor import Editor
@@ -17,13 +16,13 @@ from xeplan.planner.mlir.edits import Edit, Marks
 from xeplan.planner.mlir.printing import Aliases, Descriptor, fresh, names_in, retyped
 from xeplan.planner.mlir.reader import Source
 from xeplan.planner.mlir.syntax import syntax_of
-from xeplan.planner.network.placed import Converted, Feed, Placed
+from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
 
 _BARRIER = "gpu.barrier"
 _SUFFIX = {"regroup": "tiles", "lane": "lanes", "slm": "moved"}
 
 
-def write(source: Source, plans: list[Spelled]) -> tuple[str, Marks]:
+def write(source: Source, plans: list[Plan]) -> tuple[str, Marks]:
     """The planned text, and the map back to the input."""
     editor = Editor(source.text, plans[0].mode.setting.compiler.propagates_layouts)
     aliases: dict[Scope, Aliases] = {}
@@ -40,7 +39,7 @@ def write(source: Source, plans: list[Spelled]) -> tuple[str, Marks]:
 
 
 class _Writer:
-    def __init__(self, editor: Editor, plan: Spelled, aliases: Aliases) -> None:
+    def __init__(self, editor: Editor, plan: Plan, aliases: Aliases) -> None:
         self.editor, self.plan, self.aliases = editor, plan, aliases
         self.kernel, self.compiler = plan.network.kernel, plan.mode.setting.compiler
         self.taken = names_in(self.kernel)

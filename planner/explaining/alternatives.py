@@ -21,8 +21,11 @@ from xeplan.models.tiling import Tiling
 from xeplan.planner.formulate.pins import Place
 from xeplan.planner.network.network import Network, Node
 from xeplan.planner.search.search import Found, Search
-from xeplan.solvers.optimise import Relaxation
-from xeplan.solvers.problem import INF, Deadline
+from xeplan.planner.search.solve import Solved
+from xeplan.solvers.deadline import Deadline
+from xeplan.solvers.problem import INF
+from xeplan.solvers.proof import Proof
+from xeplan.solvers.relaxation import Relaxation
 
 Differ = Literal["grid", "any"]
 Masks = dict[int, NDArray[np.bool_]]
@@ -69,14 +72,16 @@ class _Part:
     masks: Masks = field(compare=False)
     restricted: Search | None = field(default=None, compare=False)
     found: Found | None = field(default=None, compare=False)
+    proof: Proof = field(default=Proof(0), compare=False)
     relaxation: Relaxation | None = field(default=None, compare=False)
 
 
 def ranked(
     searches: list[Search], places: list[Place], differ: Differ, deadline: Deadline
-) -> Iterator[tuple[Found, bool]]:
-    """Plans, cheapest first, each with whether it is proven to be the next."""
+) -> Iterator[Solved]:
+    """Plans, cheapest first, each with the proof that none of the rest is cheaper."""
     serial, seen, certain = count(), set(), True
+    networks = [search.network for search in searches]
     heap = [_Part(0, True, next(serial), search, {}) for search in searches]
     while heap:
         part = heapq.heappop(heap)
@@ -92,9 +97,10 @@ def ranked(
                 if part.bound < INF:
                     heapq.heappush(heap, part)
                 continue
-            first, part.relaxation = search.relaxed(deadline)
-            outcome = search.finish(first, part.relaxation, deadline)
-            certain &= outcome.proven
+            outcome, part.proof = search.solve(deadline)
+            first, relaxation = search.searched(deadline)
+            part.relaxation = relaxation if first.closed else None
+            certain &= part.proof.shows(outcome.best.cost) if outcome.best else outcome.closed
             if outcome.best:
                 part.found, part.bound, part.unsolved = outcome.best, outcome.best.cost, False
                 heapq.heappush(heap, part)
@@ -104,7 +110,7 @@ def ranked(
         traits = [tuple(_traits(part.found.ports[node][port], differ)) for node, port in ports]
         if tuple(traits) not in seen:
             seen.add(tuple(traits))
-            yield part.found, certain
+            yield Solved(networks, part.found, part.proof if certain else Proof(0))
         agreed = dict(part.masks)
         for (node, port), values in zip(ports, traits, strict=True):
             table = part.search.tables[node]
@@ -124,8 +130,8 @@ def _bound(part: _Part, node: int, rows: NDArray[np.bool_]) -> float:
     if part.relaxation is None or part.found is None:
         return part.bound
     table, dual = part.found.search.tables[node], part.relaxation.dual
-    group = np.searchsorted(table.coarse.groups, table.groups[rows])
-    extra = dual.reduced_costs(node)[group] + table.costs[rows] - table.coarse.costs[group]
+    group = np.searchsorted(table.cheapest.groups, table.groups[rows])
+    extra = dual.reduced_costs(node)[group] + table.costs[rows] - table.cheapest.costs[group]
     return max(
         part.bound, dual.value - part.relaxation.rebate - dual.tolerance + float(extra.min())
     )

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice, product
 
 from xeplan.models.chips import GRF_OPTIONS
 from xeplan.models.errors import Diagnostic
 from xeplan.models.report import Alternative, KernelReport
-from xeplan.planner.emit.spelled import Spelled
+from xeplan.models.wording import either
+from xeplan.planner.attempt import Attempt, planned
+from xeplan.planner.emit.placing import plan_of
 from xeplan.planner.explaining.alternatives import Differ, ranked
-from xeplan.planner.formulate.build import build_networks
 from xeplan.planner.formulate.pins import places_named
-from xeplan.planner.network.placed import Placed
-from xeplan.planner.pipeline import Attempt, Job, attempt, attempt_of
-from xeplan.planner.rules.base import either
+from xeplan.planner.job import Job
+from xeplan.planner.network.plan import Placed, Plan
+from xeplan.planner.pipeline import attempt
 from xeplan.planner.search.search import Search
-from xeplan.solvers.problem import Deadline
+from xeplan.solvers.deadline import Deadline
 
 SWEPT_COUNTS = (1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 
@@ -27,26 +27,21 @@ def top(
 ) -> list[Attempt]:
     job, found = best.job, best.solved.found
     assert found
-    networks = build_networks(job.kernel, job.setting, job.requested())
-    searches = [
-        Search(network, found.search.last_resort, found.search.hints) for network in networks
-    ]
+    last_resort, hints = found.search.last_resort, found.search.hints
+    searches = [Search(network, last_resort, hints) for network in best.solved.networks]
     differ = differ or ("grid" if job.setting.level == "workgroup" else "any")
 
     def attempts() -> Iterator[Attempt]:
-        for other, proven in ranked(
-            searches, places_named(job.kernel, at) if at else [], differ, deadline
-        ):
-            result = attempt_of(
-                job, replace(best.solved, status="optimal" if proven else "feasible"), other
-            )
-            if result.plan and not _abandons_a_load(result.plan):
-                yield result
+        places = places_named(found.search.network.kernel, at) if at else []
+        for other in ranked(searches, places, differ, deadline):
+            assert other.found
+            if not _abandons_a_load(plan := plan_of(other.found)):
+                yield planned(job, other, plan)
 
     return list(islice(attempts(), number)) or [best]
 
 
-def _abandons_a_load(plan: Spelled) -> bool:
+def _abandons_a_load(plan: Plan) -> bool:
     """A load that all its users repeat has a new layout in name only."""
     sources = [f.by for p in plan.placed for f in p.feeds.values()] + [
         c.source.by for c in plan.converted
@@ -61,7 +56,7 @@ def sweep(best: Attempt, counts: Sequence[int], deadline: Deadline) -> list[Atte
     counts = sorted({*(counts or (*SWEPT_COUNTS, setting.subgroups))})
     modes = product(counts if setting.level == "workgroup" else [setting.subgroups], GRF_OPTIONS)
     results = [
-        attempt(job.asking(subgroups=subgroups, grf=grf), deadline, prove=False)
+        attempt(job.asking(subgroups=subgroups, grf=grf), deadline, explain=False)
         for subgroups, grf in modes
         if subgroups <= setting.chip.most_subgroups(grf)
     ]
@@ -74,10 +69,10 @@ def unswept(best: Attempt, counts: Sequence[int], found: list[Attempt]) -> list[
     setting, function = best.job.setting, best.job.kernel.function
     if setting.level == "subgroup" and counts:
         return [function.diagnostic("note", "a subgroup kernel has one plan for every count")]
-    planned = {one.job.setting.subgroups for one in found}
-    missing = sorted({*counts} - planned)
+    found_for = {one.job.setting.subgroups for one in found}
+    missing = sorted({*counts} - found_for)
     if not counts:  # of the common counts, name only those that no layout could help
-        missing = [n for n in SWEPT_COUNTS if n not in planned and _unlaunchable(best.job, n)]
+        missing = [n for n in SWEPT_COUNTS if n not in found_for and _unlaunchable(best.job, n)]
     if not missing:
         return []
     message = (

@@ -8,12 +8,14 @@ from itertools import islice
 
 from xeplan.models.errors import InputError
 from xeplan.models.report import Fix
+from xeplan.planner.attempt import Attempt
 from xeplan.planner.conversions.costs import register_file
 from xeplan.planner.explaining import proposals
 from xeplan.planner.explaining.proposals import Proposal
+from xeplan.planner.job import Job
 from xeplan.planner.mlir.program import parse, selected
-from xeplan.planner.pipeline import Attempt, Job, attempt, write_checked
-from xeplan.solvers.problem import Deadline
+from xeplan.planner.pipeline import attempt, write_checked
+from xeplan.solvers.deadline import Deadline
 
 # How many proposals of one kind are tried before giving it up.
 _TRIES = 6
@@ -57,11 +59,13 @@ def _prove(job: Job, proposal: Proposal, deadline: Deadline) -> Fix | None:
         program = job.program
         if proposal.kernel is not None:
             program = selected(parse(proposal.kernel, program.name), job.request.kernel)
-        changed = Job(program, job.index, job.request.model_copy(update=proposal.changes))
+        changed = replace(
+            job, program=program, request=job.request.model_copy(update=proposal.changes)
+        )
         if len(changed.source.kernels) != len(job.source.kernels):
             return None
         # Dropping pins was shown to work by a full solve, perhaps outside the usual candidates.
-        result = attempt(changed, deadline.share(0.5), prove=proposal.kind == "pins")
+        result = attempt(changed, deadline.share(0.5), explain=proposal.kind == "pins")
     except InputError:
         return None
     if write_checked([result]) is None:

@@ -11,13 +11,14 @@ import numpy as np
 from xeplan.models.layout import AnyLayout, Layout, Shape
 from xeplan.models.spelling import complete, spell
 from xeplan.models.tiling import Tiling
-from xeplan.planner.formulate.build import build_networks
 from xeplan.planner.formulate.encoding import Fact
+from xeplan.planner.job import Job
 from xeplan.planner.network.network import Node
-from xeplan.planner.pipeline import Job
+from xeplan.planner.search.modes import build_networks
 from xeplan.planner.search.search import Search
-from xeplan.solvers.optimise import relax
-from xeplan.solvers.problem import INF, Deadline
+from xeplan.solvers.deadline import Deadline
+from xeplan.solvers.problem import INF
+from xeplan.solvers.relaxation import relax
 
 _QUANTITIES = {
     "sg_layout": "sg_count",
@@ -26,7 +27,7 @@ _QUANTITIES = {
     "lane_layout": "lane_count",
     "lane_data": "lane_data",
 }
-# Changing an entry at all counts for more than how far it moves.
+# Changing an entry at all counts for more than how hub it moves.
 _CHANGED = 16.0
 _MOST_ROWS = 200
 
@@ -35,7 +36,7 @@ def nearest_layouts(freed: Job, fact: Fact, deadline: Deadline) -> Iterator[AnyL
     """Layouts with the fields of a pin, nearest first. `freed` is the job without that pin."""
     assert fact.pin and fact.node
     port, pin = fact.pin
-    network = build_networks(freed.kernel, freed.setting, freed.requested())[-1]
+    network = build_networks(freed.kernel, freed.setting, freed.requested(), freed.memo)[-1]
     twins = (n for n in network.nodes if _identity(n) == _identity(fact.node))
     node, shape = next(twins, None), fact.node.rule.shapes[port]
     if node is None or pin.layout.rank != len(shape):
@@ -47,8 +48,8 @@ def nearest_layouts(freed: Job, fact: Fact, deadline: Deadline) -> Iterator[AnyL
     if search.coarse is None or (dual := relax(search.coarse, deadline).dual).value == INF:
         return
     # What the rest of the kernel would pay for each candidate; infinite if it could not follow.
-    group = np.searchsorted(table.coarse.groups, table.groups)
-    price = dual.reduced_costs(at)[group] + table.costs - table.coarse.costs[group]
+    group = np.searchsorted(table.cheapest.groups, table.groups)
+    price = dual.reduced_costs(at)[group] + table.costs - table.cheapest.costs[group]
     distance = _distance(pin.layout, table.ports[port], shape, len(table))
     # A grid with fewer subgroups than the pin's makes the rest repeat work.
     busy = np.prod([np.broadcast_to(x.sg_count, len(table)) for x in table.ports[port]], axis=0)

@@ -10,17 +10,19 @@ from xeplan.models import limits
 from xeplan.models.chips import CHIPS, GRF_OPTIONS
 from xeplan.models.compilers import COMPILERS, DEFAULT_LLVM, Compiler
 from xeplan.models.layout import LANES, dimensions
+from xeplan.models.numbers import divisors
 from xeplan.models.report import Cause
 from xeplan.planner.analysis.setting import addresses_vary, layouts_in
+from xeplan.planner.attempt import Attempt
 from xeplan.planner.explaining.nearest import nearest_layouts
 from xeplan.planner.explaining.resizing import can_resize, resized, with_extent
 from xeplan.planner.formulate.encoding import Fact
 from xeplan.planner.formulate.naming import qualified
-from xeplan.planner.formulate.pins import Pin
-from xeplan.planner.pipeline import Attempt, Job, attempt
-from xeplan.planner.search.space import divisors
+from xeplan.planner.job import Job
+from xeplan.planner.network.network import Pin
+from xeplan.planner.pipeline import attempt
 from xeplan.solvers.conflicts import least_hitting_set
-from xeplan.solvers.problem import Deadline
+from xeplan.solvers.deadline import Deadline
 
 # Rules that another number of subgroups may keep.
 _COUNTED = (
@@ -169,7 +171,7 @@ def _allow(job: Job, conflict: list[Fact]) -> Iterator[Proposal]:
     most = job.setting.chip.slm_bytes
     if "budget.slm" in rules and job.setting.slm_bytes < most:
         deadline = Deadline(job.request.time_limit / 4)
-        if size := attempt(job.asking(slm_bytes=most), deadline, prove=False).report.slm_bytes:
+        if size := attempt(job.asking(slm_bytes=most), deadline, explain=False).report.slm_bytes:
             message = f"let it use more of the chip's SLM: pass `--slm-bytes {size}`"
             yield Proposal("budget", message, {"slm_bytes": size})
 

@@ -11,14 +11,16 @@ from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import dimensions
 from xeplan.models.relations import Relation
 from xeplan.models.tiling import same_lanes, same_subgroups
-from xeplan.planner.emit.spelled import Spelled
+from xeplan.planner.attempt import Attempt, planned
+from xeplan.planner.emit.placing import plan_of
 from xeplan.planner.explaining.alternatives import Differ, ranked
+from xeplan.planner.explaining.differences import changes, short
 from xeplan.planner.explaining.proposals import without
-from xeplan.planner.formulate.pins import Pin, Place, places_named
-from xeplan.planner.network.placed import Converted, Placed
-from xeplan.planner.pipeline import Attempt, attempt, attempt_of
-from xeplan.planner.report.differences import changes, short
-from xeplan.solvers.problem import Deadline
+from xeplan.planner.formulate.pins import Place, places_named
+from xeplan.planner.network.network import Pin
+from xeplan.planner.network.plan import Converted, Placed, Plan
+from xeplan.planner.pipeline import attempt
+from xeplan.solvers.deadline import Deadline
 
 
 def reasons(best: Attempt, questions: Sequence[str], deadline: Deadline) -> list[Diagnostic]:
@@ -60,7 +62,7 @@ def _outcome(best: Attempt, other: Attempt, op: Op, lead: str) -> Iterator[Diagn
         yield op.diagnostic("note", f"{lead}, the time limit came before an answer")
 
 
-def _users(plan: Spelled, converted: Converted) -> list[Op]:
+def _users(plan: Plan, converted: Converted) -> list[Op]:
     def passes(by: Placed | Converted) -> bool:
         return by is converted or (isinstance(by, Converted) and passes(by.source.by))
 
@@ -112,11 +114,11 @@ def _conversions(best: Attempt, value: Value, deadline: Deadline) -> Iterator[Di
 def _price_of_pins(best: Attempt, deadline: Deadline) -> Iterator[Diagnostic]:
     job = best.job
     if job.requested().pins:
-        other = attempt(job.asking(pins={}), deadline, prove=False)
+        other = attempt(job.asking(pins={}), deadline, explain=False)
         yield from _outcome(best, other, job.kernel.function, "without the request's pins")
 
 
-def _located(plan: Spelled, place: Place) -> tuple[Placed, int] | None:
+def _located(plan: Plan, place: Place) -> tuple[Placed, int] | None:
     for placed in sorted(plan.placed, key=lambda placed: placed.copy):
         node = placed.node
         if isinstance(place, Value) and place in node.defines:
@@ -163,13 +165,12 @@ def _layout(
         return
     differs: tuple[Differ, ...] = ("grid", "any") if best.plan.mode.workgroup else ("any",)
     for differ in differs:
-        others = (
-            found for found, _ in ranked([best.solved.found.search], [place], differ, deadline)
-        )
-        at = best.plan.network.number[node]
-        mine = placed.tilings[port]
-        for found in (f for f in islice(others, 2) if f.ports[at][port] != mine):
-            other = attempt_of(best.job, best.solved, found)
+        at, mine = best.plan.network.number[node], placed.tilings[port]
+        for solved in islice(ranked([best.solved.found.search], [place], differ, deadline), 2):
+            assert solved.found
+            if solved.found.ports[at][port] == mine:
+                continue
+            other = planned(best.job, solved, plan_of(solved.found))
             assert other.plan
             theirs = other.plan.originals[node]
             if differ == "grid" or same_subgroups(theirs.tilings[port], mine):

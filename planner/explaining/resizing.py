@@ -8,9 +8,9 @@ from itertools import pairwise
 from xeplan.models.kernel import Op, Value, is_elementwise
 from xeplan.models.layout import Shape, dimensions
 from xeplan.planner.analysis.descriptors import descriptor_of
+from xeplan.planner.job import Job
 from xeplan.planner.mlir.edits import Edit, apply
 from xeplan.planner.mlir.syntax import syntax_of
-from xeplan.planner.pipeline import Job
 
 # Each element of their results stays what it is, whatever tile it lies in.
 _INDIFFERENT = (

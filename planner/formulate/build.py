@@ -4,27 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Container
 from dataclasses import replace
-from functools import lru_cache
 from itertools import pairwise
 
 import xeplan.planner.rules  # noqa: F401  (registers the rules)
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.models.layout import AnyLayout
-from xeplan.models.request import Move, Setting
+from xeplan.models.request import Move
 from xeplan.models.types import Type
 from xeplan.planner.analysis.addresses import addresses_of
 from xeplan.planner.analysis.control import Control, carried
 from xeplan.planner.analysis.descriptors import descriptor_of, families
 from xeplan.planner.analysis.hazards import Hazards, find_hazards
 from xeplan.planner.analysis.instructions import price_facts
-from xeplan.planner.formulate import surroundings
-from xeplan.planner.formulate.pins import Pin, Place, Requested, attribute_name, keep
-from xeplan.planner.network.network import Bond, Flow, Network, Node, Use
+from xeplan.planner.formulate.context import constrain
+from xeplan.planner.formulate.pins import Place, Requested, attribute_name, keep
+from xeplan.planner.network.edge import Edge
+from xeplan.planner.network.network import Coupling, Flow, Network, Node, Pin, Use
 from xeplan.planner.rules.base import RULES, Mode, Rule, Site
 from xeplan.planner.rules.grammar import add_grammar
-from xeplan.planner.search.candidates import pinned_tables
 from xeplan.planner.targets import target_of
-from xeplan.planner.targets.base import Edge
 
 _RULE_ATTRS = (
     *("roles", "permutation", "reduction_dims", "splat", "contiguity"),
@@ -35,10 +33,7 @@ _MOST_RECOMPUTED_OPS = 96
 _CONVERT = "xegpu.convert_layout"
 _MOVES: frozenset[Move] = frozenset(("lane", "slm"))
 
-mode_of = lru_cache(maxsize=256)(Mode)
 
-
-@lru_cache(maxsize=4096)
 def rule_at(site: Site) -> Rule:
     rule = RULES[site.name](site)
     add_grammar(site, rule)
@@ -46,21 +41,11 @@ def rule_at(site: Site) -> Rule:
     return rule
 
 
-def build_networks(kernel: Kernel, setting: Setting, requested: Requested) -> list[Network]:
-    """One network for each kernel-wide mode. Among equal plans, the earlier mode is preferred."""
-    blocked = _network(kernel, mode_of(setting, True), requested)
-    nodes = (*blocked.nodes, *blocked.recomputed.values())
-    tiled = any(pin.layout.flatten()[0].inst_data for node in nodes for _, pin in node.pins)
-    if setting.level == "workgroup" or tiled:
-        return [blocked]
-    return [_network(kernel, mode_of(setting, False), requested), blocked]
-
-
-def _network(kernel: Kernel, mode: Mode, requested: Requested) -> Network:
-    """A cheap op whose pins no layout meets is searched like any other, to yield the conflict."""
-    network = _Builder(kernel, mode, requested).build()
-    misfits = {node.op for node, table in pinned_tables(network).items() if not len(table)}
-    return _Builder(kernel, mode, requested, misfits).build() if misfits else network
+def build_network(
+    kernel: Kernel, mode: Mode, requested: Requested, searched: Container[Op] = ()
+) -> Network:
+    """The cheap ops in `searched` get a node like any other, and are not recomputed."""
+    return _Builder(kernel, mode, requested, searched).build()
 
 
 class _Builder:
@@ -97,10 +82,10 @@ class _Builder:
                 shape = node.rule.shapes[port]
                 if node.descriptor and len(shape) > len(node.descriptor.type.shape):
                     pin = replace(pin, layout=_with_block_number(pin.layout))
-                node.extras.append(keep(pin, port, shape, subgroups))
-        self._bonds()
+                node.extras.append(self.mode.memo(keep, pin, port, shape, subgroups))
+        self._couplings()
         self._flows()
-        surroundings.constrain(network)
+        constrain(network)
         return network
 
     def _node(self, op: Op, name: str, operands: list[Value], results: list[Value]) -> Node:
@@ -119,7 +104,7 @@ class _Builder:
         subgroups = min(end - first, self.mode.setting.subgroups) if self.mode.workgroup else 1
         types = (tuple(_bare(value.type) for value in values) for values in (operands, results))
         site = Site(name, next(types), next(types), tuple(attrs.items()), self.mode, subgroups)
-        rule, descriptor = rule_at(site), descriptor_of(op)
+        rule, descriptor = self.mode.memo(rule_at, site), descriptor_of(op)
         named = {port: operands[at] for at, port in reversed(rule.operands.items())}
         named |= {port: results[at] for at, port in rule.results.items()}
         names = [named.get(port) or descriptor or operands[0] for port in range(len(rule.shapes))]
@@ -206,24 +191,26 @@ class _Builder:
         self.network.dropped.append((op, attribute))
         return []
 
-    def _bonds(self) -> None:
+    def _couplings(self) -> None:
         network = self.network
         anchors = {node.op: node for node in network.nodes if node.rule.attributes}
         for tie in network.hazards.ties:
-            network.bonds.append(Bond(anchors[tie.race.first], anchors[tie.race.second], tie))
+            network.couplings.append(
+                Coupling(anchors[tie.race.first], anchors[tie.race.second], tie)
+            )
         for family in network.families:
             shared = [] if family.maker else [anchors[op] for op in family.accesses]
-            network.bonds += [
-                Bond(a, b) for a, b in pairwise(shared) if a.rule.shapes == b.rule.shapes
+            network.couplings += [
+                Coupling(a, b) for a, b in pairwise(shared) if a.rule.shapes == b.rule.shapes
             ]
 
     def _flows(self) -> None:
         network = self.network
         makers = {v: (node, port) for node in network.nodes for v, port in node.defines.items()}
-        bonds: dict[Node, list[Bond]] = {}
-        for bond in network.bonds:
-            for end in (bond.first, bond.second):
-                bonds.setdefault(end, []).append(bond)
+        couplings: dict[Node, list[Coupling]] = {}
+        for coupling in network.couplings:
+            for end in (coupling.first, coupling.second):
+                couplings.setdefault(end, []).append(coupling)
         groups: dict[tuple[Value, str | None], list[Use]] = {}
         for node in network.nodes:
             for use in node.uses:
@@ -235,10 +222,12 @@ class _Builder:
             node, port = makers[value]
             edge = self._edge(value, value, place or "")
             loads = node.op.name in ("xegpu.load_nd", "xegpu.load_matrix") and not node.carries
-            own = bonds.get(node, [])
-            again = loads and not node.pins and all(bond.barrier for bond in own)
+            own = couplings.get(node, [])
+            repeatable = loads and not node.pins and all(coupling.barrier for coupling in own)
             shared = len(self.kernel.uses(value)) > 1
-            network.flows.append(Flow(value, node, port, uses, edge, again and shared, bonds=own))
+            network.flows.append(
+                Flow(value, node, port, uses, edge, repeatable and shared, couplings=own)
+            )
         for source, target in self.written:
             op, value = source.op, source.op.operands[0]
             user = next((user for user, _ in self.kernel.uses(op.results[0])), op)

@@ -11,16 +11,16 @@ from typing import Any
 
 from xeplan.models import limits
 from xeplan.models.claims import Constraint
+from xeplan.models.families import RuleFamily
 from xeplan.models.kernel import Op
 from xeplan.models.layout import LANES, SIZE_FIELDS, Shape
 from xeplan.models.logic import Truth, every, implies, negate, pick, some
+from xeplan.models.numbers import divisors
 from xeplan.models.request import Move
 from xeplan.models.tiling import Axis, Tiling, same, same_subgroups
+from xeplan.planner.conversions.paths import moves_nothing, reachable, slm_takes
 from xeplan.planner.conversions.routes import slm_size
-from xeplan.planner.conversions.ways import moves_nothing, reachable, slm_takes
-from xeplan.planner.formulate.pins import Pin
-from xeplan.planner.network.network import Flow, Network, Node, Use
-from xeplan.planner.search.space import divisors
+from xeplan.planner.network.network import Flow, Network, Node, Pin, Use
 from xeplan.planner.targets import target_of
 from xeplan.solvers.formula import Script
 
@@ -41,6 +41,10 @@ class Fact:
     # The operand that it is about, if it is about a value reaching a user.
     use: Use | None = None
     advice: str = ""
+
+    @property
+    def family(self) -> RuleFamily:
+        return RuleFamily.of(self.rule)
 
 
 @dataclass
@@ -137,18 +141,22 @@ class Encoding:
             name: {n for pin in pinned for n in pin.effective(name) or ()} for name in SIZE_FIELDS
         }
         ports = {node: self._node(network, node) for node in nodes}
-        draws = [
+        usage = [
             node.rule.work(ports[node]).get("slm_bytes", 0)
             for node in nodes
             if node.site.name.endswith("reduction")
         ]
         for flow in network.flows:
             if flow.node in ports:
-                draws += self._flow(network, flow, ports)
-        for bond in network.bonds:
-            if bond.barrier is None and bond.first in ports and bond.second in ports:
-                a, b, line = ports[bond.first][0], ports[bond.second][0], bond.first.op.line
-                if bond.subgroups_only:
+                usage += self._flow(network, flow, ports)
+        for coupling in network.couplings:
+            if coupling.barrier is None and coupling.first in ports and coupling.second in ports:
+                a, b, line = (
+                    ports[coupling.first][0],
+                    ports[coupling.second][0],
+                    coupling.first.op.line,
+                )
+                if coupling.subgroups_only:
                     rule, holds = "race.same_subgroup", same_subgroups(a, b)
                     message = (
                         "not all subgroups would reach a barrier between this access and the one "
@@ -161,8 +169,8 @@ class Encoding:
                         "descriptor that is passed in or chosen at run time has one layout"
                     )
                 self._state(
-                    (bond.first.op, bond.second.op, rule),
-                    Fact(rule, bond.second.op, message),
+                    (coupling.first.op, coupling.second.op, rule),
+                    Fact(rule, coupling.second.op, message),
                     holds,
                 )
         budget, own = network.mode.setting.slm_bytes, network.own_slm
@@ -170,32 +178,32 @@ class Encoding:
         message += f", and the kernel's own buffers take {own:,} of them" * bool(own)
         advice = "use smaller tiles, or fewer values in different layouts"
         fact = Fact("budget.slm", network.kernel.function, message, advice=advice)
-        self._state("budget", fact, self.script.at_most(budget - own, draws))
+        self._state("budget", fact, self.script.at_most(budget - own, usage))
 
     def _flow(self, network: Network, flow: Flow, ports: dict[Node, list[Tiling]]) -> list[Any]:
         edge, setting, value = flow.edge, network.mode.setting, flow.value.name
         target, start = target_of(setting.compiler), ports[flow.node][flow.port]
         earlier: list[tuple[Tiling, Truth]] = []
-        draws = []
+        usage = []
         for use in (use for use in flow.uses if use.node in ports):
             self._count += 1
-            end, way = (
+            end, path = (
                 ports[use.node][use.port],
                 f"{value} to {use.op.line}:{use.op.column} #{self._count}",
             )
-            lanes = bool(target.lane_cases(edge)) and self.script.boolean(f"{way} by lanes")
-            slm = slm_takes(edge) and self.script.boolean(f"{way} by SLM")
+            lanes = bool(target.lane_cases(edge)) and self.script.boolean(f"{path} by lanes")
+            slm = slm_takes(edge) and self.script.boolean(f"{path} by SLM")
             holds = reachable(edge, start, end, lanes, slm)
             if flow.repeatable:
-                repeats = self.script.boolean(f"{way} by a second load")
-                again = self._node(network, flow.node, None, repeats)[0]
-                holds |= repeats & same_subgroups(again, end) & moves_nothing(edge, again, end)
+                repeats = self.script.boolean(f"{path} by a second load")
+                repeat = self._node(network, flow.node, None, repeats)[0]
+                holds |= repeats & same_subgroups(repeat, end) & moves_nothing(edge, repeat, end)
             self._conversion(network, flow, use, holds, {"lane": lanes, "slm": slm})
             if slm is not False:
                 shared = some(used & same(other, end) for other, used in earlier)
-                draws.append(pick(every([slm, negate(shared)]), slm_size(edge), 0))
+                usage.append(pick(every([slm, negate(shared)]), slm_size(edge), 0))
                 earlier.append((end, slm))
-        return draws
+        return usage
 
     def _conversion(
         self, network: Network, flow: Flow, use: Use, holds: Truth, used: dict[Move, Truth]
@@ -204,7 +212,7 @@ class Encoding:
         how = f"as it is, or through a conversion that {setting.compiler.title} lowers"
         advice = (
             f"store {value} to scratch memory that no other {setting.level} uses, and load it "
-            "again after a gpu.barrier that every subgroup reaches"
+            "repeat after a gpu.barrier that every subgroup reaches"
         )
         sentences = {"conversion.lowers": (f"`{use.op.name}` gets {value} {how}", advice, holds)}
         if flow.edge.forbid != setting.forbid:

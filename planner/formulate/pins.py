@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
 from math import gcd
 from operator import gt
-from typing import Literal
 
 from xeplan.models.claims import NEVER, Claim, Constraint, Matches, all_of, one_of
 from xeplan.models.errors import InputError
@@ -17,17 +14,10 @@ from xeplan.models.layout import LANES, AnyLayout, Grid, Shape, Slice, dimension
 from xeplan.models.request import Request
 from xeplan.planner.analysis.descriptors import descriptor_of
 from xeplan.planner.mlir.attributes import Scope, parse_layout
+from xeplan.planner.network.network import Pin
 
 _ROLES = ("a", "b", "cd", "a_scale", "b_scale", "input", "target")
 _LINE = re.compile(r"(?:line:|@)(\d{1,9})(?::(\d{1,9}))?")
-
-
-@dataclass(frozen=True)
-class Pin:
-    layout: AnyLayout
-    origin: Literal["file", "request"]
-    # How a request would name the place.
-    name: str
 
 
 # A value; or an op with one of its layout attributes, where "" stands for all of them.
@@ -115,7 +105,6 @@ def places_named(kernel: Kernel, name: str) -> list[Place]:
     return places + [(op, "layout") for op in kernel.ops if descriptor_of(op) in values]
 
 
-@lru_cache(maxsize=4096)
 def keep(pin: Pin, port: int, shape: Shape, subgroups: int | None) -> Constraint:
     """The constraint that a pin puts on a port. `subgroups` is None at subgroup level."""
     layout, root = pin.layout, pin.layout.flatten()[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 from xeplan.models.claims import Constraint
 from xeplan.models.kernel import Kernel, Op, Value
@@ -12,9 +13,16 @@ from xeplan.planner.analysis.addresses import Addresses
 from xeplan.planner.analysis.control import Control
 from xeplan.planner.analysis.descriptors import Family
 from xeplan.planner.analysis.hazards import Hazards, Tie
-from xeplan.planner.formulate.pins import Pin
+from xeplan.planner.network.edge import Edge
 from xeplan.planner.rules.base import Mode, Rule, Site
-from xeplan.planner.targets.base import Edge
+
+
+@dataclass(frozen=True)
+class Pin:
+    layout: AnyLayout
+    origin: Literal["file", "request"]
+    # How a request would name the place.
+    name: str
 
 
 @dataclass(eq=False)
@@ -95,11 +103,11 @@ class Flow:
     # The `convert_layout` in the file whose two sides this joins.
     written: Op | None = None
     # The ties of a repeatable load. A second load has other owners, so it breaks them all.
-    bonds: list[Bond] = field(default_factory=list)
+    couplings: list[Coupling] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
-class Bond:
+class Coupling:
     """Two anchors that must agree: on subgroups, lest they race; or in all, on one descriptor."""
 
     first: Node
@@ -131,7 +139,7 @@ class Network:
     families: list[Family]
     nodes: list[Node] = field(default_factory=list)
     flows: list[Flow] = field(default_factory=list)
-    bonds: list[Bond] = field(default_factory=list)
+    couplings: list[Coupling] = field(default_factory=list)
     # Values computed from constants and scalars alone. They are never converted: each is
     # computed again in every layout that is asked of it, and its node is not searched.
     recomputed: dict[Value, Node] = field(default_factory=dict)
@@ -143,3 +151,9 @@ class Network:
     @cached_property
     def number(self) -> dict[Node, int]:
         return {node: at for at, node in enumerate(self.nodes)}
+
+    @property
+    def fixed_barriers(self) -> list[Op]:
+        """The kernel's own barriers, and the ops that get one before them in every plan."""
+        written = (op for op in self.kernel.ops if op.name == "gpu.barrier")
+        return [*written, *(barrier.before for barrier in self.hazards.barriers)]

@@ -14,10 +14,10 @@ from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import AnyLayout, Shape, dimensions
 from xeplan.models.report import Conversion, KernelReport
 from xeplan.models.tiling import tiling_of
+from xeplan.planner.explaining.differences import anchor_changes, changes, short
 from xeplan.planner.mlir.attributes import parse_layout
 from xeplan.planner.mlir.program import Program
 from xeplan.planner.report import graph
-from xeplan.planner.report.differences import anchor_changes, changes, short
 from xeplan.planner.report.shown import Shown, default_value, kernel_of, named, shown_values
 from xeplan.planner.report.text import counted, printable
 

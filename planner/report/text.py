@@ -10,8 +10,8 @@ from itertools import groupby
 from xeplan.models.chips import GRF_OPTIONS
 from xeplan.models.errors import Diagnostic
 from xeplan.models.report import Alternative, Cause, KernelReport, Messages, Verification
+from xeplan.planner.explaining.differences import anchor_changes, changes
 from xeplan.planner.mlir.tokens import Text
-from xeplan.planner.report.differences import anchor_changes, changes
 
 _EXCERPT_WIDTH = 100
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")

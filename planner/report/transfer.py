@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from xeplan.models.donor import DECLINES, Donor
 from xeplan.models.layout import dimensions
 from xeplan.models.transfer import Lowering, Transfer
-from xeplan.planner.report.differences import short
+from xeplan.planner.explaining.differences import short
 
 _KINDS = {
     "regroup": "a regroup: every element stays in its lane",

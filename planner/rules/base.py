@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,7 @@ from xeplan.models import limits
 from xeplan.models.claims import NEVER, Claim, Constraint
 from xeplan.models.layout import Shape
 from xeplan.models.logic import Term, among, count, negate
+from xeplan.models.memo import Memo
 from xeplan.models.relations import Relation
 from xeplan.models.request import Setting
 from xeplan.models.tiling import Tiling, per_lane
@@ -25,6 +26,8 @@ class Mode:
 
     setting: Setting
     blocked: bool
+    # Holds the rules, tables and prices of this mode, for as long as one command runs.
+    memo: Memo = field(default_factory=Memo)
 
     @property
     def workgroup(self) -> bool:
@@ -124,9 +127,3 @@ def addressing(site: Site, tiling: Tiling) -> Term:
 
 def cache_lines(elements: Term, bits: int) -> Term:
     return (elements * bits + 511) // 512
-
-
-def either(values: Iterable[object]) -> str:
-    """`1, 2 or 4`."""
-    *most, last = map(str, values)
-    return f"{', '.join(most)} or {last}" if most else last

@@ -7,13 +7,13 @@ from xeplan.models.claims import Claim, Plain, all_of, any_of, has_lanes, one_of
 from xeplan.models.layout import LANES
 from xeplan.models.tiling import Tiling, instructions, per_subgroup
 from xeplan.models.types import Type
+from xeplan.models.wording import either
 from xeplan.planner.rules.base import (
     Rule,
     Site,
     Work,
     addressing,
     cache_lines,
-    either,
     one_layout,
     rule_for,
 )

@@ -9,7 +9,8 @@ from xeplan.models.layout import LANES
 from xeplan.models.relations import Factor
 from xeplan.models.tiling import Tiling, instructions
 from xeplan.models.types import Type
-from xeplan.planner.rules.base import Rule, Site, Work, either, rule_for
+from xeplan.models.wording import either
+from xeplan.planner.rules.base import Rule, Site, Work, rule_for
 
 # Elements along K that share one scale.
 _SCALE_BLOCK = 32

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,40 +12,38 @@ from numpy.typing import NDArray
 
 from xeplan.models.claims import AllOf, Constraint
 from xeplan.models.kernel import Value
-from xeplan.models.logic import Term, Truth, negate, pick
+from xeplan.models.logic import Term, Truth, every, negate, pick
 from xeplan.models.relations import Picked, Relation
 from xeplan.models.tiling import Axis, Tiling
-from xeplan.planner.conversions.costs import LAST_RESORT, cost_of, plainness, work_of
+from xeplan.planner.conversions.costs import cost_of, tie_break, work_of
 from xeplan.planner.network.network import Network, Node
 from xeplan.planner.rules.base import Rule, Site
-from xeplan.planner.search.caches import count_rows, remembered
 from xeplan.planner.search.space import Space, layouts, space_of
 from xeplan.planner.targets import target_of
+from xeplan.solvers.formula import Finite
 from xeplan.solvers.problem import Costs, Indices
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
-    """All that decides a node's candidates and costs. Equal recipes are one object."""
+class Signature:
+    """All that decides a node's candidates and costs. Equal signatures are one object."""
 
     site: Site
     rule: Rule
     extras: tuple[Constraint, ...]
     executions: int
     # The recomputed values that it reads, each at a port.
-    inputs: tuple[tuple[int, Recipe], ...]
+    inputs: tuple[tuple[int, Signature], ...]
 
 
-_recipe = remembered(Recipe)
-
-
-def recipes(network: Network) -> dict[Node, Recipe]:
-    found: dict[Node, Recipe] = {}
+def signatures(network: Network) -> dict[Node, Signature]:
+    found: dict[Node, Signature] = {}
     for node in (*network.recomputed.values(), *network.nodes):
         inputs = tuple(
             (port, found[network.recomputed[v]]) for v, port in recomputed_inputs(network, node)
         )
-        found[node] = _recipe(node.site, node.rule, tuple(node.extras), node.executions, inputs)
+        fields = (node.site, node.rule, tuple(node.extras), node.executions, inputs)
+        found[node] = network.mode.memo(Signature, *fields)
     return found
 
 
@@ -89,20 +87,20 @@ def _port_of(constraint: Constraint) -> int:
     return claim.claims[0].port if isinstance(claim, AllOf) else claim.port
 
 
-def recompute(recipe: Recipe, tiling: Tiling) -> Verdict:
+def recompute(signature: Signature, tiling: Tiling) -> Verdict:
     """The price of computing a cheap value, and all that it is made of, in a layout."""
-    ports = recipe.rule.derive(tiling)
-    legal, resorts = _judge(_open_constraints(recipe.rule, True), ports)
-    weights = recipe.site.mode.setting.weights
-    cost = cost_of(recipe.rule.work(ports), weights) * recipe.executions
+    ports = signature.rule.derive(tiling)
+    legal, resorts = _judge(_open_constraints(signature.rule, True), ports)
+    weights = signature.site.mode.setting.weights
+    cost = cost_of(signature.rule.work(ports), weights) * signature.executions
     # A pinned value stays as it is, so one in another layout is an op more.
-    pinned, _ = _judge(recipe.extras, ports)
-    cost = cost + pick(pinned, 0, weights.arithmetic * recipe.executions)
-    return _with_inputs(recipe, ports, Verdict(legal, resorts, cost))
+    pinned, _ = _judge(signature.extras, ports)
+    cost = cost + pick(pinned, 0, weights.arithmetic * signature.executions)
+    return _with_inputs(signature, ports, Verdict(legal, resorts, cost))
 
 
-def _with_inputs(recipe: Recipe, ports: Sequence[Tiling], verdict: Verdict) -> Verdict:
-    for port, source in recipe.inputs:
+def _with_inputs(signature: Signature, ports: Sequence[Tiling], verdict: Verdict) -> Verdict:
+    for port, source in signature.inputs:
         legal, resorts, cost = recompute(source, ports[port])
         verdict = Verdict(verdict.legal & legal, verdict.resorts + resorts, verdict.cost + cost)
     return verdict
@@ -110,6 +108,10 @@ def _with_inputs(recipe: Recipe, ports: Sequence[Tiling], verdict: Verdict) -> V
 
 def take(tiling: Tiling, rows: Any) -> Tiling:
     return tuple(Axis(*(x[rows] if isinstance(x, np.ndarray) else x for x in a)) for a in tiling)
+
+
+def concrete(tiling: Tiling, row: int) -> Tiling:
+    return tuple(Axis(*map(int, axis)) for axis in take(tiling, row))
 
 
 def projected(tiling: Tiling, site: Site) -> Tiling:
@@ -124,12 +126,9 @@ class Table:
     rule: Rule
     ports: list[Tiling]
     costs: Costs
-    draws: Costs
+    usage: Costs
     # Rows of one group differ only in tiles that can be regrouped.
     groups: NDArray[np.int64]
-
-    def __post_init__(self) -> None:
-        count_rows(len(self))
 
     def __len__(self) -> int:
         return len(self.costs)
@@ -137,32 +136,34 @@ class Table:
     def rows(self, rows: Indices) -> Table:
         ports = [take(port, rows) for port in self.ports]
         return Table(
-            self.site, self.rule, ports, self.costs[rows], self.draws[rows], self.groups[rows]
+            self.site, self.rule, ports, self.costs[rows], self.usage[rows], self.groups[rows]
         )
 
     def row(self, row: int) -> list[Tiling]:
-        return [tuple(Axis(*map(int, axis)) for axis in take(port, row)) for port in self.ports]
+        return [concrete(port, row) for port in self.ports]
+
+    @cached_property
+    def cheapest(self) -> Table:
+        """The cheapest row of each group."""
+        order = np.lexsort((self.costs, self.groups))
+        return self.rows(order[np.unique(self.groups[order], return_index=True)[1]])
 
     @cached_property
     def coarse(self) -> Table:
-        """The cheapest row of each group, with `inst_data` projected out."""
-        order = np.lexsort((self.costs, self.groups))
-        best = self.rows(order[np.unique(self.groups[order], return_index=True)[1]])
-        ports = [projected(port, self.site) for port in best.ports]
-        return Table(self.site, self.rule, ports, best.costs, best.draws, best.groups)
+        """`cheapest`, with `inst_data` projected out."""
+        return replace(self.cheapest, ports=[projected(x, self.site) for x in self.cheapest.ports])
 
     @cached_property
-    def oddness(self) -> Costs:
-        odd = plainness(self.ports[0], self.rule.shapes[0], self.site.subgroups)
+    def tie_break(self) -> Costs:
+        odd = tie_break(self.ports[0], self.rule.shapes[0], self.site.subgroups)
         return np.broadcast_to(odd, len(self)).astype(float)
 
 
-@remembered
 def _legal(space: Space, site: Site, rule: Rule) -> tuple[Table, Term]:
     """The rows that the rule allows, at the cost of one execution."""
     mode = site.mode
-    first, groups, tiles = layouts(
-        space, rule.shapes[0], site.subgroups, mode.workgroup, mode.blocked
+    first, groups, tiles = mode.memo(
+        layouts, space, rule.shapes[0], site.subgroups, mode.workgroup, mode.blocked
     )
     legal, resorts = _judge(_open_constraints(rule, False), rule.derive(first))
     rows = np.flatnonzero(np.broadcast_to(legal, len(groups)))
@@ -172,28 +173,45 @@ def _legal(space: Space, site: Site, rule: Rule) -> tuple[Table, Term]:
     for port in ports:
         free = free & target_of(mode.setting.compiler).regroups_freely(port)
     groups = groups[rows] << 24 | np.where(free, 0, tiles[rows] + 1)
-    costs, draws = cost_of(work, mode.setting.weights), work.get("slm_bytes", 0)
-    costs, draws = (np.broadcast_to(x, len(rows)).astype(float) for x in (costs, draws))
-    return Table(site, rule, ports, costs, draws, groups), np.broadcast_to(resorts, len(tiles))[
+    costs, usage = cost_of(work, mode.setting.weights), work.get("slm_bytes", 0)
+    costs, usage = (np.broadcast_to(x, len(rows)).astype(float) for x in (costs, usage))
+    return Table(site, rule, ports, costs, usage, groups), np.broadcast_to(resorts, len(tiles))[
         rows
     ]
 
 
-@remembered
-def candidates(space: Space, recipe: Recipe, last_resort: bool) -> Table:
-    table, resorts = _legal(space, recipe.site, recipe.rule)
-    legal, more = _judge(recipe.extras, table.ports)
-    if recipe.extras:
+def candidates(space: Space, signature: Signature, last_resort: bool) -> Table:
+    table, resorts = signature.site.mode.memo(_legal, space, signature.site, signature.rule)
+    legal, more = _judge(signature.extras, table.ports)
+    if signature.extras:
         rows = np.flatnonzero(np.broadcast_to(legal, len(table)))
         table, resorts = table.rows(rows), (resorts + more)[rows]
-    own = Verdict(True, resorts, table.costs * recipe.executions)
-    legal, resorts, costs = _with_inputs(recipe, table.ports, own)
+    own = Verdict(True, resorts, table.costs * signature.executions)
+    legal, resorts, costs = _with_inputs(signature, table.ports, own)
     legal = (
-        legal & (table.draws <= recipe.site.mode.setting.slm_bytes) & (last_resort | (resorts == 0))
+        legal
+        & (table.usage <= signature.site.mode.setting.slm_bytes)
+        & (last_resort | (resorts == 0))
     )
-    costs = costs + resorts * LAST_RESORT
-    table = Table(table.site, table.rule, table.ports, costs, table.draws, table.groups)
+    costs = costs + resorts * float(signature.site.mode.setting.weights.last_resort)
+    table = Table(table.site, table.rule, table.ports, costs, table.usage, table.groups)
     return table if legal.all() else table.rows(np.flatnonzero(legal))
+
+
+@dataclass(frozen=True)
+class RowRules:
+    """A node's constraints, as a formula over the number of its row in a table."""
+
+    signature: Signature
+    table: Table
+
+    def __call__(self, row: Finite) -> Truth:
+        ports = [
+            tuple(Axis(*(row.look_up(x) if np.ndim(x) else int(x) for x in axis)) for axis in port)
+            for port in self.table.ports
+        ]
+        constraints = (*self.signature.rule.constraints, *self.signature.extras)
+        return every(c.claim.holds(ports) for c in constraints if not c.last_resort)
 
 
 def pinned_tables(network: Network) -> dict[Node, Table]:
@@ -201,5 +219,5 @@ def pinned_tables(network: Network) -> dict[Node, Table]:
     pinned = [node for node in network.recomputed.values() if node.pins]
     if not pinned:
         return {}
-    space, made = space_of(network), recipes(network)
-    return {node: candidates(space, made[node], True) for node in pinned}
+    space, made = space_of(network), signatures(network)
+    return {node: network.mode.memo(candidates, space, made[node], True) for node in pinned}

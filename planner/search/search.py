@@ -1,8 +1,9 @@
-"""Find a network's cheapest plan.
+"""Find a network's cheapest plan, and prove it so.
 
-The first search leaves `inst_data` out wherever the target regroups freely, which makes it a
-relaxation and several times smaller. The second puts it back for the survivors, and breaks
-ties. If that costs more than the first promised, the full problem is searched.
+The coarse search leaves `inst_data` out wherever the target regroups freely, which makes it a
+relaxation and several times smaller. The fine search puts it back for the survivors, and breaks
+ties. If that costs more than the coarse one promised, the fine search widens and needs its own
+proof.
 """
 
 from __future__ import annotations
@@ -18,43 +19,44 @@ from numpy.typing import NDArray
 from xeplan.models.layout import Shape
 from xeplan.models.tiling import Tiling
 from xeplan.planner.network.network import Network
-from xeplan.planner.search.caches import remembered
-from xeplan.planner.search.candidates import Table, candidates, recipes
-from xeplan.planner.search.pricing import Priced, priced
+from xeplan.planner.search.candidates import RowRules, Table, candidates, signatures
+from xeplan.planner.search.pricing import repeated_load
+from xeplan.planner.search.problem import problem_of, users_of
 from xeplan.planner.search.space import space_of
-from xeplan.solvers.optimise import Outcome, Relaxation, minimise, widen
-from xeplan.solvers.problem import INF, Deadline, Indices, Problem, Solution
+from xeplan.solvers import certificate
+from xeplan.solvers.choice import Chooser
+from xeplan.solvers.deadline import Deadline
+from xeplan.solvers.optimise import Searched, constrained, minimise, unconstrained
+from xeplan.solvers.problem import INF, Indices, Problem, Solution
+from xeplan.solvers.proof import Proof, choose, prove, prove_alone
+from xeplan.solvers.relaxation import Outcome, Relaxation, widen
 
 # More equally cheap candidates than this on one node are not worth choosing among.
 _MOST_TIES = 48
-# Past this many rows in all, the full problem would not fit in memory.
+# Past this many rows in all, the fine problem would not fit in memory.
 _MOST_ROWS = 400_000
-# Breaking ties among more nodes than this takes MaxSAT ten times as long as elimination.
-_MOST_FOR_MAXSAT = 400
 # A plan that exists is finished even when time is up.
-_GRACE_SECONDS = 2.0
+_GRACE_SECONDS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Found:
     search: Search
-    # For each node: the tiling of each port, and its row in the first search.
+    # For each node: the tiling of each port, and its row in the coarse search.
     ports: list[list[Tiling]]
     coarse: list[int]
-    # The flows and layouts for which SLM is used.
-    through_slm: frozenset[tuple[int, Tiling]]
+    # By a flow's number and a layout wanted of it: the repeated load that gives that layout.
+    repeated: dict[tuple[int, Tiling], list[Tiling]]
     cost: float
 
 
-@remembered
 def _expanded(table: Table, coarse_rows: tuple[int, ...]) -> Table:
-    groups = table.coarse.groups[list(coarse_rows)]
+    groups = table.cheapest.groups[list(coarse_rows)]
     return table.rows(np.flatnonzero(np.isin(table.groups, groups) & (table.costs < INF)))
 
 
-@remembered
-def _row(table: Table, row: int) -> list[Tiling]:
-    return table.row(row)
+def _only(rows: Iterable[int]) -> list[Indices]:
+    return [np.array([row]) for row in rows]
 
 
 class Search:
@@ -62,115 +64,203 @@ class Search:
         self, network: Network, last_resort: bool, hints: Iterable[tuple[Shape, Tiling]] = ()
     ) -> None:
         self.network, self.last_resort, self.hints = network, last_resort, tuple(hints)
-        self.recipes = recipes(network)
+        self.signatures, self.memo = signatures(network), network.mode.memo
         space = space_of(network, self.hints)
-        tables = {
-            r: candidates(space, r, last_resort) for r in {self.recipes[n] for n in network.nodes}
-        }
-        self.tables = [tables[self.recipes[node]] for node in network.nodes]
+        self.tables = [
+            self.memo(candidates, space, self.signatures[node], last_resort)
+            for node in network.nodes
+        ]
         # The tables from which a repeated load is chosen, which no restriction touches.
         self.loads = self.tables
-        self._first: tuple[Outcome[Solution], Relaxation] | None = None
+        self.chooser = Chooser()
+        self._free: Searched | None = None
+        self._searched: Searched | None = None
 
     def restricted(self, allowed: dict[int, NDArray[np.bool_]]) -> Search:
         """The same search, in which some nodes may take only some of their rows."""
         other = copy.copy(self)
         other.__dict__.pop("coarse", None)
-        other._first = None
-        other.tables = [
-            replace(table, costs=np.where(allowed[at], table.costs, INF))
-            if at in allowed
-            else table
-            for at, table in enumerate(self.tables)
-        ]
+        other._free = other._searched = None
+        other.tables = list(self.tables)
+        for at, rows in allowed.items():
+            costs = np.where(rows, self.tables[at].costs, INF)
+            other.tables[at] = replace(self.tables[at], costs=costs)
         return other
 
     @cached_property
     def coarse(self) -> Problem | None:
-        """The first search's problem; None if some node has no candidate at all."""
-        if (
-            not all(map(len, self.tables))
-            or self.network.own_slm > self.network.mode.setting.slm_bytes
-        ):
+        """None if some node has no candidate at all."""
+        overfull = self.network.own_slm > self.network.mode.setting.slm_bytes
+        if overfull or not all(map(len, self.tables)):
             return None
         tables, loads = ([table.coarse for table in side] for side in (self.tables, self.loads))
-        return priced(self.network, tables, loads).problem
+        problem = problem_of(self.network, tables, loads)
+        return self._with_rules(problem, [table.cheapest for table in self.tables])
+
+    def _with_rules(self, problem: Problem, tables: list[Table]) -> Problem:
+        nodes = self.network.nodes
+        rules = [RowRules(self.signatures[n], t) for n, t in zip(nodes, tables, strict=True)]
+        names = [f"{node.op.name} on line {node.op.line}, {node.names[0]}" for node in nodes]
+        return replace(problem, rules=rules, names=names)
+
+    def free(self, deadline: Deadline) -> Searched:
+        """The coarse search without the SLM budget. It runs once."""
+        assert self.coarse
+        self._free = self._free or unconstrained(self.coarse, deadline.share(0.8))
+        return self._free
+
+    def searched(self, deadline: Deadline) -> Searched:
+        """The coarse search. It runs once."""
+        assert self.coarse
+        if self._searched is None:
+            free = self.free(deadline)
+            self._searched = constrained(self.coarse, free, self.chooser, deadline.share(0.8))
+        return self._searched
 
     def bound(self, deadline: Deadline) -> float:
-        """What the first search promises. It runs once."""
-        if self.coarse is None:
-            return INF
-        self._first = self._first or minimise(self.coarse, deadline.share(0.9))
-        return self._first[0].bound
+        """What the coarse search promises."""
+        return self.searched(deadline)[0].bound if self.coarse else INF
 
-    def relaxed(self, deadline: Deadline) -> tuple[Outcome[Found], Relaxation | None]:
-        """The first search and its refinement."""
-        self.bound(deadline)
-        if self._first is None:
-            return Outcome(None, INF), None
-        first, relaxation = self._first
+    def may_beat(self, cost: float, deadline: Deadline) -> bool:
+        if self.coarse is None or self.free(deadline)[0].bound >= cost:
+            return False
+        return self.bound(deadline) < cost
+
+    def solve(self, deadline: Deadline) -> tuple[Outcome[Found], Proof]:
+        if self.coarse is None:
+            return Outcome(None, INF), Proof(INF, ())
+        first, relaxation = self.searched(deadline)
         if first.best is None:
-            return Outcome(None, first.bound, first.excess), None
-        keep = [np.array([row]) for row in first.best.choice]
-        if first.proven and deadline.left and not relaxation.rebate:
-            ties, _ = relaxation.survivors(first.best.cost)
-            for at, rows in enumerate(ties or ()):
+            return Outcome(None, first.bound, first.excess), Proof(0)
+        pruning, _ = relaxation.prune(first.best.cost)
+        known = first.best
+        best, proof = prove(self.coarse, pruning, known, self.chooser, deadline.share(0.8))
+        assert best
+        keep = _only(best.choice)
+        if first.closed and deadline.left and not relaxation.rebate:
+            for at, rows in enumerate(pruning.survivors or ()):
                 if len(rows) <= _MOST_TIES:
                     keep[at] = rows
-        found = self._refine(keep, deadline, ties=True)[0]
-        if (found is None or found.cost > first.best.cost) and any(len(rows) > 1 for rows in keep):
-            only = self._refine([np.array([row]) for row in first.best.choice], deadline, True)[0]
-            found = min(filter(None, (found, only)), key=lambda plan: plan.cost, default=None)
-        return Outcome(found, first.bound), relaxation if first.proven else None
+        found = self._break_ties(keep, deadline)
+        if (found is None or found.cost > best.cost) and any(len(rows) > 1 for rows in keep):
+            found = _cheaper(found, self._break_ties(_only(best.choice), deadline))
+        outcome = Outcome(found, first.bound)
+        if not first.closed or (found and found.cost <= best.cost):
+            return outcome, proof
+        outcome = self._widened(outcome, relaxation, deadline)
+        if outcome.best and outcome.closed and outcome.best.cost > proof.bound:
+            proof = max(proof, self.refute(outcome.best.cost, deadline), key=lambda p: p.bound)
+        return outcome, proof
 
-    def finish(
-        self, outcome: Outcome[Found], relaxation: Relaxation | None, deadline: Deadline
+    def solve_alone(self, deadline: Deadline) -> tuple[Outcome[Found], Proof]:
+        """Z3 over all candidates, with no bound."""
+        if self.coarse is None:
+            return Outcome(None, INF), Proof(INF, ())
+        best, proof = prove_alone(self.coarse, self.chooser, deadline.share(0.9))
+        found = self._break_ties(_only(best.choice), deadline, alone=True) if best else None
+        if best and best.cost == proof.bound and (found is None or found.cost > best.cost):
+            fine = self._with_rules(problem_of(self.network, self.tables, self.loads), self.tables)
+            best, exact = prove_alone(fine, self.chooser, deadline)
+            found = _cheaper(found, self._found(fine, self.tables, best) if best else None)
+            proof = max(proof, exact, key=lambda p: p.bound)
+        return Outcome(found, proof.bound), proof
+
+    def refute(self, cost: float, deadline: Deadline) -> Proof:
+        """Try to prove that no plan of this network costs less than `cost`."""
+        if self.coarse is None:
+            return Proof(INF, ())
+        first, relaxation = self.free(deadline)
+        if first.bound < cost:
+            first, relaxation = self.searched(deadline)
+        if first.bound >= cost:
+            return self._refute(self.coarse, first.best, relaxation, cost, deadline)
+        pruning, _ = relaxation.prune(cost)
+        holds, least = certificate.check(self.coarse, pruning)
+        tables = self._expand(pruning.survivors) if holds and pruning.survivors else None
+        if tables is None:
+            return Proof(least)
+        fine = self._with_rules(problem_of(self.network, tables, self.loads), tables)
+        outcome, relaxation = minimise(fine, self.chooser, deadline.share(0.7))
+        proof = self._refute(fine, outcome.best, relaxation, cost, deadline)
+        return replace(proof, bound=max(min(proof.bound, cost), least))
+
+    def _refute(
+        self,
+        problem: Problem,
+        best: Solution | None,
+        relaxation: Relaxation,
+        cost: float,
+        deadline: Deadline,
+    ) -> Proof:
+        known = best if best and best.cost == cost and best.used <= problem.budget else None
+        pruning, _ = relaxation.prune(cost if known else cost - 1)
+        return prove(problem, pruning, known, self.chooser, deadline)[1]
+
+    def _widened(
+        self, outcome: Outcome[Found], relaxation: Relaxation, deadline: Deadline
     ) -> Outcome[Found]:
-        """Search with `inst_data`, where leaving it out promised more than a plan can keep."""
-        if outcome.proven or relaxation is None:
-            return outcome
-        final = widen(
-            relaxation, outcome, lambda keep: self._refine(keep, deadline, False), deadline
-        )
+        def exact(keep: list[Indices], ceiling: float) -> tuple[Found | None, bool]:
+            if (tables := self._expand(keep)) is None:
+                return None, False
+            fine = problem_of(self.network, tables, self.loads)
+            searched, _ = minimise(fine, self.chooser, deadline.share(0.7))
+            found = self._found(fine, tables, searched.best) if searched.best else None
+            return found, searched.closed
+
+        final = widen(relaxation, outcome, exact, deadline)
         if final.best and final.best is not outcome.best:
-            plain = self._refine([np.array([row]) for row in final.best.coarse], deadline, True)[0]
-            if plain and plain.cost <= final.best.cost:
-                return Outcome(plain, final.bound)
+            plain = self._break_ties(_only(final.best.coarse), deadline)
+            return replace(final, best=_cheaper(plain, final.best))
         return final
 
-    def _refine(
-        self, keep: list[Indices], deadline: Deadline, ties: bool
-    ) -> tuple[Found | None, bool]:
-        tables = [
-            _expanded(t, tuple(rows.tolist())) for t, rows in zip(self.tables, keep, strict=True)
-        ]
-        if not ties and sum(map(len, set(tables))) > _MOST_ROWS:
-            return None, False
-        fine = priced(self.network, tables, self.loads, ties)
-        if ties:
-            deadline = deadline.share(0.5, _GRACE_SECONDS + len(tables) / 500)
-        greedy = not ties or len(tables) > _MOST_FOR_MAXSAT
-        outcome, _ = minimise(fine.problem, deadline, greedy, rounds=2 if ties else None)
-        if outcome.best is None:
-            return None, outcome.proven
-        true = priced(self.network, tables, self.loads) if ties else fine
-        return self._found(true, outcome.best.choice, outcome.best.far), outcome.proven
+    def _expand(self, keep: list[Indices]) -> list[Table] | None:
+        pairs = zip(self.tables, keep, strict=True)
+        tables = [self.memo(_expanded, table, tuple(rows.tolist())) for table, rows in pairs]
+        return tables if sum(map(len, set(tables))) <= _MOST_ROWS else None
 
-    def _found(
-        self, fine: Priced, choice: tuple[int, ...], far: frozenset[tuple[int, int]]
-    ) -> Found:
-        ports = [_row(table, row) for table, row in zip(fine.tables, choice, strict=True)]
-        coarse = [
-            int(np.searchsorted(table.coarse.groups, narrow.groups[row]))
-            for table, narrow, row in zip(self.tables, fine.tables, choice, strict=True)
+    def _break_ties(
+        self, keep: list[Indices], deadline: Deadline, alone: bool = False
+    ) -> Found | None:
+        """Z3 chooses the tiles, array lengths and conversions, for these coarse rows."""
+        if (tables := self._expand(keep)) is None:
+            return None
+        ties = problem_of(self.network, tables, self.loads, ties=True)
+        grace = deadline.share(0.5, _GRACE_SECONDS + len(tables) / 1000)
+        if alone:
+            best, _ = prove_alone(ties, self.chooser, grace)
+        else:
+            outcome, relaxation = minimise(ties, self.chooser, grace, rounds=2)
+            best = outcome.best
+            if best and outcome.closed and deadline.left:
+                survivors = relaxation.prune(best.cost)[0].survivors
+                best = choose(ties, survivors, best, self.chooser, grace) if survivors else best
+        if best is None:
+            return None
+        fine = problem_of(self.network, tables, self.loads)
+        return self._found(fine, tables, fine.evaluate(best.choice, best.hub))
+
+    def _found(self, fine: Problem, tables: list[Table], solution: Solution) -> Found:
+        choice, network = solution.choice, self.network
+        ports = [
+            self.memo(Table.row, table, row) for table, row in zip(tables, choice, strict=True)
         ]
-        number, through_slm = self.network.number, set()
-        for at in {link for link, _ in far if link < len(self.network.flows)}:
-            users = dict.fromkeys(
-                (number[use.node], use.port) for use in self.network.flows[at].uses
-            )
-            for (node, port), (_, keys) in zip(users, fine.problem.links[at].users, strict=True):
-                if (at, int(keys[choice[node]])) in far:
-                    through_slm.add((at, ports[node][port]))
-        cost = fine.problem.evaluate(choice, far).cost
-        return Found(self, ports, coarse, frozenset(through_slm), cost)
+        coarse = [
+            int(np.searchsorted(table.cheapest.groups, narrow.groups[row]))
+            for table, narrow, row in zip(self.tables, tables, choice, strict=True)
+        ]
+        repeated = {}
+        for at, (flow, link) in enumerate(zip(network.flows, fine.links, strict=False)):
+            if not flow.repeatable:
+                continue
+            source = int(link.source.keys[choice[link.source.node]])
+            for (node, port), (_, keys) in zip(users_of(network, flow), link.users, strict=True):
+                key, wanted = int(keys[choice[node]]), ports[node][port]
+                remade = link.price.remake[key] < link.price.pair(source, key)
+                if remade and (at, key) not in solution.hub:
+                    load = self.loads[link.source.node]
+                    repeated[at, wanted] = self.memo(repeated_load, flow.edge, load, wanted)
+        return Found(self, ports, coarse, repeated, solution.cost)
+
+
+def _cheaper(first: Found | None, second: Found | None) -> Found | None:
+    return min(filter(None, (first, second)), key=lambda found: found.cost, default=None)

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from itertools import permutations, product
-from math import isqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xeplan.models.layout import LANES, Shape
+from xeplan.models.numbers import divisors
 from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Axis, Tiling, tiling_of
 from xeplan.planner.conversions.routes import slm_allowed
 from xeplan.planner.network.network import Network, Node
-from xeplan.planner.search.caches import count_rows, remembered
 
 # Count, stride and data of one dimension, for subgroups or for lanes.
 Digit = tuple[int, int, int]
@@ -30,12 +28,6 @@ _PER_LANE = (
     "xegpu.store_matrix",
     "xegpu.dpas_mx",
 )
-
-
-@cache
-def divisors(number: int) -> tuple[int, ...]:
-    low = [d for d in range(1, isqrt(number) + 1) if number % d == 0]
-    return tuple(sorted({*low, *(number // d for d in low)}))
 
 
 @dataclass(frozen=True)
@@ -181,7 +173,6 @@ def _tiles(space: Space, shape: Shape, lanes: tuple[Digit, ...]) -> Iterator[Sha
     return product(*options)
 
 
-@remembered
 def layouts(
     space: Space, shape: Shape, subgroups: int, workgroup: bool, blocked: bool
 ) -> tuple[Tiling, NDArray[np.int64], NDArray[np.int64]]:
@@ -203,7 +194,6 @@ def layouts(
     ]
     outer, inner = np.array(grids, np.int32), np.array(tiles, np.int32)
     grid, tile = np.nonzero((outer[:, None, :, 2] % inner[None, :, :, 0] == 0).all(axis=2))
-    count_rows(len(grid))
     tiling = tuple(
         Axis(*(outer[grid, d, f] for f in range(3)), *(inner[tile, d, f] for f in range(4)))
         for d in range(len(shape))

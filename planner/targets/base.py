@@ -1,64 +1,20 @@
-"""What differs between compilers: which layouts and conversions lower, and how to spell them."""
+"""What differs between compilers: which layouts and conversions lower."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from xeplan.models.compilers import Compiler
-from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import AnyLayout, Shape, Slice
-from xeplan.models.logic import Term, Truth
-from xeplan.models.request import Move
+from xeplan.models.logic import Truth
 from xeplan.models.tiling import Tiling
+from xeplan.planner.network.edge import Edge, LaneCase
 from xeplan.planner.rules.base import Mode, Rule, Site
-
-if TYPE_CHECKING:
-    from xeplan.planner.emit.spelled import Spelled
 
 Limit = Callable[[Site, Rule], None]
 # Each limit, with the ops that it applies to.
 Limits = list[tuple[tuple[str, ...], Limit]]
-
-
-@dataclass(frozen=True)
-class Edge:
-    """All that the price of converting a value depends on, besides the two layouts."""
-
-    mode: Mode
-    shape: Shape
-    element: str
-    bits: int
-    executions: int
-    # The conversion is in a loop, and no barrier follows it yet.
-    needs_barrier: bool
-    # Not all subgroups get here together.
-    divergent: bool
-    forbid: frozenset[Move]
-    # The target's own word for this place: see `Target.place`.
-    place: str
-
-
-@dataclass(frozen=True)
-class LaneCase:
-    """One pattern by which a compiler moves data between lanes, a tile at a time."""
-
-    name: str
-    # The least tile on which it could apply, and whether it does on two tilings with one tile.
-    tile: Callable[[Edge, Tiling, Tiling], tuple[Term, ...]]
-    applies: Callable[[Edge, Tiling, Tiling], Truth]
-    # What the pattern itself emits for one tile.
-    shuffles: Callable[[Edge, Tiling, Tiling], int]
-    # Whether it takes `lane_data` as it is; otherwise that is folded to 1 around it.
-    packed: bool = False
-    # Which of input and target must be spelled as slices.
-    slices: tuple[bool, bool] = (False, False)
-    # The one rank at which it applies, if there is just one.
-    rank: int | None = None
-    # `applies` is only necessary, and the donor search decides.
-    by_donor: bool = False
 
 
 class Target:
@@ -84,10 +40,6 @@ class Target:
     def converts(self, compiler: Compiler) -> str:
         """What `convert_layout` can do there, for messages."""
         raise NotImplementedError
-
-    def notes(self, spelled: Spelled) -> list[Diagnostic]:
-        """What the user should be told of a planned kernel."""
-        return []
 
     def facts(self, kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
         """What the limits need to know of ops' surroundings. It becomes part of their sites."""
@@ -123,7 +75,3 @@ class Target:
         counts = layout.effective("sg_layout") or shape
         divide = all(extent % count == 0 for extent, count in zip(shape, counts, strict=True))
         return divide or isinstance(layout, Slice)
-
-    def annotate(self, spelled: Spelled) -> None:
-        """Turn fully spelled layouts into the attributes that carry a plan to this compiler."""
-        raise NotImplementedError

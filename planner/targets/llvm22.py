@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from xeplan.models.compilers import Compiler
-from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.logic import Truth, every
 from xeplan.models.tiling import Tiling
 from xeplan.planner.analysis.llvm22_roles import REDUCTION, roles_of
-from xeplan.planner.emit.llvm22_notes import notes
-from xeplan.planner.emit.llvm22_spelling import annotate
+from xeplan.planner.network.edge import Edge
 from xeplan.planner.rules.base import Mode
-from xeplan.planner.targets.base import Edge, Target
+from xeplan.planner.targets.base import Target
 from xeplan.planner.targets.llvm22_limits import LIMITS, facts
-
-if TYPE_CHECKING:
-    from xeplan.planner.emit.spelled import Spelled
 
 # The places that a regroup can be in.
 _STATISTIC, _INTO_REDUCTION, _FIXED = "statistic", "into a reduction", "fixed"
@@ -30,9 +24,6 @@ class _Llvm22(Target):
             "only inst_data can change, and not on a value that comes from a loop or branch "
             "or goes to store_matrix"
         )
-
-    def notes(self, spelled: Spelled) -> list[Diagnostic]:
-        return notes(spelled)
 
     def facts(self, kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
         return facts(kernel, mode)
@@ -50,7 +41,7 @@ class _Llvm22(Target):
             # Propagation looks through conversions, and fails if anchors disagree on a carried
             # value. It does not start from store_matrix, so a regroup there gets no lanes.
             matrix = user.name == "xegpu.store_matrix" or roles.before_matrix & set(user.results)
-            return _FIXED * bool(matrix or value in roles.after_carrier)
+            return _FIXED if matrix or value in roles.after_carrier else ""
 
         return classify
 
@@ -64,9 +55,6 @@ class _Llvm22(Target):
 
     def writes_regroups(self, edge: Edge) -> bool:
         return edge.place != _STATISTIC
-
-    def annotate(self, spelled: Spelled) -> None:
-        annotate(spelled)
 
 
 LLVM_22 = _Llvm22()

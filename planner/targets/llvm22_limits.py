@@ -28,7 +28,7 @@ from xeplan.planner.targets.llvm22_forms import refusals
 from xeplan.planner.targets.llvm22_scalars import first_stranded
 from xeplan.planner.targets.llvm22_spirv import limit_spirv
 from xeplan.planner.targets.llvm24_limits import SLICES, limit_slices
-from xeplan.planner.transforms.llvm22_fences import origin_of
+from xeplan.planner.transforms.llvm22_identities import origin_of
 
 _CHIPS = ("bmg", "pvc")
 _TILE_OPS = ("elementwise", "vector.broadcast", "vector.transpose")

@@ -6,21 +6,17 @@ tests/planner/targets/test_llvm24_limits.py shows the compiler failing without e
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from xeplan.models.compilers import Compiler
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import LANES
 from xeplan.models.logic import Truth, count, divides, every, pick
 from xeplan.models.tiling import Tiling
-from xeplan.planner.emit.llvm24_spelling import annotate
+from xeplan.planner.network.edge import Edge, LaneCase
 from xeplan.planner.rules.base import Mode
 from xeplan.planner.targets import llvm24_arithmetic, llvm24_limits, llvm24_reductions
-from xeplan.planner.targets.base import Edge, LaneCase, Target
+from xeplan.planner.targets.base import Target
 from xeplan.planner.targets.llvm24_lanes import LANE_CASES
-
-if TYPE_CHECKING:
-    from xeplan.planner.emit.spelled import Spelled
 
 _AFTER_BLOCK_LOAD = "after a block load"
 _FAMILIES = (llvm24_limits, llvm24_arithmetic, llvm24_reductions)
@@ -69,9 +65,6 @@ class _Llvm24(Target):
     def lane_cases(self, edge: Edge) -> Sequence[LaneCase]:
         patterns = edge.mode.setting.compiler.lane_patterns
         return [c for c in LANE_CASES if c.name in patterns and c.rank in (None, len(edge.shape))]
-
-    def annotate(self, spelled: Spelled) -> None:
-        annotate(spelled)
 
 
 def _unpacked(tiling: Tiling) -> Truth:

@@ -8,7 +8,7 @@ from math import prod
 from xeplan.models.layout import LANES
 from xeplan.models.logic import Term, Truth, among, divides, every, larger, pick, some
 from xeplan.models.tiling import Axis, Tiling, common_tile, period, same_lanes
-from xeplan.planner.targets.base import Edge, LaneCase
+from xeplan.planner.network.edge import Edge, LaneCase
 
 _WIDTHS = (8, 16, 32, 64)
 

@@ -10,7 +10,7 @@ from xeplan.planner.transforms.accumulator import with_accumulators
 from xeplan.planner.transforms.arithmetic import with_lowerable_arithmetic
 from xeplan.planner.transforms.contractions import without_contractions
 from xeplan.planner.transforms.dynamic_shapes import with_shapes
-from xeplan.planner.transforms.llvm22_fences import with_fences
+from xeplan.planner.transforms.llvm22_identities import with_identities
 from xeplan.planner.transforms.llvm22_indices import with_index_casts
 from xeplan.planner.transforms.prefetch import with_prefetches
 from xeplan.planner.transforms.scans import without_scans
@@ -33,5 +33,5 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
     if setting.compiler.needs_accumulator:
         kernel = with_accumulators(kernel)
     if setting.compiler.warp_distribution:
-        kernel = with_fences(with_index_casts(kernel))
+        kernel = with_identities(with_index_casts(kernel))
     return kernel

@@ -13,8 +13,8 @@ from xeplan.models import claims, relations
 from xeplan.models.spelling import spell
 from xeplan.models.tiling import Axis
 from xeplan.planner import Request, parse
-from xeplan.planner.formulate.build import build_networks
-from xeplan.planner.pipeline import jobs_of
+from xeplan.planner.job import jobs_of
+from xeplan.planner.search.modes import build_networks
 from xeplan.planner.search.search import Search
 from xeplan.solvers.formula import Script, text_of
 

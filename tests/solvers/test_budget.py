@@ -22,7 +22,7 @@ def test_no_plan_draws_between_the_usable_budget_and_the_real_one():
         usable = usable_budget(one)
         lowered += usable < one.budget
         for choice in choices(one):
-            assert not any(usable < drawn <= one.budget for drawn in outcomes(one, choice)), seed
+            assert not any(usable < used <= one.budget for used in outcomes(one, choice)), seed
     assert lowered
 
 
@@ -32,7 +32,7 @@ def test_a_splice_fits_and_is_no_worse_than_the_thrifty_plan():
         one, costs = problem(seed, True), plans(problem(seed))
         over = one.evaluate(min(costs, key=costs.get))
         thrifty = (one.evaluate(choice, frozenset()) for choice in costs)
-        under = next((s for s in thrifty if s.cost < INF and s.drawn <= one.budget), None)
+        under = next((s for s in thrifty if s.cost < INF and s.used <= one.budget), None)
         if under:
             mixed = spliced(one, under, over)
             assert_genuine(one, mixed)

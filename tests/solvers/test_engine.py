@@ -12,9 +12,9 @@ from xeplan.models.layout import Layout
 from xeplan.planner import plan
 from xeplan.solvers import engine
 from xeplan.solvers.conflicts import Undecided, least_hitting_set, satisfiable
+from xeplan.solvers.deadline import Deadline
 from xeplan.solvers.donor import _search, solve_donor
 from xeplan.solvers.formula import Script
-from xeplan.solvers.problem import Deadline
 from xeplan.solvers.watchdog import in_time
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import z3
 
 from tests.support.problems import ample
-from xeplan.solvers.problem import Deadline
+from xeplan.solvers.deadline import Deadline
 from xeplan.solvers.watchdog import in_time
 
 

@@ -13,7 +13,7 @@ from xeplan.models.claims import OneOrder
 from xeplan.models.tiling import Axis
 from xeplan.planner.conversions.costs import LAST_RESORT, cost_of, work_of
 from xeplan.planner.conversions.routes import route, total_work
-from xeplan.planner.formulate.build import build_networks
+from xeplan.planner.search.modes import build_networks
 
 
 class TooLarge(Exception):
@@ -132,7 +132,7 @@ class _Solver:
                 if steps is not None and all(step.kind == "regroup" for step in steps):
                     repacking = cost_of(total_work(steps), self.network.mode.setting.weights)
                     costs.append(cost + repacking * flow.edge.executions)
-        return [(min(costs) + sum(map(self._barrier, flow.bonds)), 0)] if costs else []
+        return [(min(costs) + sum(map(self._barrier, flow.couplings)), 0)] if costs else []
 
     def _ways(self, flow, start, wanted):
         """(cost, SLM bytes) of each way to deliver a value."""
@@ -144,29 +144,31 @@ class _Solver:
         cost = cost_of(work, self.network.mode.setting.weights) * flow.edge.executions
         return [(cost, work["slm_bytes"]), *self.again(flow, wanted)]
 
-    def _bond(self, bond, a, b):
-        alone = bond.owners in (None, prod(axis.sg_count for axis in a))
-        if alone and (a == b or (bond.subgroups_only and _owners(a) == _owners(b))):
+    def _coupling(self, coupling, a, b):
+        alone = coupling.owners in (None, prod(axis.sg_count for axis in a))
+        if alone and (a == b or (coupling.subgroups_only and _owners(a) == _owners(b))):
             return []
-        if bond.barrier is None:
+        if coupling.barrier is None:
             return [[]]
-        return [[(self._barrier(bond), 0)]]
+        return [[(self._barrier(coupling), 0)]]
 
-    def _barrier(self, bond):
-        times = max(self.network.control.at(bond.barrier).executions, 1)
+    def _barrier(self, coupling):
+        times = max(self.network.control.at(coupling.barrier).executions, 1)
         return self.network.mode.setting.weights.barrier * times
 
-    def _due(self, node, seen, flows, bonds):
-        """The ways to pay for each conversion and bond that choosing `node` settles."""
+    def _due(self, node, seen, flows, couplings):
+        """The ways to pay for each conversion and coupling that choosing `node` settles."""
         for flow in flows:
             if start := seen.get((flow.node, flow.port)):
                 ends = [(use.node, seen.get((use.node, use.port))) for use in flow.uses]
                 paid = {end for user, end in ends if node not in (user, flow.node)}
                 for wanted in {end for _, end in ends if end} - paid:
                     yield self.ways(flow, start, wanted)
-        for bond in bonds:
-            if (bond.first, 0) in seen and (bond.second, 0) in seen:
-                yield from self._bond(bond, seen[bond.first, 0], seen[bond.second, 0])
+        for coupling in couplings:
+            if (coupling.first, 0) in seen and (coupling.second, 0) in seen:
+                yield from self._coupling(
+                    coupling, seen[coupling.first, 0], seen[coupling.second, 0]
+                )
 
     def solve(self, ceiling, trait):
         network, nodes = self.network, self.network.nodes
@@ -174,14 +176,16 @@ class _Solver:
             return {}
         budget = network.mode.setting.slm_bytes - network.own_slm
         ends = {f: {(f.node, f.port), *((u.node, u.port) for u in f.uses)} for f in network.flows}
-        ends |= {bond: {(bond.first, 0), (bond.second, 0)} for bond in network.bonds}
+        ends |= {
+            coupling: {(coupling.first, 0), (coupling.second, 0)} for coupling in network.couplings
+        }
         states, live = {((), 0, ()): 0}, []
         for at, node in enumerate(nodes):
             later = nodes[at + 1 :]
             room = ceiling - sum(self.options[n][0][0] for n in later)
-            flows, bonds = (
+            flows, couplings = (
                 [link for link in links if any(n is node for n, _ in ends[link])]
-                for links in (network.flows, network.bonds)
+                for links in (network.flows, network.couplings)
             )
             own = [(node, port) for port in range(len(node.rule.shapes))]
             needed = {e for some in ends.values() if any(n in later for n, _ in some) for e in some}
@@ -196,7 +200,7 @@ class _Solver:
                         raise TooLarge
                     seen = dict(zip(known, (*shown, *ports), strict=True))
                     totals = [(paid + cost, drawn + draws)]
-                    for ways in self._due(node, seen, flows, bonds):
+                    for ways in self._due(node, seen, flows, couplings):
                         totals = [
                             (c + x, d + y) for c, d in totals for x, y in ways if c + x <= room
                         ]

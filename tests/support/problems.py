@@ -7,7 +7,8 @@ from itertools import product
 
 import numpy as np
 
-from xeplan.solvers.problem import INF, Deadline, Link, Price, Problem, Terminal
+from xeplan.solvers.deadline import Deadline
+from xeplan.solvers.problem import INF, Link, Price, Problem, Terminal
 
 
 class Countdown(Deadline):
@@ -40,12 +41,12 @@ def _price(rng, keys, scale):
     pairs = [pair for pair in product(range(keys), repeat=2) if rng.random() < density]
     sources, targets = (np.array([pair[at] for pair in pairs], np.intp) for at in (0, 1))
     groups = (np.array([rng.randrange(3) for _ in range(keys)], np.intp) for _ in range(2))
-    no_far = rng.choice((0, 0, 0.3, 1))
+    no_hub = rng.choice((0, 0, 0.3, 1))
     return Price(
         *(sources, targets, _costs(rng, len(pairs), 40, 0) * scale, *groups),
-        leave=_costs(rng, keys, 6, no_far) * scale,
-        enter=_costs(rng, keys, 6, no_far / 2) * scale,
-        again=_costs(rng, keys, 60, rng.choice((0.5, 1, 1))) * scale,
+        leave=_costs(rng, keys, 6, no_hub) * scale,
+        enter=_costs(rng, keys, 6, no_hub / 2) * scale,
+        remake=_costs(rng, keys, 60, rng.choice((0.5, 1, 1))) * scale,
     )
 
 
@@ -68,18 +69,18 @@ def problem(seed, budgeted=False):
         links.append(
             Link(_price(rng, keys, scale), terminal(keys), users, rng.choice((0, 2, 4, 6, 7)))
         )
-    draws = {
+    usage = {
         node: np.array([rng.choice((0, 0, 2, 4)) for _ in range(size)], float)
         for node, size in enumerate(sizes)
         if rng.random() < 0.3
     }
-    free = Problem(costs, links, draws)
+    free = Problem(costs, links, usage)
     if not budgeted:
         return free
-    _, drawn = min(
+    _, used = min(
         min(outcomes(free, c).items(), key=lambda o: o[::-1])[::-1] for c in choices(free)
     )
-    return replace(free, budget=rng.randint(0, drawn))
+    return replace(free, budget=rng.randint(0, used))
 
 
 def chain(seed):
@@ -94,9 +95,11 @@ def choices(problem, keep=None):
 
 
 def ways(price, source, target):
-    """The cost without the far way, and by it, read from the definition."""
+    """The cost without through the hub, and by it, read from the definition."""
     pairs = zip(price.sources.tolist(), price.targets.tolist(), price.listed.tolist(), strict=True)
-    near = min([price.again[target], *(cost for s, t, cost in pairs if (s, t) == (source, target))])
+    near = min(
+        [price.remake[target], *(cost for s, t, cost in pairs if (s, t) == (source, target))]
+    )
     apart = price.source_groups[source] != price.target_groups[target]
     return near, price.leave[source] + price.enter[target] if apart else INF
 
@@ -111,18 +114,18 @@ def conversions(problem, choice):
 
 def _own(problem, choice):
     cost = sum(costs[row] for costs, row in zip(problem.costs, choice, strict=True))
-    return cost, sum(int(draws[choice[node]]) for node, draws in problem.draws.items())
+    return cost, sum(int(usage[choice[node]]) for node, usage in problem.usage.items())
 
 
 def outcomes(problem, choice):
     """For each amount that a choice can draw, its least cost."""
-    cost, drawn = _own(problem, choice)
-    best = {drawn: cost}
+    cost, used = _own(problem, choice)
+    best = {used: cost}
     for number, source, target in conversions(problem, choice):
         link, before, best = problem.links[number], best, {}
-        near, far = ways(link.price, source, target)
-        for drawn, cost in before.items():
-            for total, more in ((drawn, near), (drawn + link.size, far)):
+        near, hub = ways(link.price, source, target)
+        for used, cost in before.items():
+            for total, more in ((used, near), (used + link.size, hub)):
                 best[total] = min(best.get(total, INF), cost + more)
     return best
 
@@ -132,7 +135,7 @@ def plans(problem):
     """The least cost of every choice within the budget."""
     return {
         choice: min(
-            (cost for drawn, cost in outcomes(problem, choice).items() if drawn <= problem.budget),
+            (cost for used, cost in outcomes(problem, choice).items() if used <= problem.budget),
             default=INF,
         )
         for choice in choices(problem)
@@ -145,13 +148,13 @@ def optimum(problem, keep=None):
 
 def assert_genuine(problem, solution):
     """The solution costs and draws what it says, within the budget."""
-    cost, drawn = _own(problem, solution.choice)
+    cost, used = _own(problem, solution.choice)
     for number, source, target in conversions(problem, solution.choice):
-        link, far = problem.links[number], (number, target) in solution.far
-        cost += ways(link.price, source, target)[far]
-        drawn += link.size * far
-    assert (solution.cost, solution.drawn) == (cost, drawn)
-    assert cost < INF and drawn <= problem.budget
+        link, hub = problem.links[number], (number, target) in solution.hub
+        cost += ways(link.price, source, target)[hub]
+        used += link.size * hub
+    assert (solution.cost, solution.used) == (cost, used)
+    assert cost < INF and used <= problem.budget
 
 
 def some_rows(problem, seed):

@@ -123,7 +123,7 @@ def _spaces(access: Access) -> list[Hashable]:
     buffer, family = access.view.buffer, _family(access.op, access.view)
     if family is buffer:
         return [buffer]
-    spaces = [buffer, (family, access.origin, access.spread)]
+    spaces: list[Hashable] = [buffer, (family, access.origin, access.spread)]
     return [*spaces, (family, access.origin)] if access.op.name.endswith("_nd") else spaces
 
 

@@ -166,7 +166,7 @@ class Machine:
         loaded = self.load(op, addresses, view.dtype, mask)
         if bits_of(view.dtype) < 8:
             octets = loaded.view("u1")
-            return np.where(cells % 2, octets >> 4, octets & 15).view(view.dtype)
+            return np.asarray(np.where(cells % 2, octets >> 4, octets & 15).view(view.dtype))
         return loaded
 
     def write(

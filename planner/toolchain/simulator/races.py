@@ -32,7 +32,7 @@ class _Shadow:
             parts = self.granule // size
             self.readers, self.writers = self.readers.repeat(parts), self.writers.repeat(parts)
             self.unsettled, self.granule = self.unsettled.repeat(parts), size
-        return np.add.outer(offsets // self.granule, np.arange(size // self.granule))
+        return np.asarray(np.add.outer(offsets // self.granule, np.arange(size // self.granule)))
 
 
 class Races:

@@ -30,7 +30,8 @@ def test_sums_are_scattered_from_where_they_are():
         %first = vector.broadcast %m : index to vector<64xindex>
         %at = arith.addi %first, %i : vector<64xindex>
         %all = arith.constant dense<true> : vector<64xi1>
-        xegpu.store %y, %Y[%at], %all : vector<64xf32>, memref<128xf32>, vector<64xindex>, vector<64xi1>
+        xegpu.store %y, %Y[%at], %all
+          : vector<64xf32>, memref<128xf32>, vector<64xindex>, vector<64xi1>
         """ + text[text.index("gpu.return") :]  # fmt: skip
     report = report_of(right(text))
     assert report.slm_bytes == 0
@@ -54,7 +55,8 @@ def gathered(pitch, start="%b64", mask="dense<true>"):
         %rj = arith.addi %r2, %j2 : {tile}
         %o = arith.addi %rj, %s : {tile}
         %m = arith.constant {mask} : vector<16x32xi1>
-        %x = xegpu.load %X[%o], %m : memref<4096xf16>, {tile}, vector<16x32xi1> -> vector<16x32xf16>""",
+        %x = xegpu.load %X[%o], %m
+          : memref<4096xf16>, {tile}, vector<16x32xi1> -> vector<16x32xf16>""",
     )
 
 
@@ -144,10 +146,14 @@ def test_a_pin_on_a_transfer_goes_to_its_access():
 
 def test_explain_shows_each_rewrite():
     result = explain(ODD)
-    assert [rewrite.message in result.summary for rewrite in report_of(result).rewrites] == [True] * 2
+    assert [rewrite.message in result.summary for rewrite in report_of(result).rewrites] == [
+        True
+    ] * 2
 
 
-@pytest.mark.parametrize("name", ["softmax", "layer_norm", "matmul", "matmul_bias_relu", "attention"])
+@pytest.mark.parametrize(
+    "name", ["softmax", "layer_norm", "matmul", "matmul_bias_relu", "attention"]
+)
 def test_a_vector_kernel_costs_no_more_than_its_twin(name):
     folder = needs.shared() / "corpus" / "lighthouse"
     vector, bare = (report_of(plan(folder / f"{name}.{form}.mlir")) for form in ("vector", "bare"))

@@ -12,7 +12,7 @@ from tests.support import needs
 from tests.support.brute_force import cheapest
 from tests.support.pins import tiny_request
 from xeplan.planner import explore, parse
-from xeplan.planner.pipeline import jobs_of
+from xeplan.planner.job import jobs_of
 
 SEEDS = (1, 13, 14, 15)
 TOP = 4

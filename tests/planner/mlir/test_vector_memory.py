@@ -19,7 +19,8 @@ ALL = kernel(
     vector.transfer_write %t, %Z[%b8, %c0] : vector<8x32xf32>, {MEMORY}
     %l = vector.load %X[%b, %c0] : {MEMORY}, vector<32xf32>
     %k = vector.maskedload %X[%b, %c1], %m, %l : {MEMORY}, {TYPES} into vector<32xf32>
-    %g = vector.gather %X[%b, %c2] [%i], %m, %k : {MEMORY}, vector<32xindex>, {TYPES} into vector<32xf32>
+    %g = vector.gather %X[%b, %c2] [%i], %m, %k
+      : {MEMORY}, vector<32xindex>, {TYPES} into vector<32xf32>
     vector.store %l, %Y[%b8, %c0] : {MEMORY}, vector<32xf32>
     vector.maskedstore %Y[%b8, %c32], %m, %k : {MEMORY}, {TYPES}
     vector.scatter %Z[%b8, %c32] [%i], %m, %g : {MEMORY}, vector<32xindex>, {TYPES}""",

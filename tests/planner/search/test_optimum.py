@@ -11,8 +11,9 @@ from tests.support.brute_force import cheapest
 from tests.support.pins import loop, tiny_request
 from xeplan.planner import Request, parse
 from xeplan.planner.conversions.costs import LAST_RESORT
-from xeplan.planner.pipeline import attempt, jobs_of, write_checked
-from xeplan.solvers.problem import Deadline
+from xeplan.planner.job import jobs_of
+from xeplan.planner.pipeline import attempt, write_checked
+from xeplan.solvers.deadline import Deadline
 
 SEEDS = (0, 1, 2, 3, 4, 6, 10, 11, 13, 37, 39, 52, 57, 67, 76, 89, 101, 118)
 

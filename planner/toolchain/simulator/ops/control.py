@@ -125,7 +125,7 @@ def _subgroup_id(machine: Machine, op: Op) -> Array:
 
 def _thread_id(machine: Machine, op: Op) -> Array:
     linear = _subgroup_id(machine, op) * LANES + LANE_IDS
-    return np.unravel_index(linear, machine.device.block, order="F")[_axis(op)]
+    return np.asarray(np.unravel_index(linear, machine.device.block, order="F")[_axis(op)])
 
 
 def _global_id(machine: Machine, op: Op) -> Any:

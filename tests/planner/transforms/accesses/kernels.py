@@ -41,7 +41,8 @@ def reading(memref, tile, body, more="", **launch):
     body += f"""
         %rows = arith.constant {rows} : index
         %own = arith.muli %b, %rows : index
-        vector.transfer_write %x, %Y[%own{zeros}] {{in_bounds = [{inside}]}} : vector<{tile}>, {out}"""
+        vector.transfer_write %x, %Y[%own{zeros}] {{in_bounds = [{inside}]}}
+          : vector<{tile}>, {out}"""
     return kernel(f"%X: {memref}, %Y: {out}{more}", body, **launch)
 
 

@@ -27,7 +27,9 @@ def read(memref, tile, rest, mask=None):
     body = PADDINGS
     if mask:
         body += f"%m = vector.create_mask {mask}\n"
-    return reading(memref, tile, f"{body}%x = vector.transfer_read %X{rest} : {memref}, vector<{tile}>")
+    return reading(
+        memref, tile, f"{body}%x = vector.transfer_read %X{rest} : {memref}, vector<{tile}>"
+    )
 
 
 MASK = "%left, %c16 : vector<16x32xi1>"
@@ -51,7 +53,11 @@ READS = {
         f"[%b16, %c1], %low, %m {{in_bounds = [false, true], {mapped('i, j', 'i, 0')}}}",
         "%left : vector<16xi1>",
     ),
-    "one element for all": ("16x32xf32", f"[%b, %c3], %low {{{INSIDE}, {mapped('i, j', '0, 0')}}}", None),
+    "one element for all": (
+        "16x32xf32",
+        f"[%b, %c3], %low {{{INSIDE}, {mapped('i, j', '0, 0')}}}",
+        None,
+    ),
     "a broadcast in the middle": (
         "8x2x32xf32",
         f"[%b8, %c0], %poison {{in_bounds = [true, true, true], {mapped('i, j', 'i, 0, j')}}}",

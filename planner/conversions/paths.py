@@ -1,8 +1,8 @@
-"""The ways in which a value can get from one layout to another on a target.
+"""The paths in which a value can get from one layout to another on a target.
 
-Every function here works on integers, columns and Z3 terms alike (see `models.logic`). A way
+Every function here works on integers, columns and Z3 terms alike (see `models.logic`). A path
 within a subgroup is: regroup and fold, at most one lane pattern, then regroup and fold again.
-A way through SLM has one such way before the stores and one after the loads.
+A path through SLM has one such path before the stores and one after the loads.
 """
 
 from __future__ import annotations
@@ -22,18 +22,18 @@ from xeplan.models.tiling import (
     unpacked,
     with_tile,
 )
+from xeplan.planner.network.edge import Edge, LaneCase
 from xeplan.planner.targets import target_of
-from xeplan.planner.targets.base import Edge, LaneCase
 
 
 @dataclass(frozen=True)
-class Way:
+class Path:
     """If `holds`, the value goes from `start` to `end` inside its subgroups."""
 
     holds: Truth
     start: Tiling
     end: Tiling
-    # The lane pattern on the way, with its input and its output.
+    # The lane pattern on the path, with its input and its output.
     case: LaneCase | None = None
     before: Tiling = ()
     after: Tiling = ()
@@ -68,9 +68,9 @@ def moves_nothing(edge: Edge, a: Tiling, b: Tiling) -> Truth:
     return (same_lanes(a, b) | folds) & regroups
 
 
-def ways_within(edge: Edge, start: Tiling, end: Tiling) -> list[Way]:
-    """The ways that need no SLM, given that the subgroups agree. The first moves no data."""
-    ways = [Way(moves_nothing(edge, start, end), start, end)]
+def paths_within(edge: Edge, start: Tiling, end: Tiling) -> list[Path]:
+    """The paths that need no SLM, given that the subgroups agree. The first moves no data."""
+    paths = [Path(moves_nothing(edge, start, end), start, end)]
     for case in target_of(edge.mode.setting.compiler).lane_cases(edge):
         a, b = (start, end) if case.packed else (unpacked(start), unpacked(end))
         holds = negate(same_lanes(a, b))
@@ -81,12 +81,12 @@ def ways_within(edge: Edge, start: Tiling, end: Tiling) -> list[Way]:
         holds &= case.applies(edge, a, b)
         if holds is not False:
             holds &= moves_nothing(edge, start, a) & moves_nothing(edge, b, end)
-            ways.append(Way(holds, start, end, case, a, b))
-    return ways
+            paths.append(Path(holds, start, end, case, a, b))
+    return paths
 
 
 def may_meet(a: Tiling, b: Tiling) -> Truth:
-    """A quick test that rules out most pairs for which `ways_within` has no way.
+    """A quick test that rules out most pairs for which `paths_within` has no path.
 
     Packed lanes can only stay as they are, or be unpacked over the same lanes.
     """
@@ -112,32 +112,32 @@ def _by_rows(tiling: Tiling) -> tuple[Tiling, Truth]:
     return (*leading, row), divides(LANES, last.sg_data) | among(last.sg_data, (1, 2, 4, 8))
 
 
-def _restricted(ways: list[Way], condition: Truth) -> list[Way]:
-    return [Way(w.holds & condition, w.start, w.end, w.case, w.before, w.after) for w in ways]
+def _restricted(paths: list[Path], condition: Truth) -> list[Path]:
+    return [Path(w.holds & condition, w.start, w.end, w.case, w.before, w.after) for w in paths]
 
 
-def ways_to_slm(edge: Edge, start: Tiling) -> list[Way]:
-    """Each way ends in the layout that is stored."""
+def paths_to_slm(edge: Edge, start: Tiling) -> list[Path]:
+    """Each path ends in the layout that is stored."""
     stored, fits = _by_rows(start)
-    return _restricted(ways_within(edge, start, stored), fits)
+    return _restricted(paths_within(edge, start, stored), fits)
 
 
-def ways_from_slm(edge: Edge, end: Tiling) -> list[Way]:
-    """Each way starts in the layout that is loaded: one contiguous run for each lane."""
+def paths_from_slm(edge: Edge, end: Tiling) -> list[Path]:
+    """Each path starts in the layout that is loaded: one contiguous run for each lane."""
     own = (*unpacked(end)[:-1], end[-1])
     own = with_tile(own, tuple(axis.lane_unit for axis in own))
     longest = edge.mode.setting.chip.gather_bytes * 8 // edge.bits
     contiguous = every(x.lane_data == 1 for x in own[:-1]) & (own[-1].lane_data <= longest)
     rows, fits = _by_rows(end)
-    direct = Way(moves_nothing(edge, own, end) & contiguous, own, end)
-    return [direct, *_restricted(ways_within(edge, rows, end)[1:], fits)]
+    direct = Path(moves_nothing(edge, own, end) & contiguous, own, end)
+    return [direct, *_restricted(paths_within(edge, rows, end)[1:], fits)]
 
 
-def look(tiling: Tiling, edge: Edge) -> tuple[Term, ...]:
+def compared_fields(tiling: Tiling, edge: Edge) -> tuple[Term, ...]:
     """What upstream compares to decide that two subgroup layouts are the same.
 
     It loses the strides of sliced dimensions, and drops a conversion between two slices with
-    the same look even if their owners differ. A dimension that can wrap keeps them visible.
+    the same fields even if their owners differ. A dimension that can wrap keeps them visible.
     """
     wraps = some(x.sg_data == extent for x, extent in zip(tiling, edge.shape, strict=True))
     place = [
@@ -152,15 +152,15 @@ def look(tiling: Tiling, edge: Edge) -> tuple[Term, ...]:
 
 
 def reachable(edge: Edge, start: Tiling, end: Tiling, by_lanes: Truth, by_slm: Truth) -> Truth:
-    """Whether any way exists, with these kinds of conversion allowed."""
+    """Whether any path exists, with these kinds of conversion allowed."""
 
-    def any_way(ways: list[Way]) -> Truth:
-        return some(way.holds & (way.case is None or by_lanes) for way in ways)
+    def any_path(paths: list[Path]) -> Truth:
+        return some(path.holds & (path.case is None or by_lanes) for path in paths)
 
     together = same_subgroups(start, end)
-    holds = same(start, end) | (together & any_way(ways_within(edge, start, end)))
+    holds = same(start, end) | (together & any_path(paths_within(edge, start, end)))
     if slm_takes(edge):
-        through = any_way(ways_to_slm(edge, start)) & any_way(ways_from_slm(edge, end))
-        looks = zip(look(start, edge), look(end, edge), strict=True)
-        holds |= by_slm & some(a != b for a, b in looks) & through
+        through = any_path(paths_to_slm(edge, start)) & any_path(paths_from_slm(edge, end))
+        compared = zip(compared_fields(start, edge), compared_fields(end, edge), strict=True)
+        holds |= by_slm & some(a != b for a, b in compared) & through
     return holds

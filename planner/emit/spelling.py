@@ -10,23 +10,30 @@ from xeplan.models.kernel import Op
 from xeplan.models.layout import AnyLayout, Layout, Shape, Slice
 from xeplan.models.spelling import complete, spell, widened
 from xeplan.models.tiling import Tiling, same_subgroups, tiling_of
-from xeplan.planner.network.network import Network
-from xeplan.planner.network.placed import Converted, Feed, Placed
+from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
 from xeplan.planner.targets import target_of
 
 _REDUCTION = "vector.multi_reduction"
 
 
-class Speller:
-    def __init__(self, network: Network, placed: list[Placed], converted: list[Converted]) -> None:
-        self.network, self.placed, self.converted = network, placed, converted
+def spell_layouts(plan: Plan) -> None:
+    _Spellings(plan).choose({op: at for at, op in enumerate(plan.network.kernel.ops)})
+    for converted in plan.converted:
+        converted.input_layout = plan.as_written(converted.input_layout)
+        converted.target_layout = plan.as_written(converted.target_layout)
+
+
+class _Spellings:
+    def __init__(self, plan: Plan) -> None:
+        network = plan.network
+        self.network, self.placed, self.converted = network, plan.placed, plan.converted
         self.workgroup = network.mode.workgroup
         # A target that keeps layouts in anchors' properties has nowhere to write other ops'.
         self.anchors_only = network.mode.setting.compiler.propagates_layouts
         # What the first user of each port or conversion asks for, and how early that user is.
         self.asked: dict[tuple[object, int], tuple[int, AnyLayout]] = {}
 
-    def spell(self, position: dict[Op, int]) -> None:
+    def choose(self, position: dict[Op, int]) -> None:
         def settled_at(placed: Placed) -> int:
             ops = (placed.node.op, *(use.op for use in placed.feeds))
             return max(position.get(op, -1) for op in ops)

@@ -58,9 +58,9 @@ def _require(node: Node, rule: str, message: str, claim: Claim, last_resort: boo
 def _races(network: Network) -> None:
     """Where not all subgroups would reach a barrier."""
     stores = (
-        bond.second if bond.first.op.results else bond.first
-        for bond in network.bonds
-        if bond.owners and not bond.barrier
+        coupling.second if coupling.first.op.results else coupling.first
+        for coupling in network.couplings
+        if coupling.owners and not coupling.barrier
     )
     for node in dict.fromkeys(stores):
         _require(

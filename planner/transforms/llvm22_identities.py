@@ -1,7 +1,8 @@
 """Identity ops without which LLVM 22 fails on nested control flow, whatever the layouts.
 
 Its passes look for a value's layout on the op that defines it. Loop results and values that
-enter a region have no such op, so a *fence* gives them one: it changes no bit, and does not fold.
+enter a region have no such op, so an identity op gives them one: it changes no bit, and does
+not fold.
 
     %r = scf.for ...                      %r = scf.for ...
     %t = vector.transpose %r, ...    =>   %r_held = math.copysign %r, %r : ...
@@ -55,7 +56,7 @@ def _entered(user: Op, value: Value) -> list[Op]:
 
 
 def _needs(kernel: Kernel, user: Op, value: Value) -> Iterator[tuple[Op, str]]:
-    """The ops before which `value` needs a fence on its way to `user`, outermost first."""
+    """The ops before which `value` needs an identity on its way to `user`, outermost first."""
     origin, roles = origin_of(value), roles_of(kernel)
     if is_splat(origin) or origin.op is None:
         return
@@ -101,7 +102,7 @@ def _folded(op: Op) -> str:
 
 
 def _opaque(cursor: Cursor, value: Value) -> Value:
-    """A fence that holds for constants too: distribution leaves ops on scalars alone."""
+    """An identity that holds for constants too: distribution leaves ops on scalars alone."""
     if not is_splat(value):
         return _identity(cursor, value, value)
     assert value.op
@@ -121,8 +122,8 @@ def _identity(cursor: Cursor, operand: Value, stem: Value) -> Value:
     return cursor.value(f"arith.minsi {operand}, {bound} : {kind}", stem, "held")
 
 
-def _tell(rewriter: Rewriter, op: Op, why: str, fence: Value) -> None:
-    rewriter.note(op, f"LLVM 22 {why}, so an exact copy, `{fence}`, is added")
+def _tell(rewriter: Rewriter, op: Op, why: str, identity: Value) -> None:
+    rewriter.note(op, f"LLVM 22 {why}, so an exact copy, `{identity}`, is added")
 
 
 def _with_constant_masks(kernel: Kernel) -> Kernel:
@@ -138,9 +139,9 @@ def _with_constant_masks(kernel: Kernel) -> Kernel:
     return rewriter.finish()
 
 
-def _fenced_once(kernel: Kernel) -> Kernel:
+def _one_round(kernel: Kernel) -> Kernel:
     rewriter = Rewriter(kernel)
-    fences: dict[tuple[Value, Block], Value] = {}
+    identities: dict[tuple[Value, Block], Value] = {}
     for user in kernel.ops:
         if _folds(user):
             value = user.operands[-1]
@@ -152,19 +153,19 @@ def _fenced_once(kernel: Kernel) -> Kernel:
         for at, value in enumerate(user.operands):
             for op, why in _needs(kernel, user, value) if value.type.is_vector else ():
                 block_of = rewriter.names.block_of
-                if (value, block_of[op]) not in fences:
-                    # Start from the nearest fence above, or CSE would merge the two.
-                    above = (fences.get((value, block_of[outer])) for outer in op.ancestors())
+                if (value, block_of[op]) not in identities:
+                    # Start from the nearest identity above, or CSE would merge the two.
+                    above = (identities.get((value, block_of[outer])) for outer in op.ancestors())
                     held = _identity(rewriter.before(op), next(filter(None, above), value), value)
-                    fences[value, block_of[op]] = held
+                    identities[value, block_of[op]] = held
                     _tell(rewriter, op, why, held)
-                rewriter.set_operand(user, at, fences[value, block_of[op]])
+                rewriter.set_operand(user, at, identities[value, block_of[op]])
     return rewriter.finish()
 
 
-def with_fences(kernel: Kernel) -> Kernel:
+def with_identities(kernel: Kernel) -> Kernel:
     kernel = _with_constant_masks(kernel)
-    # A fence that two users share may itself need one.
-    while (fenced := _fenced_once(kernel)) is not kernel:
-        kernel = fenced
+    # An identity that two users share may itself need one.
+    while (changed := _one_round(kernel)) is not kernel:
+        kernel = changed
     return kernel

@@ -1,0 +1,28 @@
+"""An owner for results that are dear to compute and often asked for again."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, TypeVarTuple, cast
+
+Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
+
+
+class Memo:
+    """`memo(function, *arguments)` calls a pure function once for each set of arguments."""
+
+    def __init__(self) -> None:
+        self._results: dict[Hashable, Any] = {}
+
+    def __call__(self, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+        key = (function, arguments)
+        try:
+            return cast(Result, self._results[key])
+        except KeyError:
+            pass
+        self._results[key] = result = function(*arguments)
+        return result
+
+    def keep_under(self, results: int) -> None:
+        """Forget all, if there are more. Results keep each other alive, so less would not help."""
+        if len(self._results) > results:
+            self._results.clear()

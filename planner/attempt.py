@@ -1,0 +1,74 @@
+"""What comes of one job: a plan or the reason that there is none, and the report of either."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from xeplan.models.errors import Diagnostic
+from xeplan.models.kernel import Kernel
+from xeplan.models.report import Cause, KernelReport
+from xeplan.planner.analysis.launch_cost import with_launch_cost
+from xeplan.planner.emit import refusal
+from xeplan.planner.emit.tally import tally
+from xeplan.planner.job import Job
+from xeplan.planner.network.plan import Plan
+from xeplan.planner.search.solve import Solved
+
+
+@dataclass(eq=False)
+class Attempt:
+    job: Job
+    solved: Solved
+    report: KernelReport
+    plan: Plan | None = None
+    # The checker found a fault in the plan. Its status is `unknown`, but no time limit was met.
+    rejected: bool = False
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.job.kernel
+
+    def update(self, **keys: Any) -> None:
+        self.report = self.report.model_copy(update=keys)
+
+    def tell(self, *diagnostics: Diagnostic) -> None:
+        self.update(diagnostics=[*self.report.diagnostics, *diagnostics])
+
+    def judge(self, findings: list[Diagnostic]) -> None:
+        """Take in what the checker found."""
+        if faults := [finding for finding in findings if finding.severity == "error"]:
+            self.report, self.rejected = self.job.report(status="unknown", diagnostics=faults), True
+        else:
+            every = dict.fromkeys([*self.report.diagnostics, *findings])
+            self.update(diagnostics=sorted(every, key=lambda diagnostic: diagnostic.line))
+
+
+def planned(job: Job, solved: Solved, plan: Plan) -> Attempt:
+    """The plan is priced afresh, op by op. It is optimal only if the proof is of that price."""
+    keys, proof = tally(plan), solved.proof
+    keys["diagnostics"] = [*job.resize.notes(), *keys["diagnostics"]]
+    status = "optimal" if proof.shows(keys["cost"]) else "feasible"
+    bound = int(proof.bound) if 0 <= proof.bound <= keys["cost"] else 0
+    report = job.report(status=status, lower_bound=bound, **keys)
+    return Attempt(job, solved, with_launch_cost(report, plan.network.kernel, job.setting), plan)
+
+
+def refused(job: Job, solved: Solved) -> Attempt:
+    function, conflict = job.original.function, solved.conflict
+    if solved.status == "unknown":
+        fault = function.diagnostic("error", solved.reason)
+        return Attempt(job, solved, job.report(status="unknown", diagnostics=[fault]))
+    fault = refusal.headline(conflict, solved.networks[0].kernel, job.setting)
+    causes = refusal.causes(conflict)
+    return Attempt(
+        job, solved, job.report(status="unsatisfiable", conflict=causes, diagnostics=[fault])
+    )
+
+
+def unlaunchable(job: Job, causes: list[Cause]) -> Attempt:
+    first = causes[0]
+    message = f"`{job.original.symbol}` cannot be launched: {first.message}"
+    fault = Diagnostic(severity="error", line=first.line, column=first.column, message=message)
+    report = job.report(status="unsatisfiable", conflict=causes, diagnostics=[fault])
+    return Attempt(job, Solved([]), report)

@@ -1,0 +1,63 @@
+"""Turn a network and its candidate tables into the solver's problem."""
+
+from __future__ import annotations
+
+from xeplan.planner.conversions.costs import barrier_cost, repeat_cost
+from xeplan.planner.conversions.routes import slm_size
+from xeplan.planner.network.network import Coupling, Flow, Network
+from xeplan.planner.search.candidates import Table
+from xeplan.planner.search.keys import shown, union
+from xeplan.planner.search.pricing import COST_UNIT, agreement_price, conversion_price
+from xeplan.solvers.problem import Costs, Link, Problem, Terminal
+
+
+def users_of(network: Network, flow: Flow) -> list[tuple[int, int]]:
+    """The nodes and ports that read a flow, in the order of its link's users."""
+    return list(dict.fromkeys((network.number[use.node], use.port) for use in flow.uses))
+
+
+def problem_of(
+    network: Network, tables: list[Table], loads: list[Table], ties: bool = False
+) -> Problem:
+    """Its first links are the flows, in order. Repeated loads are chosen from `loads`.
+
+    With `ties`, costs are scaled up to make room for what breaks ties.
+    """
+    links = [_flow(network, flow, tables, loads, ties) for flow in network.flows]
+    links += (_coupling(network, coupling, tables, ties) for coupling in network.couplings)
+    usage = {at: table.usage for at, table in enumerate(tables) if table.usage.any()}
+    budget = network.mode.setting.slm_bytes - network.own_slm
+    if ties:
+        return Problem([network.mode.memo(_tie_costs, t) for t in tables], links, usage, budget)
+    fixed = sum(barrier_cost(network, op) for op in network.fixed_barriers)
+    return Problem([table.costs for table in tables], links, usage, budget, fixed=fixed)
+
+
+def _flow(
+    network: Network, flow: Flow, tables: list[Table], loads: list[Table], ties: bool
+) -> Link:
+    memo, at = network.mode.memo, network.number[flow.node]
+    source, rows = memo(shown, tables[at], flow.port)
+    users = [(node, *memo(shown, tables[node], port)) for node, port in users_of(network, flow)]
+    target, within = memo(union, memo, tuple(dict.fromkeys(keys for _, keys, _ in users)))
+    load = loads[at] if flow.repeatable else None
+    barriers = repeat_cost(network, flow)
+    price = memo(conversion_price, flow.edge, source, target, load, barriers, ties)
+    terminals = tuple(
+        Terminal(node, own if keys is target else within[keys][own]) for node, keys, own in users
+    )
+    return Link(price, Terminal(at, rows), terminals, slm_size(flow.edge) if price.has_hub else 0)
+
+
+def _coupling(network: Network, coupling: Coupling, tables: list[Table], ties: bool) -> Link:
+    memo, nodes = network.mode.memo, (coupling.first, coupling.second)
+    first, second = (network.number[node] for node in nodes)
+    (source, rows), (target, others) = (memo(shown, tables[at], 0) for at in (first, second))
+    barrier = barrier_cost(network, coupling.barrier) * (COST_UNIT if ties else 1)
+    price = memo(agreement_price, source, target, coupling.subgroups_only, coupling.owners, barrier)
+    return Link(price, Terminal(first, rows), (Terminal(second, others),))
+
+
+def _tie_costs(table: Table) -> Costs:
+    costs: Costs = (table.costs - table.costs.min()) * COST_UNIT + table.tie_break
+    return costs

@@ -1,0 +1,25 @@
+"""Time limits, in the planner's own CPU time, so that a busy machine does not change a verdict."""
+
+from __future__ import annotations
+
+import time
+
+# Wall time is the backstop, at this many times the limit.
+_WALL_FACTOR = 4
+
+
+class Deadline:
+    """It counts the CPU time of the thread that made it, and only that thread may ask it."""
+
+    def __init__(self, seconds: float, wall_seconds: float | None = None) -> None:
+        self._cpu_end = time.thread_time() + seconds
+        self.wall_end = time.monotonic() + (wall_seconds or _WALL_FACTOR * seconds)
+
+    @property
+    def left(self) -> float:
+        cpu, wall = self._cpu_end - time.thread_time(), self.wall_end - time.monotonic()
+        return max(min(cpu, wall), 0.0)
+
+    def share(self, part: float, at_least: float = 0.0) -> Deadline:
+        wall = max((self.wall_end - time.monotonic()) * part, _WALL_FACTOR * at_least, 1e-9)
+        return Deadline(max(self.left * part, at_least), wall)

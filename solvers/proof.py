@@ -1,0 +1,133 @@
+"""Let Z3 choose among the survivors of a search, and prove that no plan costs less.
+
+The proof takes nothing from the search on trust. `certificate` checks the pruning, and Z3 refutes
+a cheaper plan among what is left. A search that errs can so only lose the proof.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from xeplan.solvers import certificate
+from xeplan.solvers.certificate import Pruning
+from xeplan.solvers.choice import Chooser, Refutation
+from xeplan.solvers.deadline import Deadline
+from xeplan.solvers.parts import SCALE, around, cuts, parts
+from xeplan.solvers.problem import INF, Indices, Problem, Solution
+
+# The nodes with a choice in one formula. Z3's time grows much faster than their number.
+_PART_NODES = 40
+
+
+@dataclass(frozen=True)
+class Proof:
+    """No plan costs less than `bound`."""
+
+    bound: float
+    # What Z3 refuted for it: none where no candidate survived, and None if Z3 did not finish.
+    refutations: tuple[Refutation, ...] | None = None
+
+    def shows(self, cost: float) -> bool:
+        """Whether a plan of this cost is optimal. One under the bound was priced wrongly."""
+        return self.refutations is not None and self.bound == cost
+
+
+def joined(proofs: list[Proof], cost: float) -> Proof:
+    """For the plans of several problems together, of which the best costs `cost`."""
+    bound = min(proof.bound for proof in proofs)
+    # Where the multipliers alone put a problem above that cost, Z3 has nothing to refute.
+    if any(proof.refutations is None and proof.bound <= cost for proof in proofs):
+        return Proof(bound)
+    return Proof(bound, tuple(one for proof in proofs for one in proof.refutations or ()))
+
+
+def prove_alone(
+    problem: Problem, chooser: Chooser, deadline: Deadline
+) -> tuple[Solution | None, Proof]:
+    """With no bound and no pruning: Z3 over all candidates."""
+    answer = chooser.cheapest(problem, [np.arange(len(c)) for c in problem.costs], deadline)
+    if answer.refutation is None:
+        return answer.best, Proof(0)
+    return answer.best, Proof(answer.refutation.limit + 1, (answer.refutation,))
+
+
+def prove(
+    problem: Problem, pruning: Pruning, known: Solution | None, chooser: Chooser, deadline: Deadline
+) -> tuple[Solution | None, Proof]:
+    """Z3's choice under the pruning's ceiling, or else `known`; and what is proven of all plans."""
+    holds, least = certificate.check(problem, pruning)
+    keep = pruning.survivors
+    if not holds:
+        return known, Proof(least)
+    if keep is None or least > pruning.ceiling:
+        # That cannot be, if a plan is known under the ceiling.
+        return known, Proof(0) if known and known.cost <= pruning.ceiling else Proof(least, ())
+    size = _PART_NODES
+    while known and len(runs := cuts(problem, keep, size)) > 1:
+        proof = _by_parts(problem, pruning, known, runs, chooser, deadline)
+        if proof is None:
+            return known, Proof(least)
+        if proof.bound >= known.cost:
+            return known, proof
+        size *= 4
+    answer = chooser.cheapest(problem, keep, deadline, pruning.ceiling)
+    # A formula that rules out even the known plan is at odds with the search, and proves nothing.
+    at_odds = answer.best is None and known is not None and known.cost <= pruning.ceiling
+    if answer.refutation is None or at_odds:
+        return answer.best or known, Proof(least)
+    return answer.best or known, Proof(
+        max(least, answer.refutation.limit + 1), (answer.refutation,)
+    )
+
+
+def _by_parts(
+    problem: Problem,
+    pruning: Pruning,
+    known: Solution,
+    runs: list[range],
+    chooser: Chooser,
+    deadline: Deadline,
+) -> Proof | None:
+    """The sum of the parts' least costs; None if time runs out."""
+    multipliers, keep = pruning.rounds[-1]
+    assert keep
+    total, refutations = round((problem.fixed - problem.rebate(pruning.tax)) * SCALE), []
+    # Costs are whole, so all the parts together may fall short by less than one.
+    slack = (SCALE - 1) // len(runs)
+    for part in parts(problem.taxed(pruning.tax), runs, multipliers):
+        share = part.problem.evaluate(tuple(known.choice[node] for node in part.nodes)).cost
+        rows = [keep[node] for node in part.nodes]
+        answer = chooser.cheapest(part.problem, rows, deadline, share, slack=slack)
+        if answer.best is None or answer.refutation is None or answer.interrupted:
+            return None
+        total += int(answer.refutation.limit) + 1
+        refutations.append(answer.refutation)
+    return Proof(min(-(-total // SCALE), pruning.ceiling + 1), tuple(refutations))
+
+
+def choose(
+    problem: Problem, keep: list[Indices], known: Solution, chooser: Chooser, deadline: Deadline
+) -> Solution:
+    """Z3's choice among `keep` of a plan as cheap as `known`, which stands if time runs out.
+
+    In a large problem it chooses one part at a time, with the others as they are.
+    """
+    runs = cuts(problem, keep, _PART_NODES)
+    if len(runs) == 1:
+        answer = chooser.cheapest(problem, keep, deadline, known.cost, enough=INF)
+        return answer.best or known
+    choice, touching = list(known.choice), list[set[int]](set() for _ in keep)
+    for number, link in enumerate(problem.links):
+        for node, _ in link.terminals:
+            touching[node].add(number)
+    for run in runs:
+        part = around(problem, run, sorted(set[int]().union(*touching[run.start : run.stop])))
+        rows = [keep[node] if node in run else np.array([choice[node]]) for node in part.nodes]
+        share = part.problem.evaluate(tuple(choice[node] for node in part.nodes)).cost
+        if best := chooser.cheapest(part.problem, rows, deadline, share, enough=INF).best:
+            choice[run.start : run.stop] = best.choice[: len(run)]
+    # The parts know neither the budget nor the peak.
+    chosen = problem.evaluate(tuple(choice))
+    return chosen if chosen.cost <= known.cost and chosen.used <= problem.budget else known

@@ -2,6 +2,7 @@
 
     python -m benchmarks.campaign [--llvm 24] [--seeds 0 2] [--family NAME]... [--jobs N]
     python -m benchmarks.campaign --llvm 22 --pins
+    python -m benchmarks.campaign --rewrites
     python -m benchmarks.campaign --corpus FILE... [--keep-layouts]
 
 Each plan is lowered, simulated against the input, compared with its predicted counts, and planned
@@ -20,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import generators
-from benchmarks.generators import llvm22
+from benchmarks.generators import llvm22, ragged
 from benchmarks.generators.llvm22.pins import KINDS, pins_for
 from benchmarks.judging import FAULTS, Verdict, judge_file
 
@@ -37,6 +38,9 @@ class Case:
 
 
 def generated(llvm: str, family: str, seed: int, pinned: bool = False) -> Case:
+    if family in ragged.FAMILIES:
+        kernel = ragged.generate(family, seed)
+        return Case(family, kernel.name, kernel.text, {"llvm": llvm})
     if llvm == "24":
         kernel = generators.generate(family, seed)
         return Case(family, kernel.name, kernel.text, {"llvm": llvm})
@@ -50,12 +54,16 @@ def generated(llvm: str, family: str, seed: int, pinned: bool = False) -> Case:
     return Case(family, f"{kernel.name}-{kind}", kernel.text, options | {"pins": pins})
 
 
+def families(args: argparse.Namespace) -> list[str]:
+    return list(ragged.FAMILIES) if args.rewrites else FAMILIES[args.llvm]
+
+
 def cases(args: argparse.Namespace) -> Iterator[Case]:
     for file in args.corpus:
         options = {"llvm": args.llvm, "replan": not args.keep_layouts, "long_vectors": True}
         yield Case(f"{file.parent.name}/{file.stem}", file.stem, file.read_text("utf-8"), options)
     for seed in range(*args.seeds) if not args.corpus else ():
-        for family in args.family or FAMILIES[args.llvm]:
+        for family in args.family or families(args):
             yield generated(args.llvm, family, seed, args.pins)
 
 
@@ -72,13 +80,14 @@ def arguments(argv: list[str] | None) -> argparse.Namespace:
     parser.add_argument("--seeds", type=int, nargs=2, default=(0, 2), metavar=("FIRST", "END"))
     parser.add_argument("--family", action="append", default=[])
     parser.add_argument("--pins", action="store_true", help="add seeded pins, for LLVM 22")
+    parser.add_argument("--rewrites", action="store_true", help="kernels that need rewriting")
     parser.add_argument("--corpus", type=Path, nargs="+", default=[], help="judge these instead")
     parser.add_argument("--keep-layouts", action="store_true", help="take theirs as pins")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a folder for what fails")
     parser.add_argument("-j", "--jobs", type=int, default=1, help="kernels at a time")
     args = parser.parse_args(argv)
-    if unknown := set(args.family) - set(FAMILIES[args.llvm]):
-        parser.error(f"no family {min(unknown)}; there are {', '.join(FAMILIES[args.llvm])}")
+    if unknown := set(args.family) - set(families(args)):
+        parser.error(f"no family {min(unknown)}; there are {', '.join(families(args))}")
     if args.pins and args.llvm != "22":
         parser.error("--pins needs --llvm 22")
     return args

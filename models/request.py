@@ -49,7 +49,7 @@ class Weights(Frozen):
     slm_line: _Weight = 1
     # Per instruction that computes or repacks elements, or works out an address.
     arithmetic: _Weight = 1
-    # Per register by which one op's values overflow the register file: a store and a reload.
+    # Per register by which the live values overflow the register file: a store and a reload.
     spill: _Weight = 8
     # Per op or conversion that may not compile or may be wrong. One is used only where no plan
     # does without; this keeps such a plan from looking cheaper than a sound one.

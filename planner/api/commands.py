@@ -22,6 +22,7 @@ from xeplan.planner.explaining import exploring
 from xeplan.planner.explaining.alternatives import Differ
 from xeplan.planner.explaining.fixes import fixes_for
 from xeplan.planner.explaining.reasons import reasons
+from xeplan.planner.explaining.spills import advise_on_spills, spills
 from xeplan.planner.formulate.naming import unknown_place
 from xeplan.planner.formulate.pins import places_named
 from xeplan.planner.job import Job, jobs_of
@@ -71,6 +72,8 @@ def _planned(job: Job) -> Attempt:
     deadline = Deadline(job.request.time_limit)
     best = attempt(job, deadline)
     original = job.original
+    if best.plan and spills(best):
+        advise_on_spills(best, deadline)
     if best.report.status == "unsatisfiable":
         best.update(fixes=fixes_for(best, deadline))
     elif best.plan and job.request.replan and layouts_in(original):

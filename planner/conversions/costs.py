@@ -1,15 +1,14 @@
 """The cost model: work per subgroup, times its weight. See `Weights` for the reasons."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from math import inf
 
 from xeplan.models.kernel import Op
-from xeplan.models.logic import Term, larger, negate, pick, product
+from xeplan.models.logic import Term, negate, pick, product
 from xeplan.models.relations import WrapsEvenly
-from xeplan.models.request import Setting, Weights
+from xeplan.models.request import Weights
 from xeplan.models.tiling import Tiling, per_lane, same_lanes
 from xeplan.planner.network.network import Flow, Network
-from xeplan.planner.rules.base import Rule, Site, Work
 
 
 def cost_of(work: Mapping[str, Term], weights: Weights) -> Term:
@@ -34,32 +33,6 @@ def repeat_cost(network: Network, flow: Flow) -> float:
     """The barriers that a second load calls for."""
     couplings = flow.couplings if flow.repeatable else ()
     return sum((barrier_cost(network, coupling.barrier) for coupling in couplings), 0.0)
-
-
-def register_bytes(tiling: Tiling, shape: tuple[int, ...], bits: int) -> Term:
-    """What a subgroup's 16 lanes hold of a value, replicas included."""
-    return per_lane(tiling, shape) * 2 * bits
-
-
-def register_file(setting: Setting) -> int:
-    return setting.grf * setting.chip.register_bytes
-
-
-def work_of(site: Site, rule: Rule, ports: Sequence[Tiling]) -> Work:
-    """The rule's work, and the registers by which the op's own values overflow the file."""
-    widest = [0] * len(ports)
-    for places, types in ((rule.operands, site.operands), (rule.results, site.results)):
-        for number, port in places.items():
-            widest[port] = max(widest[port], types[number].bits)
-    work = rule.work(ports)
-    if not work:
-        return work
-    held = sum(map(register_bytes, ports, rule.shapes, widest))
-    setting = site.mode.setting
-    return {
-        **work,
-        "spill": larger(held - register_file(setting), 0) // setting.chip.register_bytes,
-    }
 
 
 def tie_break(tiling: Tiling, shape: tuple[int, ...], subgroups: int) -> Term:

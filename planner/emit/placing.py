@@ -6,7 +6,7 @@ import numpy as np
 
 from xeplan.models.kernel import Value
 from xeplan.models.tiling import Tiling
-from xeplan.planner.conversions.costs import cost_of, work_of
+from xeplan.planner.conversions.costs import cost_of
 from xeplan.planner.conversions.routes import route
 from xeplan.planner.emit import llvm22_spelling, llvm24_spelling
 from xeplan.planner.emit.spelling import spell_layouts
@@ -51,7 +51,7 @@ class _Placer:
 
     def _place(self, node: Node, ports: list[Tiling], copy: bool = False) -> Placed:
         memo, cost = self.network.mode.memo, 0.0
-        work = {k: int(n) for k, n in memo(work_of, node.site, node.rule, tuple(ports)).items()}
+        work = {k: int(n) for k, n in memo(node.rule.work, tuple(ports)).items()}
         # Index arithmetic and the like is charged to each op that uses it.
         if node in self.network.number:
             cost = cost_of(work, self.network.mode.setting.weights) * node.executions

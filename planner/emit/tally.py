@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import accumulate
 from typing import Any
 
 from xeplan.models.chips import GRF_OPTIONS
@@ -20,33 +19,39 @@ from xeplan.models.report import (
     Rewrite,
 )
 from xeplan.models.request import Setting
-from xeplan.planner.conversions.costs import barrier_cost, cost_of, register_bytes, register_file
+from xeplan.planner.conversions.costs import barrier_cost, cost_of
 from xeplan.planner.emit import llvm22_notes
 from xeplan.planner.emit.arrays import array_length
 from xeplan.planner.emit.emitted import emitted
+from xeplan.planner.emit.pressure import Spill, pressure_of
+from xeplan.planner.formulate.registers import room
 from xeplan.planner.network.plan import Converted, Placed, Plan
 from xeplan.planner.rules.reductions import slm_shape
+
+_NAMED_VALUES = 4
 
 
 def tally(plan: Plan) -> dict[str, Any]:
     """The keys of a `KernelReport` that describe a plan."""
-    costs, conversions = _op_costs(plan), [_conversion(plan, c) for c in plan.converted]
+    pressure = pressure_of(plan)
+    costs = _op_costs(plan, pressure.spill)
+    conversions = [_conversion(plan, converted) for converted in plan.converted]
     messages, exact = _messages(plan)
-    registers = _peak_registers(plan)
+    registers = max(pressure.live_bytes.values(), default=0)
     return {
         "cost": sum(entry.cost for entry in costs) + sum(entry.cost for entry in conversions),
         "messages": messages,
         "counts_exact": exact,
         "slm_bytes": plan.network.own_slm + plan.total("slm_bytes"),
-        "register_bytes": registers[0],
-        "igc_option": _igc_option(plan.mode.setting, registers[0]),
+        "register_bytes": registers,
+        "igc_option": _igc_option(plan.mode.setting, registers),
         "anchors": [_anchor(placed) for placed in plan.placed if placed.node.rule.attributes],
         "conversions": conversions,
         "reductions": [_reduction(p) for p in plan.placed if p.node.op.name.endswith("reduction")],
         "rewrites": _rewrites(plan.network.kernel),
         "values": _values(plan),
         "costs": costs,
-        "diagnostics": _diagnostics(plan, *registers),
+        "diagnostics": _diagnostics(plan, pressure.spill),
     }
 
 
@@ -61,11 +66,11 @@ def _rewrites(kernel: Kernel) -> list[Rewrite]:
 
 def _igc_option(setting: Setting, registers: int) -> str | None:
     """For the least register mode that holds the plan, or else for the setting's own."""
-    fitting = (grf for grf in GRF_OPTIONS if registers <= grf * setting.chip.register_bytes)
+    fitting = (grf for grf in GRF_OPTIONS if registers <= room(grf) * setting.chip.register_bytes)
     return GRF_OPTIONS[min(setting.grf, next(fitting, setting.grf))] or None
 
 
-def _op_costs(plan: Plan) -> list[OpCost]:
+def _op_costs(plan: Plan, spill: Spill | None) -> list[OpCost]:
     network, weights, costs = plan.network, plan.mode.setting.weights, []
 
     def add(op: Op, value: str, executions: int, cost: float) -> None:
@@ -83,6 +88,8 @@ def _op_costs(plan: Plan) -> list[OpCost]:
     for coupling in plan.broken_couplings():
         second = coupling.second
         add(second.op, "barrier", second.executions, barrier_cost(network, coupling.barrier))
+    if spill:
+        add(spill.before, "spill", max(network.control.at(spill.before).executions, 1), spill.cost)
     return costs
 
 
@@ -161,38 +168,6 @@ def _values(plan: Plan) -> list[PlannedValue]:
     ]
 
 
-def _peak_registers(plan: Plan) -> tuple[int, Op]:
-    """The most bytes live between two ops, and the first op before which that many are.
-
-    Recomputed values take none, and a loop's argument and result share theirs with the yield.
-    """
-    kernel = plan.network.kernel
-    position = {op: at for at, op in enumerate(kernel.ops)}
-    last = dict(position)
-    for op in reversed(kernel.ops):
-        if op.parent:
-            last[op.parent] = max(last[op.parent], last[op])
-    spans: dict[tuple[object, Value], tuple[int, int, int]] = {}
-    for placed in plan.placed:
-        for use, feed in placed.feeds.items():
-            value, origin = feed.origin.value, feed.origin.by
-            if value in plan.network.recomputed:
-                continue
-            start = -1 if value.op is None else (position if value.block else last)[value.op]
-            loops = [
-                op for op in use.op.ancestors() if position[op] > start and op.name != "scf.if"
-            ]
-            end = last[loops[-1]] if loops else position[use.op]
-            size = register_bytes(placed.tilings[use.port], value.type.shape, value.type.bits)
-            spans[origin, value] = (start, max(end, spans.get((origin, value), (0, 0))[1]), size)
-    change = [0] * (len(kernel.ops) + 1)
-    for start, end, size in spans.values():
-        change[start + 1] += size
-        change[max(end, start) + 1] -= size
-    live = list(accumulate(change))[:-1]
-    return max(live, default=0), kernel.ops[live.index(max(live))] if live else kernel.function
-
-
 def _last_resorts(plan: Plan) -> Iterator[tuple[Op, str]]:
     for placed in plan.placed if plan.last_resort else ():
         node = placed.node
@@ -222,7 +197,19 @@ def _barrier_notes(plan: Plan) -> Iterator[Diagnostic]:
         yield op.diagnostic("note", message)
 
 
-def _diagnostics(plan: Plan, registers: int, fullest: Op) -> list[Diagnostic]:
+def _spill_warning(spill: Spill, setting: Setting) -> Diagnostic:
+    largest = [f"`{value.name}` {size:,}" for value, size in spill.live[:_NAMED_VALUES]]
+    if others := spill.live[_NAMED_VALUES:]:
+        largest.append(f"{sum(size for _, size in others):,} in {len(others)} more")
+    message = (
+        f"about {sum(size for _, size in spill.live):,} bytes are live here in each subgroup "
+        f"({', '.join(largest)}), and its {setting.grf} registers have room for "
+        f"{room(setting.grf) * setting.chip.register_bytes:,}; expect spills"
+    )
+    return spill.before.diagnostic("warning", message)
+
+
+def _diagnostics(plan: Plan, spill: Spill | None) -> list[Diagnostic]:
     network, setting = plan.network, plan.mode.setting
     found = [
         op.diagnostic("warning", f"{why} (no plan avoids this)") for op, why in _last_resorts(plan)
@@ -239,12 +226,8 @@ def _diagnostics(plan: Plan, registers: int, fullest: Op) -> list[Diagnostic]:
         )
         found.append(node.op.diagnostic("note", message))
     found += _barrier_notes(plan)
-    if registers > register_file(setting):
-        message = (
-            f"about {registers:,} bytes are live here in each subgroup, and its {setting.grf} "
-            f"registers hold {register_file(setting):,}; expect spills"
-        )
-        found.append(fullest.diagnostic("warning", message))
+    if spill:
+        found.append(_spill_warning(spill, setting))
     function = network.kernel.function
     if plan.mode.blocked and not plan.mode.workgroup:
         message = (

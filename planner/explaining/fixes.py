@@ -9,9 +9,9 @@ from itertools import islice
 from xeplan.models.errors import InputError
 from xeplan.models.report import Fix
 from xeplan.planner.attempt import Attempt
-from xeplan.planner.conversions.costs import register_file
 from xeplan.planner.explaining import proposals
 from xeplan.planner.explaining.proposals import Proposal
+from xeplan.planner.explaining.spills import spills
 from xeplan.planner.job import Job
 from xeplan.planner.mlir.program import parse, selected
 from xeplan.planner.pipeline import attempt, write_checked
@@ -107,6 +107,6 @@ def _self_contained(job: Job, proposal: Proposal) -> Proposal:
 def _caveat(result: Attempt) -> str:
     if any(entry.value == "last resort" for entry in result.report.costs):
         return ", as it needs a lowering that may fail"
-    if result.report.register_bytes > register_file(result.job.setting):
+    if spills(result):
         return "; expect spills"
     return ""

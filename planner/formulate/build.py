@@ -18,6 +18,7 @@ from xeplan.planner.analysis.hazards import Hazards, find_hazards
 from xeplan.planner.analysis.instructions import price_facts
 from xeplan.planner.formulate.context import constrain
 from xeplan.planner.formulate.pins import Place, Requested, attribute_name, keep
+from xeplan.planner.formulate.registers import held_values
 from xeplan.planner.network.edge import Edge
 from xeplan.planner.network.network import Coupling, Flow, Network, Node, Pin, Use
 from xeplan.planner.rules.base import RULES, Mode, Rule, Site
@@ -86,6 +87,7 @@ class _Builder:
         self._couplings()
         self._flows()
         constrain(network)
+        network.held = list(held_values(network))
         return network
 
     def _node(self, op: Op, name: str, operands: list[Value], results: list[Value]) -> Node:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from xeplan.models.claims import Constraint
 from xeplan.models.kernel import Kernel, Op, Value
@@ -129,6 +129,26 @@ class Coupling:
         return self.first.site.subgroups if self.tie and self.tie.sole_owner else None
 
 
+class Size(NamedTuple):
+    """All that the registers of a value depend on, besides its layout."""
+
+    # None for a dimension along which it only repeats itself.
+    extents: tuple[int | None, ...]
+    bits: int
+    register_bytes: int
+
+
+class Held(NamedTuple):
+    """A value in the layout of a node's port, from before one op to before another."""
+
+    value: Value
+    node: Node
+    port: int
+    first: int
+    last: int
+    size: Size
+
+
 @dataclass(eq=False)
 class Network:
     kernel: Kernel
@@ -143,6 +163,7 @@ class Network:
     # Values computed from constants and scalars alone. They are never converted: each is
     # computed again in every layout that is asked of it, and its node is not searched.
     recomputed: dict[Value, Node] = field(default_factory=dict)
+    held: list[Held] = field(default_factory=list)
     # The SLM that the kernel allocates itself.
     own_slm: int = 0
     # Layouts in the file that the request drops.

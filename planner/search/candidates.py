@@ -15,7 +15,7 @@ from xeplan.models.kernel import Value
 from xeplan.models.logic import Term, Truth, every, negate, pick
 from xeplan.models.relations import Picked, Relation
 from xeplan.models.tiling import Axis, Tiling
-from xeplan.planner.conversions.costs import cost_of, tie_break, work_of
+from xeplan.planner.conversions.costs import cost_of, tie_break
 from xeplan.planner.network.network import Network, Node
 from xeplan.planner.rules.base import Rule, Site
 from xeplan.planner.search.space import Space, layouts, space_of
@@ -168,7 +168,7 @@ def _legal(space: Space, site: Site, rule: Rule) -> tuple[Table, Term]:
     legal, resorts = _judge(_open_constraints(rule, False), rule.derive(first))
     rows = np.flatnonzero(np.broadcast_to(legal, len(groups)))
     ports = rule.derive(take(first, rows))
-    work = work_of(site, rule, ports)
+    work = rule.work(ports)
     free: Truth = True
     for port in ports:
         free = free & target_of(mode.setting.compiler).regroups_freely(port)

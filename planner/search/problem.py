@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from xeplan.planner.conversions.costs import barrier_cost, repeat_cost
 from xeplan.planner.conversions.routes import slm_size
-from xeplan.planner.network.network import Coupling, Flow, Network
+from xeplan.planner.formulate.registers import peak_of, registers
+from xeplan.planner.network.network import Coupling, Flow, Network, Size
 from xeplan.planner.search.candidates import Table
 from xeplan.planner.search.keys import shown, union
 from xeplan.planner.search.pricing import COST_UNIT, agreement_price, conversion_price
@@ -30,7 +33,13 @@ def problem_of(
     if ties:
         return Problem([network.mode.memo(_tie_costs, t) for t in tables], links, usage, budget)
     fixed = sum(barrier_cost(network, op) for op in network.fixed_barriers)
-    return Problem([table.costs for table in tables], links, usage, budget, fixed=fixed)
+    memo, number = network.mode.memo, network.number
+    peak = peak_of(network, lambda x: memo(_registers, tables[number[x.node]], x.port, x.size))
+    return Problem([table.costs for table in tables], links, usage, budget, peak, fixed)
+
+
+def _registers(table: Table, port: int, size: Size) -> Costs:
+    return np.broadcast_to(registers(size, table.ports[port]), len(table)).astype(float)
 
 
 def _flow(

@@ -10,10 +10,13 @@ from itertools import pairwise, product
 from math import inf, prod
 
 from xeplan.models.claims import OneOrder
+from xeplan.models.request import Weights
 from xeplan.models.tiling import Axis
-from xeplan.planner.conversions.costs import LAST_RESORT, cost_of, work_of
+from xeplan.planner.conversions.costs import cost_of
 from xeplan.planner.conversions.routes import route, total_work
 from xeplan.planner.search.modes import build_networks
+
+LAST_RESORT = Weights().last_resort
 
 
 class TooLarge(Exception):
@@ -104,7 +107,7 @@ def candidates(network, node, last_resort, space):
     for first in tilings(node.rule.shapes[0], node.site.subgroups, network.mode.blocked, **space):
         ports, cost = _by_rule(node.rule, first)
         if cost < inf and (cost := cost + _broken(node.extras, ports)) < inf:
-            work = work_of(node.site, node.rule, ports)
+            work = node.rule.work(ports)
             cost += cost_of(work, network.mode.setting.weights) * node.executions
             cost += _inputs(network, node, ports)
             if cost < (inf if last_resort else LAST_RESORT):

@@ -1,0 +1,67 @@
+"""The registers that a kernel's values take, and the price of more than the file has."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from xeplan.models.kernel import Value
+from xeplan.models.layout import LANES
+from xeplan.models.logic import Term, product
+from xeplan.models.tiling import Tiling
+from xeplan.planner.analysis.live_ranges import LiveRanges, repeated_dims
+from xeplan.planner.network.network import Held, Network, Size, Use
+from xeplan.solvers.problem import Costs, Peak, Span
+
+# For the thread's payload, addresses, message headers and temporaries.
+_RESERVED = 6
+
+
+def room(grf: int) -> int:
+    """The registers that are left for values."""
+    return grf - _RESERVED
+
+
+def held_values(network: Network) -> Iterator[Held]:
+    """A value is converted as soon as it is made, so it is held as its next user wants it.
+
+    Recomputed values take no registers.
+    """
+    kernel = network.kernel
+    ranges, repeated = LiveRanges(kernel), repeated_dims(kernel)
+    uses: dict[Value, list[tuple[int, Use]]] = {}
+    for node in network.nodes:
+        for use in node.uses:
+            if use.value not in network.recomputed:
+                uses.setdefault(use.value, []).append((ranges.end(use.value, use.op), use))
+    for value, ends in uses.items():
+        first, kind = ranges.start(value), value.type
+        same = repeated.get(value, ())
+        extents = tuple(None if d in same else extent for d, extent in enumerate(kind.shape))
+        size = Size(extents, kind.bits, network.mode.setting.chip.register_bytes)
+        for last, use in sorted(ends, key=lambda end: end[0]):
+            if last >= first:
+                yield Held(value, use.node, use.port, first, last, size)
+                first = last + 1
+
+
+def registers(size: Size, tiling: Tiling) -> Term:
+    """What a subgroup's lanes hold of a value, replicas included."""
+    per_lane = product(
+        extent // (axis.sg_count * axis.lane_count)
+        for axis, extent in zip(tiling, size.extents, strict=True)
+        if extent
+    )
+    register_bits = 8 * size.register_bytes
+    return (per_lane * LANES * size.bits + register_bits - 1) // register_bits
+
+
+def peak_of(network: Network, sizes: Callable[[Held], Costs]) -> Peak | None:
+    """`sizes` gives the registers of a value for each candidate of its node."""
+    if not network.held:
+        return None
+    setting = network.mode.setting
+    spans = [Span(network.number[x.node], x.first, x.last, sizes(x)) for x in network.held]
+    executions = [max(network.control.at(op).executions, 1) for op in network.kernel.ops]
+    return Peak(spans, np.array(executions, float) * setting.weights.spill, room(setting.grf))

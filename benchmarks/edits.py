@@ -2,16 +2,28 @@
 
     python -m benchmarks.edits [--seeds 0 300] [--llvm 24] [--keep DIR]
 
-Exits 1 if `check` passes an edit that the compiler does not get right.
+Each seed plans one generated kernel and edits it once. Prints a line for each edit on which the two
+differ, then totals, and exits 1 if `check` passes an edit that the compiler does not get right.
 """
 
+import argparse
 import random
 import re
+import sys
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from math import prod
+from pathlib import Path
+from typing import Any, get_args
 
+from benchmarks.campaign import FAMILIES, generated
+from xeplan.models.errors import InputError
 from xeplan.models.layout import AnyLayout, Layout, Shape, Slice
+from xeplan.models.report import Verdict
+from xeplan.planner import check, plan, verify
 from xeplan.planner.mlir.attributes import parse_layout
+from xeplan.planner.toolchain.errors import ToolError
 
 _ALIAS = re.compile(r"^(#\w+) = (#xegpu\.(?:layout|slice)<.*>)$", re.MULTILINE)
 _CONVERSION = re.compile(r"^ *(%\w+) = xegpu\.convert_layout (%[\w#]+) .*\n", re.MULTILINE)
@@ -91,3 +103,79 @@ def edited(text: str, rng: random.Random) -> str:
     uses = list(re.compile(rf"{alias[1]}\b").finditer(text, alias.end()))
     start, end = rng.choice(uses).span() if uses and rng.random() < 0.4 else alias.span(2)
     return f"{text[:start]}{new}{text[end:]}"
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    text: str
+    # The first error of `check`; empty if it passes the edit.
+    refusal: str
+    verdict: str
+    detail: str
+
+    @property
+    def missed(self) -> bool:
+        return not self.refusal and self.verdict != "right"
+
+    @property
+    def needless(self) -> bool:
+        return bool(self.refusal) and self.verdict == "right"
+
+
+def refusal_of(text: str, **options: Any) -> str:
+    try:
+        (report,) = check(text, **options).report.kernels
+    except InputError as error:
+        return str(error)
+    errors = (found.message for found in report.diagnostics if found.severity == "error")
+    return "" if report.planned else next(errors, report.status)
+
+
+def verdict_of(text: str, **options: Any) -> tuple[str, str]:
+    try:
+        (report,) = verify(text, **options).report.kernels
+    except ToolError:
+        raise
+    except InputError as error:  # neither the compiler nor xeplan reads it
+        return "not_lowered", str(error)
+    assert report.verification
+    return report.verification.verdict, report.verification.detail
+
+
+def trial(seed: int, llvm: str = "24") -> Trial | None:
+    """None if the seed's kernel has no plan."""
+    case = generated(llvm, FAMILIES[llvm][seed % len(FAMILIES[llvm])], seed)
+    planned = plan(case.text, **case.options).text
+    if planned is None:
+        return None
+    text = edited(planned, random.Random(seed))
+    return Trial(
+        case.name, text, refusal_of(text, **case.options), *verdict_of(text, **case.options)
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--llvm", choices=FAMILIES, default="24")
+    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 300), metavar=("FIRST", "END"))
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="a folder for the edits")
+    args = parser.parse_args()
+    passed, refused = Counter[str](), Counter[str]()
+    for found in filter(None, (trial(seed, args.llvm) for seed in range(*args.seeds))):
+        (refused if found.refusal else passed)[found.verdict] += 1
+        if found.missed:
+            print(f"{found.name}: passed, but {found.verdict}: {found.detail}", flush=True)
+        elif found.needless:
+            print(f"{found.name}: right, but refused: {found.refusal}", flush=True)
+        if args.keep:
+            args.keep.mkdir(parents=True, exist_ok=True)
+            (args.keep / f"{found.name}.{found.verdict}.mlir").write_text(found.text, "utf-8")
+    print("| `verify` | `check` passes | `check` refuses |\n|---|---:|---:|")
+    for verdict in get_args(Verdict):
+        print(f"| {verdict} | {passed[verdict]} | {refused[verdict]} |")
+    return int(passed.total() > passed["right"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

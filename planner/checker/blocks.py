@@ -120,12 +120,13 @@ def _block_fault(cx: Context, op: Op, descriptor: Value, form: Form) -> str | No
                 _check_sinking(cx, op, form)
     if not fitting:
         return f"such blocks are {_either([row.width for row in rows])} wide"
+    fitting = [row for row in fitting if count in row.counts] or fitting
     if not any(height in row.heights for row in fitting):
         return f"such blocks are {_either([h for row in fitting for h in row.heights])} high"
     fitting = [row for row in fitting if height in row.heights]
     if not any(count in row.counts for row in fitting):
-        most = max(n for row in fitting for n in row.counts)
-        return f"that makes an array of {count} blocks, and the hardware takes up to {most}"
+        counts = _either([n for row in fitting for n in row.counts])
+        return f"that makes an array of {count} blocks, and the hardware takes {counts}"
     if all((row.bits, row.variant) == (4, "transform") for row in fitting):
         return "the hardware has this 4-bit transformed load, but XeVM does not lower it"
     return None

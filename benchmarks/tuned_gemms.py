@@ -11,8 +11,9 @@ from typing import NamedTuple
 from benchmarks.measure import ROOT, table
 from xeplan.planner import KernelReport, Request, load_chip, parse
 from xeplan.planner.analysis.launch_cost import with_launch_cost
-from xeplan.planner.pipeline import attempt, jobs_of
-from xeplan.solvers.problem import Deadline
+from xeplan.planner.job import jobs_of
+from xeplan.planner.pipeline import attempt
+from xeplan.solvers.deadline import Deadline
 
 _TUNED = ROOT.parent / "shared/corpus/lighthouse_matmul_params.json"
 _SIDES, _STEPS, _SUBGROUPS = (64, 128, 256, 512), (16, 32, 64), (8, 16, 32, 64)

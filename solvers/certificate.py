@@ -174,7 +174,7 @@ class _Checker:
         total, own = self._taxed_nodes()
         extras = [np.zeros(len(costs), np.int64) for costs in own]
         shares = np.bincount([moved.link for moved in multipliers], minlength=1).tolist()
-        largest = _DEAR // 16 // max(map(len, self._around), default=1) // max(*shares, 1)
+        largest = _DEAR // 16 // max([1, *map(len, self._around)]) // max(*shares, 1)
         for number, users, amounts in multipliers:
             link = self.problem.links[number]
             terminals = [link.source, *(link.users[at] for at in users[:_MOST_USERS])]

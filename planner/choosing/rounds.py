@@ -6,13 +6,11 @@ are tried where `prospects` sees a gain. Only a cheaper plan replaces one, so ti
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Generic, Protocol, TypeVar
 
 from xeplan.models.kernel import Kernel
-from xeplan.models.layout import LANES
 from xeplan.models.report import Cause, KernelReport
-from xeplan.planner.analysis.control import Control
 from xeplan.planner.choosing.prospects import prospects
 from xeplan.planner.transforms.accesses.forms import Choice, Form
 from xeplan.planner.transforms.accesses.rewriting import Pick, Picks, first_picks
@@ -22,7 +20,6 @@ from xeplan.solvers.deadline import Deadline
 _SINGLE_ROUNDS = 12
 # Solves that look for a cheaper form: so many for a small kernel, and fewer as it grows.
 _MOST_TRIALS, _TRIAL_OPS = 10, 300
-_REPEATED = "race.replicated_store"
 
 
 class Solution(Protocol):
@@ -59,8 +56,6 @@ class _Rounds(Generic[Solved]):
     ) -> None:
         self.kernel, self.choices, self._solve, self.deadline = kernel, choices, solve, deadline
         self.tried: set[tuple[object, ...]] = set()
-        # Stores that some form would repeat.
-        self.repeated: set[Choice] = set()
 
     def solve(self, picks: Picks, explain: bool) -> Solved:
         self.tried.add(_key(picks))
@@ -88,38 +83,18 @@ class _Rounds(Generic[Solved]):
 
     def _next(self, picks: Picks, conflict: list[Cause]) -> dict[Choice, Pick]:
         changes: dict[Choice, Pick] = {}
-        all_at_once = len(self.tried) > _SINGLE_ROUNDS
+        all_at_once = bool(conflict) and len(self.tried) > _SINGLE_ROUNDS
+        blamed = {(cause.line, cause.column) for cause in conflict}
         for choice, pick in picks.items():
-            rules = {c.rule for c in conflict if (c.line, c.column) == _place(choice, pick)}
-            if _REPEATED in rules:
-                self.repeated.add(choice)
-            if rules or (all_at_once and conflict and not pick.subgroups):
-                order = list(self._order(choice))
-                later = order[order.index(pick) + 1 :] if pick in order else []
-                changes |= {choice: later[0]} if later else {}
+            if (all_at_once or _place(choice, pick) in blamed) and pick.form in choice.forms[:-1]:
+                changes[choice] = Pick(choice.forms[choice.forms.index(pick.form) + 1])
         return changes
-
-    def _order(self, choice: Choice) -> Iterator[Pick]:
-        yield from map(Pick, choice.forms)
-        if choice in self.repeated:
-            yield from self._guarded(choice)
-
-    def _guarded(self, choice: Choice) -> Iterator[Pick]:
-        if Control(self.kernel, choice.setting).at(choice.op).divergent:
-            return  # the barriers around it would hang
-        forms = [*choice.windows, *(f for f in choice.forms if f is Form.MATRIX)]
-        forms.append(Form.SCATTERED if choice.access else Form.WRITTEN)
-        if not choice.access and choice.op.name != "xegpu.store_matrix":
-            return
-        pieces = max(choice.size // LANES, 1)
-        most = max(n for n in range(1, max(choice.setting.subgroups, 2)) if pieces % n == 0)
-        for count in dict.fromkeys((most, 1)):
-            yield from (Pick(form, count) for form in forms)
 
     def cheapest(self, picks: Picks, best: Solved) -> Solved:
         tiles = sum(any(v.type.is_vector for v in op.results) for op in self.kernel.ops)
         for _ in range(min(_MOST_TRIALS, max(_TRIAL_OPS // max(tiles, 1), 2))):
-            options = ({**picks, **changes} for changes in self._changes(picks, best))
+            found = prospects(self.kernel, picks, best.kernel, best.report)
+            options = ({**picks, **changes} for changes in found)
             other = next((one for one in options if _key(one) not in self.tried), None)
             if other is None or not self.deadline.left:
                 break
@@ -128,18 +103,9 @@ class _Rounds(Generic[Solved]):
                 picks, best = other, solved
         return best
 
-    def _changes(self, picks: Picks, best: Solved) -> Iterator[Picks]:
-        yield from prospects(self.kernel, picks, best.kernel, best.report)
-        # A guard lets every access keep its widest messages, at the price of its barriers.
-        if guards := {c: p for c in self.choices if c in self.repeated for p in self._guard(c)}:
-            yield {**first_picks(self.choices), **guards}
-
-    def _guard(self, choice: Choice) -> list[Pick]:
-        return list(self._guarded(choice))[:1]
-
 
 def _key(picks: Picks) -> tuple[object, ...]:
-    return tuple((pick.form, pick.subgroups) for pick in picks.values())
+    return tuple(pick.form for pick in picks.values())
 
 
 def _place(choice: Choice, pick: Pick) -> tuple[int, int]:

@@ -12,6 +12,7 @@ from xeplan.planner.emit.wiring import Wiring
 from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
 
 _BROADCAST = "vector.broadcast"
+_REARRANGING = (_BROADCAST, "vector.shape_cast", "vector.transpose")
 
 
 def annotate(plan: Plan) -> None:
@@ -19,7 +20,7 @@ def annotate(plan: Plan) -> None:
     for placed in plan.placed:
         if _splits_a_dimension(placed):
             _hold_split(wiring, placed)
-        if _folds_into_a_user(wiring, placed):
+        if _folds_into_a_user(wiring, placed) or _feeds_only_dead_ops(wiring, placed):
             _hold_result(wiring, placed)
         if placed.node.op.name != "vector.multi_reduction":
             continue
@@ -51,6 +52,9 @@ def annotate(plan: Plan) -> None:
     _keep_apart(plan)
     _keep_steps_apart(wiring)
     choose_disguises(plan.placed)
+    for placed in plan.placed:
+        if plan.mode.workgroup and _broadcasts_a_constant(placed):
+            placed.disguise += 1
 
 
 def _hold_reduction(wiring: Wiring, placed: Placed) -> None:
@@ -103,11 +107,36 @@ def _folds_into_a_user(wiring: Wiring, placed: Placed) -> bool:
     if op.name == "vector.shape_cast":
         casts = [user for user in users if user.node.op.name == op.name]
         return any(_splits_or_merges(user) and _splits_or_merges(placed) for user in casts)
+    if _is_splat(placed) and any(user.node.op.name in _REARRANGING for user in users):
+        return wiring.plan.mode.workgroup
     return any(
         is_elementwise(user.node.op.name)
         and all(value.op and value.op.name == op.name for value in user.node.op.operands)
         for user in users
     )
+
+
+def _feeds_only_dead_ops(wiring: Wiring, placed: Placed) -> bool:
+    """CSE drops only the last op of a dead chain, and no anchor gives the others a layout."""
+    node, kernel = placed.node, wiring.plan.network.kernel
+    if node.op.regions or len(node.op.results) != 1 or not node.rule.results:
+        return False
+    if node.op.name in ANCHORS or node.op.name == "xegpu.convert_layout":
+        return False
+    users = [user for user, _ in kernel.uses(node.op.results[0])]
+    return bool(users) and all(
+        user.results and not user.regions and not any(map(kernel.uses, user.results))
+        for user in users
+    )
+
+
+def _broadcasts_a_constant(placed: Placed) -> bool:
+    """Distribution would fold it into a constant without a layout."""
+    op = placed.node.op
+    if op.name != _BROADCAST or op.operands[0].type.is_vector:
+        return False
+    maker = op.operands[0].op
+    return maker is not None and maker.name == "arith.constant"
 
 
 def _splits_or_merges(placed: Placed) -> bool:

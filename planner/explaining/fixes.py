@@ -59,9 +59,8 @@ def _prove(job: Job, proposal: Proposal, deadline: Deadline) -> Fix | None:
         program = job.program
         if proposal.kernel is not None:
             program = selected(parse(proposal.kernel, program.name), job.request.kernel)
-        changed = replace(
-            job, program=program, request=job.request.model_copy(update=proposal.changes)
-        )
+        asked = job.request.model_copy(update=proposal.changes)
+        changed = replace(job, program=program, request=asked, picks=None)
         if len(changed.source.kernels) != len(job.source.kernels):
             return None
         # Dropping pins was shown to work by a full solve, perhaps outside the usual candidates.

@@ -41,6 +41,14 @@ def identity(kind: str, element: str) -> str:
     return str(number)
 
 
+def literal_of(value: Value) -> str | None:
+    """What a constant has in every element, as `dense<...>` takes it."""
+    op = value.op
+    if op is None or op.name != "arith.constant" or op.layouts():
+        return None
+    return op.attrs.get("literal")
+
+
 def combining_op(kind: str, element: str) -> str:
     if kind in ("add", "mul", "and", "or", "xor"):
         return f"arith.{kind}{'f' if is_float(element) else 'i'}"
@@ -118,6 +126,11 @@ class Expansion:
         return self.cast("arith.extf" if is_float(element) else "arith.extsi", value, element)
 
     def reshape(self, value: Value, shape: Shape) -> Value:
+        # A compiler folds two casts into one, and the layouts on their two sides then differ.
+        op = value.op
+        is_cast = op and op.name == "vector.shape_cast" and not self.rewriter.kernel.is_pinned(op)
+        if op and is_cast and op.operands[0].type.shape == shape != value.type.shape:
+            return op.operands[0]
         return self._shaped("vector.shape_cast", value, shape)
 
     def broadcast(self, value: Value, shape: Shape) -> Value:
@@ -127,6 +140,8 @@ class Expansion:
         if value.type.shape == shape:
             return value
         kind = vector(shape, value.type.element)
+        if literal := literal_of(value):
+            return self.constant(literal, kind)
         return self.value(f"{name} {value} : {value.type} to {kind}", name.partition(".")[2])
 
     def transpose(self, value: Value, dims: Sequence[int], wanted: Sequence[int]) -> Value:

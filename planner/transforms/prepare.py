@@ -12,8 +12,10 @@ from xeplan.planner.transforms.contractions import without_contractions
 from xeplan.planner.transforms.dynamic_shapes import with_shapes
 from xeplan.planner.transforms.llvm22_identities import with_identities
 from xeplan.planner.transforms.llvm22_indices import with_index_casts
+from xeplan.planner.transforms.orphans import without_orphans
 from xeplan.planner.transforms.prefetch import with_prefetches
 from xeplan.planner.transforms.scans import without_scans
+from xeplan.planner.transforms.slices import without_slices
 from xeplan.planner.transforms.vector_ops import with_distributable_ops
 
 
@@ -27,8 +29,10 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
     if setting.rewrite:
         kernel = without_contractions(kernel, setting)
         kernel = without_scans(kernel, setting)
+        kernel = without_slices(kernel, setting)
         kernel = with_distributable_ops(kernel, setting)
         kernel = with_lowerable_arithmetic(kernel, setting)
+        kernel = without_orphans(kernel)
     kernel = with_prefetches(kernel, setting)
     if setting.compiler.needs_accumulator:
         kernel = with_accumulators(kernel)

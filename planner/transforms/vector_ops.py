@@ -24,6 +24,7 @@ from xeplan.planner.transforms.expansion import (
     combining_op,
     identity,
     is_float,
+    literal_of,
 )
 from xeplan.planner.transforms.rewriter import Rewriter
 
@@ -91,6 +92,30 @@ def _reduction(rewriter: Rewriter, op: Op, setting: Setting) -> None:
 
 
 def _broadcast(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    if not op.operands[0].type.is_vector:
+        _constant_broadcast(rewriter, op, setting)
+    else:
+        _two_way_broadcast(rewriter, op, setting)
+
+
+def _constant_broadcast(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    """vector.broadcast %half : f32 to vector<16xf32>  =>  arith.constant dense<0.5>"""
+    scalar, kind = op.operands[0], op.results[0].type
+    if setting.level != "workgroup" or not setting.compiler.propagates_layouts:
+        return
+    literal = literal_of(scalar)
+    if scalar.op and scalar.op.name == "ub.poison":
+        literal = identity("add", kind.element)
+    if literal:
+        ops = Expansion(rewriter, op)
+        message = (
+            f"{setting.compiler.title} would fold this broadcast into a constant without a layout, "
+            "so it is written as one"
+        )
+        ops.finish(ops.constant(literal, kind), message, "constant")
+
+
+def _two_way_broadcast(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     """vector.broadcast 16x1 to 4x16x32  =>  shape_cast 16x1 to 1x16x1; broadcast to 4x16x32"""
     source, shape = op.operands[0].type.shape, op.results[0].type.shape
     added = len(shape) - len(source)

@@ -30,6 +30,8 @@ class Axis:
     # Whether the tile may begin before the memory, and whether it may pass its end.
     early: bool = False
     late: bool = False
+    # For a slice: how far into the mask of its load it starts.
+    skipped: int = 0
 
     @property
     def clipped(self) -> bool:

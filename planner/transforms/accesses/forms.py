@@ -89,9 +89,7 @@ class Choice:
             rank = len(descriptor.type.shape)
             if rank <= 2 or self.setting.compiler.batched_blocks:
                 return Form.LINE if rank == 1 else Form.BLOCK
-        if self.op.name in ("xegpu.load", "xegpu.store"):
-            return Form.SCATTERED
-        return Form.MATRIX if self.op.name.endswith("_matrix") else None
+        return Form.SCATTERED if self.op.name in ("xegpu.load", "xegpu.store") else None
 
     @cached_property
     def block_access(self) -> Access:
@@ -151,9 +149,8 @@ class Choice:
     @property
     def size(self) -> int:
         """The elements that it moves."""
-        if self.access:
-            return prod(self.access.shape(self.access.moved))
-        return self.op.operands[0].type.size
+        assert self.access
+        return prod(self.access.shape(self.access.moved))
 
 
 def _promise(fault: Fault) -> object:
@@ -183,7 +180,7 @@ def choices_of(kernel: Kernel, setting: Setting, pinned: Callable[[Op], bool]) -
         elif maker := makers.get(op):
             choice.access = block_access(op, maker, addresses)
             _judge(choice)
-        elif op.name not in ("xegpu.store_matrix", "xegpu.prefetch_nd"):
+        elif op.name != "xegpu.prefetch_nd":
             continue
         found += [choice, *_slices(kernel, choice, pinned)]
     return found
@@ -214,4 +211,7 @@ def _slices(kernel: Kernel, load: Choice, pinned: Callable[[Op], bool]) -> Itera
         shared = load.setting.level == "workgroup"
         obstacle = "no LLVM distributes a slice over subgroups" if shared else ""
         for op, part, path in slices_of(kernel, load.access, pinned):
-            yield Choice(op, part, load.setting, load.addresses, obstacle, load.promised, path)
+            # The cast itself is no obstacle, but would undo the one that the new load ends in.
+            why = load.obstacle if op.name == "vector.shape_cast" else obstacle
+            if why or op.name != "vector.shape_cast":
+                yield Choice(op, part, load.setting, load.addresses, why, load.promised, path)

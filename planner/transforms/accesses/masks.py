@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from functools import partial, reduce
+from math import prod
 
 from xeplan.models.kernel import Value
 from xeplan.models.types import vector
 from xeplan.planner.transforms.accesses.access import Axis
 from xeplan.planner.transforms.accesses.builder import Builder
 from xeplan.planner.transforms.accesses.numbers import minimum, unless_negative
+from xeplan.planner.transforms.expansion import literal_of
 
 
 def mask_of(ops: Builder, dims: list[int], clip: bool = True) -> Value | None:
@@ -20,8 +22,30 @@ def mask_of(ops: Builder, dims: list[int], clip: bool = True) -> Value | None:
     parts = _inside(ops, extents) if clip else []
     if access.mask:
         order = sorted(dims)
-        parts.append(ops.transpose(ops.reshape(access.mask, access.shape(order)), order, dims))
+        mask = ops.reshape(_own_part(ops, access.mask), access.shape(order))
+        parts.append(ops.transpose(mask, order, dims))
     return reduce(partial(ops.apply, "arith.andi"), parts) if parts else None
+
+
+def is_box(mask: Value) -> bool:
+    makers = ("vector.create_mask", "vector.constant_mask")
+    return mask.op is not None and mask.op.name in makers and not mask.op.layouts()
+
+
+def _own_part(ops: Builder, mask: Value) -> Value:
+    """The part of a box that a slice covers is a box."""
+    access = ops.access
+    order = sorted(access.moved)
+    if prod(access.shape(order)) == mask.type.size:
+        return mask
+    assert mask.op
+    bounds = mask.op.operands or map(ops.index, mask.op.attrs["mask_dim_sizes"])
+    left = [
+        ops.apply("arith.subi", bound, ops.index(skipped)) if skipped else bound
+        for bound, skipped in zip(bounds, (access.axes[d].skipped for d in order), strict=True)
+    ]
+    kind = vector(access.shape(order), "i1")
+    return ops.value(f"vector.create_mask {', '.join(map(str, left))} : {kind}", "mask")
 
 
 def _inside(ops: Builder, extents: dict[int, int]) -> list[Value]:
@@ -58,10 +82,12 @@ def padded(ops: Builder, loaded: Value, mask: Value | None) -> Value:
     kind, padding = loaded.type, ops.access.padding
     if padding is None:
         filler = ops.constant("0.0" if "f" in kind.element else 0, kind)
+    elif literal := literal_of(padding):
+        filler = ops.constant(literal, kind)
     elif padding.type.is_vector:
         filler = ops.reshape(padding, kind.shape)
     else:
-        filler = ops.value(f"vector.broadcast {padding} : {kind.element} to {kind}", "padding")
+        filler = ops.broadcast(padding, kind.shape)
     return ops.select(mask, loaded, filler)
 
 

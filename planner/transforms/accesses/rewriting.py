@@ -11,7 +11,6 @@ from xeplan.planner.transforms.accesses.blocks import write_block
 from xeplan.planner.transforms.accesses.builder import Builder, Shared
 from xeplan.planner.transforms.accesses.forms import Choice, Form
 from xeplan.planner.transforms.accesses.gathers import write_scattered
-from xeplan.planner.transforms.accesses.guards import guard, matrix_store
 from xeplan.planner.transforms.accesses.slices import casts_in
 from xeplan.planner.transforms.accesses.slm import write_matrix
 from xeplan.planner.transforms.rewriter import Rewriter
@@ -20,8 +19,6 @@ from xeplan.planner.transforms.rewriter import Rewriter
 @dataclass(frozen=True)
 class Pick:
     form: Form
-    # For a guarded store: how many subgroups make it.
-    subgroups: int | None = None
     # Whether it was picked for its cost, and not for want of a plan.
     cheaper: bool = False
 
@@ -34,11 +31,7 @@ def first_picks(choices: list[Choice]) -> Picks:
 
 
 def with_accesses(kernel: Kernel, picks: Picks) -> Kernel:
-    changed = {
-        choice: pick
-        for choice, pick in picks.items()
-        if pick.form is not Form.WRITTEN or pick.subgroups
-    }
+    changed = {choice: pick for choice, pick in picks.items() if pick.form is not Form.WRITTEN}
     if not changed:
         return kernel
     rewriter = Rewriter(kernel)
@@ -50,8 +43,6 @@ def with_accesses(kernel: Kernel, picks: Picks) -> Kernel:
             continue
         if pick.form is Form.REMOVED:
             rewriter.erase(op)
-        elif pick.form is Form.WRITTEN and pick.subgroups:
-            guard(rewriter, op, matrix_store(op), pick.subgroups)
         else:
             _rewrite(shared, choice, pick, keeps_name=all(names[v.name] == 1 for v in op.results))
         _tell(rewriter, choice, pick)
@@ -84,8 +75,6 @@ def _rewrite(shared: Shared, choice: Choice, pick: Pick, keeps_name: bool) -> No
         for cast in casts_in(choice.path):
             made = ops.cast(cast.name, made, cast.results[0].type.element)
         ops.stand_for(op, made, keeps_name)
-    elif pick.subgroups:
-        guard(shared.rewriter, op, made, pick.subgroups)
     else:
         shared.rewriter.replace(op, made)
 
@@ -93,12 +82,6 @@ def _rewrite(shared: Shared, choice: Choice, pick: Pick, keeps_name: bool) -> No
 def _tell(rewriter: Rewriter, choice: Choice, pick: Pick) -> None:
     op, access = choice.op, choice.access
     name = f"`{op.results[0]}`" if op.results else f"this `{op.name}`"
-    if pick.subgroups:
-        count = "subgroup 0" if pick.subgroups == 1 else f"the first {pick.subgroups} subgroups"
-        message = f"{name} is left to {count}, as more would repeat it and race with the loads"
-        rewriter.note(op, message, "guard")
-        if pick.form is choice.written_form or pick.form is Form.WRITTEN:
-            return
     why = choice.obstacle or "it has no plan as written"
     if pick.cheaper and not choice.obstacle:
         why = "that is cheaper"

@@ -7,7 +7,7 @@
 %y = xegpu.load_nd %tile[0, 64] : ... -> vector<64x64xf32>
 
 The new load stands where the old one did, so it sees the same memory. Widening casts between the
-two are repeated on the slice.
+two are repeated on the slice. A `vector.shape_cast` that drops leading ones counts as a slice.
 """
 
 from __future__ import annotations
@@ -17,16 +17,19 @@ from dataclasses import replace
 
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.planner.transforms.accesses.access import Access
+from xeplan.planner.transforms.accesses.masks import is_box
+from xeplan.planner.transforms.expansion import literal_of
 
 _CASTS = ("arith.extf", "arith.extsi", "arith.extui", "arith.sitofp", "arith.uitofp")
-_SLICES = ("vector.extract_strided_slice", "vector.extract")
+_SLICES = ("vector.extract_strided_slice", "vector.extract", "vector.shape_cast")
 
 
 def slices_of(
     kernel: Kernel, load: Access, pinned: Callable[[Op], bool]
 ) -> Iterator[tuple[Op, Access, tuple[Op, ...]]]:
     """Each slice, with what it would load, and the ops between the load and it."""
-    if load.mask or load.offsets or (load.padding and load.padding.type.is_vector):
+    splat = not (load.padding and load.padding.type.is_vector) or literal_of(load.padding)
+    if load.offsets or not splat or (load.mask and not is_box(load.mask)):
         return
     pending: list[tuple[Value, Access, tuple[Op, ...]]] = [(load.op.results[0], load, ())]
     while pending:
@@ -48,12 +51,20 @@ def casts_in(path: tuple[Op, ...]) -> list[Op]:
 def _part(access: Access, op: Op) -> Access | None:
     result = op.results[0].type
     dropped = len(access.dims) - len(result.shape)
-    starts = op.attrs.get("offsets") or (*op.attrs["position"], *[0] * len(result.shape))
+    if op.name == "vector.shape_cast":
+        if dropped <= 0 or access.kind.shape != (1,) * dropped + result.shape:
+            return None
+        starts = (0,) * len(access.dims)
+    else:
+        starts = op.attrs.get("offsets") or (*op.attrs["position"], *[0] * len(result.shape))
+    if access.mask and dropped:
+        return None
     if not result.is_vector or not all(isinstance(x, int) and x >= 0 for x in starts):
         return None
     axes = list(access.axes)
     for d, start, extent in zip(access.dims, starts, (1,) * dropped + result.shape, strict=True):
         if d is not None:
-            axes[d] = replace(axes[d], start=axes[d].start + start, extent=extent)
+            axis = replace(axes[d], extent=extent, skipped=axes[d].skipped + start)
+            axes[d] = replace(axis, start=axis.start + start)
     kind = replace(access.kind, shape=result.shape)
     return replace(access, kind=kind, axes=tuple(axes), dims=access.dims[dropped:])

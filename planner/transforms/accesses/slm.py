@@ -35,7 +35,7 @@ def is_matrix(access: Access) -> bool:
 
 def write_matrix(ops: Builder) -> Value | str:
     """The loaded vector, or the text of the store."""
-    access, memory = ops.access, _in_numbered_space(ops)
+    access, memory = ops.access, ops.access.memory
     *outer, last = access.axes
     sizes, starts, shape = memory.type.shape[-1:], [last.start], (last.extent,)
     if outer:  # leading dimensions are taken as more rows
@@ -61,7 +61,7 @@ def write_matrix(ops: Builder) -> Value | str:
 
 def flat_buffer(ops: Builder) -> Value:
     """The buffer of the access's memref, in one dimension. An address would mean global memory."""
-    access, memory = ops.access, _in_numbered_space(ops)
+    access, memory = ops.access, ops.access.memory
     if len(memory.type.shape) == 1 and memory.type.strides is None:
         return memory
     size = access.span
@@ -70,7 +70,3 @@ def flat_buffer(ops: Builder) -> Value:
     window = f"offset: [0], sizes: {ops.listed([size])}, strides: [1]"
     text = f"memref.reinterpret_cast {memory} to {window} : {type_text(memory.type)} to {kind}"
     return ops.value(text, "flat")
-
-
-def _in_numbered_space(ops: Builder) -> Value:
-    return ops.access.memory

@@ -82,7 +82,7 @@ def meet(race, traces, alias):
     return False
 
 
-@pytest.mark.parametrize("seeds", [range(60), range(60, 120)])
+@pytest.mark.parametrize("seeds", [range(120)])
 def test_no_race_is_left_under_any_owners_and_few_barriers_are_needless(seeds):
     counts = Counter()
     for seed in seeds:

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.planner.rules.sketch import Sketch, field, moves, planned, refused, warnings
+from tests.planner.rules.sketch import Sketch, field, moves, planned, refused
 
 ROWS = "sg_layout = [4, 1], sg_data = [8, 64]"
 COLUMNS = "sg_layout = [1, 4], sg_data = [32, 16]"
@@ -17,19 +17,26 @@ def order(text):
     return " ".join(tile or barrier or f"scalar_{scalar}" for tile, barrier, scalar in found)
 
 
-def test_an_update_in_place_is_never_replicated():
+def test_an_update_in_place_is_shared_out_or_waits_at_a_barrier():
     k = Sketch(4)
     k.store(k.map("math.exp", k.load(TILE, buffer="%a"), name="%y"), buffer="%a")
     report, text = planned(k)
     rows, columns = field(report, "%y", "sg_data")
     assert (rows * columns, order(text)) == (32 * 64 // 4, "load store")
     pins = {f"line:{k.line_of('store_nd')}": "sg_layout = [2, 1]"}
-    assert "race.replicated_store" in refused(k, pins=pins)
+    assert order(planned(k, pins=pins)[1]) == "load barrier store"
 
 
-def test_an_update_too_small_for_its_subgroups_is_refused():
+def test_an_update_too_small_for_its_subgroups_waits_at_a_barrier():
     k = Sketch(32)
     k.store(k.map("math.exp", k.load("8x16xf32", buffer="%a")), buffer="%a")
+    assert order(planned(k, rewrite=False)[1]) == "load barrier store"
+
+
+def test_a_repeated_update_is_refused_where_no_barrier_can_stand():
+    k = Sketch(32)
+    with k.branch(by_id=True):
+        k.store(k.map("math.exp", k.load("8x16xf32", buffer="%a")), buffer="%a")
     assert refused(k)["race.replicated_store"] == k.line_of("store_nd")
 
 
@@ -41,9 +48,10 @@ def stored_and_loaded(barrier=False, at=None):
     return k
 
 
-def test_data_stored_and_loaded_again_stays_with_its_subgroup():
-    report, _ = planned(stored_and_loaded())
-    assert (field(report, "%x", "sg_data"), moves(report)) == ((8, 64), [("%x", "slm", 1)])
+def test_a_barrier_is_cheaper_than_keeping_stored_data_with_its_subgroup():
+    report, text = planned(stored_and_loaded())
+    assert (field(report, "%x", "sg_data"), moves(report)) == ((32, 16), [])
+    assert order(text) == "store barrier load store"
 
 
 def test_a_barrier_sets_the_load_free():
@@ -111,7 +119,7 @@ def test_a_copy_waits_for_the_whole_buffer():
 
 
 def exchange(k):
-    k.store(k.load(TILE, pin=ROWS), COLUMNS)
+    k.store(k.load(TILE, pin=ROWS), COLUMNS, at="32, 0")
 
 
 def reduction(k):
@@ -145,11 +153,9 @@ def test_slm_may_be_used_under_a_uniform_branch():
     assert planned(k)[0].messages.barrier == 1
 
 
-def test_an_overlap_that_no_barrier_can_guard_gets_a_warning():
+def test_an_overlap_that_no_barrier_can_guard_is_refused():
     k = Sketch(4)
     with k.branch(by_id=True):
         k.store(k.splat(TILE), ROWS, buffer="%a")
         k.load(TILE, "%x", buffer="%a", at=f"{k.argument('index')}, 0")
-    report, text = planned(k)
-    assert order(text) == "store load"
-    assert [line for line, message in warnings(report) if "race" in message] == [k.line_of("%x =")]
+    assert refused(k) == {"race.no_barrier": k.line_of("%x =")}

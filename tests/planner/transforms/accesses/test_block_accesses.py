@@ -142,12 +142,12 @@ def test_a_load_stays_for_its_other_users():
 
 
 @pytest.mark.parametrize(("tile", "subgroups"), [("64x64xf32", 6), ("1x4xf32", 8)])
-def test_a_store_that_subgroups_would_repeat_is_guarded(tile, subgroups):
+def test_a_store_that_subgroups_would_repeat_is_guarded_by_a_barrier(tile, subgroups):
     memref = "memref<192x64xf32>"
     body = load(tile, memref, "%b64, 0") + f"\n%y = arith.addf %x, %x : vector<{tile}>"
     body += store(tile, memref, "%b64, 0", "%y", "%X")
     result = right(kernel(f"%X: {memref}", body, subgroups))
-    assert "guard" in kinds(result)
+    assert messages(result).barrier == 1
 
 
 @pytest.mark.parametrize("name", ["base_offset", "odd_pitch", "batch_and_head", "sixteen_floats"])

@@ -21,6 +21,7 @@ from xeplan.planner.mlir.reader import Failure, Source
 from xeplan.planner.mlir.syntax import syntax_of
 from xeplan.planner.transforms.accesses.forms import Choice, choices_of
 from xeplan.planner.transforms.accesses.rewriting import Picks, first_picks
+from xeplan.planner.transforms.exchanges import Exchanges, with_exchanges
 from xeplan.planner.transforms.masks import without_masks
 from xeplan.planner.transforms.prepare import prepare
 from xeplan.planner.transforms.strip import as_given
@@ -39,6 +40,8 @@ class Job:
     memo: Memo = field(default_factory=Memo)
     # The form of each access, once that is chosen.
     picks: Picks | None = None
+    # Likewise the values that go through SLM, where the compiler's conversions do not serve.
+    exchanges: Exchanges | None = None
 
     @property
     def source(self) -> Source:
@@ -54,7 +57,8 @@ class Job:
     def kernel(self) -> Kernel:
         """The kernel after the transforms that it needs whatever its layouts."""
         picks = first_picks(self.choices) if self.picks is None else self.picks
-        return prepare(self.given, self.setting, picks, self.requested(self.given).holds)
+        kernel = prepare(self.given, self.setting, picks, self.requested(self.given).holds)
+        return with_exchanges(kernel, self.setting, self.exchanges) if self.exchanges else kernel
 
     @cached_property
     def choices(self) -> list[Choice]:

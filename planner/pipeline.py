@@ -5,15 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 
 from xeplan.planner.attempt import Attempt, planned, refused, unlaunchable
+from xeplan.planner.choosing.exchanges import may_exchange, with_any_exchanges
 from xeplan.planner.choosing.rounds import choose
 from xeplan.planner.emit.placing import plan_of
 from xeplan.planner.emit.recheck import recheck
 from xeplan.planner.emit.writer import write
 from xeplan.planner.formulate.pins import Requested
 from xeplan.planner.job import Job
-from xeplan.planner.search.solve import solve
+from xeplan.planner.search.solve import Goal, solve
 from xeplan.planner.transforms.accesses.rewriting import Picks
 from xeplan.solvers.deadline import Deadline
+from xeplan.solvers.problem import INF
 
 
 def attempt(
@@ -25,21 +27,29 @@ def attempt(
     """
     if causes := job.resize.obstacles():  # analysis
         return unlaunchable(job, causes)
-    if requested or job.picks is not None or not job.choices:
-        return _solved(job, deadline, explain, requested)
+    if requested:
+        return solved_once(job, deadline, Goal(explain), requested)
+    exchanges, tried = may_exchange(job.setting) and job.exchanges is None, list[Attempt]()
 
-    def solve_with(picks: Picks, explain: bool) -> Attempt:
-        return _solved(replace(job, picks=picks), deadline, explain)
+    def solve_with(picks: Picks | None, explain: bool, below: float = INF) -> Attempt:
+        formed = job if picks is job.picks else replace(job, picks=picks)
+        goal = Goal(explain, below, before_exchanges=exchanges)
+        tried.append(solved_once(formed, deadline, goal))
+        return tried[-1]
 
-    return choose(job.given, job.choices, solve_with, deadline, explain)
+    if job.picks is None and job.choices:
+        best = choose(job.given, job.choices, solve_with, deadline, explain)  # choosing
+    else:
+        best = solve_with(job.picks, explain)
+    return with_any_exchanges(best, tried, solved_once, deadline, explain) if exchanges else best
 
 
-def _solved(
-    job: Job, deadline: Deadline, explain: bool, requested: Requested | None = None
+def solved_once(
+    job: Job, deadline: Deadline, goal: Goal, requested: Requested | None = None
 ) -> Attempt:
     kernel = job.kernel  # transforms
     requested = requested or job.requested(kernel)
-    solved = solve(kernel, job.setting, requested, deadline, explain, job.memo)  # formulate, search
+    solved = solve(kernel, job.setting, requested, deadline, goal, job.memo)  # formulate, search
     if solved.found is None:
         return refused(job, solved)
     return planned(job, solved, plan_of(solved.found))  # emit

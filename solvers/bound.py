@@ -104,14 +104,14 @@ class Dual:
         """What rounding may cost, here and in the exact check of the multipliers."""
         return 1e-4 + 4e-6 * len(self.factors) + abs(self.value) * _ROUNDING
 
-    def converge(self, deadline: Deadline, sweeps: int = _SWEEPS) -> None:
-        """Sweep until the bound stops rising by enough to matter."""
+    def converge(self, deadline: Deadline, goal: float = INF) -> None:
+        """Sweep until the bound reaches `goal`, or stops rising by enough to matter."""
         gains, enough = [INF, INF], 0.02 + len(self.beliefs) / 2000
-        for sweep in range(sweeps):
+        for sweep in range(_SWEEPS):
             before = self.value
             self._pass(forward=sweep % 2 == 1)
             gains.append(self.value - before)
-            if self.value == INF or max(gains[-2:]) < enough + self.tolerance or not deadline.left:
+            if self.value >= goal or max(gains[-2:]) < enough + self.tolerance or not deadline.left:
                 return
 
     def _pass(self, forward: bool) -> None:

@@ -58,7 +58,7 @@ class Chooser:
 
     @cached_property
     def _context(self) -> z3.Context:
-        return z3.Context()
+        return engine.context()
 
     def cheapest(
         self,
@@ -78,13 +78,14 @@ class Chooser:
             return Answer(None, None, interrupted=True)
         clauses = Clauses(problem, keep, self.rules)
         solver = engine.finite_solver(self._context)
-        solver.from_string("\n".join(clauses.lines))
+        solver.from_string(clauses.unread())
         best, refutation, points, limit = None, None, list[int](), ceiling
         improvements = 0
         while True:
             solver.push()
             if limit < INF:
-                solver.from_string(f"(assert {clauses.costs_at_most(int(limit), points)})")
+                claim = clauses.costs_at_most(int(limit), points)
+                solver.from_string(f"{clauses.unread()}(assert {claim})")
             verdict = in_time(solver.check, self._context, deadline)
             if verdict is None or verdict == z3.unknown:
                 del self._context

@@ -18,6 +18,8 @@ from xeplan.solvers.problem import INF, Costs, Indices, Link, Problem, Rules, Te
 
 # Booleans with their weights.
 Sum = list[tuple[int, str]]
+# Z3 adds weights in 32 bits, and wraps around without a word.
+_SUM_BITS = 31
 
 
 class RuleFormulas:
@@ -61,10 +63,13 @@ class Clauses:
         for number, link in enumerate(problem.links):
             self._link(number, link)
         if problem.budget < INF:
-            self.lines += [
-                "; the budget",
-                f"(assert {self.at_most(self._usage, int(problem.budget))})",
-            ]
+            within = self.at_most(self._usage, int(problem.budget))
+            self.lines += ["; the budget", f"(assert {within})"]
+
+    def unread(self) -> str:
+        """The lines that were added since this was last called."""
+        lines, self.lines = self.lines, []
+        return "\n".join(lines)
 
     def chosen(self, node: int) -> list[str]:
         return [f"x{node}_{row}" for row in self.keep[node].tolist()]
@@ -97,9 +102,23 @@ class Clauses:
             total = " ".join(f"(ite {name} {weight} 0)" for weight, name in light)
             return _all([*truths, f"(<= (+ {total}) {limit})"])
         unit = gcd(*(weight for weight, _ in light))
-        weights = " ".join(str(weight // unit) for weight, _ in light)
+        light, limit = [(weight // unit, name) for weight, name in light], limit // unit
+        if sum(weight for weight, _ in light) >= 2**_SUM_BITS:
+            return _all([*truths, self._by_digits(light, limit)])
+        weights = " ".join(str(weight) for weight, _ in light)
         names = " ".join(name for _, name in light)
-        return _all([*truths, f"((_ pble {limit // unit} {weights}) {names})"])
+        return _all([*truths, f"((_ pble {limit} {weights}) {names})"])
+
+    def _by_digits(self, terms: Sum, limit: int) -> str:
+        """Add the weights' low digits and their high digits apart, with a carry between them."""
+        carry_bits = len(terms).bit_length()
+        base = 2 ** (_SUM_BITS - 1 - carry_bits)
+        carry = [(2**bit, self._boolean("carry")) for bit in range(carry_bits)]
+        low = [(weight % base, name) for weight, name in terms]
+        low += [(weight * base, f"(not {name})") for weight, name in carry]
+        high = [(weight // base, name) for weight, name in terms]
+        low_limit = limit % base + base * (2**carry_bits - 1)
+        return _all([self.at_most(low, low_limit), self.at_most(high + carry, limit // base)])
 
     def _boolean(self, stem: str) -> str:
         self._count += 1

@@ -8,6 +8,11 @@ two threads do that at once.
 import z3
 
 
+def context() -> z3.Context:
+    """For several solvers in turn, which is quicker than a context for each."""
+    return z3.Context()
+
+
 def finite_solver(context: z3.Context | None = None) -> z3.Solver:
     """For Booleans and pseudo-Boolean sums."""
     return _without_signals(z3.SolverFor("QF_FD", ctx=context or z3.Context()))

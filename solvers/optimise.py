@@ -32,9 +32,16 @@ def minimise(
     return constrained(problem, unconstrained(problem, deadline, rounds), chooser, deadline, rounds)
 
 
-def unconstrained(problem: Problem, deadline: Deadline, rounds: int | None = None) -> Searched:
-    """The solution that is cheapest without budget and peak. It may be over the budget."""
-    relaxation = relax(problem, deadline)
+def unconstrained(
+    problem: Problem, deadline: Deadline, rounds: int | None = None, below: float = INF
+) -> Searched:
+    """The solution that is cheapest without budget and peak. It may be over the budget.
+
+    There is none if the bound shows that none costs less than `below`.
+    """
+    relaxation = relax(problem, deadline, goal=below)
+    if relaxation.bound >= below:
+        return Outcome(None, relaxation.bound), relaxation
     free = _search(relaxation.dual, deadline, rounds, problem.budget)
     return replace(free, best=free.best and problem.evaluate(free.best.choice)), relaxation
 
@@ -65,7 +72,7 @@ def constrained(
 def _search(
     dual: Dual, deadline: Deadline, rounds: int | None, budget: float = INF
 ) -> Outcome[Solution]:
-    """No time goes into a solution that is well over the `budget` that was left out."""
+    """No time goes into a solution that is over the `budget` that was left out."""
     problem, relaxation = dual.problem, Relaxation(dual)
 
     def by_elimination(keep: list[Indices], ceiling: float) -> tuple[Solution | None, bool]:
@@ -75,10 +82,10 @@ def _search(
     if relaxation.bound == INF:
         return Outcome(None, INF)
     outcome = Outcome(_finite(problem, dual.decode()), relaxation.bound)
-    if outcome.best and outcome.best.used > 4 * budget:
+    if outcome.best and outcome.best.used > budget:
         # That may be only a poor guess.
-        outcome = widen(relaxation, outcome, by_elimination, deadline, rounds=1)
-        if outcome.best and outcome.best.used > 4 * budget:
+        outcome = widen(relaxation, outcome, by_elimination, deadline.share(0.3), rounds=2)
+        if outcome.best and outcome.best.used > budget:
             return outcome
     outcome = widen(relaxation, outcome, by_elimination, deadline, rounds)
     return outcome if outcome.closed else _improved(dual, outcome, deadline)

@@ -66,12 +66,16 @@ class Relaxation:
 
 
 def relax(
-    problem: Problem, deadline: Deadline, tax: Tax | None = None, start: Dual | None = None
+    problem: Problem,
+    deadline: Deadline,
+    tax: Tax | None = None,
+    start: Dual | None = None,
+    goal: float = INF,
 ) -> Relaxation:
-    """`start` holds the messages of the same problem under another tax."""
+    """`start` holds the messages of the same problem under another tax. It stops at `goal`."""
     tax = tax or Tax()
     dual = start.restarted(problem.taxed(tax)) if start else Dual(problem.taxed(tax))
-    dual.converge(deadline.share(0.5))
+    dual.converge(deadline.share(0.5), goal + problem.rebate(tax))
     return Relaxation(dual, tax, problem.rebate(tax))
 
 

@@ -7,6 +7,7 @@ are tried where `prospects` sees a gain. Only a cheaper plan replaces one, so ti
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import inf
 from typing import Generic, Protocol, TypeVar
 
 from xeplan.models.kernel import Kernel
@@ -36,11 +37,11 @@ Solved = TypeVar("Solved", bound=Solution)
 def choose(
     kernel: Kernel,
     choices: list[Choice],
-    solve: Callable[[Picks, bool], Solved],
+    solve: Callable[[Picks, bool, float], Solved],
     deadline: Deadline,
     explain: bool,
 ) -> Solved:
-    """`solve` takes the forms, and whether a kernel without a plan needs its conflict found."""
+    """`solve` takes the forms, whether to find the conflict if there is one, and a cost to beat."""
     rounds = _Rounds(kernel, choices, solve, deadline)
     picks, solved = rounds.feasible(explain)
     return rounds.cheapest(picks, solved) if solved.report.planned else solved
@@ -51,15 +52,15 @@ class _Rounds(Generic[Solved]):
         self,
         kernel: Kernel,
         choices: list[Choice],
-        solve: Callable[[Picks, bool], Solved],
+        solve: Callable[[Picks, bool, float], Solved],
         deadline: Deadline,
     ) -> None:
         self.kernel, self.choices, self._solve, self.deadline = kernel, choices, solve, deadline
         self.tried: set[tuple[object, ...]] = set()
 
-    def solve(self, picks: Picks, explain: bool) -> Solved:
+    def solve(self, picks: Picks, explain: bool, below: float = inf) -> Solved:
         self.tried.add(_key(picks))
-        return self._solve(picks, explain)
+        return self._solve(picks, explain, below)
 
     def feasible(self, explain: bool) -> tuple[Picks, Solved]:
         picks = first_picks(self.choices)
@@ -98,7 +99,7 @@ class _Rounds(Generic[Solved]):
             other = next((one for one in options if _key(one) not in self.tried), None)
             if other is None or not self.deadline.left:
                 break
-            solved = self.solve(other, False)
+            solved = self.solve(other, False, best.report.cost or 0)
             if solved.report.planned and (solved.report.cost or 0) < (best.report.cost or 0):
                 picks, best = other, solved
         return best

@@ -100,7 +100,13 @@ def may_meet(a: Tiling, b: Tiling) -> Truth:
 def slm_takes(edge: Edge) -> bool:
     """Whether the target sends values of this type through SLM at all."""
     whole_bytes = edge.bits % 8 == 0 and edge.element != "index"
-    return edge.mode.workgroup and whole_bytes and edge.mode.setting.compiler.converts_through_slm
+    converts = edge.mode.workgroup and edge.mode.setting.compiler.converts_through_slm
+    return edge.exchangeable or (converts and whole_bytes)
+
+
+def can_exchange(edge: Edge) -> bool:
+    """Integers that are narrower than a byte can be extended on the way, and such floats cannot."""
+    return bool(edge.shape) and (edge.bits % 8 == 0 or edge.element.startswith("i"))
 
 
 def _by_rows(tiling: Tiling) -> tuple[Tiling, Truth]:
@@ -116,18 +122,27 @@ def _restricted(paths: list[Path], condition: Truth) -> list[Path]:
     return [Path(w.holds & condition, w.start, w.end, w.case, w.before, w.after) for w in paths]
 
 
+def _by_runs(edge: Edge, tiling: Tiling) -> tuple[Tiling, Truth]:
+    """The same owners with one contiguous run for each lane, and whether a message takes that."""
+    own = (*unpacked(tiling)[:-1], tiling[-1])
+    own = with_tile(own, tuple(axis.lane_unit for axis in own))
+    longest = edge.mode.setting.chip.gather_bytes * 8 // edge.bits
+    return own, every(x.lane_data == 1 for x in own[:-1]) & (own[-1].lane_data <= longest)
+
+
 def paths_to_slm(edge: Edge, start: Tiling) -> list[Path]:
     """Each path ends in the layout that is stored."""
     stored, fits = _by_rows(start)
-    return _restricted(paths_within(edge, start, stored), fits)
+    paths = _restricted(paths_within(edge, start, stored), fits)
+    if edge.exchangeable:
+        own, contiguous = _by_runs(edge, start)
+        paths.append(Path(moves_nothing(edge, start, own) & contiguous, start, own))
+    return paths
 
 
 def paths_from_slm(edge: Edge, end: Tiling) -> list[Path]:
-    """Each path starts in the layout that is loaded: one contiguous run for each lane."""
-    own = (*unpacked(end)[:-1], end[-1])
-    own = with_tile(own, tuple(axis.lane_unit for axis in own))
-    longest = edge.mode.setting.chip.gather_bytes * 8 // edge.bits
-    contiguous = every(x.lane_data == 1 for x in own[:-1]) & (own[-1].lane_data <= longest)
+    """Each path starts in the layout that is loaded."""
+    own, contiguous = _by_runs(edge, end)
     rows, fits = _by_rows(end)
     direct = Path(moves_nothing(edge, own, end) & contiguous, own, end)
     return [direct, *_restricted(paths_within(edge, rows, end)[1:], fits)]
@@ -162,5 +177,5 @@ def reachable(edge: Edge, start: Tiling, end: Tiling, by_lanes: Truth, by_slm: T
     if slm_takes(edge):
         through = any_path(paths_to_slm(edge, start)) & any_path(paths_from_slm(edge, end))
         compared = zip(compared_fields(start, edge), compared_fields(end, edge), strict=True)
-        holds |= by_slm & some(a != b for a, b in compared) & through
+        holds |= by_slm & (edge.exchangeable or some(a != b for a, b in compared)) & through
     return holds

@@ -62,7 +62,12 @@ def lane_step(edge: Edge, case: LaneCase, before: Tiling, after: Tiling) -> Step
 
 
 def slm_size(edge: Edge) -> int:
-    return prod(edge.shape) * edge.bits // 8
+    return prod(edge.shape) * max(edge.bits // 8, 1)
+
+
+def slm_taken(edge: Edge) -> int:
+    """What a trip takes of the budget. The compiler gives each its own buffer."""
+    return 0 if edge.exchangeable else slm_size(edge)
 
 
 def store_work(edge: Edge, stored: Tiling) -> Work:
@@ -92,7 +97,7 @@ def allowed(edge: Edge, case: LaneCase | None) -> bool:
 
 def slm_allowed(edge: Edge) -> bool:
     setting = edge.mode.setting
-    fits = slm_size(edge) <= setting.slm_bytes
+    fits = slm_taken(edge) <= setting.slm_bytes
     return slm_takes(edge) and fits and not edge.divergent and "slm" not in edge.forbid
 
 

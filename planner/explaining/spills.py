@@ -9,7 +9,8 @@ from xeplan.models.errors import Diagnostic
 from xeplan.models.report import KernelReport
 from xeplan.planner.attempt import Attempt
 from xeplan.planner.formulate.registers import room
-from xeplan.planner.pipeline import attempt
+from xeplan.planner.pipeline import solved_once
+from xeplan.planner.search.solve import Goal
 from xeplan.solvers.deadline import Deadline
 
 _MOST_TRIALS = 2
@@ -24,7 +25,10 @@ def advise_on_spills(best: Attempt, deadline: Deadline) -> None:
     """Add to the warning."""
     setting = best.job.setting
     for subgroups, grf in list(_promising(best))[:_MOST_TRIALS]:
-        other = attempt(best.job.asking(subgroups=subgroups, grf=grf), deadline, explain=False)
+        job = best.job.asking(subgroups=subgroups, grf=grf)
+        if job.resize.obstacles():
+            continue
+        other = solved_once(job, deadline, Goal(explain=False, draft=True))
         if other.plan and not spills(other):
             flags = [f"--subgroups {subgroups}"] if subgroups != setting.subgroups else []
             if grf != setting.grf:
@@ -49,5 +53,5 @@ def _promising(best: Attempt) -> Iterator[tuple[int, int]]:
 def _advised(diagnostic: Diagnostic, flags: str, other: KernelReport) -> Diagnostic:
     if not diagnostic.message.endswith("expect spills"):
         return diagnostic
-    advice = f", or use `{flags}`, whose plan holds {other.register_bytes:,}"
+    advice = f", or use `{flags}`, for which there is a plan that holds {other.register_bytes:,}"
     return diagnostic.model_copy(update={"message": diagnostic.message + advice})

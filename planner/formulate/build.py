@@ -16,6 +16,7 @@ from xeplan.planner.analysis.control import Control, carried
 from xeplan.planner.analysis.descriptors import descriptor_of, families
 from xeplan.planner.analysis.hazards import Hazards, find_hazards
 from xeplan.planner.analysis.instructions import price_facts
+from xeplan.planner.conversions.paths import can_exchange
 from xeplan.planner.formulate.context import constrain
 from xeplan.planner.formulate.pins import Place, Requested, attribute_name, keep
 from xeplan.planner.formulate.registers import held_values
@@ -223,6 +224,8 @@ class _Builder:
         for (value, place), uses in groups.items():
             node, port = makers[value]
             edge = self._edge(value, value, place or "")
+            if self.requested.exchanging and can_exchange(edge):
+                edge = replace(edge, exchangeable=True)
             loads = node.op.name in ("xegpu.load_nd", "xegpu.load_matrix") and not node.carries
             own = couplings.get(node, [])
             repeatable = loads and not node.pins and all(coupling.barrier for coupling in own)

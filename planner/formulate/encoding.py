@@ -19,7 +19,7 @@ from xeplan.models.numbers import divisors
 from xeplan.models.request import Move
 from xeplan.models.tiling import Axis, Tiling, same, same_subgroups
 from xeplan.planner.conversions.paths import moves_nothing, reachable, slm_takes
-from xeplan.planner.conversions.routes import slm_size
+from xeplan.planner.conversions.routes import slm_taken
 from xeplan.planner.network.network import Flow, Network, Node, Pin, Use
 from xeplan.planner.targets import target_of
 from xeplan.solvers.formula import Script
@@ -201,7 +201,7 @@ class Encoding:
             self._conversion(network, flow, use, holds, {"lane": lanes, "slm": slm})
             if slm is not False:
                 shared = some(used & same(other, end) for other, used in earlier)
-                usage.append(pick(every([slm, negate(shared)]), slm_size(edge), 0))
+                usage.append(pick(every([slm, negate(shared)]), slm_taken(edge), 0))
                 earlier.append((end, slm))
         return usage
 

@@ -29,6 +29,8 @@ class Edge:
     forbid: frozenset[Move]
     # The target's own word for this place: see `Target.place`.
     place: str
+    # A trip through SLM may be written out, where the compiler would not make it.
+    exchangeable: bool = False
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from xeplan.planner.conversions.routes import (
     price,
     route,
     slm_allowed,
+    slm_size,
     store_work,
 )
 from xeplan.planner.network.edge import Edge
@@ -69,18 +70,23 @@ def _cheapest(edge: Edge, paths: list[Path], size: int) -> Costs:
 
 def _leave(edge: Edge, keys: Keys) -> Costs:
     """The cost of getting each key into SLM."""
-    if not slm_allowed(edge):
-        return np.full(len(keys), INF)
-    paths = paths_to_slm(edge, target_of(edge.mode.setting.compiler).first_step(edge, keys.columns))
-    costs: Costs = price(edge, store_work(edge, paths[0].end)) + _cheapest(edge, paths, len(keys))
+    costs = np.full(len(keys), INF)
+    first = target_of(edge.mode.setting.compiler).first_step(edge, keys.columns)
+    for path in paths_to_slm(edge, first) if slm_allowed(edge) else ():
+        stores = price(edge, store_work(edge, path.end)) * _pieces(edge)
+        costs = np.minimum(costs, stores + _path_costs(edge, path, len(keys)))
     return costs
+
+
+def _pieces(edge: Edge) -> int:
+    return -(-slm_size(edge) // edge.mode.setting.slm_bytes)
 
 
 def _enter(edge: Edge, keys: Keys) -> Costs:
     """The cost of getting each key out of SLM."""
     costs = np.full(len(keys), INF)
     for path in paths_from_slm(edge, keys.columns) if slm_allowed(edge) else ():
-        loads = price(edge, load_work(edge, path.start))
+        loads = price(edge, load_work(edge, path.start)) * _pieces(edge)
         costs = np.minimum(costs, loads + _path_costs(edge, path, len(keys)))
     return costs
 
@@ -133,6 +139,8 @@ def conversion_price(
         listed = listed * COST_UNIT + steps * _CONVERSION * compiler.writes_regroups(edge)
         leave, enter = leave * COST_UNIT, enter * COST_UNIT + _CONVERSION
         remake = remake * COST_UNIT + _CONVERSION
+    if edge.exchangeable:  # also between layouts that the compiler takes for the same
+        source_groups, target_groups = np.zeros_like(source_groups), np.ones_like(target_groups)
     finite = listed < INF
     pairs = (sources[finite], targets[finite], listed[finite])
     return Price(*pairs, source_groups, target_groups, leave, enter, remake)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from xeplan.planner.conversions.costs import barrier_cost, repeat_cost
-from xeplan.planner.conversions.routes import slm_size
+from xeplan.planner.conversions.routes import slm_size, slm_taken
 from xeplan.planner.formulate.registers import peak_of, registers
 from xeplan.planner.network.network import Coupling, Flow, Network, Size
 from xeplan.planner.search.candidates import Table
@@ -30,6 +30,9 @@ def problem_of(
     links += (_coupling(network, coupling, tables, ties) for coupling in network.couplings)
     usage = {at: table.usage for at, table in enumerate(tables) if table.usage.any()}
     budget = network.mode.setting.slm_bytes - network.own_slm
+    # Reductions must leave room for the exchanges' buffer.
+    exchanged = (slm_size(flow.edge) for flow in network.flows if flow.edge.exchangeable)
+    budget -= min(max(exchanged, default=0), budget // 2)
     if ties:
         return Problem([network.mode.memo(_tie_costs, t) for t in tables], links, usage, budget)
     fixed = sum(barrier_cost(network, op) for op in network.fixed_barriers)
@@ -55,7 +58,7 @@ def _flow(
     terminals = tuple(
         Terminal(node, own if keys is target else within[keys][own]) for node, keys, own in users
     )
-    return Link(price, Terminal(at, rows), terminals, slm_size(flow.edge) if price.has_hub else 0)
+    return Link(price, Terminal(at, rows), terminals, slm_taken(flow.edge) if price.has_hub else 0)
 
 
 def _coupling(network: Network, coupling: Coupling, tables: list[Table], ties: bool) -> Link:

@@ -37,6 +37,7 @@ _MOST_TIES = 48
 _MOST_ROWS = 400_000
 # A plan that exists is finished even when time is up.
 _GRACE_SECONDS = 1.0
+_DRAFT_ROUNDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,11 @@ class Found:
     coarse: list[int]
     # By a flow's number and a layout wanted of it: the repeated load that gives that layout.
     repeated: dict[tuple[int, Tiling], list[Tiling]]
+    # Likewise, the layouts that are reached through SLM.
+    through_slm: frozenset[tuple[int, Tiling]]
     cost: float
+    # The SLM that conversions and reductions take.
+    slm_bytes: int
 
 
 def _expanded(table: Table, coarse_rows: tuple[int, ...]) -> Table:
@@ -103,10 +108,10 @@ class Search:
         names = [f"{node.op.name} on line {node.op.line}, {node.names[0]}" for node in nodes]
         return replace(problem, rules=rules, names=names)
 
-    def free(self, deadline: Deadline) -> Searched:
+    def free(self, deadline: Deadline, below: float = INF) -> Searched:
         """The coarse search without the SLM budget. It runs once."""
         assert self.coarse
-        self._free = self._free or unconstrained(self.coarse, deadline.share(0.8))
+        self._free = self._free or unconstrained(self.coarse, deadline.share(0.8), below=below)
         return self._free
 
     def searched(self, deadline: Deadline) -> Searched:
@@ -122,9 +127,25 @@ class Search:
         return self.searched(deadline)[0].bound if self.coarse else INF
 
     def may_beat(self, cost: float, deadline: Deadline) -> bool:
-        if self.coarse is None or self.free(deadline)[0].bound >= cost:
+        if self.coarse is None or self.free(deadline, cost)[0].bound >= cost:
             return False
         return self.bound(deadline) < cost
+
+    def overdraws(self, deadline: Deadline) -> bool:
+        """Whether the plan that is cheapest with SLM to spare takes more than there is."""
+        best = self.free(deadline)[0].best if self.coarse else None
+        return bool(best and self.coarse and best.used > self.coarse.budget)
+
+    def draft(self, deadline: Deadline) -> tuple[Outcome[Found], Proof]:
+        """A good plan soon, with no proof."""
+        if self.coarse is None:
+            return Outcome(None, INF), Proof(0)
+        free = unconstrained(self.coarse, deadline.share(0.6), _DRAFT_ROUNDS)
+        first, _ = constrained(self.coarse, free, self.chooser, deadline, _DRAFT_ROUNDS)
+        found = None
+        if first.best:
+            found = self._break_ties(_only(first.best.choice), deadline, chosen_by_z3=False)
+        return Outcome(found, free[0].bound, first.excess), Proof(0)
 
     def solve(self, deadline: Deadline) -> tuple[Outcome[Found], Proof]:
         if self.coarse is None:
@@ -219,7 +240,11 @@ class Search:
         return tables if sum(map(len, set(tables))) <= _MOST_ROWS else None
 
     def _break_ties(
-        self, keep: list[Indices], deadline: Deadline, alone: bool = False
+        self,
+        keep: list[Indices],
+        deadline: Deadline,
+        alone: bool = False,
+        chosen_by_z3: bool = True,
     ) -> Found | None:
         """Z3 chooses the tiles, array lengths and conversions, for these coarse rows."""
         if (tables := self._expand(keep)) is None:
@@ -231,7 +256,7 @@ class Search:
         else:
             outcome, relaxation = minimise(ties, self.chooser, grace, rounds=2)
             best = outcome.best
-            if best and outcome.closed and deadline.left:
+            if best and chosen_by_z3 and outcome.closed and deadline.left:
                 survivors = relaxation.prune(best.cost)[0].survivors
                 best = choose(ties, survivors, best, self.chooser, grace) if survivors else best
         if best is None:
@@ -248,18 +273,22 @@ class Search:
             int(np.searchsorted(table.cheapest.groups, narrow.groups[row]))
             for table, narrow, row in zip(self.tables, tables, choice, strict=True)
         ]
-        repeated = {}
+        repeated, through_slm = {}, set()
+        with_hub = {at for at, _ in solution.hub}
         for at, (flow, link) in enumerate(zip(network.flows, fine.links, strict=False)):
-            if not flow.repeatable:
+            if not flow.repeatable and at not in with_hub:
                 continue
             source = int(link.source.keys[choice[link.source.node]])
             for (node, port), (_, keys) in zip(users_of(network, flow), link.users, strict=True):
                 key, wanted = int(keys[choice[node]]), ports[node][port]
-                remade = link.price.remake[key] < link.price.pair(source, key)
-                if remade and (at, key) not in solution.hub:
+                if (at, key) in solution.hub:
+                    through_slm.add((at, wanted))
+                elif link.price.remake[key] < link.price.pair(source, key):
                     load = self.loads[link.source.node]
                     repeated[at, wanted] = self.memo(repeated_load, flow.edge, load, wanted)
-        return Found(self, ports, coarse, repeated, solution.cost)
+        return Found(
+            self, ports, coarse, repeated, frozenset(through_slm), solution.cost, solution.used
+        )
 
 
 def _cheaper(first: Found | None, second: Found | None) -> Found | None:

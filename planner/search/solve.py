@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from xeplan.models.kernel import Kernel
-from xeplan.models.layout import Shape
 from xeplan.models.memo import Memo
 from xeplan.models.report import Status
 from xeplan.models.request import Setting
-from xeplan.models.tiling import Tiling
 from xeplan.planner.formulate.encoding import Fact
 from xeplan.planner.formulate.pins import Requested
 from xeplan.planner.network.network import Network
@@ -25,6 +22,20 @@ from xeplan.solvers.relaxation import Outcome
 
 
 @dataclass(frozen=True)
+class Goal:
+    """How far a solve is to go."""
+
+    # Where there is no plan, find the minimal conflict. Otherwise that ends as unknown, quickly.
+    explain: bool = True
+    # Only a plan that costs less is wanted.
+    below: float = INF
+    # A good plan will do, with no proof.
+    draft: bool = False
+    # SLM exchanges can still be written out, so leave them time, and leave the budget to them.
+    before_exchanges: bool = False
+
+
+@dataclass(frozen=True)
 class Solved:
     networks: list[Network]
     found: Found | None = None
@@ -32,6 +43,10 @@ class Solved:
     # Without a plan: a minimal conflict, or else why there is neither.
     conflict: list[Fact] = field(default_factory=list)
     reason: str = ""
+    # What the search believes that no plan is under.
+    bound: float = 0
+    # The solve stopped early, as the cheapest plan takes more SLM than there is.
+    overdrawn: bool = False
 
     @property
     def status(self) -> Status:
@@ -45,23 +60,27 @@ def solve(
     setting: Setting,
     requested: Requested,
     deadline: Deadline,
-    explain: bool = True,
+    goal: Goal,
     memo: Memo | None = None,
 ) -> Solved:
-    """Without `explain`, a search that finds nothing ends as unknown, and quickly."""
     networks = build_networks(kernel, setting, requested, memo)
-    outcome, proof, searches = _best_plan(networks, deadline)
-    if outcome.best is None and outcome.bound == INF and explain:
+    searches = [Search(network, False) for network in networks]
+    if goal.before_exchanges and goal.below == INF and searches[0].overdraws(deadline):
+        return Solved(networks, reason="the cheapest plan is over the SLM budget", overdrawn=True)
+    outcome, proof, searches = _best_plan(searches, deadline, goal)
+    if outcome.best is None and outcome.bound == INF and goal.explain:
         try:
-            verdict = verdict_on(searches, deadline)
+            verdict = verdict_on(searches, deadline.share(0.5 if goal.before_exchanges else 1))
         except Undecided:
             return Solved(networks, reason=_undecided(outcome, setting, timed_out=True))
         if not verdict.layouts:
             return Solved(networks, conflict=verdict.conflict)
-        outcome, proof, _ = _best_plan(networks, deadline, verdict.layouts)
+        searches = [Search(network, False, verdict.layouts) for network in networks]
+        outcome, proof, _ = _best_plan(searches, deadline, goal)
     if outcome.best is None:
-        return Solved(networks, reason=_undecided(outcome, setting, outcome.bound < INF))
-    return Solved(networks, outcome.best, proof)
+        reason = _undecided(outcome, setting, outcome.bound < INF)
+        return Solved(networks, reason=reason, bound=outcome.bound)
+    return Solved(networks, outcome.best, proof, bound=outcome.bound)
 
 
 def _undecided(outcome: Outcome[Found], setting: Setting, timed_out: bool) -> str:
@@ -77,34 +96,38 @@ def _undecided(outcome: Outcome[Found], setting: Setting, timed_out: bool) -> st
 
 
 def _best_plan(
-    networks: list[Network], deadline: Deadline, hints: Iterable[tuple[Shape, Tiling]] = ()
+    searches: list[Search], deadline: Deadline, goal: Goal
 ) -> tuple[Outcome[Found], Proof, list[Search]]:
     """With last resorts only if there is no plan without."""
-    for last_resort in (False, True):
-        searches = [Search(network, last_resort, hints) for network in networks]
-        outcome, proof = _best_of(searches, deadline)
-        if outcome.best or outcome.bound < INF:
-            break
+    outcome, proof = _best_of(searches, deadline, goal)
+    if outcome.best is None and outcome.bound == INF:
+        searches = [Search(search.network, True, search.hints) for search in searches]
+        outcome, proof = _best_of(searches, deadline, goal)
     return outcome, proof, searches
 
 
-def _best_of(searches: list[Search], deadline: Deadline) -> tuple[Outcome[Found], Proof]:
+def _best_of(
+    searches: list[Search], deadline: Deadline, goal: Goal
+) -> tuple[Outcome[Found], Proof]:
     best: Found | None = None
     proofs: dict[Search, Proof] = {}
     bound, excess = INF, []
     for search in searches:
-        alone = search.network.mode.setting.prove
-        if best and not alone and not search.may_beat(best.cost, deadline):
+        alone = search.network.mode.setting.prove and not goal.draft
+        below = best.cost if best else goal.below
+        if below < INF and not alone and not search.may_beat(below, deadline):
+            bound = min(bound, below)
             continue
-        outcome, proof = search.solve_alone(deadline) if alone else search.solve(deadline)
+        method = search.draft if goal.draft else search.solve_alone if alone else search.solve
+        outcome, proof = method(deadline)
         bound = min(bound, outcome.bound)
         if outcome.excess:
             excess.append(outcome.excess)
         if outcome.best or alone:
             proofs[search] = proof
-        if outcome.best and (best is None or outcome.best.cost < best.cost):
+        if outcome.best and outcome.best.cost < below:
             best = outcome.best
-    if best is None:
-        return Outcome(None, bound, min(excess, default=0)), Proof(0)
+    if best is None or goal.draft:
+        return Outcome(best, bound, 0 if best else min(excess, default=0)), Proof(0)
     every = [proofs.get(search) or search.refute(best.cost, deadline) for search in searches]
     return Outcome(best, bound), joined(every, best.cost)

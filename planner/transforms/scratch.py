@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import prod
 
-from xeplan.models.kernel import Op, Value
+from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import Shape, dimensions
 from xeplan.models.request import Setting
 from xeplan.models.types import DYNAMIC, element_bits
@@ -13,13 +13,20 @@ from xeplan.planner.transforms.expansion import Expansion
 from xeplan.planner.transforms.rewriter import Rewriter
 
 
+def private_copies(kernel: Kernel, setting: Setting) -> int:
+    """Subgroups that work alone each need SLM of their own, however many are launched."""
+    if setting.level == "workgroup":
+        return 1
+    known = kernel.threads or setting.subgroups > 1
+    return setting.subgroups if known else setting.chip.most_subgroups(128)
+
+
 class Scratch:
     """The SLM that the kernel's own buffers leave free. Each op's matrices are dead after it."""
 
     def __init__(self, rewriter: Rewriter, setting: Setting) -> None:
         self.rewriter, self.setting = rewriter, setting
-        # Subgroups that work alone each have rows of their own.
-        self.copies = setting.subgroups if setting.level == "subgroup" else 1
+        self.copies = private_copies(rewriter.kernel, setting)
         self._made: dict[tuple[Shape, str, int], Value] = {}
 
     def _size(self, shape: Shape, element: str) -> int:

@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 import pytest
 
-from tests.support.problems import ample, chain, optimum, plans, problem, ways
+from tests.support.problems import Countdown, chain, optimum, plans, problem, ways
 from xeplan.solvers.bound import Dual
-from xeplan.solvers.problem import INF
+from xeplan.solvers.problem import INF, Tax
 
 SEEDS = range(60)
 
@@ -15,7 +15,7 @@ SEEDS = range(60)
 @cache
 def converged(one, sweeps=12):
     dual = Dual(one)
-    dual.converge(ample(), sweeps)
+    dual.converge(Countdown(sweeps - 1))
     return dual
 
 
@@ -69,7 +69,8 @@ def test_survivors_keep_every_plan_under_the_ceiling():
         one = problem(seed)
         dual, costs = converged(one), sorted({c for c in plans(one).values() if c < INF})
         for ceiling in (0, *costs[:3], *costs[-1:]):
-            keep, everything = dual.survivors(ceiling)
+            rounds, everything = dual.prune(ceiling)
+            keep = rounds[-1].survivors
             for choice, cost in plans(one).items():
                 kept = keep and all(row in rows for row, rows in zip(choice, keep, strict=True))
                 assert kept or cost == INF or (cost > ceiling and not everything), seed
@@ -79,7 +80,7 @@ def test_survivors_keep_every_plan_under_the_ceiling():
 
 def test_a_restarted_dual_bounds_the_new_problem():
     for seed in SEEDS:
-        high, low = problem(seed).taxed(9), problem(seed).taxed(0.75)
+        high, low = problem(seed).taxed(Tax(9)), problem(seed).taxed(Tax(0.75))
         dual = converged(high, 3).restarted(low)
-        dual.converge(ample(), sweeps=1)
+        dual.converge(Countdown(0))
         assert dual.value == optimum(low) or dual.value - dual.tolerance <= optimum(low), seed

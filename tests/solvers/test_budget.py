@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tests.support.problems import assert_genuine, choices, optimum, outcomes, plans, problem
-from xeplan.solvers.budget import dearest, spliced, usable_budget
+from xeplan.solvers.budget import dearest, spliced
 from xeplan.solvers.problem import INF
 
 SEEDS = range(60)
@@ -19,7 +19,7 @@ def test_no_plan_draws_between_the_usable_budget_and_the_real_one():
     lowered = 0
     for seed in SEEDS:
         one = problem(seed, True)
-        usable = usable_budget(one)
+        usable = one.usable_budget
         lowered += usable < one.budget
         for choice in choices(one):
             assert not any(usable < used <= one.budget for used in outcomes(one, choice)), seed

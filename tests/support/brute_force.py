@@ -3,6 +3,7 @@
 It shares the rules, the weights and `route` with the planner. It has its own candidates, with
 every `inst_data`, and none of the planner's tables, prices, bounds or solvers. Nodes are tried one
 after another; partial plans merge only if they agree on all that later nodes can see.
+Spills are left out: tests/solvers enumerates those.
 """
 
 from functools import cache, lru_cache
@@ -156,7 +157,10 @@ class _Solver:
         return [[(self._barrier(coupling), 0)]]
 
     def _barrier(self, coupling):
-        times = max(self.network.control.at(coupling.barrier).executions, 1)
+        return self._barrier_before(coupling.barrier)
+
+    def _barrier_before(self, op):
+        times = max(self.network.control.at(op).executions, 1)
         return self.network.mode.setting.weights.barrier * times
 
     def _due(self, node, seen, flows, couplings):
@@ -182,7 +186,8 @@ class _Solver:
         ends |= {
             coupling: {(coupling.first, 0), (coupling.second, 0)} for coupling in network.couplings
         }
-        states, live = {((), 0, ()): 0}, []
+        fixed = sum(map(self._barrier_before, network.fixed_barriers))
+        states, live = {((), 0, ()): fixed}, []
         for at, node in enumerate(nodes):
             later = nodes[at + 1 :]
             room = ceiling - sum(self.options[n][0][0] for n in later)

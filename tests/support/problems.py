@@ -8,14 +8,14 @@ from itertools import product
 import numpy as np
 
 from xeplan.solvers.deadline import Deadline
-from xeplan.solvers.problem import INF, Link, Price, Problem, Terminal
+from xeplan.solvers.problem import INF, Link, Peak, Price, Problem, Span, Terminal
 
 
 class Countdown(Deadline):
     """A deadline that expires after so many looks at it, whatever the clock says."""
 
     def __init__(self, looks):
-        self.looks = looks
+        self.looks, self.wall_end = looks, INF
 
     @property
     def left(self):
@@ -83,6 +83,27 @@ def problem(seed, budgeted=False):
     return replace(free, budget=rng.randint(0, used))
 
 
+@cache
+def crowded(seed):
+    """A problem whose nodes hold more than there is room for, at some of four points."""
+    rng, one = random.Random(seed), problem(seed, seed % 3 == 0)
+    spans = [
+        Span(node, *sorted(rng.choices(range(4), k=2)), _costs(rng, len(costs), 9, 0))
+        for node, costs in enumerate(one.costs)
+    ]
+    rates = np.array([rng.choice((1, 3, 12)) for _ in range(4)], float)
+    return replace(one, peak=Peak(spans, rates, rng.randint(2, 10)), fixed=5)
+
+
+def overflow(problem, choice):
+    peak = problem.peak
+    costs = [0]
+    for point, rate in enumerate(peak.rates if peak else ()):
+        held = sum(s.sizes[choice[s.node]] for s in peak.spans if s.first <= point <= s.last)
+        costs.append(rate * (held - peak.room))
+    return max(costs)
+
+
 def chain(seed):
     """Five nodes in a row."""
     rng, keys = random.Random(seed), np.arange(3)
@@ -114,6 +135,7 @@ def conversions(problem, choice):
 
 def _own(problem, choice):
     cost = sum(costs[row] for costs, row in zip(problem.costs, choice, strict=True))
+    cost += problem.fixed + overflow(problem, choice)
     return cost, sum(int(usage[choice[node]]) for node, usage in problem.usage.items())
 
 

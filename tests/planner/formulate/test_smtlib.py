@@ -10,7 +10,7 @@ import z3
 
 from tests.support.pins import tiny_request
 from xeplan.planner import plan
-from xeplan.planner.api import commands
+from xeplan.planner.api import formulas
 
 SEEDS = range(8)
 VERDICTS = {"optimal": "sat", "unsatisfiable": "unsat"}
@@ -27,7 +27,7 @@ def test_z3_reads_back_the_planners_verdict():
     for seed in SEEDS:
         text, request = tiny_request(seed)
         verdict = VERDICTS[plan(text, request).report.kernels[0].status]
-        assert read_back(commands.constraints(text, request)) == [verdict], seed
+        assert read_back(formulas.formulas(text, request)) == [verdict], seed
         seen.add(verdict)
     assert seen == {"sat", "unsat"}
 
@@ -43,17 +43,17 @@ def test_names_stay_text(name, rows, verdict):
       gpu.return }} }}"""
     options = {"subgroups": 1, "pins": {name: f"inst_data = [{rows}, 16]"}}
     assert VERDICTS[plan(kernel, **options).report.kernels[0].status] == verdict
-    assert read_back(commands.constraints(kernel, **options)) == [verdict]
+    assert read_back(formulas.formulas(kernel, **options)) == [verdict]
 
 
 _DIGESTS = """
 import hashlib, sys
 from tests.support.pins import tiny_request
-from xeplan.planner.api import commands
+from xeplan.planner.api import commands, formulas
 for seed in map(int, sys.argv[1:]):
     text, request = tiny_request(seed)
     answer = commands.explore(text, request, top=3).model_dump_json()
-    answer += commands.constraints(text, request)
+    answer += formulas.formulas(text, request)
     print(seed, hashlib.sha256(answer.encode()).hexdigest())
 """
 

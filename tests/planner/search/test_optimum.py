@@ -10,7 +10,6 @@ from benchmarks.generators.graphs import Graph
 from tests.support.brute_force import cheapest
 from tests.support.pins import loop, tiny_request
 from xeplan.planner import Request, parse
-from xeplan.planner.conversions.costs import LAST_RESORT
 from xeplan.planner.job import jobs_of
 from xeplan.planner.pipeline import attempt, write_checked
 from xeplan.solvers.deadline import Deadline
@@ -68,9 +67,9 @@ def assert_optimal(best, **space):
         assert cheapest(best.job, inf, last_resort=True, runs=(1, 2, 4), **space) == {}
         return
     assert report.status == "optimal"
-    resorts = int(found.cost // LAST_RESORT)
-    cost = report.cost + resorts * (LAST_RESORT - best.job.setting.weights.last_resort)
-    assert cheapest(best.job, cost, resorts > 0, **space_around(found), **space) == {(): cost}
+    resorts, cost = found.search.last_resort, report.cost
+    assert cost == found.cost
+    assert cheapest(best.job, cost, resorts, **space_around(found), **space) == {(): cost}
     assert report.cost == sum(part.cost for part in (*report.costs, *report.conversions))
     assert report.lower_bound == report.cost
     assert write_checked([best]), best.report.diagnostics

@@ -130,7 +130,7 @@ def test_conversions_and_reductions_share_the_slm_budget():
     k.reduce(k.load("4x256xf32"), [0, 1])
     needed = 32 * 64 * 4 + 4 * 4
     assert planned(k, slm_bytes=needed)[0].slm_bytes == needed
-    assert "budget.slm" in refused(k, slm_bytes=needed - 1)
+    assert "budget.slm" in refused(k, slm_bytes=needed - 1, rewrite=False)
 
 
 def test_an_undecided_request_says_by_how_much_slm_ran_out(monkeypatch):
@@ -140,7 +140,7 @@ def test_an_undecided_request_says_by_how_much_slm_ran_out(monkeypatch):
     monkeypatch.setattr(Conflicts, "core", out_of_time)
     k = two_stores(pin=ROWS)
     k.reduce(k.load("4x256xf32"), [0, 1])
-    [report] = plan(k.text, slm_bytes=32 * 64 * 4 + 1).report.kernels
+    [report] = plan(k.text, slm_bytes=32 * 64 * 4 + 1, rewrite=False).report.kernels
     assert report.status == "unknown"
     assert "SLM budget of 8,193 bytes, the leanest by 15" in report.diagnostics[-1].message
 

@@ -18,7 +18,6 @@ ROWS = {
     "24": "LLVM 24, as one op or a chain",
     "main": "LLVM main, as one op",
     "chain": "LLVM main, as one op or a chain",
-    "suspect": "LLVM main, only with a suspected miscompile",
     "donor": "The donor scheme",
     "schedule": "xeplan's schedule",
 }
@@ -45,14 +44,11 @@ def measure(seed: int, count: int) -> dict[str, Counter[str]]:
         found = convert(tile, source, target, emit=True)
         assert found.donor and found.mlir
         tested, main = found.targets["24"], found.targets["main"]
-        safe = main.lowers != "no" and not main.suspect
-        avoided = main.lowers == "one op" and bool(main.chain)
         covered = {
             "all": True,
-            "24": tested.lowers != "no" and not tested.suspect,
-            "main": safe and main.lowers == "one op",
-            "chain": safe or avoided,
-            "suspect": bool(main.suspect) and not avoided,
+            "24": tested.lowers != "no",
+            "main": main.lowers == "one op",
+            "chain": main.lowers != "no",
             "donor": not found.donor.declined,
             "schedule": delivers(tile, source, target, found.mlir),
         }

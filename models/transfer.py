@@ -33,9 +33,9 @@ class Lowering(Frozen):
     compiler: str = ""
     # Why one `convert_layout`, written as given, does not lower.
     reason: str | None = None
-    # Why the one op, or else the chain, may compute the wrong answer.
+    # Always None: what may compute the wrong answer counts as not lowered.
     suspect: str | None = None
-    # What to write instead. Beside a suspect op, it is a way that is not suspect.
+    # What to write instead.
     chain: list[Hop] = Field(default_factory=list)
     # What a plan pays, or None if the planner does not use this conversion.
     work: dict[str, int] | None = None

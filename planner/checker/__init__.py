@@ -54,7 +54,7 @@ _VECTORS: dict[str, Check] = {
 }
 
 
-def check_kernel(kernel: Kernel, setting: Setting) -> list[Diagnostic]:
+def check_kernel(kernel: Kernel, setting: Setting, as_written: bool = False) -> list[Diagnostic]:
     """Every fault found, in the order of the text. Any error means the kernel is not to be used."""
     cx = Context(kernel, setting)
     read_layouts(cx)
@@ -62,7 +62,7 @@ def check_kernel(kernel: Kernel, setting: Setting) -> list[Diagnostic]:
     for op, lack in lacks.items():
         # An anchor gets a default. On LLVM 22 nothing fills in the other ops.
         cx.report(op, "warning" if op.name in ANCHORS else "error", f"{op.name} has no {lack}")
-    replayed = can_replay(cx.compiler) and not lacks
+    replayed = can_replay(cx.compiler) and not lacks and not as_written
     if not replayed:
         propagate(cx)
     for op in kernel.ops:

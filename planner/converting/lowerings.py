@@ -6,6 +6,7 @@ layouts that a chain may stop at, and the price.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import combinations, pairwise
 from math import gcd
@@ -13,7 +14,6 @@ from math import gcd
 import networkx as nx
 
 from xeplan.models.compilers import Compiler
-from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import LANES, AnyLayout, Shape
 from xeplan.models.report import Kind
@@ -40,8 +40,7 @@ from xeplan.planner.network.edge import Edge, Step
 from xeplan.planner.rules.base import Mode
 from xeplan.planner.targets import target_of
 
-# A chain of any length is better than one op that may be miscompiled.
-_SUSPECT = 100
+_NAMES = re.compile(r"`%(given|held|converted)`")
 
 
 def build_of(compiler: Compiler) -> Build:
@@ -89,12 +88,12 @@ def kind_of(shape: Shape, source: AnyLayout, target: AnyLayout) -> Kind:
     return "lane" if known and not same_lanes(unpacked(start), unpacked(end)) else "regroup"
 
 
-def _probe(value: Type, source: AnyLayout, target: AnyLayout) -> Kernel:
-    """The conversion in a kernel. The first op holds its input to `source`, as an anchor would."""
+def _kernel_with(value: Type, source: AnyLayout, target: AnyLayout) -> Kernel:
+    """The first op holds the conversion's input to `source`, as an anchor would."""
     convert = "xegpu.convert_layout {} <{{input_layout = {}, target_layout = {}}}> : {}".format
     zero = "0.0" if "f" in value.element else "0"
     return parse(
-        "gpu.module @probe { gpu.func @probe() kernel {\n"
+        "gpu.module @m { gpu.func @k() kernel {\n"
         f"%given = arith.constant {{layout_result_0 = {source}}} dense<{zero}> : {value}\n"
         f"%held = {convert('%given', source, source, value)}\n"
         f"%converted = {convert('%held', source, target, value)}\n"
@@ -102,18 +101,16 @@ def _probe(value: Type, source: AnyLayout, target: AnyLayout) -> Kernel:
     ).kernels[0]
 
 
-def _finding(
-    value: Type, source: AnyLayout, target: AnyLayout, setting: Setting
-) -> Diagnostic | None:
-    """The worst that the checker says of one `convert_layout`."""
-    found = check_kernel(_probe(value, source, target), setting)
-    return min(found, key=lambda one: one.severity != "error", default=None)
-
-
-def _cause(finding: Diagnostic) -> str:
-    """The message without the probe's name for the value."""
-    lead, _, cause = finding.message.partition(": ")
-    return cause if "%held" in lead and cause else finding.message
+def _fault(value: Type, source: AnyLayout, target: AnyLayout, setting: Setting) -> str | None:
+    """Why one `convert_layout` does not lower, or gives wrong numbers."""
+    # A replay would drop the conversion's work, as nothing uses its result.
+    found = check_kernel(_kernel_with(value, source, target), setting, as_written=True)
+    message = next((one.message for one in found if one.severity == "error"), None)
+    if message is None:
+        return None
+    # The user knows nothing of the names in our kernel.
+    lead, _, cause = message.partition(": ")
+    return _NAMES.sub("the value", cause if _NAMES.search(lead) and cause else message)
 
 
 def planned_steps(
@@ -131,7 +128,8 @@ def planned_steps(
         if tiled and not blocked:
             continue
         mode = Mode(setting, blocked)
-        place = target_of(setting.compiler).place(_probe(value, source, target), mode)(loaded, user)
+        kernel = _kernel_with(value, source, target)
+        place = target_of(setting.compiler).place(kernel, mode)(loaded, user)
         kind = value.shape, value.element, value.bits
         edge = Edge(mode, *kind, 1, False, False, setting.forbid, place)
         if (steps := route(edge, start, end)) is not None:
@@ -152,30 +150,24 @@ def _stops(steps: tuple[Step, ...], shape: Shape, workgroup: bool) -> Iterator[A
         yield spell(step.end, shape, workgroup, slices[1])
 
 
-def _chain(
-    value: Type, stops: list[AnyLayout], setting: Setting
-) -> tuple[list[AnyLayout], str | None]:
-    """The fewest ops from the first stop to the last, and why one of them is suspect."""
+def _chain(value: Type, stops: list[AnyLayout], setting: Setting) -> list[AnyLayout]:
+    """The fewest ops from the first stop to the last."""
     graph: nx.DiGraph[int] = nx.DiGraph()
     graph.add_nodes_from(range(len(stops)))
     for i, j in combinations(range(len(stops)), 2):
-        found = _finding(value, stops[i], stops[j], setting)
-        if found is None or found.severity != "error":
-            graph.add_edge(i, j, weight=_SUSPECT if found else 1, suspect=found and _cause(found))
+        if not _fault(value, stops[i], stops[j], setting):
+            graph.add_edge(i, j)
     if not nx.has_path(graph, 0, len(stops) - 1):
-        return [], None
-    path = nx.dijkstra_path(graph, 0, len(stops) - 1)
-    suspects = (graph.edges[hop]["suspect"] for hop in pairwise(path))
-    return [stops[at] for at in path], next(filter(None, suspects), None)
+        return []
+    return [stops[at] for at in nx.dijkstra_path(graph, 0, len(stops) - 1)]
 
 
 def lowering(value: Type, source: AnyLayout, target: AnyLayout, setting: Setting) -> Lowering:
     shape, workgroup = value.shape, setting.level == "workgroup"
-    found = _finding(value, source, target, setting)
+    fault = _fault(value, source, target, setting)
     steps, blocked = planned_steps(value, source, target, setting) or (None, False)
     chain: list[AnyLayout] = []
-    suspect = None
-    if found and steps:
+    if fault and steps:
         stops = _stops(steps, shape, workgroup)
         between = dict.fromkeys(s if blocked else s.with_fields(inst_data=None) for s in stops)
         first, last = source, target
@@ -184,19 +176,14 @@ def lowering(value: Type, source: AnyLayout, target: AnyLayout, setting: Setting
             first, last = (
                 complete(s, tiling_of(s, shape), shape, False) or s for s in (first, last)
             )
-        chain, suspect = _chain(value, [first, *between, last], setting)
-    refused = found is not None and found.severity == "error"
-    if refused and not chain:
-        assert found
-        return Lowering(lowers="no", compiler=_title(setting.compiler), reason=_cause(found))
-    if not refused and suspect:
-        chain = []
+        chain = _chain(value, [first, *between, last], setting)
+    if fault and not chain:
+        return Lowering(lowers="no", compiler=_title(setting.compiler), reason=fault)
     work = None if steps is None else dict(total_work(steps))
     return Lowering(
-        lowers="chain" if refused else "one op",
+        lowers="chain" if fault else "one op",
         compiler=_title(setting.compiler),
-        reason=_cause(found) if found and refused else None,
-        suspect=_cause(found) if found and not refused else suspect,
+        reason=fault,
         chain=[
             Hop(kind=kind_of(shape, a, b), input_layout=str(a), target_layout=str(b))
             for a, b in pairwise(chain)

@@ -88,10 +88,6 @@ def _lowering(found: Lowering) -> Iterator[str]:
         yield f"  as one op, {found.reason}"
     elif found.reason:
         yield f"  {found.reason}"
-    if found.suspect:
-        yield f"  warning: suspected miscompile: {found.suspect}"
-    if found.chain and found.lowers == "one op":
-        yield "  this chain avoids it, and is what a plan pays for:"
     for hop in found.chain[:1]:
         yield f"{'from':>12} {short(hop.input_layout)}"
     for hop in found.chain:

@@ -138,7 +138,9 @@ def test_the_flag_is_repeatable_and_reaches_the_page(tmp_path, capfd):
 @pytest.mark.parametrize("target", ["", "<O = 3>", "<>", ", #xevm.target"])
 def test_a_target_without_a_chip_is_bmg(target):
     [report] = plan(module("a", target=target)).report.kernels
-    assert (report.chip, report.diagnostics) == ("bmg", [])
+    [named] = plan(module("a")).report.kernels
+    assert (report.chip, report.diagnostics) == ("bmg", named.diagnostics)
+    assert not any("bmg" in one.message for one in report.diagnostics)
 
 
 def test_check_holds_a_conversion_against_the_file_only_if_it_is_needed():

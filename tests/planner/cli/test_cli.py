@@ -174,7 +174,12 @@ def test_explore_writes_its_plans(xeplan):
 def test_verify_with_gates_the_output(xeplan):
     argv = ("plan", "gemm.mlir", "--llvm", "22", "-o", "out.mlir", "--verify-with")
     status, _, err = xeplan(*argv, shutil.which("false"))
-    assert status == 1 and "error: " in err and not Path("out.mlir").exists()
+    assert status == 2 and "even on an empty module" in err and not Path("out.mlir").exists()
+    picky = Path("picky")
+    picky.write_text("#!/bin/sh\nif grep -q xegpu; then exit 1; fi\necho 'module {}'\n")
+    picky.chmod(0o755)
+    status, _, err = xeplan(*argv, "./picky")
+    assert status == 1 and "does not lower" in err and not Path("out.mlir").exists()
     assert xeplan(*argv, needs.mlir_opt())[0] == 0 and Path("out.mlir").exists()
 
 

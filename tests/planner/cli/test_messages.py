@@ -4,7 +4,8 @@ from pathlib import Path
 
 from tests.planner.explaining.test_golden import negate
 from tests.support import files
-from xeplan.planner import cli, explore, pipeline, plan
+from xeplan.planner import cli, explore, plan
+from xeplan.planner.emit import recheck
 
 
 def finding(monkeypatch, severity, applies):
@@ -13,7 +14,7 @@ def finding(monkeypatch, severity, applies):
     def check_kernel(kernel, setting):
         return [op.diagnostic(severity, "found") for op in kernel.ops if applies(op, setting)]
 
-    monkeypatch.setattr(pipeline, "check_kernel", check_kernel)
+    monkeypatch.setattr(recheck, "check_kernel", check_kernel)
 
 
 def test_the_checkers_warning_stands_beside_the_planners(monkeypatch):

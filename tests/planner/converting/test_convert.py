@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from itertools import product
-from math import prod
 
 import pytest
 
@@ -161,15 +160,18 @@ def test_a_dpas_layout_is_reached_through_slm_and_a_regroup():
     assert found.work["slm_bytes"] == 128 * 64 * 2
 
 
-def test_suspected_miscompiles_are_named():
-    assert "own data back" in convert("16x2xf16", "[16, 1]", "[8, 1]").targets["main"].suspect
+def test_what_would_be_miscompiled_does_not_lower():
+    halved = convert("16x2xf16", "[16, 1]", "[8, 1]").targets["main"]
+    assert halved.lowers == "no" and "own data back" in halved.reason
     sides = (
         f"slice<layout<sg_layout = {grid}, sg_data = [32, 32]>, dims = [{dim}]>"
         for grid, dim in (([8, 4], 0), ([4, 8], 1))
     )
     found = convert("128xf32", *sides)
     assert found.kind == "slm"
-    assert "may drop it" in found.targets["main"].suspect
+    for name in ("24", "main"):
+        dropped = found.targets[name]
+        assert dropped.lowers == "no" and "as free" in dropped.reason and "%" not in dropped.reason
 
 
 def test_a_lane_conversion_is_priced_in_words_for_every_tile():
@@ -186,7 +188,7 @@ def test_lanes_that_wrap_around_keep_their_meaning_on_a_larger_tile():
 
 
 def upstream_lowers(tile, source, target):
-    """Main's lane patterns, from their conditions on the spelling alone."""
+    """Main's sound lane patterns, from their conditions on the spelling alone."""
     (a, run_a, order_a), (b, run_b, order_b) = (
         [side.effective(field) for field in ("lane_layout", "lane_data", "order")]
         for side in (source, target)
@@ -202,7 +204,6 @@ def upstream_lowers(tile, source, target):
         listed(source, lane) == listed(target, lane) for lane in range(source.owners("lane"))
     ):
         return True
-    held = source.distributed_shape("lane", shape)
     changed = [d for d in range(len(shape)) if run_a[d] != run_b[d]]
     if (a, order_a) == (b, order_b) and len(changed) == 1:
         d, run = changed[0], shape[changed[0]] // a[changed[0]]
@@ -211,8 +212,6 @@ def upstream_lowers(tile, source, target):
         return alone and fits and {run_a[d], run_b[d]} == {1, run}
     if len(shape) != 2 or (run_a, order_a) != (run_b, order_b):
         return False
-    if a == (2 * b[0], 1) and b[1] == 1:
-        return prod(held) * tile.bits % 32 == 0
     if not isinstance(source, Slice) or (run_a, order_a) != ((1, 1), (1, 0)):
         return False
     halved = [
@@ -249,12 +248,12 @@ def test_one_op_on_main_is_what_the_patterns_match(converted):
         one_op = found.targets["main"].lowers == "one op"
         assert one_op == upstream_lowers(tile, source, target), found
         seen[found.kind, one_op] += 1
-    assert min(seen["lane", True], seen["lane", False], seen["regroup", True]) >= 10
+    assert min(seen["lane", True], seen["lane", False], seen["regroup", True]) >= 8
 
 
 def test_every_chain_passes_the_checker_as_a_kernel(converted):
     chains = [(tile, found.targets["main"]) for tile, _, _, found in converted]
-    chains = [(tile, main.chain) for tile, main in chains if main.chain and not main.suspect]
+    chains = [(tile, main.chain) for tile, main in chains if main.chain]
     assert len(chains) >= 5
     for tile, chain in chains:
         k = Kernel()

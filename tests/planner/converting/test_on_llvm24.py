@@ -6,22 +6,19 @@ from itertools import pairwise, product
 import pytest
 
 from benchmarks.lane_pairs import ALL, HALVES, lanes, pairs
+from tests.planner.rules.sketch import Sketch
 from tests.support import needs
+from tests.support.verifying import verdict
 from xeplan.models.types import vector
 from xeplan.planner import convert
 
 ir, passmanager = needs.package("torch_mlir.ir"), needs.package("torch_mlir.passmanager")
 TO_LANES = "xegpu-sg-to-lane-distribute"
-FROM_WORKGROUP = (
-    "xegpu-propagate-layout{layout-kind=subgroup},xegpu-wg-to-sg-distribute,cse,lower-affine,cse,"
-    "xegpu-propagate-layout{layout-kind=inst},xegpu-blocking,canonicalize,cse,"
-    f"xegpu-propagate-layout{{layout-kind=lane}},{TO_LANES},canonicalize"
-)
 
 
-def lowered(body, passes, arguments=""):
+def lowered(body, passes):
     """The kernel after the passes, or None if they fail or leave a conversion."""
-    text = f"gpu.module @m [#xevm.target] {{ gpu.func @k({arguments}) {{\n{body}\ngpu.return }} }}"
+    text = f"gpu.module @m [#xevm.target] {{ gpu.func @k() {{\n{body}\ngpu.return }} }}"
     with ir.Context() as context:
         context.allow_unregistered_dialects = True
         context.enable_multithreading(False)
@@ -60,7 +57,7 @@ def test_lanes_convert_in_one_op_exactly_where_the_compiler_has_a_pattern():
         )
         # Its one shuffle halves the lanes, and hands each its own data back.
         sound = code is not None and "gpu.shuffle" not in code
-        assert (found.lowers == "one op" and not found.suspect) == sound, (tile, source, target)
+        assert (found.lowers == "one op") == sound, (tile, source, target)
         seen[sound, targets["main"].lowers] += 1
     assert min(seen[True, "one op"], seen[False, "one op"], seen[False, "no"]) >= 5
 
@@ -69,11 +66,20 @@ def layout(grid, inst, lane_layout="[1, 16]", lane_data="[1, 1]"):
     return f"sg_layout={grid}, inst_data={inst}, lane_layout={lane_layout}, lane_data={lane_data}"
 
 
+def copy_through(layouts, element):
+    k = Sketch(4)
+    value = k.load(f"64x64x{element}", pin=layouts[0])
+    for source, target in pairwise(layouts):
+        value = k.convert(value, target, source)
+    k.store(value, layouts[-1])
+    return k.text
+
+
 ROWS, BLOCKS = [4, 1], [2, 2]
 
 
 @pytest.mark.parametrize(
-    ("element", "source", "target", "verdict"),
+    ("element", "source", "target", "lowers"),
     [
         ("f16", layout(ROWS, [16, 16]), layout(ROWS, [8, 16]), "one op"),
         ("f16", layout(ROWS, [16, 16], lane_data=[2, 1]), layout(ROWS, [8, 16]), "one op"),
@@ -85,26 +91,15 @@ ROWS, BLOCKS = [4, 1], [2, 2]
     ],
 )
 def test_a_workgroups_conversion_lowers_with_the_work_that_is_priced(
-    element, source, target, verdict
+    element, source, target, lowers
 ):
     transfer = convert(f"64x64x{element}", source, target)
-    found, kind = transfer.targets["24"], transfer.type
+    found = transfer.targets["24"]
     between = [hop.target_layout for hop in found.chain[:-1]]
     layouts = [transfer.input_layout, *between, transfer.target_layout]
-    buffer, tile = f"memref<64x64x{element}>", f"!xegpu.tensor_desc<64x64x{element}>"
-    code = lowered(
-        f"%x = xegpu.create_nd_tdesc %X : {buffer} -> {tile}\n"
-        f"%y = xegpu.create_nd_tdesc %Y : {buffer} -> {tile}\n"
-        f"%v0 = xegpu.load_nd %x[0, 0] <{{layout = {layouts[0]}}}> : {tile} -> {kind}\n"
-        + conversions(layouts, kind)
-        + f"xegpu.store_nd %v{len(layouts) - 1}, %y[0, 0] <{{layout = {layouts[-1]}}}> "
-        f": {kind}, {tile}",
-        FROM_WORKGROUP,
-        f"%X: {buffer}, %Y: {buffer}",
-    )
-    assert (found.lowers, code is None) == (verdict, verdict == "no")
-    if code:
-        ops = {"slm_store": "store_matrix", "slm_load": "load_matrix", "barrier": "gpu.barrier"}
-        assert {key: code.count(op) for key, op in ops.items()} == {
-            key: found.work.get(key, 0) for key in ops
-        }
+    real = verdict(copy_through(layouts, element))
+    assert (found.lowers, real.verdict == "right") == (lowers, lowers != "no")
+    if between:
+        assert verdict(copy_through([layouts[0], layouts[-1]], element)).verdict != "right"
+    for key in ("slm_store", "slm_load", "barrier") if lowers != "no" else ():
+        assert getattr(real.messages, key) == found.work.get(key, 0)

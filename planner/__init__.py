@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from xeplan.planner.api.batch import plan_many
     from xeplan.planner.api.commands import check, explain, explore, plan, verify
     from xeplan.planner.api.config import load_chip, load_request, load_weights
+    from xeplan.planner.api.modules.planning import plan_module, plan_pass
     from xeplan.planner.api.showing import show_html
     from xeplan.planner.builder.draft import Buffer, Index, Tile
     from xeplan.planner.builder.kernel import KernelBuilder
@@ -46,6 +47,8 @@ __all__ = [
     "parse",
     "plan",
     "plan_many",
+    "plan_module",
+    "plan_pass",
     "read",
     "show_html",
     "verify",
@@ -59,6 +62,7 @@ _HOMES = {
     "models.request": ("Request", "Weights"),
     "models.transfer": ("Transfer",),
     "planner.api.commands": ("check", "explain", "explore", "plan", "verify"),
+    "planner.api.modules.planning": ("plan_module", "plan_pass"),
     "planner.api.batch": ("plan_many",),
     "planner.builder.draft": ("Buffer", "Index", "Tile"),
     "planner.builder.kernel": ("KernelBuilder",),

@@ -1,9 +1,12 @@
+import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.support import verifying
-from xeplan.planner import cli
+from tests.support import needs, verifying
+from xeplan.planner import cli, plan_pass
+from xeplan.planner.api.modules.bindings import walk
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -20,3 +23,19 @@ def test_each_settings_file_runs_as_its_first_line_says(path, monkeypatch):
     monkeypatch.chdir(EXAMPLES.parent)
     command = path.read_text().splitlines()[0].removeprefix("# xeplan ")
     assert path.name in command and cli.run(command.split()) == 0
+
+
+def test_a_linalg_matmul_goes_through_xeplan_to_the_llvm_dialect():
+    ir = needs.package("torch_mlir.ir")
+    example, results = runpy.run_path(str(EXAMPLES / "linalg_matmul.py")), []
+    with ir.Context():
+        module = example["outlined"]()
+        example["run"](module, plan_pass(verify=True, on_result=results.append))
+        (c, a, b), (d, _, _) = verifying.run(str(module))
+        example["run"](module, example["to_llvm_dialect"]())
+        dialects = {op.name.partition(".")[0] for op in walk(module.operation)}
+    assert results[0].report.kernels[0].verification.verdict == "right"
+    assert dialects == {"builtin", "gpu", "llvm"}
+    tile = slice(128, 256)  # the simulator runs workgroup (1, 1)
+    wanted = a[tile].astype("f4") @ b[:, tile].astype("f4") + c[tile, tile]
+    assert np.allclose(d[tile, tile], wanted, atol=1e-3)

@@ -51,10 +51,15 @@ def test_the_wheel_holds_every_file_and_no_other(source, wheel):
     assert held == {f"xeplan/{path.relative_to(source)}" for path in files}
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_runs_beside_a_users_models(source, wheel, tmp_path, origin):
-    site, what = tmp_path / "site", wheel if origin == "wheel" else f"git+{source.as_uri()}"
-    run(sys.executable, "-m", "pip", "install", *OFFLINE, "--no-compile", "--target", site, what)
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def site(request, source, wheel, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    what = wheel if request.param == "wheel" else f"git+{source.as_uri()}"
+    run(sys.executable, "-m", "pip", "install", *OFFLINE, "--no-compile", "--target", folder, what)
+    return folder
+
+
+def test_an_installed_copy_runs_beside_a_users_models(site, tmp_path):
     for name in FOLDERS:
         (tmp_path / f"{name}.py").write_text("raise SystemExit('this is the user\\'s module')")
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(site)])}
@@ -64,3 +69,10 @@ def test_an_installed_copy_runs_beside_a_users_models(source, wheel, tmp_path, o
     assert run(sys.executable, "-c", where, env=env, cwd=tmp_path).count(str(site)) == 3
     out = run(site / "bin/xeplan", "plan", ROOT / "examples/gemm.mlir", env=env, cwd=tmp_path)
     assert "sg_layout" in out
+
+
+def test_an_installed_copy_runs_the_pipeline_example(site, tmp_path):
+    needs.llvm()
+    example = shutil.copy(ROOT / "examples/linalg_matmul.py", tmp_path)
+    out = run(sys.executable, example, env=os.environ | {"PYTHONPATH": str(site)}, cwd=tmp_path)
+    assert "llvm.func @matmul_kernel" in out and "MatrixMultiplyAccumulate" in out

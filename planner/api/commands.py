@@ -15,6 +15,9 @@ from xeplan.models.report import KernelReport, Report, Result
 from xeplan.models.request import Request
 from xeplan.planner.analysis.setting import layouts_in
 from xeplan.planner.api.config import load_chip
+from xeplan.planner.api.modules.bindings import Module
+from xeplan.planner.api.modules.printed import Printed
+from xeplan.planner.api.modules.sources import taking_modules
 from xeplan.planner.api.verifying import Unread, text_of, verify_plan, verify_text
 from xeplan.planner.attempt import Attempt
 from xeplan.planner.checker import check_kernel, is_complete
@@ -26,7 +29,7 @@ from xeplan.planner.explaining.spills import advise_on_spills, spills
 from xeplan.planner.formulate.naming import unknown_place
 from xeplan.planner.formulate.pins import places_named
 from xeplan.planner.job import Job, jobs_of
-from xeplan.planner.mlir.program import Program, parse, read, source_of
+from xeplan.planner.mlir.program import Program, parse, read, selected, source_of, symbols_of
 from xeplan.planner.pipeline import attempt, write_checked
 from xeplan.planner.report.text import render
 from xeplan.planner.toolchain.judge import Judge
@@ -49,7 +52,9 @@ def request_with(request: Request | None, options: dict[str, Any]) -> Request:
         raise InputError(f"invalid request: {first_fault(error)}") from None
 
 
-def program_of(source: Input) -> Program:
+def program_of(source: Input | Module) -> Program:
+    if isinstance(source, Module):
+        return Printed(source).program()
     if isinstance(source, Program):
         return source
     if isinstance(source, str) and source.lower().endswith(".mlir") and "\n" not in source:
@@ -87,7 +92,10 @@ def _planned(job: Job) -> Attempt:
 
 
 def _plan_all(
-    source: Input, request: Request | None, options: dict[str, Any], names: Sequence[str] = ()
+    source: Input | Module,
+    request: Request | None,
+    options: dict[str, Any],
+    names: Sequence[str] = (),
 ) -> tuple[Program, list[Attempt], list[KernelReport], str | None]:
     program = program_of(source)
     jobs, failures = jobs_of(program, request_with(request, options))
@@ -98,8 +106,9 @@ def _plan_all(
     return program, attempts, failures, write_checked(attempts)
 
 
+@taking_modules
 def plan(
-    source: Input,
+    source: Input | Module,
     request: Request | None = None,
     *,
     verify: bool = False,
@@ -118,8 +127,9 @@ def plan(
     return verify_plan(program, result, judge) if judge else result
 
 
+@taking_modules
 def verify(
-    source: Input | Unread,
+    source: Input | Module | Unread,
     request: Request | None = None,
     *,
     verify_with: str | os.PathLike[str] | None = None,
@@ -130,12 +140,21 @@ def verify(
     The compiler is the `mlir-opt` at `verify_with`, or else MLIR's Python bindings. InputError is
     raised if there is none.
     """
+    request = request_with(request, options)
+    if isinstance(source, Program | Module):  # it may be one gpu.module of several
+        source = selected(program_of(source), request.kernel)
+        request = request.model_copy(update={"kernel": tuple(symbols_of(source))})
     given = text_of(source)
-    return verify_text(given.text, given.name, Judge(request_with(request, options), verify_with))
+    return verify_text(given.text, given.name, Judge(request, verify_with))
 
 
+@taking_modules
 def explain(
-    source: Input, request: Request | None = None, *, why: Sequence[str] = (), **options: Any
+    source: Input | Module,
+    request: Request | None = None,
+    *,
+    why: Sequence[str] = (),
+    **options: Any,
 ) -> Result:
     """Like `plan`, and for a kernel that has a plan, the reasons for it.
 
@@ -149,8 +168,9 @@ def explain(
     return _result(program, [*(one.report for one in attempts), *failures], text)
 
 
+@taking_modules
 def explore(
-    source: Input,
+    source: Input | Module,
     request: Request | None = None,
     *,
     top: int = 5,
@@ -188,7 +208,8 @@ def explore(
     )
 
 
-def check(source: Input, request: Request | None = None, **options: Any) -> Result:
+@taking_modules
+def check(source: Input | Module, request: Request | None = None, **options: Any) -> Result:
     """Judge the layouts that `source` has; where some are missing, whether they can be completed.
 
     A kernel that passes is `feasible` or `optimal`, and one with a fault is `unsatisfiable`.

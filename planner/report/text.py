@@ -23,14 +23,18 @@ def printable(text: str) -> str:
     return _CONTROL.sub("?", text)
 
 
-def render(kernels: list[KernelReport], source: Text | None) -> str:
-    return printable("".join(f"{line}\n" for kernel in kernels for line in _kernel(kernel, source)))
+def render(
+    kernels: list[KernelReport], source: Text | None, origins: dict[int, str] | None = None
+) -> str:
+    """`origins` says where lines of `source` came from, if that is a printed module."""
+    lines = (line for kernel in kernels for line in _kernel(kernel, source, origins or {}))
+    return printable("".join(f"{line}\n" for line in lines))
 
 
-def _kernel(kernel: KernelReport, source: Text | None) -> Iterator[str]:
+def _kernel(kernel: KernelReport, source: Text | None, origins: dict[int, str]) -> Iterator[str]:
     yield from (diagnostic.render(kernel.file) for diagnostic in kernel.diagnostics)
     if kernel.conflict:
-        yield from _conflict(kernel, source)
+        yield from _conflict(kernel, source, origins)
     if kernel.level:
         yield from _summary(kernel)
     if kernel.verification:
@@ -120,7 +124,7 @@ def _verification(kernel: KernelReport, found: Verification) -> Iterator[str]:
         yield "  it does not lower the input as it stands"
 
 
-def _conflict(kernel: KernelReport, source: Text | None) -> Iterator[str]:
+def _conflict(kernel: KernelReport, source: Text | None, origins: dict[int, str]) -> Iterator[str]:
     """The members of a conflict in the order in which data flows, each under its line."""
     width = len(str(max(cause.line for cause in kernel.conflict)))
     margin = " " * (width + 1)
@@ -137,6 +141,8 @@ def _conflict(kernel: KernelReport, source: Text | None) -> Iterator[str]:
         sorted(kernel.conflict, key=order), lambda c: (c.line, c.column)
     ):
         yield f"{margin}|"
+        if line in origins:
+            yield f"{margin[1:]}--> {origins[line]}"
         if source:
             rest = source.line(line)[column - 1 :].replace("\t", " ")
             shown = rest if len(rest) <= _EXCERPT_WIDTH else rest[: _EXCERPT_WIDTH - 4] + " ..."

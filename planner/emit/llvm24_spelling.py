@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from xeplan.models.kernel import ANCHORS, is_elementwise
-from xeplan.models.layout import LANES, AnyLayout, Shape
+from xeplan.models.layout import LANES, AnyLayout, Shape, Slice
 from xeplan.models.relations import Merged
 from xeplan.models.spelling import complete, spell, widened
 from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Axis, Tiling, period
@@ -17,10 +17,11 @@ _REARRANGING = (_BROADCAST, "vector.shape_cast", "vector.transpose")
 
 def annotate(plan: Plan) -> None:
     wiring = Wiring(plan)
+    _keep_steps_apart(wiring)
     for placed in plan.placed:
-        if _splits_a_dimension(placed):
+        if _splits_a_dimension(placed) or _transposes_a_slice(wiring, placed):
             _hold_split(wiring, placed)
-        if _folds_into_a_user(wiring, placed) or _feeds_only_dead_ops(wiring, placed):
+        if any(fails(wiring, placed) for fails in _NEEDS_HOLDING):
             _hold_result(wiring, placed)
         if placed.node.op.name != "vector.multi_reduction":
             continue
@@ -50,7 +51,6 @@ def annotate(plan: Plan) -> None:
             # Nothing else records the pin that forced this plan.
             placed.attributes["layout_result_0"] = placed.written(rule.results[0])
     _keep_apart(plan)
-    _keep_steps_apart(wiring)
     choose_disguises(plan.placed)
     for placed in plan.placed:
         if plan.mode.workgroup and _broadcasts_a_constant(placed):
@@ -83,6 +83,14 @@ def _splits_a_dimension(placed: Placed) -> bool:
     return _splits_or_merges(placed) and placed.node.rule.results[0] == 0
 
 
+def _transposes_a_slice(wiring: Wiring, placed: Placed) -> bool:
+    """Propagation permutes the parent of a slice wrongly, so it must find a plain layout."""
+    op = placed.node.op
+    if op.name != "vector.transpose":
+        return False
+    return any(isinstance(layout, Slice) for layout in wiring.asked_of(Feed(op.results[0], placed)))
+
+
 def _hold_split(wiring: Wiring, placed: Placed) -> None:
     """Propagation aborts where it has to join dimensions in a layout with a written `order`."""
     rule = placed.node.rule
@@ -100,7 +108,7 @@ def _hold_split(wiring: Wiring, placed: Placed) -> None:
 def _folds_into_a_user(wiring: Wiring, placed: Placed) -> bool:
     """Whether the compiler would fold it and its user into one op, which then has no layout."""
     op = placed.node.op
-    if op.name not in ("arith.constant", "vector.shape_cast"):
+    if not _is_constant(placed) and op.name != "vector.shape_cast":
         return False
     feed = Feed(op.results[0], placed, placed.node.rule.results[0])
     users = [user for user, _ in wiring.users_of(feed)]
@@ -111,9 +119,28 @@ def _folds_into_a_user(wiring: Wiring, placed: Placed) -> bool:
         return wiring.plan.mode.workgroup
     return any(
         is_elementwise(user.node.op.name)
-        and all(value.op and value.op.name == op.name for value in user.node.op.operands)
+        and all(_stays_constant(feed.by) for feed in user.feeds.values())
         for user in users
     )
+
+
+def _is_constant(placed: Placed) -> bool:
+    return placed.as_constant or placed.node.op.name == "arith.constant"
+
+
+def _stays_constant(by: Placed | Converted) -> bool:
+    """The conversion that holds another operand does not count: it is folded first."""
+    while isinstance(by, Converted) and not by.written:
+        by = by.source.by
+    return isinstance(by, Placed) and _is_constant(by)
+
+
+def _is_copied_alone(wiring: Wiring, placed: Placed) -> bool:
+    """Propagation copies a cast for each spelling that is asked of it, but not its source."""
+    op = placed.node.op
+    if op.name != "vector.shape_cast" or op.results[0] not in wiring.plan.network.recomputed:
+        return False
+    return len(set(wiring.asked_of(Feed(op.results[0], placed, placed.node.rule.results[0])))) > 1
 
 
 def _feeds_only_dead_ops(wiring: Wiring, placed: Placed) -> bool:
@@ -128,6 +155,9 @@ def _feeds_only_dead_ops(wiring: Wiring, placed: Placed) -> bool:
         user.results and not user.regions and not any(map(kernel.uses, user.results))
         for user in users
     )
+
+
+_NEEDS_HOLDING = (_folds_into_a_user, _is_copied_alone, _feeds_only_dead_ops)
 
 
 def _broadcasts_a_constant(placed: Placed) -> bool:
@@ -211,8 +241,10 @@ def _keep_apart(plan: Plan) -> None:
         op = placed.node.op
         if op.results and (op.results[0] in plan.network.recomputed or op.name == _BROADCAST):
             types = (value.type for value in (*op.operands, *op.results))
-            alike.setdefault((op.name, *types), []).append(placed)
+            is_table = placed.as_constant or "elements" in op.attrs
+            alike.setdefault(("table" if is_table else op.name, *types), []).append(placed)
     carried = {f.by for p in plan.placed if p.node.carries for f in p.feeds.values()}
+    carried |= {converted.source.by for converted in plan.converted}
     for group in alike.values():
         splats = all(_is_splat(placed) and placed not in carried for placed in group)
         if not splats and len({placed.tilings[0] for placed in group}) > 1:
@@ -238,7 +270,7 @@ def _keep_steps_apart(wiring: Wiring) -> None:
         rivals = (x for x in axes if x.inst == own.inst or x[SG_FIELDS] == own[SG_FIELDS])
         rivals = (x for x in rivals if x.lane_count > 1 and x[LANE_FIELDS] != own[LANE_FIELDS])
         if any(claim(x) > claim(own) for x in rivals):
-            placed.as_constant, placed.attributes = True, {}
+            placed.as_constant = True
 
 
 def _is_reshaped(wiring: Wiring, placed: Placed) -> bool:

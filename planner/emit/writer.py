@@ -75,7 +75,10 @@ class _Writer:
         user = self.names.get(placed) or placed.node.names[0].name
         if placed.as_constant:
             kind = op.results[0].type
-            draft.replacement = f"{user} = arith.constant dense<{list(range(kind.size))}> : {kind}"
+            named = {key: self.aliases.name(x, user) for key, x in placed.attributes.items()}
+            marks = [f"{{{key} = {alias}}} " for key, alias in named.items()]
+            numbers = f"dense<{list(range(kind.size))}> : {kind}"
+            draft.replacement = f"{user} = arith.constant {''.join(marks)}{numbers}"
         if placed.disguise:
             lines, draft.operands[0] = disguised(op.operands[0], placed.disguise, self.taken)
             draft.before += lines

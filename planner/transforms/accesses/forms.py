@@ -12,9 +12,10 @@ from xeplan.models.chips import Block
 from xeplan.models.kernel import VECTOR_ACCESSES, Kernel, Op
 from xeplan.models.layout import LANES, Shape, dimensions
 from xeplan.models.request import Setting
-from xeplan.planner.analysis.addresses import Addresses, addresses_of
+from xeplan.planner.analysis.addresses import Addresses, Tile, addresses_of
 from xeplan.planner.analysis.descriptors import descriptor_of, families
 from xeplan.planner.analysis.surfaces import Fault, Quantity, block_faults
+from xeplan.planner.analysis.symbolic.index import ZERO
 from xeplan.planner.transforms.accesses import blocks
 from xeplan.planner.transforms.accesses.access import (
     Access,
@@ -195,7 +196,12 @@ def _judge(choice: Choice) -> None:
     tile = tile.row() if len(shape) == 1 < len(tile.shape) else tile
     limits = choice.setting.chip.surface
     faults = block_faults(choice.addresses, tile, limits, op, writes=bool(access.stored))
-    choice.promised = {_promise(fault) for fault in faults if not fault.illegal}
+    vouched = faults
+    if len(tile.shape) > 2:  # the author answers for where the memref starts, not for each plane
+        first = Tile(tile.view, (ZERO,) * len(tile.shape), (1,) * len(tile.shape))
+        vouched = [fault for fault in faults if fault.quantity is not Quantity.BASE]
+        vouched += block_faults(choice.addresses, first, limits, op)
+    choice.promised = {_promise(fault) for fault in vouched if not fault.illegal}
     illegal = next((fault for fault in faults if fault.illegal), None)
     moved = any(axis.start.value != 0 for axis in access.axes)
     if illegal:

@@ -75,4 +75,4 @@ def test_an_installed_copy_runs_the_pipeline_example(site, tmp_path):
     needs.llvm()
     example = shutil.copy(ROOT / "examples/linalg_matmul.py", tmp_path)
     out = run(sys.executable, example, env=os.environ | {"PYTHONPATH": str(site)}, cwd=tmp_path)
-    assert "llvm.func @matmul_kernel" in out and "MatrixMultiplyAccumulate" in out
+    assert "spir_kernelcc @matmul_kernel" in out and "matrix_mad" in out

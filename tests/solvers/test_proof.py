@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import z3
 
 from tests.support.problems import ample, assert_genuine, crowded, optimum, plans, problem
+from tests.support.smt import z3_prints
 from xeplan.solvers import certificate, proof
 from xeplan.solvers.certificate import Moved, Round
 from xeplan.solvers.choice import Chooser
@@ -61,7 +61,7 @@ def test_the_proof_is_of_the_optimum_whole_or_in_parts(make, part_nodes, monkeyp
 
 def test_a_written_refutation_is_unsat_and_one_unit_more_is_sat():
     def answer(refutation):
-        return z3.Z3_eval_smtlib2_string(z3.Context().ref(), refutation.smtlib()).split()
+        return z3_prints(refutation.smtlib())
 
     for seed in SEEDS:
         best, shown = proof.prove_alone(crowded(seed), Chooser(), ample())

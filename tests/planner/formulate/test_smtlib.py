@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
-import z3
 
 from tests.support.pins import tiny_request
+from tests.support.smt import z3_prints
 from xeplan.planner import plan
 from xeplan.planner.api import formulas
 
@@ -16,18 +16,12 @@ SEEDS = range(8)
 VERDICTS = {"optimal": "sat", "unsatisfiable": "unsat"}
 
 
-def read_back(script):
-    """All that Z3 prints for a script."""
-    context = z3.Context()
-    return z3.Z3_eval_smtlib2_string(context.ref(), script).split()
-
-
 def test_z3_reads_back_the_planners_verdict():
     seen = set()
     for seed in SEEDS:
         text, request = tiny_request(seed)
         verdict = VERDICTS[plan(text, request).report.kernels[0].status]
-        assert read_back(formulas.formulas(text, request)) == [verdict], seed
+        assert z3_prints(formulas.formulas(text, request)) == [verdict], seed
         seen.add(verdict)
     assert seen == {"sat", "unsat"}
 
@@ -43,7 +37,7 @@ def test_names_stay_text(name, rows, verdict):
       gpu.return }} }}"""
     options = {"subgroups": 1, "pins": {name: f"inst_data = [{rows}, 16]"}}
     assert VERDICTS[plan(kernel, **options).report.kernels[0].status] == verdict
-    assert read_back(formulas.formulas(kernel, **options)) == [verdict]
+    assert z3_prints(formulas.formulas(kernel, **options)) == [verdict]
 
 
 _DIGESTS = """

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import z3
 
 from tests.planner.rules.sketch import Sketch
 from tests.support.pins import tiny_request
+from tests.support.smt import z3_prints
 from xeplan.planner import plan
 from xeplan.planner.api import formulas
 from xeplan.planner.search import problem
@@ -81,4 +81,4 @@ def test_z3_alone_agrees_with_the_search(seed):
 def test_another_solver_can_repeat_the_refutation(name):
     script = formulas.formulas(EXAMPLES / f"{name}.mlir", refutation=True)
     assert "pble" not in script
-    assert set(z3.Z3_eval_smtlib2_string(z3.Context().ref(), script).split()) == {"unsat"}
+    assert set(z3_prints(script)) == {"unsat"}

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from xeplan.models.kernel import Kernel, Op
 from xeplan.models.request import Setting
+from xeplan.planner.transforms.accesses.forms import Form
 from xeplan.planner.transforms.accesses.rewriting import Picks, with_accesses
 from xeplan.planner.transforms.accumulator import with_accumulators
 from xeplan.planner.transforms.arithmetic import with_lowerable_arithmetic
@@ -14,6 +15,7 @@ from xeplan.planner.transforms.llvm22_identities import with_identities
 from xeplan.planner.transforms.llvm22_indices import with_index_casts
 from xeplan.planner.transforms.orphans import without_orphans
 from xeplan.planner.transforms.prefetch import with_prefetches
+from xeplan.planner.transforms.reductions import with_lowerable_reductions
 from xeplan.planner.transforms.scans import without_scans
 from xeplan.planner.transforms.slices import without_slices
 from xeplan.planner.transforms.vector_ops import with_distributable_ops
@@ -31,6 +33,8 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
         kernel = without_scans(kernel, setting)
         kernel = without_slices(kernel, setting)
         kernel = with_distributable_ops(kernel, setting)
+        split = {(c.op.line, c.op.column) for c, pick in picks.items() if pick.form is Form.SPLIT}
+        kernel = with_lowerable_reductions(kernel, setting, split)
         kernel = with_lowerable_arithmetic(kernel, setting)
         kernel = without_orphans(kernel)
     kernel = with_prefetches(kernel, setting)

@@ -102,8 +102,6 @@ def as_reduction(ops: Expansion, contraction: Op, mask: Value | None = None) -> 
     if mask:
         neutral = ops.constant(identity(kind, element), product.type)
         product = ops.select(ops.transpose(mask, sorted(order), order), product, neutral)
-    if all(extents[d] == 1 for d in summed) and kept:  # LLVM 24 crashes on so short a reduction
-        return ops.apply(combining_op(kind, element), start, ops.reshape(product, start.type.shape))
     return ops.reduce(kind, product, start, sorted(map(order.index, summed)))
 
 

@@ -27,6 +27,7 @@ from xeplan.planner.transforms.accesses.access import (
 from xeplan.planner.transforms.accesses.blocks import Window
 from xeplan.planner.transforms.accesses.slices import slices_of
 from xeplan.planner.transforms.accesses.slm import is_matrix
+from xeplan.planner.transforms.reductions import has_ragged_rows
 
 
 class Form(Enum):
@@ -36,6 +37,7 @@ class Form(Enum):
     MATRIX = "a matrix access of SLM"
     SCATTERED = "a gather or a scatter"
     REMOVED = "no op, for a prefetch"
+    SPLIT = "rows in pieces, for a reduction"
 
 
 _FAULTS = {
@@ -54,7 +56,7 @@ _FAULTS = {
 
 @dataclass(eq=False)
 class Choice:
-    """An op that moves a tile, or a slice that a load could take the place of."""
+    """An op that moves a tile, a slice that a load could stand for, or a ragged reduction."""
 
     op: Op
     access: Access | None
@@ -75,6 +77,8 @@ class Choice:
     def forms(self) -> list[Form]:
         """The user's first, then from the widest messages to the narrowest."""
         access, found = self.access, [] if self.obstacle else [Form.WRITTEN]
+        if has_ragged_rows(self.op):
+            return [*found, Form.SPLIT]
         found += self.windows
         if self.op.name.startswith("xegpu.prefetch"):
             return [*found, Form.REMOVED]
@@ -181,7 +185,7 @@ def choices_of(kernel: Kernel, setting: Setting, pinned: Callable[[Op], bool]) -
         elif maker := makers.get(op):
             choice.access = block_access(op, maker, addresses)
             _judge(choice)
-        elif op.name != "xegpu.prefetch_nd":
+        elif op.name != "xegpu.prefetch_nd" and not has_ragged_rows(op):
             continue
         found += [choice, *_slices(kernel, choice, pinned)]
     return found

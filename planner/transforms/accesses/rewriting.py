@@ -31,7 +31,11 @@ def first_picks(choices: list[Choice]) -> Picks:
 
 
 def with_accesses(kernel: Kernel, picks: Picks) -> Kernel:
-    changed = {choice: pick for choice, pick in picks.items() if pick.form is not Form.WRITTEN}
+    changed = {
+        choice: pick
+        for choice, pick in picks.items()
+        if pick.form not in (Form.WRITTEN, Form.SPLIT)
+    }
     if not changed:
         return kernel
     rewriter = Rewriter(kernel)

@@ -62,13 +62,14 @@ def check_kernel(kernel: Kernel, setting: Setting, as_written: bool = False) -> 
     for op, lack in lacks.items():
         # An anchor gets a default. On LLVM 22 nothing fills in the other ops.
         cx.report(op, "warning" if op.name in ANCHORS else "error", f"{op.name} has no {lack}")
-    replayed = can_replay(cx.compiler) and not lacks and not as_written
+    replayed = can_replay(cx) and not lacks and not as_written
     if not replayed:
         propagate(cx)
     for op in kernel.ops:
         if check := _ANCHORS.get(op.name):
             check(cx, op)
         check_arithmetic(cx, op)
+        vectors.check_block_size(cx, op)
         if op.name == "scf.if" and op.attrs.get("sg_id_range", (0, 0))[1] > setting.subgroups:
             cx.error(op, f"sg_id_range goes past the {setting.subgroups} subgroups that there are")
     if not replayed:

@@ -146,6 +146,8 @@ class _Access:
         lead = f"a transposed load with lane_data {list(lane.data)}"
         if self.view.strides[-1] != ONE:
             yield f"{lead} needs a constant inner stride; lane_data [1, 1] does not"
+        if self.cx.compiler.transposes_views:
+            return
         if source and source.kind == "memref" and DYNAMIC in source.shape:
             if not self.cx.compiler.dynamic_descriptors:
                 yield f"{lead} does not lower on a dynamic memref; lane_data [1, 1] does"

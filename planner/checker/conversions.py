@@ -124,6 +124,8 @@ def check_conversion(cx: Context, op: Op) -> None:
         fault = "only one side has an sg_layout"
     elif cx.compiler.warp_distribution:
         fault = _fault_on_22(source, target, shape, gap)
+    elif gap and not cx.compiler.converts_through_slm:
+        fault = f"{cx.compiler.title} moves no data between subgroups, and {gap}"
     elif gap and _looks_alike(op):
         fault = f"the compiler drops it as free, though {gap}"
     elif gap:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xeplan.models.compilers import LanePattern
+from xeplan.models.compilers import Compiler, LanePattern
 from xeplan.models.layout import Shape
 from xeplan.planner.checker.forms import Form, Grid, divides, spell, spell_lanes
 from xeplan.planner.checker.owners import LANES, distributes, fragment, fragment_shape, owners_of
@@ -87,6 +87,14 @@ def change_fault(
     if _halves(source, target, tile, bits):
         return f"the compiler's shuffle {change} hands lanes their own data back"
     return f"the compiler has no pattern that moves data {change}"
+
+
+def fold_fault(source: Side, target: Side, tile: Shape, compiler: Compiler) -> str | None:
+    """A change of lane_data that moves nothing, for a compiler that does not see that."""
+    one, other = _lanes(source), _lanes(target)
+    if compiler.folds_lane_data or one.data == other.data or not same_registers(one, other, tile):
+        return None
+    return f"{compiler.title} does not fold the change {_change(one, other, tile)}"
 
 
 def _change(one: Grid, other: Grid, tile: Shape) -> str:

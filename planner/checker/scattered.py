@@ -31,8 +31,17 @@ def check_gather(cx: Context, op: Op) -> None:
         cx.error(op, f"{lead} takes one row an instruction, not a {spell(tile)} tile")
     elif form.lane and distributes(form.lane, tile):
         count = prod(fragment_shape(form.lane, tile))
-        if count > 1:
+        if count > 1 and not _is_one_run(cx, op, form.lane.data[-1], count):
             cx.error(op, f"{lead} takes one element a lane, but {spell(tile)} gives each {count}")
+
+
+def _is_one_run(cx: Context, op: Op, run: int, count: int) -> bool:
+    """Whether one address serves all `count` elements of a lane."""
+    adjacent = op.attrs.get("contiguity")
+    if not cx.compiler.gathers_runs or not isinstance(adjacent, int):
+        return False
+    fits = count * tile_value(op).type.bits <= 8 * cx.setting.chip.gather_bytes
+    return fits and count == run and adjacent % run == 0
 
 
 def check_undistributable(cx: Context, op: Op) -> None:

@@ -23,7 +23,7 @@ def check_rounds(cx: Context, op: Op) -> None:
     """A transpose or a broadcast."""
     rule = rounds.transpose_fault if op.name == "vector.transpose" else rounds.broadcast_fault
     grid = cx.of(op.results[0]).sg
-    if grid and (fault := rule(op, grid)):
+    if grid and not cx.compiler.orders_rounds and (fault := rule(op, grid)):
         cx.error(op, fault)
 
 
@@ -115,8 +115,15 @@ def check_positional(cx: Context, op: Op) -> None:
 def check_constant(cx: Context, op: Op) -> None:
     check_positional(cx, op)
     grid = cx.of(op.results[0]).sg
-    if grid and (fault := rounds.constant_fault(op, grid)):
+    if grid and not cx.compiler.splits_tables and (fault := rounds.constant_fault(op, grid)):
         cx.error(op, fault)
+
+
+def check_block_size(cx: Context, op: Op) -> None:
+    to_scalar = op.name == "vector.multi_reduction" and not op.results[0].type.is_vector
+    uneven = cx.workgroup and cx.setting.subgroups.bit_count() > 1
+    if to_scalar and uneven and cx.compiler.needs_even_block:
+        cx.error(op, f"{cx.compiler.title} reduces to a scalar only on a power of two of subgroups")
 
 
 def check_reduction(cx: Context, op: Op) -> None:
@@ -161,11 +168,13 @@ def _across_subgroups(cx: Context, op: Op, grid: Grid, lead: str) -> None:
     if split:
         partials = prod(grid.counts[d] if d in dims else n for d, n in enumerate(kind.shape))
         cx.exchange(op, f"{lead} goes through SLM", partials * max(kind.bits // 8, 1))
+    uniform = _uniform(op) or cx.compiler.accumulates_rounds
     if split and not cx.compiler.reduces_across_subgroups:
-        cx.error(op, f"{lead} spans {grid.counts[split[0]]} subgroups, which LLVM 22 cannot do")
+        count = grid.counts[split[0]]
+        cx.error(op, f"{lead} spans {count} subgroups, which {cx.compiler.title} cannot do")
     elif split and (kind.bits % 8 or kind.element == "index"):
         cx.error(op, f"{lead} goes through SLM, which cannot hold {kind.element}")
-    elif fault := rounds.reduction_fault(op, grid, cx.ids(op), _uniform(op)):
+    elif fault := rounds.reduction_fault(op, grid, cx.ids(op), uniform):
         cx.error(op, fault)
 
 

@@ -4,7 +4,6 @@ That compiler derives the layouts of other ops anew at each level, and mends con
 So what is written does not say what runs. The replay finds out, and judges that by its owners.
 """
 
-from xeplan.models.compilers import Compiler
 from xeplan.planner.checker.context import Context
 from xeplan.planner.checker.replay.arrays import check_arrays
 from xeplan.planner.checker.replay.graph import Fault, merged, nodes_of
@@ -14,10 +13,16 @@ from xeplan.planner.checker.replay.subgroups import to_subgroups
 from xeplan.planner.checker.replay.tiles import to_tiles
 
 
-def can_replay(compiler: Compiler) -> bool:
-    """Whether it derives layouts as LLVM 24 does."""
-    later = compiler.keeps_reduction_lanes or compiler.splits_any_dimension
-    return compiler.propagates_layouts and not later
+def can_replay(cx: Context) -> bool:
+    """Whether the compiler derives this kernel's layouts as LLVM 24 does."""
+    compiler = cx.compiler
+    later = (
+        compiler.keeps_reduction_lanes
+        or compiler.splits_any_dimension
+        or compiler.two_way_broadcasts
+    )
+    earlier = not compiler.stacks_arrays and any(v.type.array_length > 1 for v in cx.kernel.values)
+    return compiler.propagates_layouts and not later and not earlier
 
 
 def replay(cx: Context) -> None:

@@ -12,7 +12,7 @@ from xeplan.planner.checker.context import Context
 from xeplan.planner.checker.conversions import lane_gap
 from xeplan.planner.checker.demands import REDUCTIONS
 from xeplan.planner.checker.forms import Form, Grid, spell, spell_lanes
-from xeplan.planner.checker.lanes import Side, change_fault
+from xeplan.planner.checker.lanes import Side, change_fault, fold_fault
 from xeplan.planner.checker.owners import LANES, distributes, fragment, fragment_shape
 from xeplan.planner.checker.replay.attributes import Attribute
 from xeplan.planner.checker.replay.graph import (
@@ -96,6 +96,8 @@ def _op_fault(cx: Context, node: Node) -> str | None:
             return f"`{spread.name}` is spread over lanes, which {node.op.name} cannot take"
         return None
     if node.name == ELEMENTWISE:
+        if cx.compiler.narrow_casts_of_any_length:
+            return None
         return arithmetic.cast_fault(node.op, prod(fragment_shape(grid, result.shape)))
     if node.name.endswith("_mask") and prod(grid.data) > 1:
         return f"{node.name} lowers only with lane_data 1, and gets {list(grid.data)}"
@@ -117,6 +119,7 @@ def _conversion_fault(cx: Context, node: Node) -> str | None:
     source, target = sides
     bits = element_bits(tile.element) or 0
     fault = change_fault(source, target, tile.shape, bits, cx.compiler.lane_patterns)
+    fault = fault or fold_fault(source, target, tile.shape, cx.compiler)
     if fault and node.user:
         gap = lane_gap(source.form, target.form, tile.shape)
         lead = f"{node.user.name} needs `{tile.name}` in other lanes"

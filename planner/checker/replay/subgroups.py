@@ -132,12 +132,12 @@ class _Distribution:
         grid = _grid(node, node.results[0], node.results[0].layout) if node.results else None
         if grid is None or node.wants is not None:
             return
-        op, fault = node.op, None
-        if node.name == "arith.constant":
+        op, fault, compiler = node.op, None, self.cx.compiler
+        if node.name == "arith.constant" and not compiler.splits_tables:
             fault = rounds.constant_fault(op, grid)
-        elif node.name == "vector.transpose":
+        elif node.name == "vector.transpose" and not compiler.orders_rounds:
             fault = rounds.transpose_fault(op, grid)
-        elif node.name == "vector.broadcast" and node.operands:
+        elif node.name == "vector.broadcast" and node.operands and not compiler.orders_rounds:
             fault = rounds.broadcast_fault(op, grid)
         source = node.operands[0] if node.operands and node.name != ELEMENTWISE else None
         if source and not fault and (have := _grid(node, source, dict(needs(node))[0])):
@@ -214,6 +214,9 @@ class _Distribution:
         )
         if bits % 8 or source.element == "index":
             raise Fault(node.op, f"{lead}, which cannot hold {source.element}")
+        compiler, converts = self.cx.compiler, node.name == CONVERT
+        if not (compiler.converts_through_slm if converts else compiler.reduces_across_subgroups):
+            raise Fault(node.op, f"{lead}, which {compiler.title} cannot do")
         self.cx.exchange(node.op, lead, prod(shape) * bits // 8)
         self.nodes.append(Node("xegpu.store_matrix", node.op, [source], [], [None]))
         self.nodes.append(Node("xegpu.load_matrix", node.op, [], [result], [], layout))
@@ -226,6 +229,7 @@ class _Distribution:
                 op, f"nothing tells the compiler how to spread the reduction of `{tile.name}`"
             )
         uniform = len(node.operands) == 1 or is_uniform(node.operands[1])
+        uniform |= self.cx.compiler.accumulates_rounds
         if fault := rounds.reduction_fault(op, grid, self.cx.ids(op), uniform):
             raise Fault(op, fault)
         partial = self._local(node, operands[0], result)

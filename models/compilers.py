@@ -3,7 +3,9 @@
 The planner, the checker and the toolchain ask these facts, never a compiler's name.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from xeplan.models.base import Frozen
 
@@ -15,8 +17,8 @@ LanePattern = Literal["repack", "extract", "extract and shuffle", "deinterleave"
 class Compiler(Frozen):
     """The defaults are LLVM 24's."""
 
-    # As `--llvm` and the report spell it.
-    name: Llvm = "24"
+    # As `--llvm` and the report spell it: an `Llvm`, or the name of a probed record's file.
+    name: Annotated[str, Field(pattern=r"^[\w.+-]+$")] = "24"
     # Its facts were measured on a build, not read from source.
     tested: bool = True
 
@@ -144,4 +146,26 @@ _LLVM_22 = Compiler(
     unlowered_ops=frozenset(),
 )
 
-COMPILERS: dict[Llvm, Compiler] = {c.name: c for c in (_LLVM_24, _LLVM_22, _MAIN)}
+COMPILERS: dict[Llvm, Compiler] = {"24": _LLVM_24, "22": _LLVM_22, "main": _MAIN}
+
+# These choose the pipeline and the planner's limits. Only a build that has LLVM 24's is probed.
+FAMILY = (
+    *("propagates_layouts", "layout_in_descriptor", "stock_pipeline", "warp_distribution"),
+    *("derives_reductions", "matrix_by_columns"),
+)
+# The facts in which such a build can differ. `planner/probing` has a kernel for each.
+MEASURED = tuple(key for key in Compiler.model_fields if key not in ("name", "tested", *FAMILY))
+
+# What is assumed of a fact that was not measured: that the build lacks what LLVM 24 may lack or
+# get wrong. Where a build must do one thing or the other, it is taken to do as LLVM 24 does.
+CAUTIOUS = Compiler(
+    name="probed",
+    wraps_unevenly=False,
+    long_vectors=False,
+    folds_lane_data=False,
+    converts_through_slm=False,
+    needs_even_block=True,
+    reduces_across_subgroups=False,
+    forms_arrays=False,
+    dpas_mx=False,
+)

@@ -8,7 +8,6 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from xeplan.models.base import Frozen
-from xeplan.models.compilers import Llvm
 from xeplan.models.errors import Diagnostic, NoPlanError
 from xeplan.models.request import Level
 
@@ -153,7 +152,8 @@ class KernelReport(_Entry):
     # `@module::@func`, or empty where a whole file could not be used.
     symbol: str = ""
     line: int = 1
-    target: Llvm | None = None
+    # The name of the `Compiler` record.
+    target: str | None = None
     chip: str | None = None
     level: Level | None = None
     subgroups: int | None = None

@@ -21,6 +21,14 @@ def _listed(value: object) -> object:
     return (value,) if isinstance(value, str) else value
 
 
+def _compiler(value: object) -> object:
+    if isinstance(value, Compiler | dict):
+        return value
+    if str(value) not in COMPILERS:
+        raise ValueError(f"must be {', '.join(COMPILERS)}, or a .toml file from `xeplan probe`")
+    return str(value)
+
+
 class Weights(Frozen):
     """The price of each thing that a subgroup does. One unit is one arithmetic instruction.
 
@@ -62,8 +70,8 @@ class Request(Frozen):
     Each field is also a flag of the command line, whose help is the field's description.
     """
 
-    llvm: Annotated[Llvm, BeforeValidator(str)] = Field(
-        default=DEFAULT_LLVM, description="the compiler to plan for"
+    llvm: Annotated[Llvm | Compiler, BeforeValidator(_compiler)] = Field(
+        default=DEFAULT_LLVM, description="the compiler to plan for, or a file from `xeplan probe`"
     )
     long_vectors: bool = Field(
         default=False, description="LLVM 22 is patched to take more than 16 elements per lane"
@@ -121,7 +129,7 @@ class Request(Frozen):
     @property
     def compiler(self) -> Compiler:
         """The record of `llvm`, with the patches that the request names."""
-        found = COMPILERS[self.llvm]
+        found = self.llvm if isinstance(self.llvm, Compiler) else COMPILERS[self.llvm]
         if self.long_vectors:
             found = found.model_copy(update={"long_vectors": True})
         if self.donor_scheme and found.folds_lane_data:

@@ -5,25 +5,28 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from xeplan.models.chips import Chip
+    from xeplan.models.compilers import Compiler
     from xeplan.models.errors import InputError, NoPlanError, XeplanError
     from xeplan.models.report import KernelReport, Report, Result
     from xeplan.models.request import Request, Weights
     from xeplan.models.transfer import Transfer
     from xeplan.planner.api.batch import plan_many
     from xeplan.planner.api.commands import check, explain, explore, plan, verify
-    from xeplan.planner.api.config import load_chip, load_request, load_weights
+    from xeplan.planner.api.config import load_chip, load_compiler, load_request, load_weights
     from xeplan.planner.api.modules.planning import plan_module, plan_pass
     from xeplan.planner.api.showing import show_html
     from xeplan.planner.builder.draft import Buffer, Index, Tile
     from xeplan.planner.builder.kernel import KernelBuilder
     from xeplan.planner.converting.transfer import convert
     from xeplan.planner.mlir.program import Program, parse, read
+    from xeplan.planner.probing.measuring import probe
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Buffer",
     "Chip",
+    "Compiler",
     "Index",
     "InputError",
     "KernelBuilder",
@@ -42,6 +45,7 @@ __all__ = [
     "explain",
     "explore",
     "load_chip",
+    "load_compiler",
     "load_request",
     "load_weights",
     "parse",
@@ -49,6 +53,7 @@ __all__ = [
     "plan_many",
     "plan_module",
     "plan_pass",
+    "probe",
     "read",
     "show_html",
     "verify",
@@ -57,6 +62,7 @@ __all__ = [
 # Imported on first use, so that `xeplan --help` loads neither Z3 nor numpy.
 _HOMES = {
     "models.chips": ("Chip",),
+    "models.compilers": ("Compiler",),
     "models.errors": ("InputError", "NoPlanError", "XeplanError"),
     "models.report": ("KernelReport", "Report", "Result"),
     "models.request": ("Request", "Weights"),
@@ -66,9 +72,10 @@ _HOMES = {
     "planner.api.batch": ("plan_many",),
     "planner.builder.draft": ("Buffer", "Index", "Tile"),
     "planner.builder.kernel": ("KernelBuilder",),
-    "planner.api.config": ("load_chip", "load_request", "load_weights"),
+    "planner.api.config": ("load_chip", "load_compiler", "load_request", "load_weights"),
     "planner.converting.transfer": ("convert",),
     "planner.mlir.program": ("Program", "parse", "read"),
+    "planner.probing.measuring": ("probe",),
     "planner.api.showing": ("show_html",),
 }
 

@@ -1,11 +1,12 @@
 """Files that a release wrote or read must open, whole, in every later one. Never edit them."""
 
 import json
+import tomllib
 from pathlib import Path
 
 import pytest
 
-from xeplan.planner import Report, check, load_chip, load_request, load_weights, plan
+from xeplan.planner import Report, check, load_chip, load_compiler, load_request, load_weights, plan
 
 STORED = Path(__file__).with_name("stored")
 COSTS = {"cache_line": 8, "barrier": 256}
@@ -44,3 +45,11 @@ def test_requests_costs_and_chips_keep_their_meaning():
     assert load_weights(STORED / "v1" / "costs.toml").model_dump(exclude_unset=True) == COSTS
     chip = load_chip(STORED / "v1" / "chip.toml")
     assert (chip.name, chip.slm_bytes, chip.stores[0].heights) == ("small", 65536, (1, 2, 4))
+
+
+def test_a_probed_record_keeps_its_meaning():
+    stored = tomllib.loads((STORED / "v1" / "llvm.toml").read_text())
+    compiler = load_compiler(STORED / "v1" / "llvm.toml").model_dump(mode="json")
+    assert stored.pop("version") == 1
+    for fact, value in stored.items():
+        assert value == (sorted(compiler[fact]) if isinstance(value, list) else compiler[fact])

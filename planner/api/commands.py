@@ -14,7 +14,7 @@ from xeplan.models.errors import Diagnostic, InputError
 from xeplan.models.report import KernelReport, Report, Result
 from xeplan.models.request import Request
 from xeplan.planner.analysis.setting import layouts_in
-from xeplan.planner.api.config import load_chip
+from xeplan.planner.api.config import load_chip, load_compiler
 from xeplan.planner.api.modules.bindings import Module
 from xeplan.planner.api.modules.printed import Printed
 from xeplan.planner.api.modules.sources import taking_modules
@@ -43,9 +43,10 @@ Input = Program | os.PathLike[str] | str
 
 
 def request_with(request: Request | None, options: dict[str, Any]) -> Request:
-    chip = options.get("chip")
-    if isinstance(chip, os.PathLike) or (isinstance(chip, str) and chip.endswith(".toml")):
-        options = options | {"chip": load_chip(chip)}
+    for key, load in (("chip", load_chip), ("llvm", load_compiler)):
+        given = options.get(key)
+        if isinstance(given, os.PathLike) or (isinstance(given, str) and given.endswith(".toml")):
+            options = options | {key: load(given)}
     try:
         return Request(**{**dict(request or ()), **options})
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""Requests, cost weights and chips from TOML files."""
+"""Requests, cost weights, chips and compilers from TOML files."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from xeplan.models import limits
 from xeplan.models.base import first_fault
 from xeplan.models.chips import CHIPS, Chip
+from xeplan.models.compilers import CAUTIOUS, MEASURED, Compiler
 from xeplan.models.errors import InputError
 from xeplan.models.request import Request, Weights
 from xeplan.planner.mlir.attributes import parse_layout
@@ -41,6 +42,7 @@ class _Document:
             message = f"the file is larger than {limits.FILE_BYTES >> 20} MiB, the limit"
             raise InputError(message, self.name)
         self.table = self._parsed()
+        self.has_version = "version" in self.table
         if self.table.pop("version", 1) != 1:
             raise self.error(("version",), "`version`: this xeplan reads only `version = 1`")
 
@@ -114,7 +116,7 @@ def _depth(value: Any, key: _Key) -> int:
 def load_request(path: str | os.PathLike[str]) -> Request:
     """Read a request: the keys of `Request`, with the tables `[pins]` and `[weights]`.
 
-    `chip` is a name, or the path of a chip file relative to this one. Raises InputError.
+    `chip` and `llvm` are names, or paths of files relative to this one. Raises InputError.
     """
     document = _Document(path)
     table, chip = document.table, document.table.get("chip")
@@ -125,6 +127,11 @@ def load_request(path: str | os.PathLike[str]) -> Request:
     elif chip is not None and str(chip).lower() not in CHIPS:
         message = f"`chip`: must be one of {', '.join(CHIPS)}, or the path of a .toml file"
         raise document.error(("chip",), message)
+    llvm = table.get("llvm")
+    if isinstance(llvm, str) and llvm.endswith(".toml") and "\0" not in llvm:
+        table["llvm"] = load_compiler(Path(path).parent / llvm)
+    elif isinstance(llvm, dict):
+        raise document.error(("llvm",), "`llvm`: must be a name or a path, not a table")
     request = document.validated(Request, table)
     for name, layout in request.pins.items():
         try:
@@ -148,3 +155,15 @@ def load_chip(path: str | os.PathLike[str]) -> Chip:
     """Read a chip. With `base = "bmg"`, keys left out are that chip's. Raises InputError."""
     document = _Document(path)
     return document.chip(document.table)
+
+
+def load_compiler(path: str | os.PathLike[str]) -> Compiler:
+    """Read a file from `xeplan probe`; a fact left out has its safe value. Raises InputError."""
+    document = _Document(path)
+    for key in document.table:
+        if key not in MEASURED:
+            raise document.error((key,), f"`{key}`: not a fact that `xeplan probe` measures")
+    if not document.has_version:
+        raise document.error((), "`version = 1` is missing; write this file with `xeplan probe`")
+    name = re.sub(r"[^\w.+-]", "_", Path(path).stem, flags=re.ASCII) + ".toml"
+    return document.validated(Compiler, dict(CAUTIOUS) | document.table | {"name": name})

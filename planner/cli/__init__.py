@@ -20,7 +20,7 @@ from xeplan.planner import __version__
 from xeplan.planner.cli.files import WRITING
 from xeplan.planner.cli.interrupts import interruptibly
 
-COMMANDS = ("plan", "check", "verify", "explain", "explore", "show", "convert")
+COMMANDS = ("plan", "check", "verify", "explain", "explore", "show", "convert", "probe")
 # These wait for worker processes, which they must live to stop.
 _BATCHES = ("plan", "check", "verify")
 _STATUSES = (

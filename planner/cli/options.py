@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 
 from xeplan.models.base import first_fault
 from xeplan.models.chips import CHIPS, Chip
+from xeplan.models.compilers import COMPILERS
 from xeplan.models.errors import InputError
 from xeplan.models.request import Move, Request
 
@@ -51,6 +52,7 @@ def _moves(text: str) -> list[str]:
 # The flags whose name or syntax does not follow from their field.
 _NAMES = {"pins": "pin", "weights": "costs"}
 _SYNTAX: dict[str, dict[str, Any]] = {
+    "llvm": {"type": path, "metavar": "|".join([*COMPILERS, "FILE.toml"])},
     "pins": {"type": _pin, "action": "append", "metavar": "'NAME=LAYOUT'"},
     "trips": {"type": _trips, "action": "append", "metavar": "'LOOP=N'"},
     "forbid": {"type": _moves, "action": "extend", "metavar": ",".join(get_args(Move))},
@@ -124,7 +126,7 @@ def add_dump_flag(parser: ArgumentParser) -> None:
 
 def request_from(args: Namespace) -> Request:
     """The request file, with the flags on top. Pins and weights are overridden one by one."""
-    from xeplan.planner.api.config import load_request, load_weights
+    from xeplan.planner.api.config import load_compiler, load_request, load_weights
 
     base = load_request(args.request) if args.request else Request()
     flags: dict[str, Any] = {key: getattr(args, key) for key in Request.model_fields}
@@ -139,6 +141,8 @@ def request_from(args: Namespace) -> Request:
     flags["trips"] = base.trips | dict(args.trips or ())
     if args.chip is not None:
         flags["chip"] = chip_from(args.chip)
+    if args.llvm not in (None, *COMPILERS) and _is_file(args.llvm):
+        flags["llvm"] = load_compiler(args.llvm)
     if args.weights:
         weights = load_weights(args.weights).model_dump(exclude_unset=True)
         flags["weights"] = base.weights.model_copy(update=weights)
@@ -149,11 +153,15 @@ def request_from(args: Namespace) -> Request:
         raise InputError(f"`{_flag(key)}`: {fault}") from None
 
 
+def _is_file(name: str) -> bool:
+    return name.endswith(".toml") or os.path.exists(name)
+
+
 def chip_from(name: str) -> str | Chip:
     from xeplan.planner.api.config import load_chip
 
     if name.lower() in CHIPS:
         return name
-    if name.endswith(".toml") or os.path.exists(name):
+    if _is_file(name):
         return load_chip(name)
     raise InputError(f"unknown chip `{name}`; `--chip` takes {', '.join(CHIPS)} or a chip file")

@@ -68,7 +68,7 @@ def refuse_overwrites(
 
     `written` pairs the input that a result may replace, if any, with the result's path.
     """
-    settings = filter(None, (args.request, args.weights, args.chip))
+    settings = filter(None, (args.request, args.weights, args.chip, args.llvm))
     kept = [name for name in (*read, *settings) if name != "-" and os.path.isfile(name)]
     protected = {os.path.realpath(name): name for name in kept}
     taken = {"-"} if getattr(args, "json", False) else set()

@@ -75,9 +75,7 @@ def _builds(request: Request) -> dict[Build, Compiler]:
     One that has some of the donor scheme's cases is also listed with all of them.
     """
     asked = [Request(llvm=name) for name in COMPILERS]
-    asked += [
-        Request(llvm=c.name, donor_scheme=True) for c in COMPILERS.values() if c.lane_patterns
-    ]
+    asked += [Request(llvm=c, donor_scheme=True) for c in COMPILERS.values() if c.lane_patterns]
     builds: dict[Build, Compiler] = {}
     for compiler in (one.compiler for one in (*asked, request)):
         builds.setdefault(build_of(compiler), compiler)

@@ -7,7 +7,7 @@ import shutil
 from functools import cache
 from importlib.util import find_spec
 
-from xeplan.models.compilers import Compiler
+from xeplan.models.compilers import COMPILERS, Compiler
 from xeplan.planner.toolchain.bindings import Bindings
 from xeplan.planner.toolchain.errors import ToolError
 from xeplan.planner.toolchain.mlir_opt import MlirOpt
@@ -40,7 +40,7 @@ def find_tool(compiler: Compiler, verify_with: str | os.PathLike[str] | None = N
             unfit.append(f" ({error.diagnostic.message})")
         else:
             return _bindings(package)
-    program = f"mlir-opt-{compiler.name}"
+    program = f"mlir-opt-{compiler.name}" if compiler.name in COMPILERS else "mlir-opt"
     if shutil.which(program):
         return MlirOpt(program)
     install = "xeplan's extra `llvm`" if compiler.stock_pipeline else f"`{program}`"

@@ -127,6 +127,8 @@ def _by_runs(edge: Edge, tiling: Tiling) -> tuple[Tiling, Truth]:
     own = (*unpacked(tiling)[:-1], tiling[-1])
     own = with_tile(own, tuple(axis.lane_unit for axis in own))
     longest = edge.mode.setting.chip.gather_bytes * 8 // edge.bits
+    if not target_of(edge.mode.setting.compiler).loads_runs(edge):
+        longest = 1
     return own, every(x.lane_data == 1 for x in own[:-1]) & (own[-1].lane_data <= longest)
 
 

@@ -12,7 +12,8 @@ from dataclasses import replace
 
 from xeplan.models.kernel import Block, Op, Value, is_elementwise
 from xeplan.planner.analysis.control import LOOPS
-from xeplan.planner.emit.liveness import READS, is_pure, live_ops, needed_tiles
+from xeplan.planner.analysis.effects import READS, is_pure
+from xeplan.planner.emit.liveness import live_ops, needed_tiles
 from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
 
 _NO_EFFECT = ("gpu.block_", "gpu.thread_", "gpu.subgroup_", "gpu.grid_", "gpu.global_id", "scf.")

@@ -11,21 +11,15 @@ from numpy.typing import NDArray
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.models.tiling import instructions
 from xeplan.planner.analysis.control import carried, steering
+from xeplan.planner.analysis.effects import READS, is_removable
 from xeplan.planner.network.plan import Converted, Placed, Plan
 
-READS = ("xegpu.load_nd", "xegpu.load", "xegpu.load_matrix")
-_PURE = ("vector.", "arith.", "math.", "xegpu.dpas", "xegpu.create_", "affine.apply", "index.")
-_IMPURE = ("vector.load", "vector.store", "vector.transfer_", "vector.print")
 _HANDING_ON = ("scf.yield", "scf.condition")
-_SLICE = "vector.extract_strided_slice"
+_SLICE, _ROW = "vector.extract_strided_slice", "vector.extract"
 # An op with more tiles, or a value with more elements, is taken as a whole.
 _MOST_TILES, _MOST_ELEMENTS = 1024, 1 << 18
 
 Mask = NDArray[np.bool_]
-
-
-def is_pure(op: Op) -> bool:
-    return op.name.startswith(_PURE) and not op.name.startswith(_IMPURE)
 
 
 def live_ops(kernel: Kernel) -> set[Op | Value]:
@@ -41,7 +35,7 @@ def live_ops(kernel: Kernel) -> set[Op | Value]:
                 )
         elif op.name not in _HANDING_ON:
             needs.add_edges_from((op, value) for value in op.operands)
-            if not is_pure(op) and op.name not in (*READS, "xegpu.convert_layout"):
+            if not is_removable(op):
                 needs.add_edge(kernel.function, op)
         needs.add_edges_from((value, op) for value in op.results)
         if op.parent:
@@ -55,7 +49,8 @@ def needed_tiles(plan: Plan) -> dict[Placed, dict[tuple[int, ...], bool]]:
     found = {}
     for placed in plan.placed:
         tiling, shape = placed.tilings[0], placed.node.rule.shapes[0]
-        if placed.node.op.name not in ("xegpu.load_nd", "xegpu.dpas"):
+        name = placed.node.op.name
+        if name not in ("xegpu.load_nd", "xegpu.dpas") and not (name in READS and placed in masks):
             continue
         if instructions(tiling, shape) > _MOST_TILES:
             continue
@@ -79,9 +74,10 @@ def _needed_elements(plan: Plan) -> dict[Placed, Mask]:
     """Only slices leave elements unused. Walk back from them, through what works tile by tile."""
     kernel = plan.network.kernel
     sizes = (value.type.size for value in kernel.values if value.type.is_vector)
-    if all(op.name != _SLICE for op in kernel.ops) or max(sizes) > _MOST_ELEMENTS:
+    if all(op.name not in (_SLICE, _ROW) for op in kernel.ops) or max(sizes) > _MOST_ELEMENTS:
         return {}
     live, masks = live_ops(kernel), dict[Placed, Mask]()
+    folds_rows = not plan.mode.setting.compiler.warp_distribution
     # A loop's arguments come before the yield that feeds them, so carriers go first.
     order = sorted(plan.placed, key=lambda placed: bool(placed.node.op.regions))[::-1]
     inputs = {p.node.op: p for p in plan.placed if p.node.carries and not p.node.defines}
@@ -98,6 +94,9 @@ def _needed_elements(plan: Plan) -> dict[Placed, Mask]:
             if op.name == _SLICE:
                 tile = [x.inst for x in feed.by.tilings[feed.port]]
                 wanted = _sliced(op, tile, wanted, plan.mode.setting.compiler.warp_distribution)
+            elif op.name == _ROW and len(op.operands) == 1 and folds_rows:
+                wanted = ~wanted
+                wanted[tuple(op.attrs["position"])] = True
             elif own is not None and not op.regions:
                 wanted = _wanted(op, use.operand, own, wanted)
             masks[feed.by] = masks.get(feed.by, False) | wanted

@@ -8,6 +8,7 @@ from xeplan.models.relations import Merged
 from xeplan.models.spelling import complete, spell, widened
 from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Axis, Tiling, period
 from xeplan.planner.emit.disguises import choose_disguises
+from xeplan.planner.emit.liveness import live_ops
 from xeplan.planner.emit.wiring import Wiring
 from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
 
@@ -30,6 +31,7 @@ def annotate(plan: Plan) -> None:
         elif plan.mode.workgroup:
             # A scalar has no layout to tell propagation the subgroup count, so the kernel must.
             plan.states_size = True
+    _hold_unread(wiring)
     for converted in list(plan.converted):
         shape, step = converted.value.type.shape, converted.step
         converted.input_layout = _fitted(plan, converted.input_layout, step.start, shape)
@@ -71,9 +73,10 @@ def _hold_reduction(wiring: Wiring, placed: Placed) -> None:
         wiring.plan.mode.blocked and not wiring.plan.mode.setting.compiler.keeps_reduction_lanes
     )
     if has_default and not along_rows:
-        # The subgroup run overwrites the input of the first conversion, so it takes two.
+        # The subgroup run overwrites the input of the first conversion, and the target of the last
+        # if it leads to another such reduction. Both are then dropped, so it takes three.
         plain = spell(placed.tilings[1], value.type.shape, wiring.plan.mode.workgroup)
-        wanted = [plain, plain]
+        wanted = [plain] * 3
     asked = wiring.asked_of(feed)
     if asked and wiring.held_in(feed)[: len(wanted)] != wanted:
         wiring.hold(feed, *wanted, asked[0])
@@ -175,8 +178,24 @@ def _splits_or_merges(placed: Placed) -> bool:
 
 def _hold_result(wiring: Wiring, placed: Placed) -> None:
     feed = Feed(placed.node.op.results[0], placed, placed.node.rule.results[0])
+    _hold_feed(wiring, feed)
+
+
+def _hold_feed(wiring: Wiring, feed: Feed) -> None:
+    if feed.value.op and feed.value.op.name == "xegpu.convert_layout":
+        return
     if (asked := wiring.asked_of(feed)) and not wiring.held_in(feed):
         wiring.hold(feed, asked[0], asked[0])
+
+
+def _hold_unread(wiring: Wiring) -> None:
+    """No layout reaches what a loop or a branch hands on in vain, and CSE does not drop it."""
+    carriers = [p for p in wiring.plan.placed if p.node.carries and p.node.op.regions]
+    live = live_ops(wiring.plan.network.kernel) if carriers else set()
+    for placed in carriers:
+        for feed in list(placed.feeds.values()) if live.isdisjoint(placed.node.defines) else ():
+            if isinstance(feed.by, Placed) and not feed.by.node.rule.attributes:
+                _hold_feed(wiring, feed)
 
 
 def _fitted(plan: Plan, layout: AnyLayout, tiling: Tiling, shape: Shape) -> AnyLayout:
@@ -206,6 +225,10 @@ def _keep_arrays(wiring: Wiring) -> None:
         for feed in placed.feeds.values():
             anchor = bool(placed.node.rule.attributes)
             held_by_anchors[feed.by] = held_by_anchors.get(feed.by, True) and anchor
+    for converted in wiring.plan.converted:
+        # The stores to SLM get no layout from us, and ask for the default order.
+        if converted.step.kind == "slm" and converted.input_layout.effective("order") == (0, 1):
+            held_by_anchors[converted.source.by] = False
     for converted in list(wiring.plan.converted):
         maker, step = converted.source.by, converted.step
         if not isinstance(maker, Placed) or not wiring.plan.mode.blocked or len(step.start) != 2:

@@ -64,6 +64,10 @@ class Target:
     def writes_regroups(self, edge: Edge) -> bool:
         return True
 
+    def loads_runs(self, edge: Edge) -> bool:
+        """Whether a lane may load several adjacent elements from SLM at once."""
+        return True
+
     def lane_cases(self, edge: Edge) -> Sequence[LaneCase]:
         return ()
 

@@ -62,6 +62,9 @@ class _Llvm24(Target):
         width = pick(columns.lane_count > 1, columns.lane_unit, columns.inst)
         return rows, columns._replace(inst=width)
 
+    def loads_runs(self, edge: Edge) -> bool:
+        return llvm24_limits.loads_runs(edge.element, len(edge.shape))
+
     def lane_cases(self, edge: Edge) -> Sequence[LaneCase]:
         patterns = edge.mode.setting.compiler.lane_patterns
         return [c for c in LANE_CASES if c.name in patterns and c.rank in (None, len(edge.shape))]

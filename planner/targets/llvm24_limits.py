@@ -208,6 +208,18 @@ def _matrix(site: Site, rule: Rule) -> None:
             Total(quantity="lane_data", values=tuple(runs)),
         ),
     )
+    if site.results and not loads_runs(held.element, len(held.shape)):
+        rule.require(
+            "target.narrow_float_run",
+            f"{site.mode.setting.compiler.title} loads only one {held.element} a lane from a "
+            "matrix of two or more dimensions",
+            one_of("lane_data", range(len(held.shape)), 1),
+        )
+
+
+def loads_runs(element: str, rank: int) -> bool:
+    """A run of 8-bit floats is loaded as bytes, and cast in a shape that is never linearised."""
+    return rank == 1 or not element.startswith("f8")
 
 
 def limit_slices(site: Site, rule: Rule) -> None:
@@ -241,6 +253,18 @@ def limit_slices(site: Site, rule: Rule) -> None:
             "target.row_lanes",
             "{op} lowers only with lanes along the last dimension",
             one_of("lane_count", dims[:-1], 1),
+        )
+
+
+def _row(site: Site, rule: Rule) -> None:
+    """Blocking does not cut these ops, and the lane run then garbles the layout of the whole."""
+    if site.mode.blocked and len(rule.shapes) > 1:
+        port = int(site.name == "vector.insert")
+        rule.require(
+            "target.row_tile",
+            f"{site.mode.setting.compiler.title} lowers {{op}} only if its part is one tile",
+            equals("inst", rule.shapes[port], port),
+            advice="write it as a strided slice and a vector.shape_cast",
         )
 
 
@@ -363,6 +387,7 @@ LIMITS: Limits = [
     (("xegpu.load", "xegpu.store"), _gather),
     (("xegpu.load_matrix", "xegpu.store_matrix"), _matrix),
     (SLICES, limit_slices),
+    (("vector.extract", "vector.insert"), _row),
     (("arith.constant",), _constant),
     (("vector.create_mask", "vector.constant_mask"), _mask),
     (("arith.constant", "vector.shape_cast"), _table),

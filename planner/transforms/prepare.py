@@ -10,6 +10,7 @@ from xeplan.planner.transforms.accesses.rewriting import Picks, with_accesses
 from xeplan.planner.transforms.accumulator import with_accumulators
 from xeplan.planner.transforms.arithmetic import with_lowerable_arithmetic
 from xeplan.planner.transforms.contractions import without_contractions
+from xeplan.planner.transforms.dead_code import without_dead_code
 from xeplan.planner.transforms.dynamic_shapes import with_shapes
 from xeplan.planner.transforms.llvm22_identities import with_identities
 from xeplan.planner.transforms.llvm22_indices import with_index_casts
@@ -37,6 +38,7 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
         kernel = with_lowerable_reductions(kernel, setting, split)
         kernel = with_lowerable_arithmetic(kernel, setting)
         kernel = without_orphans(kernel)
+    kernel = without_dead_code(kernel, setting)
     kernel = with_prefetches(kernel, setting)
     if setting.compiler.needs_accumulator:
         kernel = with_accumulators(kernel)

@@ -7,6 +7,7 @@ Each function shows its own rewrite.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import accumulate, pairwise
 from math import prod
@@ -221,9 +222,35 @@ def _shape_cast(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     ops.finish(result, message, "shape_cast")
 
 
+def _row(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    """vector.extract %x[1] from 4x32  =>  extract_strided_slice to 1x32; shape_cast to 32"""
+    inserts, position = op.name == "vector.insert", op.attrs["position"]
+    part, whole = op.operands[:2] if inserts else (op.results[0], op.operands[0])
+    if not setting.compiler.propagates_layouts or part.type.size <= LANES:
+        return
+    if not all(isinstance(at, int) for at in position):
+        return
+    ops, sizes = Expansion(rewriter, op), [*[1] * len(position), *part.type.shape]
+    offsets = f"offsets = {[*position, *[0] * len(part.type.shape)]}"
+    strides = f"strides = {[1] * len(sizes)}"
+    if inserts:
+        flat = ops.reshape(part, tuple(sizes))
+        text = f"{flat}, {whole} {{{offsets}, {strides}}} : {flat.type} into {whole.type}"
+        result = ops.value(f"vector.insert_strided_slice {text}", "slice")
+    else:
+        kind = replace(part.type, shape=tuple(sizes))
+        text = f"{whole} {{{offsets}, sizes = {sizes}, {strides}}} : {whole.type} to {kind}"
+        sliced = ops.value(f"vector.extract_strided_slice {text}", "slice")
+        result = ops.reshape(sliced, part.type.shape)
+    message = f"{setting.compiler.title} cannot cut `{op.name}` into tiles, so it becomes a slice"
+    ops.finish(result, message, "slice")
+
+
 _REWRITES: dict[str, Callable[[Rewriter, Op, Setting], None]] = {
     "arith.constant": _table,
     "vector.splat": _splat,
+    "vector.extract": _row,
+    "vector.insert": _row,
     "vector.outerproduct": _outer_product,
     "ub.poison": _poison,
     "vector.reduction": _reduction,

@@ -9,7 +9,7 @@ import z3
 from tests.planner.rules.sketch import Sketch, planned, refused, warnings
 from tests.support import files, needs
 from xeplan.planner import check, explore, plan
-from xeplan.planner.api.commands import constraints
+from xeplan.planner.api.formulas import formulas
 
 HOST = """func.func @main(%n: index, %out: memref<256xindex>) {
   %one = arith.constant 1 : index
@@ -140,7 +140,7 @@ def test_64_subgroups_cannot_have_256_registers():
     assert report.grf == 128
     assert list(refused(copy(64), llvm="22", grf=256)) == ["launch.registers"]
     assert check(written, llvm="22", grf=256).report.exit_status == 1
-    script = constraints(copy(64, "16x16xf32"), llvm="22", grf=256)
+    script = formulas(copy(64, "16x16xf32"), llvm="22", grf=256)
     assert z3.Z3_eval_smtlib2_string(z3.Context().ref(), script).strip() == "unsat"
     fixes = plan(copy(64), llvm="22", grf=256).report.kernels[0].fixes
     assert [fix.request for fix in fixes] == [{"grf": 128}, {"subgroups": 32}]

@@ -13,6 +13,8 @@ class Case:
     make: Callable
     beyond: object
     within: object
+    # Other limits that forbid the same plan, in other words.
+    also: tuple[str, ...]
 
     @property
     def name(self):
@@ -22,9 +24,11 @@ class Case:
 CASES = []
 
 
-def limit(rule, beyond, within):
+def limit(rule, beyond, within, also=()):
     def register(make):
-        CASES.append(Case(f"target.{rule}", make, beyond, within))
+        CASES.append(
+            Case(f"target.{rule}", make, beyond, within, tuple(f"target.{x}" for x in also))
+        )
         return make
 
     return register
@@ -45,6 +49,28 @@ def whole(k, kind, name=None):
     return k.op(kind, made, name), tile
 
 
+def positions(k, shape):
+    """Row-major offsets and a full mask, which any layout can have, unlike a split step."""
+    total, stride = None, 1
+    for d in reversed(range(len(shape))):
+        kind = f"{shape[d]}xindex"
+        steps = k.op(kind, "vector.step : $"), k.op(kind, f"arith.constant dense<{stride}> : $")
+        column = [extent if e == d else 1 for e, extent in enumerate(shape)]
+        term = k.cast("vector.shape_cast", k.map("arith.muli", *steps), kind_of(column, "index"))
+        term = k.cast("vector.broadcast", term, kind_of(shape, "index"))
+        total, stride = k.map("arith.addi", total, term) if total else term, stride * shape[d]
+    return total, k.splat(kind_of(shape, "i1"))
+
+
+def gathered(k, kind, name=None):
+    shape = [int(extent) for extent in kind.split("x")[:-1]]
+    return k.gather(kind, name, at=positions(k, shape) if len(shape) > 1 else None)
+
+
+def scattered(k, value):
+    k.scatter(value, at=positions(k, k.shape(value)))
+
+
 def batched_copy(k, kind):
     k.store(k.load(kind, "%x", through=whole(k, kind)), through=whole(k, kind))
     return k
@@ -53,12 +79,6 @@ def batched_copy(k, kind):
 @limit("batch", beyond=[1, 8, 16], within=[2, 8, 16])
 def planes_of_subgroups(block):
     return batched_copy(Sketch(2), "2x8x16xf32"), {"%x": grid([2, 1, 1], block)}
-
-
-@limit("batch_rank", beyond=6, within=5)
-def rank_of_a_batch(rank):
-    shape = [*[1] * (rank - 3), 2, 8, 16]
-    return batched_copy(Sketch(2), kind_of(shape, "f32")), {"%x": f"sg_data = {shape}"}
 
 
 @limit("byte_pairs", beyond=(1, 2), within=(4, 1))
@@ -94,13 +114,6 @@ def transposed_load_of_a_view(data):
     return k, {"%x": lanes([16, 1], [1, data])}
 
 
-@limit("four_bit", beyond="inst_data = [64, 16]", within="inst_data = [8, 64]")
-def block_of_nibbles(pin):
-    k = Sketch(1, "cri")
-    k.store(k.cast("arith.extf", k.load("64x64xf4E2M1FN", "%x"), "64x64xf16"))
-    return k, {"%x": pin}
-
-
 @limit("integer_dpas", beyond=("i8", "i32"), within=("f16", "f32"))
 def product(types):
     k, (element, into) = Sketch(1), types
@@ -119,27 +132,11 @@ def run_of_a_gather(data):
     return k, {"%x": lanes([16], [data])}
 
 
-@limit("matrix", beyond=2, within=1)
-def rounds_of_an_slm_load(rounds):
-    k = Sketch(2)
-    k.store_slm(k.load("2x16xf32"), matrix := k.slm("2x16xf32"))
-    k.lines.append("gpu.barrier")
-    k.store(k.transpose(k.transpose(k.load_slm("2x16xf32", matrix, "%x"))))
-    return k, {"%x": f"inst_data = [1, {8 * rounds}], {lanes([1, 1], [1, 8])}"}
-
-
 @limit("no_pattern", beyond=2, within=1)
 def slice_of_a_workgroup(subgroups):
     k = Sketch(subgroups)
     k.store(k.slice(k.load("32x16xf32"), [16, 0], [16, 16]))
     return k, {}
-
-
-@limit("slice_data", beyond=2, within=1)
-def slice_of_packed_lanes(data):
-    k = Sketch(1)
-    through_slm(k, k.slice(from_slm(k, "64xf32", "%x"), [32], [32], "%y"))
-    return k, {"%y": lanes([16], [data])}
 
 
 def from_slm(k, kind, name):
@@ -155,28 +152,10 @@ def through_slm(k, value):
     k.scatter(k.load_slm(k.kinds[value], matrix))
 
 
-@limit("insert_lanes", beyond=8, within=16)
-def insert_on_few_lanes(count):
-    k = Sketch(1)
-    part, where = k.gather("16xf32"), "offsets = [16], strides = [1] : vector<16xf32> into $"
-    k.scatter(
-        k.op("32xf32", f"vector.insert_strided_slice {part}, {k.gather('32xf32')} {where}", "%y")
-    )
-    return k, {"%y": lanes([count])}
-
-
 @limit("slice_lanes", beyond=[2, 8], within=[1, 16])
 def slice_on_a_grid_of_lanes(counts):
     k = Sketch(1)
     through_slm(k, k.slice(from_slm(k, "4x16xf32", "%x"), [2, 0], [2, 16], "%y"))
-    return k, {"%y": lanes(counts)}
-
-
-@limit("row_lanes", beyond=[2, 8], within=[1, 16])
-def plane_on_a_grid_of_lanes(counts):
-    k = Sketch(1)
-    planes = k.cast("vector.shape_cast", from_slm(k, "4x16xf32", "%x"), "2x2x16xf32")
-    through_slm(k, k.op("2x16xf32", f"vector.extract {planes}[1] : $ from {k.type(planes)}", "%y"))
     return k, {"%y": lanes(counts)}
 
 
@@ -202,32 +181,11 @@ def broadcast_in_rounds(block):
     return k, {"%y": grid([2, 2], block)}
 
 
-@limit("broadcast", beyond=([2, 1, 1], [1, 2, 32]), within=([1, 2, 1], [2, 1, 32]))
-def broadcast_two_ways(split):
-    k = Sketch(2)
-    k.scatter(k.cast("vector.broadcast", k.gather("2x1xf32"), "2x2x32xf32", "%y"))
-    return k, {"%y": grid(*split)}
-
-
 @limit("early_split", beyond="2x2x32xf32", within="4x2x16xf32")
 def split_of_a_dimension(kind):
     k = Sketch(2)
     k.scatter(k.cast("vector.shape_cast", k.load("4x32xf32"), kind))
     return k, {}
-
-
-@limit("shape_cast", beyond=[0, 1], within=[1, 0])
-def merge_in_an_order(order):
-    k = Sketch(4)
-    k.scatter(k.cast("vector.shape_cast", k.load("2x32xf32", "%x"), "64xf32"))
-    return k, {"%x": f"{grid([2, 2], [1, 16])}, order = {order}"}
-
-
-def sums(kind, dims, subgroups, start=None):
-    k = Sketch(subgroups)
-    total = k.reduce(k.gather(kind, "%x"), dims, start and k.gather(start), "%sum")
-    k.scatter(total if k.shape(total) else k.cast("vector.broadcast", total, "16xf32"))
-    return k
 
 
 def flat_sum(length, subgroups):
@@ -251,7 +209,7 @@ def flat_reduction_on_few_lanes(length):
 def reduced(kind, dims, subgroups, layout, start=None):
     """The pin is the layout in which the reduction takes its source."""
     k = Sketch(subgroups)
-    source = k.gather(kind)
+    source = gathered(k, kind)
     total = k.reduce(source, dims, start and k.gather(start), "%sum")
     k.lines[-1] = k.lines[-1].replace(
         f" {dims} :", f" {{layout_operand_0 = #xegpu.layout<{layout}>}} {dims} :"
@@ -268,21 +226,6 @@ def grid_of_a_scalar(split):
 @limit("reduction_rounds", beyond=16, within=32)
 def reduction_in_rounds(block):
     return reduced("2x64xf32", [1], 2, grid([1, 2], [2, block]))
-
-
-@limit("reduction_lanes", beyond=8, within=16)
-def row_on_few_lanes(count):
-    return reduced("1x16xf32", [1], 1, lanes([1, count]))
-
-
-@limit("reduction_tile", beyond=32, within=16)
-def row_in_one_tile(length):
-    return reduced("2x32xf32", [1], 2, f"inst_data = [1, {length}]")
-
-
-@limit("default_lanes", beyond=8, within=16)
-def columns_on_few_lanes(count):
-    return reduced("2x32xf32", [0], 2, f"{grid([1, 2], [2, 16])}, {lanes([1, count])}")
 
 
 @limit("cross_subgroup", beyond=3, within=4)
@@ -317,4 +260,118 @@ def accumulator_in_rounds(block):
 def cast_to_eight_bits(rows):
     k = Sketch(1, "cri")
     k.store(k.cast("arith.truncf", k.load(f"{rows}x16xf16"), f"{rows}x16xf8E5M2"))
+    return k, {}
+
+
+@limit("four_bit", beyond=[64, 16], within=[4, 64])
+def block_of_nibbles(tile):
+    k = Sketch(1, "cri")
+    # Each is the one way in which that kind of block can be stored.
+    op, kind = ("arith.extf", "64x64xf16") if tile[0] == 64 else ("vector.bitcast", "64x16xi16")
+    k.store(k.cast(op, k.load("64x64xf4E2M1FN", "%x"), kind))
+    return k, {"%x": f"inst_data = {tile}"}
+
+
+@limit("reduction_lanes", beyond=2, within=1, also=["reduction_tile"])
+def row_on_packed_lanes(data):
+    k = Sketch(1)
+    k.scatter(k.reduce(from_slm(k, "1x32xf32", "%x"), [1]))
+    return k, {"%x": lanes([1, 16], [1, data])}
+
+
+@limit("default_lanes", beyond=8, within=16)
+def columns_on_few_lanes(count):
+    return reduced("2x32xf32", [0], 2, f"{grid([1, 2], [2, 16])}, {lanes([1, count])}")
+
+
+@limit("mask", beyond=2, within=1)
+def mask_on_packed_lanes(data):
+    k = Sketch(1)
+    mask = k.op("32xi1", f"vector.create_mask {k.index(21)} : $", "%mask")
+    sides = f"{from_slm(k, '32xf32', '%x')}, {k.splat('32xf32')}"
+    through_slm(k, k.op("32xf32", f"arith.select {mask}, {sides} : vector<32xi1>, $", "%y"))
+    return k, dict.fromkeys(["%mask", "%y"], lanes([16], [data]))
+
+
+@limit("table", beyond=[2, 16], within=[32])
+def table_over_lanes(shape):
+    k, numbers = Sketch(1), [float(n * n % 7) for n in range(32)]
+    rows = [numbers[:16], numbers[16:]] if len(shape) > 1 else numbers
+    k.scatter(k.op(kind_of(shape, "f32"), f"arith.constant dense<{rows}> : $", "%y"))
+    return k, {"%y": lanes([*[1] * (len(shape) - 1), 16])}
+
+
+@limit("slice_data", beyond=2, within=1)
+def slice_of_packed_lanes(data):
+    k = Sketch(1)
+    numbers = k.cast("arith.index_cast", k.op("64xindex", "vector.step : $"), "64xi32")
+    k.store_slm(k.slice(numbers, [32], [32], "%y"), matrix := k.slm("32xi32"))
+    k.lines.append("gpu.barrier")
+    k.scatter(k.load_slm("16xi32", matrix, at="8"))
+    return k, {"%y": lanes([16], [data])}
+
+
+@limit("broadcast", beyond="16x1xf32", within="1x16x1xf32")
+def broadcast_two_ways(source):
+    k = Sketch(2)
+    planes = k.cast("vector.broadcast", k.gather(source), "2x16x16xf32", "%y")
+    k.store(k.cast("vector.shape_cast", planes, "32x16xf32"))
+    return k, {"%y": f"{grid([2, 1, 1], [1, 16, 16])}, inst_data = [1, 8, 16]"}
+
+
+@limit("insert_lanes", beyond=8, within=16)
+def insert_on_few_lanes(n):
+    k, kind = Sketch(1), f"2x{2 * n}xf32"
+    part, where = k.gather(f"1x{n}xf32"), f"{{offsets = [1, {n}], strides = [1, 1]}}"
+    operands = f"{part}, {k.splat(kind)} {where} : {k.type(part)} into $"
+    joined = k.map("math.absf", k.op(kind, f"vector.insert_strided_slice {operands}", "%y"))
+    k.scatter(k.slice(joined, [1, n], [1, n]))
+    return k, {"%y": lanes([1, n])}
+
+
+@limit("narrow_float_run", beyond=16, within=1)
+def eight_bit_floats_from_slm(data):
+    k = Sketch(1, "cri")
+    k.store(k.cast("arith.extf", k.transpose(from_slm(k, "16x16xf8E5M2", "%x")), "16x16xf16"))
+    return k, {"%x": lanes([16, 1], [1, data])}
+
+
+@limit("shape_cast", beyond=[0, 1, 2], within=[2, 1, 0])
+def split_in_an_order(order):
+    k = Sketch(4)
+    scattered(k, k.cast("vector.shape_cast", k.load("2x64xf32"), "2x2x32xf32", "%x"))
+    return k, {"%x": f"{grid([2, 2, 1], [1, 1, 32])}, order = {order}"}
+
+
+@limit("reduction_tile", beyond=2, within=1, also=["default_lanes"])
+def row_on_lanes_apart(rows):
+    k = Sketch(1)
+    column = k.cast("vector.shape_cast", k.reduce(from_slm(k, "2x8xf32", "%x"), [1]), "2x1xf32")
+    through_slm(k, k.map("arith.addf", "%x", k.cast("vector.broadcast", column, "2x8xf32")))
+    return k, {"%x": lanes([rows, 8]) + ", order = [0, 1]" * (rows > 1)}
+
+
+@limit("row_lanes", beyond=[2, 8], within=[1, 16])
+def plane_on_a_grid_of_lanes(counts):
+    k, plane = Sketch(1), kind_of(counts, "f32")
+    k.store_slm(gathered(k, f"2x{plane}"), matrix := k.slm(f"2x{plane}"))
+    k.lines.append("gpu.barrier")
+    planes = k.load_slm(f"2x{plane}", matrix)
+    through_slm(k, k.op(plane, f"vector.extract {planes}[1] : $ from {k.type(planes)}", "%y"))
+    return k, {"%y": lanes(counts)}
+
+
+@limit("row_tile", beyond=32, within=16)
+def row_of_several_tiles(length):
+    k = Sketch(1)
+    rows = k.gather(f"2x{length}xf32")
+    k.scatter(k.op(f"{length}xf32", f"vector.extract {rows}[1] : $ from {k.type(rows)}", "%y"))
+    return k, {"%y": "inst_data = [16]"}
+
+
+@limit("batch_element", beyond="2x4", within="8")
+def planes_of_nibbles(rows):
+    k, kind = Sketch(1, "cri"), f"{rows}x64xf4E2M1FN"
+    words = k.cast("vector.bitcast", k.load(kind, through=whole(k, kind)), f"{rows}x16xi16")
+    k.store(words, through=whole(k, k.kinds[words]))
     return k, {}

@@ -1,0 +1,61 @@
+"""Remove the vector ops that their author left unread.
+
+A layout reaches an op from its users. LLVM 24 stops at an op that has none, unless a pass has
+dropped it first, and each run of CSE drops only the last op of a dead chain.
+"""
+
+from xeplan.models.kernel import ANCHORS, Kernel, Op
+from xeplan.models.request import Setting
+from xeplan.planner.analysis.effects import is_removable
+from xeplan.planner.transforms.rewriter import Rewriter
+
+# The runs of CSE before the first propagation.
+_CLEANINGS = {"workgroup": 2, "subgroup": 0}
+
+
+def without_dead_code(kernel: Kernel, setting: Setting) -> Kernel:
+    """It stays as written unless the compiler would stop at it."""
+    depths = _dead(kernel) if setting.compiler.propagates_layouts else {}
+    if not any(
+        depth >= _CLEANINGS[setting.level] and op.name not in ANCHORS and _reads_vectors(op)
+        for op, depth in depths.items()
+    ):
+        return kernel
+    rewriter = Rewriter(kernel)
+    for op, depth in depths.items():
+        rewriter.erase(op)
+        if depth == 0:
+            message = (
+                f"nothing reads `{op.results[0]}`, and {setting.compiler.title} stops at such a "
+                "value, so it is removed with the ops that serve only it"
+            )
+            rewriter.note(op, message, "unused")
+    return rewriter.finish()
+
+
+def _dead(kernel: Kernel) -> dict[Op, int]:
+    """Unpinned ops on vectors, or on their results, that only such ops read.
+
+    The last comes first, and each has the length of the chain below it.
+    """
+    tiled: set[Op | None] = set()
+    for op in kernel.ops:
+        if any(value.type.is_vector or value.op in tiled for value in op.operands):
+            tiled.add(op)
+        elif op.results and op.results[0].type.is_vector:
+            tiled.add(op)
+    depths: dict[Op, int] = {}
+    for op in reversed(kernel.ops):
+        if op in tiled and op.results and is_removable(op) and not kernel.is_pinned(op):
+            users = _users(kernel, op)
+            if all(user in depths for user in users):
+                depths[op] = max((depths[user] + 1 for user in users), default=0)
+    return depths
+
+
+def _users(kernel: Kernel, op: Op) -> list[Op]:
+    return [user for value in op.results for user, _ in kernel.uses(value)]
+
+
+def _reads_vectors(op: Op) -> bool:
+    return any(value.type.is_vector for value in op.operands)

@@ -1,0 +1,73 @@
+"""Kernels that LLVM 24 fails on unless the plan is written with care."""
+
+import pytest
+
+from tests.planner.rules.sketch import Sketch, kind_of
+from tests.planner.targets.limit_cases import gathered, grid, lanes
+from tests.support import verifying
+from xeplan.planner import plan
+
+
+def rewrites(result):
+    return [rewrite.kind for rewrite in result.report.kernels[0].rewrites]
+
+
+@pytest.mark.parametrize("shape", [[4, 32], [2, 2, 16]])
+@pytest.mark.parametrize("inserts", [False, True])
+def test_a_row_of_several_tiles_becomes_a_slice(shape, inserts):
+    k, whole, row = Sketch(1), kind_of(shape, "f32"), kind_of(shape[1:], "f32")
+    tile = k.map("math.absf", gathered(k, whole))
+    if inserts:
+        k.scatter(
+            k.op(whole, f"vector.insert {gathered(k, row)}, {tile}[1] : vector<{row}> into $")
+        )
+    else:
+        k.scatter(k.op(row, f"vector.extract {tile}[1] : $ from vector<{whole}>"))
+    assert "slice" in rewrites(verifying.planned_right(k.text))
+
+
+def with_a_dead_chain(subgroups, length):
+    k = Sketch(subgroups)
+    k.store(value := k.load("32x32xf32"))
+    value = k.transpose(value)
+    for _ in range(length - 1):
+        value = k.map("math.exp", value)
+    return k
+
+
+@pytest.mark.parametrize(("subgroups", "length"), [(2, 3), (1, 1)])
+def test_dead_ops_that_the_compiler_stops_at_are_removed(subgroups, length):
+    result = verifying.planned_right(with_a_dead_chain(subgroups, length).text)
+    assert "unused" in rewrites(result) and "vector.transpose" not in result.text
+
+
+def test_dead_ops_that_the_compiler_drops_stay():
+    assert "math.exp" in verifying.planned_right(with_a_dead_chain(2, 2).text).text
+
+
+def test_a_carried_value_that_nothing_reads():
+    k = Sketch(2)
+    with k.loop(4, k.splat("16x32xf32")) as carried:
+        k.store(tile := k.load("16x32xf32"))
+        k.give(k.map("arith.addf", carried, k.transpose(k.transpose(tile))))
+    text = verifying.planned_right(k.text).text
+    assert plan(text).text == text
+
+
+def test_one_row_reduction_across_lanes_feeds_another():
+    k = Sketch(2)
+    tile = k.load("32x8xf32", "%x")
+    column = k.cast("vector.shape_cast", k.reduce(tile, [1]), "32x1xf32")
+    centred = k.map("arith.subf", tile, k.cast("vector.broadcast", column, "32x8xf32"))
+    k.scatter(k.reduce(centred, [1]))
+    result = verifying.planned_right(k.text, pins={"%x": lanes([16, 1])})
+    assert result.report.kernels[0].verification.messages.shuffle == 0
+    assert plan(result.text).text == result.text
+
+
+def test_a_wide_load_in_column_order_goes_through_slm():
+    k = Sketch(4)
+    k.store(k.map("math.absf", k.load("32x64xf16", "%x")), grid([4, 1], [8, 64]))
+    pin = f"{grid([2, 2], [16, 32])}, inst_data = [16, 32], order = [0, 1]"
+    [report] = verifying.planned_right(k.text, pins={"%x": pin}).report.kernels
+    assert report.verification.messages.block_load == 1

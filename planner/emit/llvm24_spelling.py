@@ -8,7 +8,6 @@ from xeplan.models.relations import Merged
 from xeplan.models.spelling import complete, spell, widened
 from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Axis, Tiling, period
 from xeplan.planner.emit.disguises import choose_disguises
-from xeplan.planner.emit.liveness import live_ops
 from xeplan.planner.emit.wiring import Wiring
 from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
 
@@ -31,7 +30,6 @@ def annotate(plan: Plan) -> None:
         elif plan.mode.workgroup:
             # A scalar has no layout to tell propagation the subgroup count, so the kernel must.
             plan.states_size = True
-    _hold_unread(wiring)
     for converted in list(plan.converted):
         shape, step = converted.value.type.shape, converted.step
         converted.input_layout = _fitted(plan, converted.input_layout, step.start, shape)
@@ -178,24 +176,8 @@ def _splits_or_merges(placed: Placed) -> bool:
 
 def _hold_result(wiring: Wiring, placed: Placed) -> None:
     feed = Feed(placed.node.op.results[0], placed, placed.node.rule.results[0])
-    _hold_feed(wiring, feed)
-
-
-def _hold_feed(wiring: Wiring, feed: Feed) -> None:
-    if feed.value.op and feed.value.op.name == "xegpu.convert_layout":
-        return
     if (asked := wiring.asked_of(feed)) and not wiring.held_in(feed):
         wiring.hold(feed, asked[0], asked[0])
-
-
-def _hold_unread(wiring: Wiring) -> None:
-    """No layout reaches what a loop or a branch hands on in vain, and CSE does not drop it."""
-    carriers = [p for p in wiring.plan.placed if p.node.carries and p.node.op.regions]
-    live = live_ops(wiring.plan.network.kernel) if carriers else set()
-    for placed in carriers:
-        for feed in list(placed.feeds.values()) if live.isdisjoint(placed.node.defines) else ():
-            if isinstance(feed.by, Placed) and not feed.by.node.rule.attributes:
-                _hold_feed(wiring, feed)
 
 
 def _fitted(plan: Plan, layout: AnyLayout, tiling: Tiling, shape: Shape) -> AnyLayout:

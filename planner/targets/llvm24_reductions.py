@@ -15,12 +15,11 @@ from xeplan.models.claims import (
 )
 from xeplan.models.compilers import Compiler
 from xeplan.models.kernel import Kernel, Op
-from xeplan.models.layout import LANES, Shape, dimensions
+from xeplan.models.layout import LANES, dimensions
+from xeplan.planner.analysis.reductions import FEW_LANES, MOST_DIMENSIONS, default_grid
 from xeplan.planner.rules.base import Rule, Site
 from xeplan.planner.targets.base import Limits
 
-# Lanes combine their values by exclusive-or shuffles, which need a power of two of them.
-_FEW_LANES = (1, 2, 4, 8)
 _PADDING = (
     f"pad the tile to a multiple of {LANES} columns; before a reduction, replace the padding by "
     "its neutral value with arith.select"
@@ -55,11 +54,17 @@ def _flat_reduction(site: Site, rule: Rule) -> None:
 
 def _reduction(site: Site, rule: Rule) -> None:
     shape, dims = rule.shapes[0], site.attr("reduction_dims")
+    if len(dims) > MOST_DIMENSIONS:
+        rule.refuse(
+            "target.reduction_rank",
+            f"{_title(site)} reduces at most {MOST_DIMENSIONS} dimensions at once",
+            advice="reduce the others first, with an op of their own",
+        )
     along_rows = _lanes(site, rule)
     if site.mode.blocked and not site.mode.setting.compiler.keeps_reduction_lanes:
         _default_lanes(site, rule)
     if not site.results[0].is_vector:
-        grid = _default_grid(shape, site.subgroups)
+        grid = default_grid(shape, site.subgroups)
         rule.require(
             "target.scalar_reduction",
             f"{_title(site)} lays out a reduction to a scalar by itself, with lanes along the last "
@@ -96,7 +101,7 @@ def _lanes(site: Site, rule: Rule) -> Claim:
     along_rows = all_of(one_of("lane_count", every_dim[:-1], 1), one_of("lane_stride", -1, 1))
     if by_rows:
         # Lanes that the result does not use are handed to the rows, as far as those reach.
-        short = (all_of(one_of("lane_count", -1, n), one_of("sg_data", -1, n)) for n in _FEW_LANES)
+        short = (all_of(one_of("lane_count", -1, n), one_of("sg_data", -1, n)) for n in FEW_LANES)
         along_rows = all_of(along_rows, any_of(one_of("lane_count", -1, LANES), *short))
     rule.require(
         "target.reduction_lanes",
@@ -135,7 +140,7 @@ def _lanes(site: Site, rule: Rule) -> Claim:
 
 def _all_lanes_on(d: int, rank: int) -> Claim:
     """As many lanes as fit on one dimension, and none elsewhere."""
-    short = (all_of(one_of("lane_count", d, n), one_of("sg_data", d, n)) for n in _FEW_LANES)
+    short = (all_of(one_of("lane_count", d, n), one_of("sg_data", d, n)) for n in FEW_LANES)
     others = [other for other in range(rank) if other != d]
     return all_of(any_of(one_of("lane_count", d, LANES), *short), one_of("lane_count", others, 1))
 
@@ -157,16 +162,6 @@ def _default_lanes(site: Site, rule: Rule) -> None:
     )
 
 
-def _default_grid(shape: Shape, subgroups: int) -> Shape | None:
-    counts = []
-    for extent in shape:
-        counts.append(min(extent, subgroups))
-        if extent % counts[-1]:
-            return None
-        subgroups //= counts[-1]
-    return tuple(counts) if subgroups == 1 else None
-
-
 def _across_subgroups(site: Site, rule: Rule, along_rows: Claim) -> None:
     shape, dims = rule.shapes[0], site.attr("reduction_dims")
     last, across = len(shape) - 1, Not(claim=one_of("sg_count", dims, 1))
@@ -175,7 +170,7 @@ def _across_subgroups(site: Site, rule: Rule, along_rows: Claim) -> None:
         message = f"{compiler.title} does not reduce across subgroups"
         rule.require("target.within_subgroup", message, one_of("sg_count", dims, 1))
     # The partial results come back as a row of the SLM buffer, and are reduced across lanes.
-    partials = one_of("sg_count", [last] * (last in dims), *_FEW_LANES, *range(16, 65, 16))
+    partials = one_of("sg_count", [last] * (last in dims), *FEW_LANES, *range(16, 65, 16))
     rule.require(
         "target.cross_subgroup",
         f"{_title(site)} reduces across subgroups only with a plain row-major grid, lanes along "

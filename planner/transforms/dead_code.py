@@ -40,9 +40,7 @@ def _dead(kernel: Kernel) -> dict[Op, int]:
     """
     tiled: set[Op | None] = set()
     for op in kernel.ops:
-        if any(value.type.is_vector or value.op in tiled for value in op.operands):
-            tiled.add(op)
-        elif op.results and op.results[0].type.is_vector:
+        if any(value.type.is_vector or value.op in tiled for value in (*op.operands, *op.results)):
             tiled.add(op)
     depths: dict[Op, int] = {}
     for op in reversed(kernel.ops):

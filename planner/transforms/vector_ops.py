@@ -27,6 +27,7 @@ from xeplan.planner.transforms.expansion import (
     is_float,
     literal_of,
 )
+from xeplan.planner.transforms.reduction_steps import in_steps, reduced
 from xeplan.planner.transforms.rewriter import Rewriter
 
 _RENUMBERING = ("vector.transpose", "vector.shape_cast", "xegpu.convert_layout")
@@ -89,7 +90,7 @@ def _reduction(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     else:
         start = ops.constant(identity(kind, result.element), result)
     message = "`vector.reduction` becomes `vector.multi_reduction`, which can be distributed"
-    ops.finish(ops.reduce(kind, source, start, [0]), message, "reduction")
+    ops.finish(reduced(ops, setting, source, start, [0]), message, "reduction")
 
 
 def _broadcast(rewriter: Rewriter, op: Op, setting: Setting) -> None:
@@ -254,6 +255,7 @@ _REWRITES: dict[str, Callable[[Rewriter, Op, Setting], None]] = {
     "vector.outerproduct": _outer_product,
     "ub.poison": _poison,
     "vector.reduction": _reduction,
+    "vector.multi_reduction": in_steps,
     "vector.broadcast": _broadcast,
     "vector.shape_cast": _shape_cast,
     "vector.create_mask": _mask,

@@ -92,7 +92,8 @@ def _op_fault(cx: Context, node: Node) -> str | None:
         return None
     if result is None or grid is None:
         spread = next((x for x in node.operands if x.layout), None)
-        if spread and node.name != ELEMENTWISE:
+        # Blocking ends by dropping what only feeds a loop's unread value.
+        if spread and node.name != ELEMENTWISE and not (cx.blocked and result and result.shape):
             return f"`{spread.name}` is spread over lanes, which {node.op.name} cannot take"
         return None
     if node.name == ELEMENTWISE:

@@ -149,11 +149,11 @@ def test_64_subgroups_cannot_have_256_registers():
 @pytest.mark.parametrize(
     ("tile", "grf", "option"),
     [
-        ("32x64xf32", 256, None),
+        ("24x64xf32", 256, None),
         ("64x64xf32", 128, None),
-        ("64x64xf32", None, "-ze-opt-large-register-file"),
-        ("64x64xf32", 512, "-ze-opt-large-register-file"),
-        ("128x64xf32", 512, "-cl-intel-512-GRF-per-thread"),
+        ("48x64xf32", None, "-ze-opt-large-register-file"),
+        ("48x64xf32", 512, "-ze-opt-large-register-file"),
+        ("96x64xf32", 512, "-cl-intel-512-GRF-per-thread"),
     ],
 )
 def test_the_summary_names_the_option_that_a_plan_counts_on(tile, grf, option):

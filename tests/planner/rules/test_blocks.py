@@ -25,7 +25,9 @@ def copy(kind, subgroups=1, **load):
 )
 def test_a_copy_takes_the_fewest_messages(kind, subgroups, loads, stores):
     report, _ = as_written(copy(kind, subgroups))
-    assert counts(report) == {"block_load": loads, "block_store": stores}
+    assert (report.messages.block_load, report.messages.block_store) == (loads, stores)
+    # Subgroups that repeat a load must finish it before a store in place.
+    assert report.messages.barrier == (subgroups == 32)
 
 
 def test_each_subgroup_takes_one_plane_where_the_compiler_keeps_the_leading_offsets():

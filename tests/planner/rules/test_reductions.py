@@ -73,7 +73,7 @@ def test_one_lane_reduces_a_ragged_row_except_on_main():
         ("32x32xf32", [0, 1], 8, (8, 1)),
         ("4x256xf32", [0, 1], 8, (4, 2)),
         ("64xf32", [0], 8, (8,)),  # eight lanes each
-        ("2x3x16xf32", [0, 1, 2], 8, (2, 3, 1)),  # two subgroups repeat
+        ("3x32xf32", [0, 1], 8, (3, 2)),  # two subgroups repeat
     ],
 )
 def test_a_scalar_is_reduced_on_the_grid_that_the_compiler_picks(kind, dims, subgroups, buffer):

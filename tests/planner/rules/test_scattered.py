@@ -20,7 +20,8 @@ def test_a_lane_moves_one_element_a_message(kind, subgroups, messages):
     k = Sketch(subgroups)
     k.scatter(k.gather(kind))
     report, _ = as_written(k)
-    assert (counts(report), moves(report)) == ({"gather": messages, "scatter": messages}, [])
+    assert (report.messages.gather, report.messages.scatter) == (messages, messages)
+    assert not moves(report)
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,6 @@ def test_both_results_of_a_deinterleave_share_a_layout():
     )
     k.store("%even")
     k.store("%odd")
-    report, _ = planned(k, llvm="main")
+    report, _ = planned(k, llvm="main", forbid=["lane"])
     assert (field(report, "%x", "lane_data"), moves(report)) == ((1, 2), [])
     assert field(report, "%even", "sg_data") == field(report, "%odd", "sg_data")

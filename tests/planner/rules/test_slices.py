@@ -39,7 +39,8 @@ def test_a_row_is_extracted_and_inserted_in_registers():
 
 def test_a_single_element_cannot_be_extracted():
     k = Sketch(1)
-    k.op("f32", f"vector.extract {k.load('8x16xf32')}[2, 3] : f32 from vector<8x16xf32>")
+    one = k.op("f32", f"vector.extract {k.load('8x16xf32')}[2, 3] : f32 from vector<8x16xf32>")
+    k.store(k.cast("vector.broadcast", one, "16xf32"))
     assert refused(k) == {"slice.scalar": k.line_of("vector.extract")}
 
 

@@ -375,3 +375,8 @@ def planes_of_nibbles(rows):
     words = k.cast("vector.bitcast", k.load(kind, through=whole(k, kind)), f"{rows}x16xi16")
     k.store(words, through=whole(k, k.kinds[words]))
     return k, {}
+
+
+@limit("reduction_rank", beyond=[0, 1, 2], within=[1, 2])
+def reduction_of_planes(dims):
+    return reduced("2x2x16xf32", dims, 1, lanes([1, 1, 16]))

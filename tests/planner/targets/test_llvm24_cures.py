@@ -71,3 +71,14 @@ def test_a_wide_load_in_column_order_goes_through_slm():
     pin = f"{grid([2, 2], [16, 32])}, inst_data = [16, 32], order = [0, 1]"
     [report] = verifying.planned_right(k.text, pins={"%x": pin}).report.kernels
     assert report.verification.messages.block_load == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "dims", "subgroups"),
+    [("2x3x16xf32", [0, 1, 2], 8), ("24xf32", [0], 6), ("12x32xi32", [0, 1], 8)],
+)
+def test_a_reduction_that_the_compiler_cannot_lay_out_is_done_in_steps(kind, dims, subgroups):
+    k = Sketch(subgroups)
+    total = k.reduce(gathered(k, kind), dims)
+    k.scatter(k.cast("vector.broadcast", total, f"16x{k.element(total)}"))
+    assert "reduction" in rewrites(verifying.planned_right(k.text))

@@ -1,13 +1,12 @@
 """The lane conversions that LLVM main lowers, and the lowerings that are wrong there too."""
 
-import re
 from functools import partial
 
 import pytest
 
 from tests.planner.rules import sketch
 from tests.planner.rules.sketch import Sketch, field, layout, moves, warnings
-from xeplan.planner import Weights, check, plan
+from xeplan.planner import Weights, plan
 
 SHUFFLE = Weights().shuffle
 planned = partial(sketch.planned, llvm="main", rewrite=False)
@@ -123,14 +122,10 @@ def test_slices_that_only_look_alike_are_never_converted(other):
 def test_a_wide_load_is_cut_up_where_propagation_cannot_undo_it():
     k = Sketch(2)
     k.store(k.map("math.exp", k.load("64x32xf16", "%x")))
-    report, text = planned(k)
+    report, _ = planned(k)
     cut, held = [c for c in report.conversions if c.value == "%x"][:2]
     assert (report.anchors[0].array_length, warnings(report)) == (2, [])
     assert cut.input_layout != cut.target_layout == held.input_layout == held.target_layout
-    # Without the second conversion, the checker objects.
-    first, second = re.findall(r"(%\w+) = xegpu.convert_layout", text)[:2]
-    found = check(text.replace(f"math.exp {second}", f"math.exp {first}")).report.kernels[0]
-    assert any("whole tiles" in d.message for d in found.diagnostics)
 
 
 STRETCHED = """

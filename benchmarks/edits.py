@@ -1,8 +1,9 @@
 """Change one layout of a right plan, and compare what `check` says with what `verify` finds.
 
-    python -m benchmarks.edits [--seeds 0 300] [--llvm 24] [--keep DIR]
+    python -m benchmarks.edits [--seeds 0 150] [--edits 4] [--llvm 24] [--refused] [--keep DIR]
 
-Each seed plans one generated kernel and edits it once. Prints a line for each edit on which the two
+Each seed plans one generated kernel, and makes several edits of it, each by itself. An edit that
+`check` passes is verified, and with `--refused` every edit. Prints a line for each on which the two
 differ, then totals, and exits 1 if `check` passes an edit that the compiler does not get right.
 """
 
@@ -11,8 +12,9 @@ import random
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from math import prod
 from pathlib import Path
 from typing import Any, get_args
@@ -25,6 +27,7 @@ from xeplan.planner import check, plan, verify
 from xeplan.planner.mlir.attributes import parse_layout
 from xeplan.planner.toolchain.errors import ToolError
 
+_UNVERIFIED = "not verified"
 _ALIAS = re.compile(r"^(#\w+) = (#xegpu\.(?:layout|slice)<.*>)$", re.MULTILINE)
 _CONVERSION = re.compile(r"^ *(%\w+) = xegpu\.convert_layout (%[\w#]+) .*\n", re.MULTILINE)
 
@@ -111,8 +114,8 @@ class Trial:
     text: str
     # The first error of `check`; empty if it passes the edit.
     refusal: str
-    verdict: str
-    detail: str
+    verdict: str = _UNVERIFIED
+    detail: str = ""
 
     @property
     def missed(self) -> bool:
@@ -143,36 +146,40 @@ def verdict_of(text: str, **options: Any) -> tuple[str, str]:
     return report.verification.verdict, report.verification.detail
 
 
-def trial(seed: int, llvm: str = "24") -> Trial | None:
-    """None if the seed's kernel has no plan."""
+def trials(seed: int, edits: int, llvm: str = "24", refused: bool = False) -> Iterator[Trial]:
+    """None if the seed's kernel has no plan. With `refused`, what `check` refuses is verified."""
     case = generated(llvm, FAMILIES[llvm][seed % len(FAMILIES[llvm])], seed)
-    planned = plan(case.text, **case.options).text
-    if planned is None:
-        return None
-    text = edited(planned, random.Random(seed))
-    return Trial(
-        case.name, text, refusal_of(text, **case.options), *verdict_of(text, **case.options)
-    )
+    planned, rng = plan(case.text, **case.options).text, random.Random(seed)
+    texts = dict.fromkeys(edited(planned, rng) for _ in range(edits)) if planned else {}
+    for number, text in enumerate(texts):
+        refusal = refusal_of(text, **case.options)
+        verdict = verdict_of(text, **case.options) if refused or not refusal else ()
+        yield Trial(f"{case.name}.{number}", text, refusal, *verdict)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--llvm", choices=FAMILIES, default="24")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 300), metavar=("FIRST", "END"))
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="a folder for the edits")
+    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 150), metavar=("FIRST", "END"))
+    parser.add_argument("--edits", type=int, default=4, help="of each plan")
+    parser.add_argument("--refused", action="store_true", help="verify what `check` refuses too")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="for the edits on which they differ"
+    )
     args = parser.parse_args()
     passed, refused = Counter[str](), Counter[str]()
-    for found in filter(None, (trial(seed, args.llvm) for seed in range(*args.seeds))):
+    each = (trials(seed, args.edits, args.llvm, args.refused) for seed in range(*args.seeds))
+    for found in chain.from_iterable(each):
         (refused if found.refusal else passed)[found.verdict] += 1
         if found.missed:
             print(f"{found.name}: passed, but {found.verdict}: {found.detail}", flush=True)
         elif found.needless:
             print(f"{found.name}: right, but refused: {found.refusal}", flush=True)
-        if args.keep:
+        if args.keep and (found.missed or found.needless):
             args.keep.mkdir(parents=True, exist_ok=True)
             (args.keep / f"{found.name}.{found.verdict}.mlir").write_text(found.text, "utf-8")
     print("| `verify` | `check` passes | `check` refuses |\n|---|---:|---:|")
-    for verdict in get_args(Verdict):
+    for verdict in (*get_args(Verdict), _UNVERIFIED):
         print(f"| {verdict} | {passed[verdict]} | {refused[verdict]} |")
     return int(passed.total() > passed["right"])
 

@@ -74,6 +74,6 @@ def run(text, workgroup=(1, 1, 1), lanes=False, **options):
         return np.ndarray(buffer.shape, cells.dtype, cells.view("u1"), strides=strides)
 
     return [
-        [shaped(buffer, contents[buffer]) for buffer in call.buffers.values()]
-        for contents in (call.initial, done.memory.contents)
+        [shaped(buffer, call.initial[buffer].octets) for buffer in call.buffers.values()],
+        [shaped(buffer, done.memory.octets(buffer)) for buffer in call.buffers.values()],
     ]

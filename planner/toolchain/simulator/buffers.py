@@ -41,13 +41,12 @@ class Buffer:
     def view(self) -> View:
         return View(self.base, self.offset, self.shape, self.strides, self.dtype)
 
-    def elements(self, content: Array) -> Array:
+    def elements(self, octets: Array) -> Array:
         """Its bytes as a flat list of elements, with those between the rows."""
-        octets = content[: self.size]
         return octets.view(bool) if self.dtype.kind == "b" else reinterpreted(octets, self.dtype)
 
     def element(self, cell: int) -> str:
-        """How a message names an entry of `elements`."""
+        """How a message names the element that is `cell` elements from the base."""
         rest, index = cell - self.offset, [0] * len(self.shape)
         for axis in sorted(range(len(index)), key=lambda axis: -self.strides[axis]):
             if self.strides[axis] and self.shape[axis] > 1:

@@ -25,7 +25,6 @@ from xeplan.planner.toolchain.simulator.elements import (
     bits_of,
     epsilon,
     is_float,
-    unsigned,
     widened,
 )
 from xeplan.planner.toolchain.simulator.inputs import Inputs
@@ -143,12 +142,12 @@ class _Doubt:
 
     def __init__(self, buffer: Buffer, wanted: Run, got: Run) -> None:
         self._buffer = buffer
-        ours, theirs = wanted.elements(buffer), got.elements(buffer)
-        cells = np.flatnonzero(unsigned(ours) != unsigned(theirs))
+        cells = wanted.differences(buffer, got)
         if contested := wanted.memory.liberties.contested:
             addresses = buffer.base + cells * bits_of(buffer.dtype) // 8
             cells = cells[~np.isin(addresses, np.concatenate(contested))]
-        self._cells, self._wanted, self._got = cells, widened(ours[cells]), widened(theirs[cells])
+        self._cells = cells
+        self._wanted, self._got = (widened(run.at(buffer, cells)) for run in (wanted, got))
         self._error = _distance(self._wanted, self._got)
         self._tolerance: Array = np.zeros(len(cells))
         if len(cells) and is_float(buffer.dtype) and buffer.dtype.itemsize > 1:
@@ -160,7 +159,7 @@ class _Doubt:
         self.left = (self._error > self._tolerance) | (not is_float(buffer.dtype))
 
     def excuse(self, shaken: Run) -> None:
-        moved = _distance(self._wanted, widened(shaken.elements(self._buffer)[self._cells]))
+        moved = _distance(self._wanted, widened(shaken.at(self._buffer, self._cells)))
         moved = np.where(np.isfinite(moved), moved, 0)
         # In one run an element may stay put by chance.
         typical = np.median(moved) if is_float(self._buffer.dtype) else 0

@@ -13,6 +13,7 @@ from xeplan.planner.toolchain.flow import roles
 from xeplan.planner.toolchain.ir import DYNAMIC, Type, Value
 from xeplan.planner.toolchain.kernels import Kernel
 from xeplan.planner.toolchain.simulator.buffers import Buffer, View
+from xeplan.planner.toolchain.simulator.contents import Content
 from xeplan.planner.toolchain.simulator.elements import (
     SCALE,
     Array,
@@ -23,7 +24,7 @@ from xeplan.planner.toolchain.simulator.elements import (
     reinterpreted,
     uniform,
 )
-from xeplan.planner.toolchain.simulator.memory import MOST_BYTES, argument_base
+from xeplan.planner.toolchain.simulator.memory import argument_base
 from xeplan.planner.toolchain.simulator.ops.affine import evaluate
 
 # Longer buffers repeat their data. As this is prime, no shift by a tile or a row maps it to itself.
@@ -66,7 +67,7 @@ class Choice:
 class Call:
     arguments: list[Array | View] = field(default_factory=list)
     buffers: dict[int, Buffer] = field(default_factory=dict)
-    initial: dict[Buffer, Array] = field(default_factory=dict)
+    initial: dict[Buffer, Content] = field(default_factory=dict)
     # What was invented, in words.
     invented: list[str] = field(default_factory=list)
 
@@ -79,7 +80,7 @@ class Inputs:
             op.name.startswith(_BIT_OPS) and op.operands[0].type.element != "i1"
             for op in kernel.function.regions[0].walk()
         )
-        self._data: dict[int, tuple[object, Array]] = {}
+        self._data: dict[int, tuple[object, Content]] = {}
 
     def open_points(self) -> set[str]:
         """The fields of `Choice` that make a difference to this kernel's addresses."""
@@ -110,8 +111,6 @@ class Inputs:
                 continue
             buffer = call.buffers[aliases[at]] if at in aliases else self._buffer(value, choice)
             call.buffers[at] = buffer
-            if sum(each.size for each in {*call.buffers.values()}) > MOST_BYTES:
-                raise NotSimulated(f"its buffers are larger than {MOST_BYTES >> 30} GiB")
             if at in aliases:
                 call.invented.append(f"`{buffer.name}` passed as `{name}` too")
             else:
@@ -165,8 +164,8 @@ class Inputs:
         size = -(-(last + 1) * bits_of(dtype) // 8) if all(shape) else 0
         return Buffer(name, base, size, dtype, shape, tuple(strides), offset, type.in_slm)
 
-    def _content(self, value: Value, buffer: Buffer, choice: Choice) -> Array:
-        """Its bytes, padded so that they can be viewed as any type. The last ones are kept."""
+    def _content(self, value: Value, buffer: Buffer, choice: Choice) -> Content:
+        """The last one of each argument is kept."""
         table = choice.table if self._is_table(value) else None
         key = buffer.size, table, choice.positive
         if self._data.get(value.index, (None,))[0] != key:
@@ -182,7 +181,7 @@ class Inputs:
                 if elements.dtype == bool
                 else reinterpreted(elements, np.dtype("u1"))
             )
-            self._data[value.index] = key, np.resize(raw, size)
+            self._data[value.index] = key, Content(buffer.name, buffer.size, raw)
         return self._data[value.index][1]
 
     def _random(self, random: Any, count: int, dtype: Dtype, choice: Choice) -> Array:

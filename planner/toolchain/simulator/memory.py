@@ -14,10 +14,10 @@ import numpy as np
 from xeplan.planner.toolchain.errors import Fault, NotSimulated
 from xeplan.planner.toolchain.ir import Op
 from xeplan.planner.toolchain.simulator.buffers import Buffer, row_major
+from xeplan.planner.toolchain.simulator.contents import MOST_BYTES, Content, Growing
 from xeplan.planner.toolchain.simulator.elements import RAW, Array, Dtype, bits_of
 from xeplan.planner.toolchain.simulator.races import Races
 
-MOST_BYTES = 2 << 30
 # Addresses in SLM must fit 32 bits. The gaps keep a stray access from landing in a neighbour.
 _SLM_START, _PRIVATE_START, _LOCAL_GAP = 1 << 20, 1 << 34, 1 << 18
 _ARGUMENT_SPACING = 1 << 40
@@ -46,11 +46,13 @@ class Memory:
 
     def __init__(
         self,
-        initial: Mapping[Buffer, Array],
+        initial: Mapping[Buffer, Content],
         allowed: Liberties | None = None,
         races: Races | None = None,
     ) -> None:
-        self.contents = dict(initial)
+        self._initial = initial
+        # Local buffers, and the arguments that have been written.
+        self._own: dict[Buffer, Growing] = {}
         self.written: set[Buffer] = set()
         self.liberties, self.races = Liberties(), races
         self.straying: set[Op] = set()
@@ -71,12 +73,24 @@ class Memory:
         self._tops[in_slm] += (size // _LOCAL_GAP + 2) * _LOCAL_GAP
         buffer = Buffer(name, base, size, dtype, shape, row_major(shape), 0, in_slm, local=True)
         insort(self._buffers, buffer, key=_BASE)
-        self.contents[buffer] = np.full(size + -size % 8, 0xFF, "u1")  # NaN until it is written
+        self._own[buffer] = Growing(np.full(size + -size % 8, 0xFF, "u1"))  # NaN until written
         return buffer
 
+    def octets(self, buffer: Buffer) -> Array:
+        """What it holds now, by place."""
+        if buffer not in self._own:
+            return self._initial[buffer].octets
+        own = self._own[buffer]
+        if not buffer.local:
+            own.extend(self._initial[buffer].octets[len(own.items) :])
+        return own.items
+
+    def _places(self, buffer: Buffer, offsets: Array) -> Array:
+        return offsets if buffer.local else self._initial[buffer].places(offsets)
+
     def end_workgroup(self) -> None:
-        self.contents = {buffer: x for buffer, x in self.contents.items() if not buffer.local}
-        self._buffers = sorted(self.contents, key=_BASE)
+        self._own = {buffer: x for buffer, x in self._own.items() if not buffer.local}
+        self._buffers = sorted(self._initial, key=_BASE)
         self._tops = {True: _SLM_START, False: _PRIVATE_START}
         if self.races:
             self.races.barrier()
@@ -94,9 +108,10 @@ class Memory:
         """Unsigned integers of `size` bytes from a flat list. Outside all buffers they are 0."""
         loaded = np.zeros(len(addresses), RAW[size])
         for buffer, part, offsets in self._parts(op, addresses, size, is_store=False):
-            loaded[part] = self.contents[buffer].view(RAW[size]).take(_cells(op, offsets, size))
+            places = self._places(buffer, offsets)
+            loaded[part] = self.octets(buffer).view(RAW[size]).take(_cells(op, places, size))
             if self.races and subgroups is not None and self.races.watches(buffer):
-                self._note(op, self.races.load(buffer, offsets, size, subgroups[part]))
+                self._note(op, self.races.load(buffer, offsets, places, size, subgroups[part]))
         return loaded
 
     def store(self, op: Op, addresses: Array, values: Array, subgroups: Array | None) -> None:
@@ -106,8 +121,9 @@ class Memory:
                 self.stores += 1
                 if buffer not in self.written:
                     self.written.add(buffer)
-                    self.contents[buffer] = self.contents[buffer].copy()
-            held, cells = self.contents[buffer].view(RAW[size]), _cells(op, offsets, size)
+                    self._own[buffer] = Growing(self.octets(buffer).copy())
+            places = self._places(buffer, offsets)
+            held, cells = self.octets(buffer).view(RAW[size]), _cells(op, places, size)
             new, old = values[part], held.take(cells)
             held[cells] = new
             if (lost := held.take(cells) != new).any():
@@ -115,7 +131,8 @@ class Memory:
             if self.races and subgroups is not None and self.races.watches(buffer):
                 sure = self._not_allowed(addresses[part], size, "contested")
                 owners, changed = subgroups[part][sure], (new != old)[sure]
-                self._note(op, self.races.store(buffer, offsets[sure], size, owners, changed))
+                race = self.races.store(buffer, offsets[sure], places[sure], size, owners, changed)
+                self._note(op, race)
 
     def rehearse_store(self, op: Op, addresses: Array, size: int) -> None:
         """Note where a store would go, and change nothing."""

@@ -18,25 +18,35 @@ _BITS: Array = np.array([1 << subgroup for subgroup in range(64)], "u8")
 
 
 class _Shadow:
-    def __init__(self, size: int, granule: int) -> None:
+    def __init__(self, granule: int) -> None:
         self.granule = granule
-        cells = -(-size // granule)
-        self.readers: Array = np.zeros(cells, "u8")
-        self.writers: Array = np.zeros(cells, "u8")
+        self.readers: Array = np.zeros(0, "u8")
+        self.writers: Array = np.zeros(0, "u8")
         # Several subgroups have overwritten it. They will agree in the end, but not meanwhile.
-        self.unsettled: Array = np.zeros(cells, bool)
+        self.unsettled: Array = np.zeros(0, bool)
 
-    def cells(self, offsets: Array, size: int) -> Array:
+    def cells(self, places: Array, size: int) -> Array:
         """One row for each access."""
         if size < self.granule:
             parts = self.granule // size
             self.readers, self.writers = self.readers.repeat(parts), self.writers.repeat(parts)
             self.unsettled, self.granule = self.unsettled.repeat(parts), size
-        return np.asarray(np.add.outer(offsets // self.granule, np.arange(size // self.granule)))
+        cells = np.add.outer(places // self.granule, np.arange(size // self.granule))
+        if (count := int(cells.max(initial=0)) + 1) > len(self.readers):
+            self.readers, self.writers, self.unsettled = (
+                _lengthened(x, 2 * count) for x in (self.readers, self.writers, self.unsettled)
+            )
+        return np.asarray(cells)
+
+
+def _lengthened(marks: Array, count: int) -> Array:
+    longer = np.zeros(count, marks.dtype)
+    longer[: len(marks)] = marks
+    return longer
 
 
 class Races:
-    """Each method takes flat lists of byte offsets and subgroups, and returns the first race."""
+    """Each method takes flat lists of offsets, their places and subgroups, and gives a race."""
 
     def __init__(self, written: Collection[Buffer]) -> None:
         # An argument that nobody writes has no race.
@@ -53,9 +63,11 @@ class Races:
             if not (slm if buffer.in_slm else others)
         }
 
-    def load(self, buffer: Buffer, offsets: Array, size: int, subgroups: Array) -> str | None:
+    def load(
+        self, buffer: Buffer, offsets: Array, places: Array, size: int, subgroups: Array
+    ) -> str | None:
         shadow = self._shadow(buffer, size)
-        cells, own = shadow.cells(offsets, size), _bits(subgroups)
+        cells, own = shadow.cells(places, size), _bits(subgroups)
         np.bitwise_or.at(shadow.readers, cells.ravel(), own.repeat(cells.shape[1]))
         writers = shadow.writers[cells]
         if not writers.any():
@@ -65,10 +77,16 @@ class Races:
         return _first(buffer, offsets, subgroups, others, "loads what subgroup {} stores")
 
     def store(
-        self, buffer: Buffer, offsets: Array, size: int, subgroups: Array, changed: Array
+        self,
+        buffer: Buffer,
+        offsets: Array,
+        places: Array,
+        size: int,
+        subgroups: Array,
+        changed: Array,
     ) -> str | None:
         shadow = self._shadow(buffer, size)
-        cells, own = shadow.cells(offsets, size), _bits(subgroups)
+        cells, own = shadow.cells(places, size), _bits(subgroups)
         readers, earlier = shadow.readers[cells], shadow.writers[cells]
         changed = np.broadcast_to(changed[:, None], cells.shape)
         each = np.broadcast_to(own, cells.shape)
@@ -88,7 +106,7 @@ class Races:
 
     def _shadow(self, buffer: Buffer, size: int) -> _Shadow:
         if buffer not in self._shadows:
-            self._shadows[buffer] = _Shadow(buffer.size, size)
+            self._shadows[buffer] = _Shadow(size)
         return self._shadows[buffer]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from xeplan.planner.toolchain.errors import Fault
 from xeplan.planner.toolchain.ir import Op
 from xeplan.planner.toolchain.simulator.buffers import Buffer
-from xeplan.planner.toolchain.simulator.elements import Array, is_float, unsigned, widened
+from xeplan.planner.toolchain.simulator.elements import Array, bits_of, is_float, unsigned, widened
 from xeplan.planner.toolchain.simulator.inputs import Call
 from xeplan.planner.toolchain.simulator.machine import Code, Device, Machine, Record, Triple
 from xeplan.planner.toolchain.simulator.memory import Memory
@@ -40,11 +40,25 @@ class Run:
         return self.record.missed | self.record.broken | self.memory.straying
 
     def elements(self, buffer: Buffer) -> Array:
-        return buffer.elements(self.memory.contents[buffer])
+        """By place: only runs that start from the same content can be compared so."""
+        return buffer.elements(self.memory.octets(buffer))
+
+    def at(self, buffer: Buffer, cells: Array) -> Array:
+        """The elements that lie this many from the buffer's base."""
+        places = self.scenario.call.initial[buffer].element_places(cells, bits_of(buffer.dtype))
+        return np.take(self.elements(buffer), places)
+
+    def differences(self, buffer: Buffer, other: Run | None = None) -> Array:
+        """The cells in which it differs from another run of its call, or else from the start."""
+        start = self.scenario.call.initial[buffer]
+        theirs = other.elements(buffer) if other else buffer.elements(start.octets)
+        places = np.flatnonzero(unsigned(self.elements(buffer)) != unsigned(theirs))
+        return np.sort(start.cells(places, bits_of(buffer.dtype)))
 
     def results(self, buffer: Buffer) -> Array:
         """The elements that it changed."""
-        after, before = self.elements(buffer), buffer.elements(self.scenario.call.initial[buffer])
+        after = self.elements(buffer)
+        before = buffer.elements(self.scenario.call.initial[buffer].octets)
         return np.compress(unsigned(after) != unsigned(before), after)
 
     @cached_property

@@ -197,10 +197,10 @@ class Scenarios:
             call = self._inputs.call(replace(choice, alias=(source, target)))
             call.initial[call.buffers[source]] = main.scenario.call.initial[buffers[source]]
             run = self._reference.run(replace(main.scenario, call=call))
-            apart, same = main.elements(buffers[target]), run.elements(call.buffers[target])
+            cells = main.differences(buffers[target])
+            apart, same = main.at(buffers[target], cells), run.at(call.buffers[target], cells)
             # A kernel that gives other results in place is not meant to be called so.
-            before = buffers[target].elements(main.scenario.call.initial[buffers[target]])
-            if not run.failure and np.all((apart == same) | (apart == before) | (apart != apart)):
+            if not run.failure and np.all((apart == same) | (apart != apart)):
                 yield run
 
 

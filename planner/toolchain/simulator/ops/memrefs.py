@@ -83,7 +83,7 @@ def _global(machine: Machine, op: Op) -> View:
         values = literal(initial, op.type).ravel()
         buffer = machine.memory.allocate(f"`{name}`", op.type.shape, values.dtype, False)
         octets = values if values.dtype == bool else reinterpreted(values, np.dtype("u1"))
-        machine.memory.contents[buffer][: buffer.size] = octets
+        machine.memory.octets(buffer)[: buffer.size] = octets
         machine.locals[name] = buffer.view
     return machine.locals[name]
 

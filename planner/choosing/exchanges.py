@@ -63,19 +63,22 @@ def _exchanged(plain: Attempt, solve: Solve, deadline: Deadline, explain: bool) 
     draft = search(job.kernel, job.setting, requested, deadline.share(0.35), goal, job.memo)
     if draft.conflict:
         return refused(job, draft)
-    best = None
+    best, overdrawn = None, plain.solved.overdrawn
     if draft.found and (exchanges := _exchanges_in(draft.found)):
-        share = deadline.share(0.6 if plain.solved.overdrawn else 1)
+        share = deadline.share(0.6 if overdrawn else 1)
         best = solve(replace(job, exchanges=exchanges), share, Goal(explain=False))
     cost = best.report.cost if best else None
-    if plain.solved.overdrawn:
+    if overdrawn:
         plain = solve(job, deadline, Goal(explain and not cost, cost + 1 if cost else INF))
     if plain.plan or not (best and cost):
         return plain
-    # Exchanges in other places might be cheaper, down to the draft's bound.
-    if draft.bound < cost:
-        bound = min(int(draft.bound), best.report.lower_bound or 0)
-        best.update(status="feasible", lower_bound=bound)
+    # A search that was cut short leaves room for other exchanges, or for none.
+    assert draft.found
+    bounds = [draft.bound] if draft.bound < draft.found.cost else []
+    if overdrawn and plain.solved.bound < cost:
+        bounds.append(plain.solved.bound)
+    if bounds:
+        best.update(status="feasible", lower_bound=int(min(*bounds, best.report.lower_bound or 0)))
     return best
 
 

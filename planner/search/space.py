@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import permutations, product
+from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,11 +39,14 @@ class Space:
     packs: frozenset[int]
     packs_twice: bool
     few_lanes: bool
+    # Lanes over two dimensions at once. Only accesses of SLM take those.
+    lane_grids: bool
     # Counts that subgroup ids may skip, as in a slice or a product's operand.
     gaps: frozenset[int]
     top_rank: int
-    # From pins: extents with a round-robin block, whole grids, lane digits and tile sizes.
+    # Extents, each with a round-robin block.
     rounds: frozenset[tuple[int, int]]
+    # From pins: whole grids, lane digits and tile sizes.
     grids: frozenset[tuple[Shape, tuple[Digit, ...]]]
     lanes: frozenset[tuple[Digit, ...]]
     tiles: frozenset[int]
@@ -54,7 +58,8 @@ def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Sp
     names, shapes = {s.name for s in sites}, {s for node in nodes for s in node.rule.shapes}
     bits = {t.bits for site in sites for t in (*site.operands, *site.results) if t.shape}
     packs = {word // width for width in bits if width >= 4 for word in (16, 32) if word > width}
-    if any(name.endswith("_matrix") for name in names):
+    matrices = any(name.endswith("_matrix") for name in names)
+    if matrices:
         packs |= {2, 4, 8, 16}
     # A lane reads a longer run back from SLM in fewer messages.
     moved = {flow.edge.bits for flow in network.flows if slm_allowed(flow.edge)}
@@ -76,6 +81,7 @@ def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Sp
         packs=frozenset(packs | ({2} if twice else set())),
         packs_twice=twice,
         few_lanes=not names.isdisjoint(_PER_LANE) or (short and "vector.multi_reduction" in names),
+        lane_grids=matrices,
         gaps=frozenset(count for count in counts if 1 < count <= half),
         top_rank=max(map(len, shapes), default=1),
         rounds=frozenset(
@@ -83,13 +89,29 @@ def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Sp
             for shape, tiling in seeds
             for axis, extent in zip(tiling, shape, strict=True)
             if axis.sg_unit < extent
-        ),
+        )
+        | {(extent, 1) for extent in _stored_sums(network) if moved},
         grids=frozenset((shape, tuple(x[SG_FIELDS] for x in t)) for shape, t in seeds),
         lanes=frozenset(lanes - {(), ((LANES, 1, 1),)}),
         tiles=frozenset(
             x.inst for _, t in seeds for x in t[:-1] if x.inst > _LARGEST_TILE or len(t) > 2
         ),
     )
+
+
+def _stored_sums(network: Network) -> set[int]:
+    """The lengths of reduced values that a block store may want on its lanes.
+
+    All lanes hold such a value, and the compiler sends that through SLM only in blocks of one.
+    Elsewhere, rounds give the same work as one block for each subgroup, in smaller tiles.
+    """
+    sums, stored = set[int](), set[int]()
+    for node in network.nodes:
+        if node.op.name == "vector.multi_reduction":
+            sums.update(node.op.results[0].type.shape)
+        elif node.op.name == "xegpu.store_nd" and max(shape := node.rule.shapes[0]) == prod(shape):
+            stored.add(max(shape))
+    return sums & stored
 
 
 def _pinned(nodes: list[Node]) -> Iterator[tuple[Shape, Tiling]]:
@@ -152,6 +174,9 @@ def _lanes(space: Space, shape: Shape) -> list[tuple[Digit, ...]]:
     for d in range(rank)[-2:]:
         if space.few_lanes or shape[d] % LANES:
             found.update(placed({d: (count, 1, 1)}) for count in (2, 4, 8))
+    for count in (2, 4, 8) if space.lane_grids and rank > 1 else ():
+        for run in (1, *space.packs):
+            found.add(placed({rank - 2: (LANES // count, count, 1), rank - 1: (count, 1, run)}))
     for digits in space.lanes:
         for size in range(1, min(len(digits), rank, 3) + 1):
             for some, dims in product(permutations(digits, size), permutations(range(rank), size)):

@@ -20,7 +20,8 @@ SEEDS = (0, 1, 2, 3, 4, 6, 10, 11, 13, 37, 39, 52, 57, 67, 76, 89, 101, 118)
 @cache
 def planned(seed):
     text, request = tiny_request(seed)
-    [job], _ = jobs_of(parse(text), request)
+    weights = request.weights.model_copy(update={"spill": 0})  # the brute force has no peak
+    [job], _ = jobs_of(parse(text), request.model_copy(update={"weights": weights}))
     return attempt(job, Deadline(600))
 
 

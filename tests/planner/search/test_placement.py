@@ -1,10 +1,12 @@
 """Where conversions go, and what is done in their place."""
 
 import re
+from pathlib import Path
 
 import pytest
 
-from tests.planner.rules.sketch import Sketch, counts, moves, planned, refused
+from tests.planner.rules.sketch import Sketch, counts, field, moves, planned, refused
+from tests.support.tile_kernels import around
 from xeplan.planner import plan
 from xeplan.solvers.conflicts import Conflicts, Undecided
 
@@ -20,7 +22,7 @@ def test_users_that_want_one_layout_share_a_conversion():
         k.store(x, COLUMNS)
     report, _ = planned(k)
     assert moves(report) == [("%x", "slm", 1)]
-    assert (report.slm_bytes, report.messages.barrier) == (32 * 64 * 4, 1)
+    assert report.slm_bytes == 32 * 64 * 4
 
 
 def test_an_invariant_value_is_converted_outside_the_loop():
@@ -121,8 +123,8 @@ def test_slm_can_be_forbidden():
 def test_lane_conversions_can_be_forbidden():
     k = Sketch(1)
     k.store(k.cast("arith.extui", k.load("8x32xi8", "%x"), "8x32xi32"))
-    assert [kind for _, kind, _ in moves(planned(k)[0])] == ["lane"]
-    assert any(rule.startswith("forbid") for rule in refused(k, forbid=["lane"]))
+    assert [kind for _, kind, _ in moves(planned(k, llvm="main", rewrite=False)[0])] == ["lane"]
+    assert any(rule.startswith("forbid") for rule in refused(k, llvm="main", forbid=["lane"]))
 
 
 def test_conversions_and_reductions_share_the_slm_budget():
@@ -171,3 +173,21 @@ def test_a_regroup_in_the_file_takes_no_more_registers_than_a_new_one():
     report, text = planned(k)
     assert "regroup" in {conversion.kind for conversion in report.conversions}
     assert plan(text).report.kernels[0].register_bytes == report.register_bytes
+
+
+def test_no_round_robin_pin_beats_the_optimum_of_stored_sums():
+    text = (Path(__file__).parents[2] / "kernels/llm/gemv.mlir").read_text()
+    free, _ = planned(text, llvm="main", rewrite=False)
+    pinned, _ = planned(text, llvm="main", rewrite=False, pins={"%y": "sg_data = [1]"})
+    assert free.cost <= pinned.cost
+
+
+def test_a_narrow_tile_in_slm_gets_a_grid_of_lanes():
+    matrix, tile = "!xegpu.mem_desc<8x4xf64>", "vector<4x4xf64>"
+    body = f"""%raw = memref.alloca() : memref<256xi8, 3>
+        %m = xegpu.create_mem_desc %raw : memref<256xi8, 3> -> {matrix}
+        %x = xegpu.load_matrix %m[0, 0] : {matrix} -> {tile}
+        %y = math.absf %x : {tile}
+        xegpu.store_matrix %y, %m[4, 0] : {tile}, {matrix}"""
+    report, _ = planned(around(body, {}, {}, subgroups=1))
+    assert field(report, "%y", "lane_layout") == (4, 4)

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from xeplan.planner.api.config import load_chip, load_compiler, load_request, load_weights
     from xeplan.planner.api.modules.planning import plan_module, plan_pass
     from xeplan.planner.api.showing import show_html
-    from xeplan.planner.builder.draft import Buffer, Index, Tile
     from xeplan.planner.builder.kernel import KernelBuilder
+    from xeplan.planner.builder.values import Buffer, Index, Scalar, Tile
     from xeplan.planner.converting.transfer import convert
     from xeplan.planner.mlir.program import Program, parse, read
     from xeplan.planner.probing.measuring import probe
@@ -36,6 +36,7 @@ __all__ = [
     "Report",
     "Request",
     "Result",
+    "Scalar",
     "Tile",
     "Transfer",
     "Weights",
@@ -70,7 +71,7 @@ _HOMES = {
     "planner.api.commands": ("check", "explain", "explore", "plan", "verify"),
     "planner.api.modules.planning": ("plan_module", "plan_pass"),
     "planner.api.batch": ("plan_many",),
-    "planner.builder.draft": ("Buffer", "Index", "Tile"),
+    "planner.builder.values": ("Buffer", "Index", "Scalar", "Tile"),
     "planner.builder.kernel": ("KernelBuilder",),
     "planner.api.config": ("load_chip", "load_compiler", "load_request", "load_weights"),
     "planner.converting.transfer": ("convert",),

@@ -1,21 +1,22 @@
-"""A kernel under construction: its lines, its names, and the handles that stand for its values."""
+"""A kernel under construction: its lines, its scopes and its names."""
 
 from __future__ import annotations
 
+import inspect
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import count
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
-from xeplan.models import limits
 from xeplan.models.errors import InputError
-from xeplan.models.layout import AnyLayout, Shape, dimensions
-from xeplan.models.types import element_bits
+from xeplan.models.layout import AnyLayout
 
-INTEGERS = ("i8", "i16", "i32", "i64")
-FLOATS = ("f16", "bf16", "f32", "f64")
 # Generated names start with a digit or hold a dot, so they never meet a user's.
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_INDEX_LIMIT = 2**63
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -24,174 +25,92 @@ class Line:
 
     head: str
     tail: str = ""
+    attributes: str = ""
     pins: dict[str, AnyLayout] = field(default_factory=dict)
 
     def __str__(self) -> str:
-        pins = ", ".join(f"{key} = {layout}" for key, layout in self.pins.items())
-        return " ".join(filter(None, (self.head.rstrip(), pins and f"{{{pins}}}", self.tail)))
+        pins = (f"{key} = {layout}" for key, layout in self.pins.items())
+        entries = ", ".join(filter(None, (self.attributes, *pins)))
+        return " ".join(filter(None, (self.head, entries and f"{{{entries}}}", self.tail)))
 
 
 @dataclass(eq=False)
 class Scope:
-    """The body of the kernel or of a loop. Its values cannot be used once it is closed."""
+    """The body of the kernel, a loop or a branch. Its values cannot be used once it is closed."""
 
     draft: Draft
+    kind: str = "kernel"
     yielded: bool = False
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Handle:
-    name: str
-    _scope: Scope
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.name})"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Buffer(Handle):
-    """A memref argument."""
-
-    shape: Shape
-    element: str
-
-    @property
-    def type(self) -> str:
-        return f"memref<{dimensions(self.shape)}x{self.element}>"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Anchor(Handle):
-    """Something that can be pinned: a store, a prefetch or a tile."""
-
-    shape: Shape
-    _line: Line
-    _attribute: str
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Tile(Anchor):
-    """A vector."""
-
-    element: str
-
-    @property
-    def type(self) -> str:
-        return f"vector<{dimensions(self.shape)}x{self.element}>"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Index(Handle):
-    """An offset. `+`, `-`, `*`, `//` and `%` work on these and on Python's integers."""
-
-    def __add__(self, other: Index | int) -> Index:
-        return self._scope.draft.arithmetic("addi", self, other)
-
-    def __mul__(self, other: Index | int) -> Index:
-        return self._scope.draft.arithmetic("muli", self, other)
-
-    def __sub__(self, other: Index | int) -> Index:
-        return self._scope.draft.arithmetic("subi", self, other)
-
-    def __rsub__(self, other: int) -> Index:
-        return self._scope.draft.arithmetic("subi", other, self)
-
-    def __floordiv__(self, other: Index | int) -> Index:
-        return self._scope.draft.arithmetic("divui", self, other)
-
-    def __mod__(self, other: Index | int) -> Index:
-        return self._scope.draft.arithmetic("remui", self, other)
-
-    __radd__, __rmul__ = __add__, __mul__
-
-
 class Draft:
-    def __init__(self) -> None:
-        self.buffers: list[Buffer] = []
-        # Index constants and descriptors, by name. They come first, so any scope can use them.
+    def __init__(self, builder: Any) -> None:
+        # Operators on values call its methods.
+        self.builder = builder
+        self.arguments: list[str] = []
+        # Index constants, descriptors and SLM, by name. They come first, so any scope can use them.
         self.prologue: dict[str, str] = {}
         self.lines: list[Line] = []
         self.scopes = [Scope(self)]
-        self._taken: set[str] = set()
-        self._numbers = count()
+        # The results of the branches whose second arms are open.
+        self.pending: set[str] = set()
+        self._names: dict[str, None] = {}
 
     def scope(self) -> Scope:
         if self.scopes[-1].yielded:
-            raise InputError("`next` must be the last call in its loop")
+            raise InputError(f"`next` must be the last call in its {self.scopes[-1].kind}")
         return self.scopes[-1]
 
     def fresh(self, name: str | None = None) -> str:
         self.scope()
         if name is None:
-            return f"%{next(self._numbers)}"
-        if not isinstance(name, str) or not _NAME.fullmatch(name):
+            name = str(len(self._names))
+        elif not isinstance(name, str) or not _NAME.fullmatch(name):
             raise InputError(f"{name!r} cannot name a value: use letters, digits and `_`")
-        if name in self._taken:
+        elif name in self._names:
             raise InputError(f"the name `{name}` is already taken")
-        self._taken.add(name)
+        self._names[name] = None
         return f"%{name}"
 
-    def add(self, head: str, tail: str = "") -> Line:
+    def indented(self, text: str) -> str:
+        return "  " * (len(self.scopes) + 1) + text
+
+    def add(self, head: str, tail: str = "", attributes: str = "") -> Line:
         self.scope()
-        self.lines.append(Line("  " * (len(self.scopes) + 1) + head, tail))
+        self.lines.append(Line(self.indented(head), tail, attributes))
         return self.lines[-1]
 
-    def require(self, kind: type[Handle], *values: object, in_scope: bool = True) -> None:
-        for value in values:
-            if not isinstance(value, kind):
-                raise InputError(f"expected {kind.__name__}, not {value!r}")
-            if value._scope.draft is not self:
-                raise InputError(f"`{value.name}` belongs to another kernel")
-            if in_scope and value._scope not in self.scopes:
-                message = f"`{value.name}` is used after its loop; carry it out through `results`"
-                raise InputError(message)
-
-    def index(self, value: Index | int) -> str:
-        if not is_integer(value):
-            self.require(Index, value)
-        if isinstance(value, Index):
-            return value.name
-        if abs(value) >= _INDEX_LIMIT:
-            raise InputError("an index must fit in 64 bits")
-        self.prologue[f"%c.{value}"] = f"arith.constant {value} : index"
-        return f"%c.{value}"
-
-    def new_index(self, text: str) -> Index:
-        result = self.fresh()
-        self.add(f"{result} = {text}")
-        return Index(result, self.scope())
-
-    def arithmetic(self, op: str, left: Index | int, right: Index | int) -> Index:
-        if op in ("divui", "remui") and isinstance(right, int) and right < 1:
-            raise InputError("an index can be divided only by a positive number")
-        return self.new_index(f"arith.{op} {self.index(left)}, {self.index(right)} : index")
-
-    def descriptor(self, buffer: Buffer, shape: Shape) -> tuple[str, str]:
-        """The name and type of the descriptor for tiles of this shape."""
-        name = f"{buffer.name}.{dimensions(shape)}"
-        kind = f"!xegpu.tensor_desc<{dimensions(shape)}x{buffer.element}>"
-        self.prologue[name] = f"xegpu.create_nd_tdesc {buffer.name} : {buffer.type} -> {kind}"
-        return name, kind
+    @contextmanager
+    def atomic(self) -> Iterator[None]:
+        """Take back what was added if that fails, as the caller may go on building."""
+        lines, prologue, names = len(self.lines), len(self.prologue), len(self._names)
+        try:
+            yield
+        except BaseException:
+            del self.lines[lines:]
+            while len(self.prologue) > prologue:
+                self.prologue.popitem()
+            while len(self._names) > names:
+                self._names.popitem()
+            raise
 
 
-def is_integer(value: object) -> bool:
-    return isinstance(value, int) and not isinstance(value, bool)
+def call(method: Callable[P, T]) -> Callable[P, T]:
+    """A public method of the builder: it adds all of its ops or none, and checks its arguments."""
+    signature = inspect.signature(method)
+    shown = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+    usage = f"{method.__name__}{inspect.Signature(shown[1:])}"
 
+    @wraps(method)
+    def checked(*args: P.args, **keywords: P.kwargs) -> T:
+        try:
+            builder = signature.bind(*args, **keywords).args[0]
+        except TypeError as error:
+            raise InputError(f"{error}; write `{usage}`") from None
+        with builder._draft.atomic():
+            return method(*args, **keywords)
 
-def shape_of(values: object, most: int = limits.EXTENT) -> Shape:
-    if not isinstance(values, tuple | list) or not all(map(is_integer, values)):
-        raise InputError(f"a shape must be a tuple of integers, not {values!r}")
-    shape = tuple(values)
-    if not 1 <= len(shape) <= limits.RANK or not all(1 <= extent <= most for extent in shape):
-        raise InputError(f"a shape has 1 to {limits.RANK} extents from 1 to {most}, unlike {shape}")
-    return shape
-
-
-def bits_of(element: str) -> int:
-    if element not in (*INTEGERS, *FLOATS):
-        known = ", ".join((*INTEGERS, *FLOATS))
-        raise InputError(f"{element!r} is not an element type; the builder has {known}")
-    return element_bits(element) or 0
+    return checked
 
 
 def symbol(name: str) -> str:

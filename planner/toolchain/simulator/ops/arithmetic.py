@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from xeplan.planner.toolchain.errors import NotSimulated
@@ -166,6 +167,31 @@ def _compare_floats(machine: Machine, op: Op, a: Array, b: Array) -> Any:
     return {7: ~unordered, 14: unordered}.get(test, np.full(unordered.shape, test == 15))
 
 
+def _is_normal(machine: Machine, op: Op, value: Array) -> Any:
+    least = ml_dtypes.finfo(value.dtype).smallest_normal  # type: ignore[no-untyped-call]
+    size = abs(_precise(value))
+    return np.isfinite(size) & (size >= float(least))
+
+
+def _sine_and_cosine(machine: Machine, op: Op, value: Array) -> list[Array]:
+    return [narrowed(function(_precise(value)), value.dtype) for function in (np.sin, np.cos)]
+
+
+def _with_carry(machine: Machine, op: Op, a: Array, b: Array) -> list[Any]:
+    x, y = unsigned(a), unsigned(b)
+    if op.name == "arith.subui_extended":
+        return [narrowed(x - y, a.dtype), x < y]
+    return [narrowed(x + y, a.dtype), x > ~y]
+
+
+def _both_halves(machine: Machine, op: Op, a: Array, b: Array) -> list[Array]:
+    if a.itemsize > 4:
+        raise NotSimulated(f"`{op.name}` of 64 bits is not modelled")
+    reading, wide = (signed, "i8") if op.name == "arith.mulsi_extended" else (unsigned, "u8")
+    product = reading(a).astype(wide) * reading(b).astype(wide)
+    return [narrowed(half, a.dtype) for half in (product, product >> 8 * a.itemsize)]
+
+
 def _native_call(machine: Machine, op: Op, *operands: Array) -> Any:
     """Fast math becomes calls to functions with mangled names."""
     mangled = re.fullmatch(r"@_Z(\d+)(\w+)", op.attributes["callee"])
@@ -228,6 +254,12 @@ OPS: dict[str, Handler] = {
     "arith.truncf": _truncate,
     "arith.scaling_extf": _scaled(np.multiply),
     "arith.scaling_truncf": _scaled(np.divide),
+    "math.isnormal": _is_normal,
+    "math.sincos": _sine_and_cosine,
+    "arith.addui_extended": _with_carry,
+    "arith.subui_extended": _with_carry,
+    "arith.mulsi_extended": _both_halves,
+    "arith.mului_extended": _both_halves,
     "arith.cmpi": _compare_integers,
     "index.cmp": _compare_integers,
     "arith.cmpf": _compare_floats,

@@ -46,6 +46,17 @@ def reading(memref, tile, body, more="", **launch):
     return kernel(f"%X: {memref}, %Y: {out}{more}", body, **launch)
 
 
+def computing(tiles, body, tile, more=(), **launch):
+    """`body` makes `%x` from the named tiles, each of which is a whole buffer."""
+    arguments, lines = [*more], []
+    for name, kind in tiles.items():
+        zeros = ", ".join(["%c0"] * kind.count("x"))
+        arguments.append(f"{name}_in: memref<{kind}>")
+        lines.append(f"{name} = vector.load {name}_in[{zeros}] : memref<{kind}>, vector<{kind}>")
+    rest = "".join(f", {argument}" for argument in arguments)
+    return reading("memref<1xi64>", tile, "\n".join([*lines, body]), rest, **launch)
+
+
 def writing(memref, tile, body, more="", **launch):
     """`body` stores `%x` to `%Y`."""
     source, zeros = f"memref<{tile}>", ", ".join(["%c0"] * tile.count("x"))
@@ -59,7 +70,7 @@ def right(text, **options):
     [report] = result.report.kernels
     assert report.verification, result.summary
     assert report.verification.verdict == "right", result.summary
-    again = {key: value for key, value in options.items() if key == "llvm"}
+    again = {key: value for key, value in options.items() if key != "pins"}
     assert plan(result.text, **again).text == result.text
     return result
 

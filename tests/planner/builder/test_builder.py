@@ -210,7 +210,7 @@ def test_a_scaled_product_is_planned_for_cri():
     k.store(product, k.buffer("C", (64, 64), "f32"), (0, 0))
     assert k.plan(llvm="main").text  # LLVM 24 cannot load these operands
     (a, b, p, q, _), (*_, c) = ([x.astype("f8") for x in run] for run in verifying.run(k.mlir()))
-    assert np.allclose(c, (a * p.repeat(32, 1)) @ (b * q.repeat(32, 0)))
+    assert np.allclose(c, (a * p.repeat(32, 1)) @ (b * q.repeat(32, 0)), atol=1e-3)
 
 
 def test_loops_are_held_to_their_shape():

@@ -5,7 +5,7 @@ filters a table of candidates, and on the terms of `solvers.formula` it builds a
 """
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
@@ -13,14 +13,21 @@ import numpy as np
 
 Term = Any
 Truth = Any
+_BOOLEANS = (bool, np.bool_)
 
 
 def every(truths: Iterable[Truth]) -> Truth:
-    return reduce(operator.and_, truths, True)
+    return _folded(operator.and_, truths, True)
 
 
 def some(truths: Iterable[Truth]) -> Truth:
-    return reduce(operator.or_, truths, False)
+    return _folded(operator.or_, truths, False)
+
+
+def _folded(combine: Callable[[Term, Term], Term], terms: Iterable[Term], empty: Term) -> Term:
+    """It starts from the first term: on a column, one more operation is a measurable cost."""
+    rest = iter(terms)
+    return reduce(combine, rest, next(rest, empty))
 
 
 def negate(truth: Truth) -> Truth:
@@ -44,10 +51,10 @@ def product(terms: Iterable[Term]) -> Term:
 
 
 def pick(condition: Truth, then: Term, otherwise: Term) -> Term:
-    if isinstance(condition, bool | np.bool_):
-        return then if condition else otherwise
     if isinstance(condition, np.ndarray):
         return np.where(condition, then, otherwise)
+    if isinstance(condition, _BOOLEANS):
+        return then if condition else otherwise
     return condition.pick(then, otherwise)
 
 

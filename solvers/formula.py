@@ -52,7 +52,8 @@ class Script:
 
     def require(self, truth: Condition | bool) -> None:
         """Assert what is so by definition, and belongs in no conflict."""
-        self.lines += [f"(assert {text_of(truth)})"] * (truth is not True)
+        if truth is not True:
+            self.lines.append(f"(assert {text_of(truth)})")
 
     def define(self, text: str) -> Condition:
         if text not in self._defined:

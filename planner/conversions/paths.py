@@ -94,7 +94,7 @@ def may_meet(a: Tiling, b: Tiling) -> Truth:
     same_grid = every(x.lane_count == y.lane_count for x, y in zip(a, b, strict=True))
     unpacks = same_grid & negate(packed[0] & packed[1])
     stays = same_lanes(unpacked(a), unpacked(b))
-    return negate(same_subgroups(a, b)) | stays | unpacks | negate(packed[0] | packed[1])
+    return stays | unpacks | negate(packed[0] | packed[1])
 
 
 def slm_takes(edge: Edge) -> bool:

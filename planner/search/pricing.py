@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from xeplan.models.logic import Term, negate, product
-from xeplan.models.tiling import SG_FIELDS, Tiling, instructions, same, same_lanes, same_subgroups
+from xeplan.models.tiling import (
+    LANE_FIELDS,
+    SG_FIELDS,
+    Tiling,
+    instructions,
+    same,
+    same_lanes,
+    unpacked,
+)
 from xeplan.planner.conversions.costs import repacks
 from xeplan.planner.conversions.paths import (
     Path,
@@ -28,7 +38,7 @@ from xeplan.planner.conversions.routes import (
 )
 from xeplan.planner.network.edge import Edge
 from xeplan.planner.search.candidates import Table, concrete, take
-from xeplan.planner.search.keys import Keys, distinct, join, matrix_of, numbered
+from xeplan.planner.search.keys import Keys, Matrix, distinct, join, matrix_of, numbered
 from xeplan.planner.targets import target_of
 from xeplan.solvers.problem import INF, Costs, Indices, Price
 
@@ -110,40 +120,71 @@ def repeated_load(edge: Edge, load: Table, wanted: Tiling) -> list[Tiling]:
     return min(options, key=lambda ports: len(route(edge, ports[0], wanted) or ()))
 
 
+def _pairs(edge: Edge, source: Keys, target: Keys) -> tuple[Indices, Indices]:
+    """The keys between which there may be a path within the subgroups."""
+    patterns = bool(target_of(edge.mode.setting.compiler).lane_cases(edge))
+
+    def kept(keys: Keys) -> Matrix:
+        fields = [field for axis in keys.columns for field in axis[SG_FIELDS]]
+        if not patterns:  # each element stays with its lane
+            fields += [field for axis in unpacked(keys.columns) for field in axis[LANE_FIELDS]]
+        return matrix_of(fields, len(keys))
+
+    sources, targets = join(*numbered(kept(source), kept(target)))
+    if not patterns:
+        return sources, targets
+    worth = may_meet(take(source.columns, sources), take(target.columns, targets))
+    return sources[worth], targets[worth]
+
+
+def _groups(edge: Edge, source: Keys, target: Keys) -> tuple[Indices, Indices]:
+    """The compiler drops a conversion through SLM between two layouts that look the same."""
+    if edge.exchangeable or not slm_allowed(edge):
+        return np.zeros(len(source), np.intp), np.ones(len(target), np.intp)
+    return numbered(*(edge.mode.memo(_compared, edge, keys) for keys in (source, target)))
+
+
+def _compared(edge: Edge, keys: Keys) -> Matrix:
+    return matrix_of(compared_fields(keys.columns, edge), len(keys))
+
+
 def conversion_price(
-    edge: Edge, source: Keys, target: Keys, load: Table | None, barriers: float, ties: bool
+    edge: Edge, source: Keys, target: Keys, load: Table | None, barriers: float
 ) -> Price:
     """`load` is the table of a producer that may be repeated, at the price of these `barriers`.
 
     SLM is the price's hub.
     """
     compiler, memo = target_of(edge.mode.setting.compiler), edge.mode.memo
-    compared = (matrix_of(compared_fields(x.columns, edge), len(x)) for x in (source, target))
-    source_groups, target_groups = numbered(*compared)
-    sources, targets = join(source_groups, target_groups)
-    worth = may_meet(take(source.columns, sources), take(target.columns, targets))
-    sources, targets = sources[worth], targets[worth]
-    start, end = take(source.columns, sources), take(target.columns, targets)
-    first = compiler.first_step(edge, start)
-    leave, enter = memo(_leave, edge, source), memo(_enter, edge, target)
-    near = _cheapest(edge, paths_within(edge, first, end), len(sources))
-    # The compiler drops a conversion between two layouts that only look the same.
-    listed = np.where(same_subgroups(start, end), near, INF)
+    sources, targets = _pairs(edge, source, target)
+    first = compiler.first_step(edge, take(source.columns, sources))
+    paths = paths_within(edge, first, take(target.columns, targets))
+    listed = _cheapest(edge, paths, len(sources))
     remake = np.full(len(target), INF)
     if load is not None:
         _, wanted, costs = _repeats(edge, load, target.columns, len(target))
         np.minimum.at(remake, wanted, costs + barriers)
-    if ties:
-        steps = 1.0 * negate(same(start, end)) + (negate(same(start, first)) & same(start, end))
-        steps += negate(same_lanes(start, end))
-        listed = listed * COST_UNIT + steps * _CONVERSION * compiler.writes_regroups(edge)
-        leave, enter = leave * COST_UNIT, enter * COST_UNIT + _CONVERSION
-        remake = remake * COST_UNIT + _CONVERSION
-    if edge.exchangeable:  # also between layouts that the compiler takes for the same
-        source_groups, target_groups = np.zeros_like(source_groups), np.ones_like(target_groups)
     finite = listed < INF
-    pairs = (sources[finite], targets[finite], listed[finite])
-    return Price(*pairs, source_groups, target_groups, leave, enter, remake)
+    return Price(
+        *(sources[finite], targets[finite], listed[finite]),
+        *_groups(edge, source, target),
+        *(memo(_leave, edge, source), memo(_enter, edge, target), remake),
+    )
+
+
+def breaking_ties(plain: Price, edge: Edge, source: Keys, target: Keys) -> Price:
+    """Scaled up, so that among equal costs the fewest conversions win."""
+    compiler = target_of(edge.mode.setting.compiler)
+    start, end = take(source.columns, plain.sources), take(target.columns, plain.targets)
+    stays = same(start, end) & same(start, compiler.first_step(edge, start))
+    steps = 1.0 * negate(stays) + negate(same_lanes(start, end))
+    return replace(
+        plain,
+        listed=plain.listed * COST_UNIT + steps * _CONVERSION * compiler.writes_regroups(edge),
+        leave=plain.leave * COST_UNIT,
+        enter=plain.enter * COST_UNIT + _CONVERSION,
+        remake=plain.remake * COST_UNIT + _CONVERSION,
+    )
 
 
 def agreement_price(

@@ -10,7 +10,12 @@ from xeplan.planner.formulate.registers import peak_of, registers
 from xeplan.planner.network.network import Coupling, Flow, Network, Size
 from xeplan.planner.search.candidates import Table
 from xeplan.planner.search.keys import shown, union
-from xeplan.planner.search.pricing import COST_UNIT, agreement_price, conversion_price
+from xeplan.planner.search.pricing import (
+    COST_UNIT,
+    agreement_price,
+    breaking_ties,
+    conversion_price,
+)
 from xeplan.solvers.problem import Costs, Link, Problem, Terminal
 
 
@@ -54,7 +59,9 @@ def _flow(
     target, within = memo(union, memo, tuple(dict.fromkeys(keys for _, keys, _ in users)))
     load = loads[at] if flow.repeatable else None
     barriers = repeat_cost(network, flow)
-    price = memo(conversion_price, flow.edge, source, target, load, barriers, ties)
+    price = memo(conversion_price, flow.edge, source, target, load, barriers)
+    if ties:
+        price = memo(breaking_ties, price, flow.edge, source, target)
     terminals = tuple(
         Terminal(node, own if keys is target else within[keys][own]) for node, keys, own in users
     )

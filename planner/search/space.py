@@ -39,6 +39,8 @@ class Space:
     packs: frozenset[int]
     packs_twice: bool
     few_lanes: bool
+    # Some op makes a dimension narrower, so few lanes may be wanted where all would fit.
+    narrows: bool
     # Lanes over two dimensions at once. Only accesses of SLM take those.
     lane_grids: bool
     # Counts that subgroup ids may skip, as in a slice or a product's operand.
@@ -81,6 +83,7 @@ def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Sp
         packs=frozenset(packs | ({2} if twice else set())),
         packs_twice=twice,
         few_lanes=not names.isdisjoint(_PER_LANE) or (short and "vector.multi_reduction" in names),
+        narrows=twice or matrices or bool(seeds) or any(map(_narrows, nodes)),
         lane_grids=matrices,
         gaps=frozenset(count for count in counts if 1 < count <= half),
         top_rank=max(map(len, shapes), default=1),
@@ -97,6 +100,14 @@ def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Sp
             x.inst for _, t in seeds for x in t[:-1] if x.inst > _LARGEST_TILE or len(t) > 2
         ),
     )
+
+
+def _narrows(node: Node) -> bool:
+    name = node.op.name
+    if name == "vector.shape_cast":
+        source, result = ([n for n in shape if n > 1] for shape in node.rule.shapes[:2])
+        return source != result
+    return name == "xegpu.dpas_mx" or name.endswith("strided_slice")
 
 
 def _stored_sums(network: Network) -> set[int]:
@@ -218,7 +229,11 @@ def layouts(
         for tile in (_tiles(space, shape, lanes) if blocked else [shape])
     ]
     outer, inner = np.array(grids, np.int32), np.array(tiles, np.int32)
-    grid, tile = np.nonzero((outer[:, None, :, 2] % inner[None, :, :, 0] == 0).all(axis=2))
+    blocks, insts, lanes = outer[:, None, :, 2], inner[None, :, :, 0], inner[None, :, :, 1]
+    fits = blocks % insts == 0
+    if not space.narrows:
+        fits &= (lanes == 1) | (lanes == LANES) | (blocks % LANES != 0)
+    grid, tile = np.nonzero(fits.all(axis=2))
     tiling = tuple(
         Axis(*(outer[grid, d, f] for f in range(3)), *(inner[tile, d, f] for f in range(4)))
         for d in range(len(shape))

@@ -174,6 +174,7 @@ def reachable(edge: Edge, start: Tiling, end: Tiling, by_lanes: Truth, by_slm: T
     def any_path(paths: list[Path]) -> Truth:
         return some(path.holds & (path.case is None or by_lanes) for path in paths)
 
+    start = target_of(edge.mode.setting.compiler).first_step(edge, start)
     together = same_subgroups(start, end)
     holds = same(start, end) | (together & any_path(paths_within(edge, start, end)))
     if slm_takes(edge):

@@ -100,7 +100,10 @@ def _hold_split(wiring: Wiring, placed: Placed) -> None:
         spell(placed.tilings[0], rule.shapes[0], wiring.plan.mode.workgroup)
     )
     asked = wiring.asked_of(feed)
-    by_anchors = all(user.node.rule.attributes for user, _ in wiring.users_of(feed))
+    by_anchors = all(
+        user.node.rule.attributes or use.op.name == "xegpu.convert_layout"
+        for user, use in wiring.users_of(feed)
+    )
     if not asked or (by_anchors and set(asked) == {plain}) or wiring.held_in(feed)[:1] == [plain]:
         return
     wiring.hold(feed, plain, asked[0])

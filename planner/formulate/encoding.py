@@ -197,6 +197,7 @@ class Encoding:
             if flow.repeatable:
                 repeats = self.script.boolean(f"{path} by a second load")
                 repeat = self._node(network, flow.node, None, repeats)[0]
+                repeat = target.first_step(edge, repeat)
                 holds |= repeats & same_subgroups(repeat, end) & moves_nothing(edge, repeat, end)
             self._conversion(network, flow, use, holds, {"lane": lanes, "slm": slm})
             if slm is not False:

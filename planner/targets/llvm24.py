@@ -11,7 +11,7 @@ from xeplan.models.compilers import Compiler
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import LANES
 from xeplan.models.logic import Truth, count, divides, every, pick
-from xeplan.models.tiling import Tiling
+from xeplan.models.tiling import Tiling, same_tile
 from xeplan.planner.network.edge import Edge, LaneCase
 from xeplan.planner.rules.base import Mode
 from xeplan.planner.targets import llvm24_arithmetic, llvm24_limits, llvm24_reductions
@@ -46,7 +46,9 @@ class _Llvm24(Target):
     def regroups(self, edge: Edge, source: Tiling, target: Tiling) -> Truth:
         only_cuts = every(divides(b.inst, a.inst) for a, b in zip(source, target, strict=True))
         one_dimension = count(axis.lane_count > 1 for axis in source) <= 1
-        return self.regroups_freely(source) | (_unpacked(source) & one_dimension & only_cuts)
+        lowers = self.regroups_freely(source) | (_unpacked(source) & one_dimension & only_cuts)
+        # Blocks that are joined again fold with their cut, into a wide slice of the array.
+        return lowers & same_tile(self.first_step(edge, target), target)
 
     def regroups_freely(self, tiling: Tiling) -> Truth:
         # A regroup leaves strided slices. Lane distribution refuses them on packed lanes, and

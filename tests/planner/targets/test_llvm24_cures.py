@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.planner.rules.sketch import Sketch, kind_of
+from tests.planner.rules.sketch import Sketch, kind_of, refused
 from tests.planner.targets.limit_cases import gathered, grid, lanes
 from tests.support import verifying
 from xeplan.planner import plan
@@ -82,3 +82,11 @@ def test_a_reduction_that_the_compiler_cannot_lay_out_is_done_in_steps(kind, dim
     total = k.reduce(gathered(k, kind), dims)
     k.scatter(k.cast("vector.broadcast", total, f"16x{k.element(total)}"))
     assert "reduction" in rewrites(verifying.planned_right(k.text))
+
+
+def test_the_blocks_of_an_array_are_not_joined_again():
+    k = Sketch(1)
+    k.store(k.map("math.absf", k.load("16x32xf16", "%x"), name="%y"))
+    pins = {"%x": "inst_data = [16, 32]", "%y": "inst_data = [4, 32]"}
+    assert "conversion.lowers" in refused(k, pins=pins)
+    verifying.planned_right(k.text, pins=pins | {"%y": "inst_data = [4, 16]"})

@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import networkx as nx
@@ -67,3 +69,24 @@ def test_every_public_name_exists_and_is_documented():
     words = set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text()))
     for name in xeplan.planner.__all__:
         assert getattr(xeplan.planner, name).__name__ == name and name in words
+
+
+@pytest.mark.parametrize(
+    "planning",
+    [
+        "from xeplan.planner import plan, read; plan(read(sys.argv[1]))",
+        "from xeplan.planner import cli; cli.run(['plan', sys.argv[1], '-q', '-o', os.devnull])",
+    ],
+    ids=["python", "command"],
+)
+def test_planning_loads_only_what_it_needs(planning):
+    script = f"import os, sys; {planning}; print(*sys.modules)"
+    argv = [sys.executable, "-c", script, ROOT / "examples/gemm.mlir"]
+    loaded = subprocess.run(argv, capture_output=True, text=True, check=True).stdout.split()
+    unneeded = (
+        "rich jinja2 ml_dtypes planner.toolchain planner.probing planner.builder "
+        "planner.converting planner.report.page planner.explaining.fixes "
+        "planner.explaining.reasons planner.explaining.exploring"
+    )
+    assert "xeplan.planner.pipeline" in loaded
+    assert [name for name in loaded if within(name, unneeded)] == []

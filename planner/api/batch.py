@@ -15,7 +15,7 @@ from xeplan.models.errors import InputError
 from xeplan.models.report import KernelReport, Report, Result, Status
 from xeplan.models.request import Request
 from xeplan.planner.api.commands import Input, plan, request_with
-from xeplan.planner.api.verifying import Unread
+from xeplan.planner.api.unread import Unread
 from xeplan.planner.api.workers import WorkerLost, Workers
 from xeplan.planner.mlir.program import Program, parse, text_from
 from xeplan.planner.report.text import render

@@ -1,10 +1,13 @@
-"""`plan`, `check`, `explain` and `explore`. The command line is a thin layer on these."""
+"""`plan`, `check`, `explain` and `explore`. The command line is a thin layer on these.
+
+What a plain plan does not need is imported where it is used, as start-up is most of a small job.
+"""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -18,13 +21,9 @@ from xeplan.planner.api.config import load_chip, load_compiler
 from xeplan.planner.api.modules.bindings import Module
 from xeplan.planner.api.modules.printed import Printed
 from xeplan.planner.api.modules.sources import taking_modules
-from xeplan.planner.api.verifying import Unread, text_of, verify_plan, verify_text
+from xeplan.planner.api.unread import Unread, text_of
 from xeplan.planner.attempt import Attempt
 from xeplan.planner.checker import check_kernel, is_complete
-from xeplan.planner.explaining import exploring
-from xeplan.planner.explaining.alternatives import Differ
-from xeplan.planner.explaining.fixes import fixes_for
-from xeplan.planner.explaining.reasons import reasons
 from xeplan.planner.explaining.spills import advise_on_spills, spills
 from xeplan.planner.formulate.naming import unknown_place
 from xeplan.planner.formulate.pins import places_named
@@ -32,8 +31,10 @@ from xeplan.planner.job import Job, jobs_of
 from xeplan.planner.mlir.program import Program, parse, read, selected, source_of, symbols_of
 from xeplan.planner.pipeline import attempt, write_checked
 from xeplan.planner.report.text import render
-from xeplan.planner.toolchain.judge import Judge
 from xeplan.solvers.deadline import Deadline
+
+if TYPE_CHECKING:
+    from xeplan.planner.explaining.alternatives import Differ
 
 # A kernel leaves a few hundred tables and prices, of some tens of kilobytes each.
 _MOST_RESULTS = 10_000
@@ -81,6 +82,8 @@ def _planned(job: Job) -> Attempt:
     if best.plan and spills(best):
         advise_on_spills(best, deadline)
     if best.report.status == "unsatisfiable":
+        from xeplan.planner.explaining.fixes import fixes_for
+
         best.update(fixes=fixes_for(best, deadline))
     elif best.plan and job.request.replan and layouts_in(original):
         own = attempt(job.asking(replan=False, pins={}, unpin=()), deadline, explain=False).report
@@ -122,10 +125,14 @@ def plan(
     reported in the result. InputError is raised if the file or the request cannot be read.
     With `verify` or `verify_with`, a real compiler must confirm each plan, as in `verify`.
     """
-    judge = Judge(request_with(request, options), verify_with) if verify or verify_with else None
+    if verify or verify_with:
+        from xeplan.planner.api.verifying import verify_plan
+        from xeplan.planner.toolchain.judge import Judge
+
+        judge, program = Judge(request_with(request, options), verify_with), program_of(source)
+        return verify_plan(program, plan(program, request, **options), judge)
     program, attempts, failures, text = _plan_all(source, request, options)
-    result = _result(program, [*(one.report for one in attempts), *failures], text)
-    return verify_plan(program, result, judge) if judge else result
+    return _result(program, [*(one.report for one in attempts), *failures], text)
 
 
 @taking_modules
@@ -141,6 +148,9 @@ def verify(
     The compiler is the `mlir-opt` at `verify_with`, or else MLIR's Python bindings. InputError is
     raised if there is none.
     """
+    from xeplan.planner.api.verifying import verify_text
+    from xeplan.planner.toolchain.judge import Judge
+
     request = request_with(request, options)
     if isinstance(source, Program | Module):  # it may be one gpu.module of several
         source = selected(program_of(source), request.kernel)
@@ -161,6 +171,8 @@ def explain(
 
     Each of `why` is `%value`, or `%value=LAYOUT` to ask what that layout would cost or break.
     """
+    from xeplan.planner.explaining.reasons import reasons
+
     why = [why] if isinstance(why, str) else why
     names = [question.partition("=")[0] for question in why]
     program, attempts, failures, text = _plan_all(source, request, options, names)
@@ -185,6 +197,8 @@ def explore(
     `at` compares them at one value or anchor only. `sweep` gives the best plan for each register
     mode and subgroup count instead: those listed, or with True the common ones.
     """
+    from xeplan.planner.explaining import exploring
+
     counts = () if isinstance(sweep, bool) else tuple(sweep)
     if top < 1 or differ not in (None, "grid", "any"):
         raise InputError("`top` must be at least 1, and `differ` either `grid` or `any`")

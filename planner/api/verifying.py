@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from xeplan.models.errors import Diagnostic, InputError, Severity
 from xeplan.models.kernel import is_named
 from xeplan.models.report import KernelReport, Report, Result, Status, Verdict, Verification
-from xeplan.planner.mlir.program import Program, parse, source_of, text_from
+from xeplan.planner.mlir.program import Program, parse, source_of
 from xeplan.planner.report.text import render
 from xeplan.planner.toolchain.errors import NotLowered, ToolError
 from xeplan.planner.toolchain.judge import Judge, Launched
@@ -27,29 +26,6 @@ _REMARKS: dict[Verdict, tuple[Severity, str]] = {
     "not_lowered": ("error", "does not lower"),
     "not_simulated": ("warning", "lowers, but could not be simulated"),
 }
-
-
-@dataclass(frozen=True)
-class Unread:
-    """The text of a file, which xeplan's own reader has not been asked to read."""
-
-    name: str
-    text: str
-
-
-def text_of(source: Unread | Program | os.PathLike[str] | str) -> Unread:
-    if isinstance(source, Unread | Program):
-        return Unread(source.name, source.text)
-    if isinstance(source, str):
-        if source.lower().endswith(".mlir") and "\n" not in source:
-            raise InputError(f"a string is taken as MLIR text; for a file, pass Path({source!r})")
-        return Unread("<text>", source)
-    name = os.fspath(source)
-    try:
-        with open(name, "rb") as stream:
-            return Unread(name, text_from(stream, name))
-    except OSError as error:
-        raise InputError(f"cannot read the file: {error.strerror}", name) from None
 
 
 def verify_text(text: str, name: str, judge: Judge) -> Result:

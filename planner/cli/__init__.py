@@ -38,7 +38,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=f"xeplan {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in COMMANDS:
+    named = argv[0] if argv and argv[0] in COMMANDS else None
+    for name in [named] if named else COMMANDS:
         module = import_module(f"{__name__}.{name}")
         command = commands.add_parser(
             name, help=module.HELP, description=module.HELP, epilog=_STATUSES, allow_abbrev=False
@@ -48,9 +49,9 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         # Mixed parsing uses this as a format string, and some flags have a % in theirs.
         usage = command.usage or command.format_usage().removeprefix("usage: ").rstrip()
         command.usage = usage.replace("%", "%%")
-    if argv and argv[0] in COMMANDS:
+    if named:
         # Only a parser without subcommands lets files and flags come in any order.
-        chosen = commands.choices[argv[0]]
+        chosen = commands.choices[named]
         return (chosen.parse_args if "--" in argv else chosen.parse_intermixed_args)(argv[1:])
     return parser.parse_args(argv)
 
@@ -82,7 +83,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     # Nothing here multiplies matrices, and BLAS threads burn CPU while they wait.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and op graphs are long-lived, so frequent collections would find little.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     try:
         status = run(sys.argv[1:] if argv is None else argv)
         for stream in filter(None, (sys.stdout, sys.stderr)):
@@ -96,4 +97,6 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         os._exit(128 + signal.SIGPIPE)
     except OSError:  # a standard stream cannot be written
         os._exit(2)
+    # The last collection would go through every module, only to free what the system frees anyway.
+    gc.freeze()
     sys.exit(status)

@@ -38,7 +38,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from xeplan.planner.api import commands
     from xeplan.planner.api.batch import Task
-    from xeplan.planner.api.formulas import formulas
     from xeplan.planner.cli import paths
     from xeplan.planner.cli.many import run_files
     from xeplan.planner.mlir.program import parse
@@ -51,6 +50,8 @@ def run(args: Namespace) -> int:
     tasks = {name: task_from(name) for name in inputs}
     for task in tasks.values():
         if dump and isinstance(task, Task):
+            from xeplan.planner.api.formulas import formulas
+
             script = interruptibly(formulas, parse(task.text, task.name), request, args.refutation)
             write_atomically(args.dump_smt2, script)
     if not args.verify and not args.verify_with:

@@ -14,7 +14,6 @@ from xeplan.models.request import Request
 from xeplan.planner.api import commands
 from xeplan.planner.builder.accesses import Accesses
 from xeplan.planner.builder.arithmetic import ELEMENTWISE
-from xeplan.planner.builder.casts import Casts
 from xeplan.planner.builder.control import Branch, Carry, Loop, Repeat
 from xeplan.planner.builder.core import counting
 from xeplan.planner.builder.draft import call, symbol
@@ -41,7 +40,7 @@ class NoSuchMethod(InputError, AttributeError):
     """It is an AttributeError too, for `hasattr`."""
 
 
-class KernelBuilder(Accesses, Casts):
+class KernelBuilder(Accesses):
     """One kernel. Each call adds its ops, or raises InputError and adds none.
 
     `name=` gives a value the name by which reports and requests know it.

@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from xeplan.models.errors import InputError
-from xeplan.planner.builder.arithmetic import Arithmetic
 from xeplan.planner.builder.draft import call
 from xeplan.planner.builder.elements import MASK, axis_of, extremes, is_integer
 from xeplan.planner.builder.sums import Sums
 from xeplan.planner.builder.values import Computed, Tile
 
 
-class Slices(Arithmetic, Sums):
+class Slices(Sums):
     @call
     def _sliced(self, tile: Tile, key: object) -> Computed:
         self._require(Tile, tile)

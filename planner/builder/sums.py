@@ -8,6 +8,7 @@ from xeplan.models.chips import Chip
 from xeplan.models.errors import InputError
 from xeplan.models.layout import dimensions
 from xeplan.models.wording import either
+from xeplan.planner.builder.casts import Casts
 from xeplan.planner.builder.core import described, names, types
 from xeplan.planner.builder.draft import call
 from xeplan.planner.builder.elements import (
@@ -24,11 +25,13 @@ from xeplan.planner.builder.shapes import Shapes
 from xeplan.planner.builder.values import Computed, Dims, Operand, Tile
 
 REDUCTIONS = ("add", "mul", "max", "min", "and", "or", "xor")
+# LLVM can neither shuffle these nor pass them through SLM, so they are combined in a wider type.
+_WIDER = {"index": "i64", "i4": "i8", "u4": "u8", MASK: "u8"}
 # Elements along K that share one scale.
 _SCALE_BLOCK = 32
 
 
-class Sums(Shapes):
+class Sums(Casts, Shapes):
     _chip: Chip
 
     @call
@@ -55,6 +58,11 @@ class Sums(Shapes):
             )
         shape = tuple(n for d, n in enumerate(tile.shape) if d not in dims)
         first = self._fitted("`start`", neutral if start is None else start, shape, tile.element)
+        if wider := _WIDER.get(tile.element):
+            wide = self.reduce(
+                op, tile.astype(wider), dims, keepdims=keepdims, start=first.astype(wider)
+            )
+            return self.cast(wide, tile.element, name=name)
         operands = f"<{kind}>, {names([tile, first])}"
         if rank == 1:
             head, tail = f"vector.reduction {operands}", f": {tile.type} into"
@@ -73,6 +81,8 @@ class Sums(Shapes):
         kind, neutral = _combiner(op, tile.element)
         if (axis := axis_of(dim, len(tile.shape))) is None:
             raise InputError(f"{described(tile)} has no dimension {dim!r}")
+        if wider := _WIDER.get(tile.element):
+            return self.cast(self.scan(op, tile.astype(wider), axis), tile.element, name=name)
         if len(tile.shape) == 1:  # its start would be a vector of rank 0
             return self.reshape(self.scan(op, tile[None]), tile.shape, name=name)
         first = self.constant(neutral, tile.shape[:axis] + tile.shape[axis + 1 :], tile.element)

@@ -30,7 +30,9 @@ def facts(op: Op, kernel: Kernel, compiler: Compiler) -> dict[str, object]:
     if op.name != "vector.multi_reduction":
         return {}
     start = op.operands[1].op
-    return {"splat_accumulator": bool(start and start.attrs.get("splat"))}
+    # Their neutral values depend on the width, which an index lacks.
+    orders = op.attrs["kind"] in ("minsi", "maxsi", "minui")
+    return {"splat_accumulator": bool(start and start.attrs.get("splat")), "orders": orders}
 
 
 def _title(site: Site) -> str:
@@ -50,6 +52,22 @@ def _flat_reduction(site: Site, rule: Rule) -> None:
         "of that",
         all_of(one_of("lane_count", 0, LANES), one_of("lane_data", 0, 1)),
     )
+    _elements(site, rule)
+
+
+def _elements(site: Site, rule: Rule) -> None:
+    source = site.operands[0]
+    advice = "convert the tile to a type of 8 to 64 bits first"
+    if source.element == "index" and site.mode.workgroup and site.attr("orders"):
+        message = f"{_title(site)} crashes on the minimum or maximum of a tile of index"
+        rule.refuse("target.index_order", message, advice=advice)
+    if source.element == "index" or source.bits == 4:
+        rule.require(
+            "target.shuffled_element",
+            f"{_title(site)} cannot shuffle {source.element}, so one lane reduces each row",
+            one_of("lane_count", site.attr("reduction_dims"), 1),
+            advice=advice,
+        )
 
 
 def _reduction(site: Site, rule: Rule) -> None:
@@ -60,6 +78,7 @@ def _reduction(site: Site, rule: Rule) -> None:
             f"{_title(site)} reduces at most {MOST_DIMENSIONS} dimensions at once",
             advice="reduce the others first, with an op of their own",
         )
+    _elements(site, rule)
     along_rows = _lanes(site, rule)
     if site.mode.blocked and not site.mode.setting.compiler.keeps_reduction_lanes:
         _default_lanes(site, rule)

@@ -100,6 +100,15 @@ EXPRESSIONS = {
         "i32", lambda k, x: k.reduce("xor", x, 0), lambda x: np.bitwise_xor.reduce(x, 0)
     ),
     "any": E("f32", lambda k, x: k.reduce("or", x > 0.9, 0), lambda x: (x > 0.9).any(0)),
+    "all": E("f32", lambda k, x: k.reduce("and", x > -2), lambda x: True),
+    "argmax": E(
+        "f32",
+        lambda k, x: k.select(x == x.max(1, keepdims=True), k.step(64), 64).min(1),
+        lambda x: x.argmax(1),
+    ),
+    "sum of nibbles": E(
+        "i32", lambda k, x: x.astype("u4").sum(1).astype("i32"), lambda x: x.sum(1) & 15
+    ),
     "scan": E("f32", lambda k, x: k.scan("add", x), lambda x: x.cumsum(-1)),
     "step": E(
         "f32",

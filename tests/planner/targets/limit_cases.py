@@ -238,6 +238,32 @@ def order_of_partial_sums(order):
     return reduced("4x32xf32", [0], 4, f"{grid([2, 2], [2, 16])}, order = {order}")
 
 
+def integers_reduced(element, dim, kind, subgroups=1):
+    k = Sketch(subgroups)
+    tile = k.load("16x16xi32")
+    to, back = ("arith.index_cast",) * 2 if element == "index" else ("arith.trunci", "arith.extsi")
+    start = k.op(f"16x{element}", "arith.constant dense<1> : $")
+    operands = f"{k.cast(to, tile, f'16x16x{element}')}, {start} [{dim}]"
+    text = f"vector.multi_reduction <{kind}>, {operands} : vector<16x16x{element}> to $"
+    k.scatter(k.cast(back, k.op(f"16x{element}", text), "16xi32"))
+    return k, {tile: lanes([1, 16])}
+
+
+@limit("shuffled_element", beyond="index", within="i16")
+def indices_across_lanes(element):
+    return integers_reduced(element, 1, "add")
+
+
+@limit("shuffled_element", beyond="i4", within="i8")
+def nibbles_across_lanes(element):
+    return integers_reduced(element, 1, "add")
+
+
+@limit("index_order", beyond="minsi", within="add")
+def least_index(kind):
+    return integers_reduced("index", 0, kind, subgroups=2)
+
+
 @limit("cross_subgroup_element", beyond="index", within="i32")
 def partial_sums_of_a_type(element):
     k = Sketch(2)

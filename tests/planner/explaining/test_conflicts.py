@@ -10,7 +10,7 @@ import z3
 
 from tests.support.pins import tiny_request
 from xeplan.planner import check, plan
-from xeplan.planner.api import commands
+from xeplan.planner.api.formulas import formulas
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 SEEDS = (1, 2, 6, 8, 11, 23, 40, 55)
@@ -27,7 +27,7 @@ class Statement:
 
     def __init__(self, text, request):
         self.context, self.switches, lines = z3.Context(), {}, []
-        for line in commands.constraints(text, request).splitlines()[1:-1]:
+        for line in formulas(text, request).splitlines()[1:-1]:
             if named := re.fullmatch(
                 r"\(assert \(! (.*) :named \|(\S+) at (\d+):\d+ #(\d+)\|\)\)", line
             ):

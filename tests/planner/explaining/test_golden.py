@@ -40,10 +40,10 @@ def buffers(**elements):
     return ", ".join(f"%{name}: memref<512x512x{element}>" for name, element in elements.items())
 
 
-def negate(tile, subgroups=8, into="Y", first="", second=""):
+def negate(tile, subgroups=8, first="", second=""):
     element = tile.rpartition("x")[2]
     body = load("x", "X", tile, first) + f"\n%y = arith.negf %x : vector<{tile}>"
-    return kernel(buffers(X=element, Y=element), body + store("y", into, tile, second), subgroups)
+    return kernel(buffers(X=element, Y=element), body + store("y", "Y", tile, second), subgroups)
 
 
 def product(m=128, n=128, k=32, element="f16", op="dpas", subgroups=8):
@@ -60,6 +60,14 @@ def grid(rows, columns, size=64):
     return f"<{{layout = #xegpu.layout<{fields}>}}>"
 
 
+def in_branch(body):
+    """Only some subgroups enter it, so no barrier can stand there."""
+    return (
+        "%id = gpu.subgroup_id : index\n%c4 = arith.constant 4 : index\n"
+        f"%low = arith.cmpi ult, %id, %c4 : index\nscf.if %low {{{body}\n}}"
+    )
+
+
 TURNED = kernel(
     buffers(X="f32", Y="f32"),
     load("x", "X", "16x16xf32")
@@ -69,20 +77,33 @@ TURNED = kernel(
     + store("y", "Y", "16x16xf32"),
     subgroups=1,
 )
-RELOADED = kernel(
-    buffers(X="f32", T="f32", Y="f32"),
-    load("x", "X", "64x64xf32")
-    + store("x", "T", "64x64xf32", grid(8, 1))
-    + load("back", "T", "64x64xf32", grid(2, 4))
-    + store("back", "Y", "64x64xf32"),
+IN_PLACE = kernel(
+    buffers(X="f32"),
+    in_branch(
+        load("x", "X", "64x64xf32")
+        + "\n%y = arith.negf %x : vector<64x64xf32>"
+        + store("y", "X", "64x64xf32")
+    ),
+    subgroups=6,
 )
+RELOADED = kernel(
+    buffers(T="f32", Y="f16"),
+    in_branch(
+        "\n%x = arith.constant dense<1.0> : vector<64x64xf32>"
+        + store("x", "T", "64x64xf32", grid(8, 1))
+        + load("back", "T", "64x64xf32", grid(2, 4))
+        + "\n%y = arith.truncf %back : vector<64x64xf32> to vector<64x64xf16>"
+        + store("y", "Y", "64x64xf16")
+    ),
+)
+# The buffers differ in type, so they cannot be one.
 DIVERGENT = kernel(
-    buffers(X="f32", Y="f32"),
-    "%id = gpu.subgroup_id : index\n%c4 = arith.constant 4 : index\n"
-    "%low = arith.cmpi ult, %id, %c4 : index\nscf.if %low {"
-    + load("x", "X", "64x64xf32", grid(8, 1))
-    + store("x", "Y", "64x64xf32", grid(2, 4))
-    + "\n}",
+    buffers(X="f32", Y="i32"),
+    in_branch(
+        load("x", "X", "64x64xf32", grid(8, 1))
+        + "\n%y = arith.fptosi %x : vector<64x64xf32> to vector<64x64xi32>"
+        + store("y", "Y", "64x64xi32", grid(2, 4))
+    ),
 )
 PREFETCH = kernel(
     "%X: memref<4096xf32>",
@@ -127,7 +148,7 @@ CONFLICTS = {
     "slm_budget": (REGRIDDED, {"slm_bytes": 8192}, "budget.slm"),
     "lanes_cannot_turn": (TURNED, {"llvm": "main"}, "conversion.lowers"),
     "registers": (negate("256x256xf32", 64), {"grf": 256}, "launch.registers"),
-    "replicated_store": (negate("64x64xf32", 6, into="X"), {}, "race.replicated_store"),
+    "replicated_store": (IN_PLACE, {}, "race.replicated_store"),
     "reloaded_elsewhere": (RELOADED, {}, "race.same_subgroup"),
     "divergent_exchange": (DIVERGENT, {}, "race.divergent"),
     "gather_tile": (GATHER, {"pins": {"%x": "inst_data = [64]"}}, "gather.one_address"),

@@ -95,7 +95,7 @@ def _planned(job: Job) -> Attempt:
     return best
 
 
-def _plan_all(
+def plan_all(
     source: Input | Module,
     request: Request | None,
     options: dict[str, Any],
@@ -131,7 +131,7 @@ def plan(
 
         judge, program = Judge(request_with(request, options), verify_with), program_of(source)
         return verify_plan(program, plan(program, request, **options), judge)
-    program, attempts, failures, text = _plan_all(source, request, options)
+    program, attempts, failures, text = plan_all(source, request, options)
     return _result(program, [*(one.report for one in attempts), *failures], text)
 
 
@@ -175,7 +175,7 @@ def explain(
 
     why = [why] if isinstance(why, str) else why
     names = [question.partition("=")[0] for question in why]
-    program, attempts, failures, text = _plan_all(source, request, options, names)
+    program, attempts, failures, text = plan_all(source, request, options, names)
     for one in (one for one in attempts if one.report.planned):
         one.update(reasons=reasons(one, why, Deadline(one.job.request.time_limit)))
     return _result(program, [*(one.report for one in attempts), *failures], text)
@@ -198,14 +198,15 @@ def explore(
     mode and subgroup count instead: those listed, or with True the common ones.
     """
     from xeplan.planner.explaining import exploring
+    from xeplan.planner.explaining.variants import Variants
 
     counts = () if isinstance(sweep, bool) else tuple(sweep)
     if top < 1 or differ not in (None, "grid", "any"):
         raise InputError("`top` must be at least 1, and `differ` either `grid` or `any`")
     if not all(1 <= count <= limits.SUBGROUPS for count in counts):
         raise InputError(f"a workgroup has between 1 and {limits.SUBGROUPS} subgroups")
-    program, attempts, failures, text = _plan_all(source, request, options, [at] if at else ())
-    texts = []
+    program, attempts, failures, text = plan_all(source, request, options, [at] if at else ())
+    texts, variants = [], Variants(attempts)
     for one in attempts:
         deadline = Deadline(one.job.request.time_limit)
         if sweep:
@@ -213,11 +214,7 @@ def explore(
             one.tell(*exploring.unswept(one, counts, found))
         else:
             found = exploring.top(one, top, at, differ, deadline) if one.report.planned else []
-        others = [other for other in attempts if other is not one and other.report.planned]
-        written = [(other, write_checked([other, *others])) for other in found]
-        texts += [text for _, text in written if text]
-        one.tell(*exploring.rejections([other for other, text in written if not text]))
-        one.update(alternatives=exploring.alternatives([a.report for a, text in written if text]))
+        texts += exploring.record(one, found, variants)
     return _result(
         program, [*(one.report for one in attempts), *failures], text, alternatives=texts
     )

@@ -9,21 +9,17 @@ from xeplan.planner.mlir.editor import Editor
 from xeplan.planner.mlir.edits import Edit, lines_before
 from xeplan.planner.mlir.launches import Launch
 from xeplan.planner.mlir.printing import fresh
-from xeplan.planner.mlir.reader import Source
 from xeplan.planner.network.plan import Plan
 
 
-def write_launches(editor: Editor, source: Source, plans: list[Plan]) -> None:
-    taken = set(re.findall(r"%[\w$.-]+", source.text.text))
-    for plan in plans:
-        kernel = plan.network.kernel
-        resize = Resize(kernel, plan.mode.setting, source.launches[kernel.as_read])
-        _kernel_attributes(editor, plan, resize)
-        for launch in resize.changed:
-            _relaunch(editor, launch, resize.block, taken)
+def write_launches(editor: Editor, changes: list[tuple[Launch, tuple[int, ...]]]) -> None:
+    """Give each of these launches its new block."""
+    taken = set(re.findall(r"%[\w$.-]+", editor.text.text)) if changes else set()
+    for launch, block in changes:
+        _relaunch(editor, launch, block, taken)
 
 
-def _kernel_attributes(editor: Editor, plan: Plan, resize: Resize) -> None:
+def write_kernel_attributes(editor: Editor, plan: Plan, resize: Resize) -> None:
     function = plan.network.kernel.function
     wanted = editor.draft(function).attributes
     wanted |= {k: text for k, text in plan.kernel_attributes.items() if k not in function.attrs}

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
 from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import AnyLayout
 from xeplan.models.types import Type
+from xeplan.planner.analysis.launch import Resize
 from xeplan.planner.emit.arrays import array_length, restack, restacked_type
 from xeplan.planner.emit.disguises import disguised
-from xeplan.planner.emit.launch import write_launches
+from xeplan.planner.emit.launch import write_kernel_attributes, write_launches
 from xeplan.planner.emit.respell import respell
 from xeplan.planner.mlir.attributes import Scope
 from xeplan.planner.mlir.drafts import Draft
 from xeplan.planner.mlir.editor import Editor
-from xeplan.planner.mlir.edits import Edit, Marks
-from xeplan.planner.mlir.printing import Aliases, Descriptor, fresh, names_in, retyped
+from xeplan.planner.mlir.edits import Edit, Marks, apply
+from xeplan.planner.mlir.launches import Launch
+from xeplan.planner.mlir.printing import Alias, Aliases, Descriptor, fresh, names_in, retyped
 from xeplan.planner.mlir.reader import Source
 from xeplan.planner.mlir.syntax import syntax_of
 from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
@@ -22,20 +28,62 @@ _BARRIER = "gpu.barrier"
 _SUFFIX = {"regroup": "tiles", "lane": "lanes", "slm": "moved"}
 
 
+@dataclass(frozen=True, eq=False)
+class Written:
+    """What one plan changes in the file."""
+
+    plan: Plan
+    edits: list[Edit]
+    # The new aliases that it uses, by name, and the launches that get another block.
+    aliases: dict[str, Alias]
+    launches: list[tuple[Launch, tuple[int, ...]]]
+
+    @cached_property
+    def section(self) -> Scope:
+        return syntax_of(self.plan.network.kernel.function).scope
+
+
 def write(source: Source, plans: list[Plan]) -> tuple[str, Marks]:
     """The planned text, and the map back to the input."""
-    editor = Editor(source.text, plans[0].mode.setting.compiler.propagates_layouts)
-    aliases: dict[Scope, Aliases] = {}
+    return assemble(source, written(source, plans))
+
+
+def written(source: Source, plans: list[Plan], beside: Sequence[Written] = ()) -> list[Written]:
+    """The plans share aliases with each other, and with the kernels `beside` them."""
     taken = {name for section in source.sections for name in section.aliases}
+    taken.update(name for other in beside for name in other.aliases)
+    known, tables, found = _aliases(beside), dict[Scope, Aliases](), []
     for plan in plans:
-        section = syntax_of(plan.network.kernel.function).scope
-        if section not in aliases:
-            aliases[section] = Aliases(section, taken)
-        _Writer(editor, plan, aliases[section]).write()
-    write_launches(editor, source, plans)
-    for section, table in aliases.items():
-        editor.define(section, table.lines)
-    return editor.render([plan.network.kernel for plan in plans])
+        kernel, setting = plan.network.kernel, plan.mode.setting
+        section = syntax_of(kernel.function).scope
+        if section not in tables:
+            tables[section] = Aliases(section, taken)
+            for alias in known.get(section, {}).values():
+                tables[section].adopt(alias)
+        editor = Editor(source.text, setting.compiler.propagates_layouts)
+        _Writer(editor, plan, tables[section]).write()
+        resize = Resize(kernel, setting, source.launches[kernel.as_read])
+        write_kernel_attributes(editor, plan, resize)
+        launches = [(launch, resize.block) for launch in resize.changed]
+        found.append(Written(plan, editor.edits([kernel]), tables[section].take_used(), launches))
+    return found
+
+
+def assemble(source: Source, parts: list[Written], cuts: Sequence[Edit] = ()) -> tuple[str, Marks]:
+    """The file with these kernels in it, and without what `cuts` removes."""
+    editor = Editor(source.text, strict_properties=False)
+    write_launches(editor, [change for part in parts for change in part.launches])
+    for section, aliases in _aliases(parts).items():
+        editor.define(section, [alias.definition for alias in aliases.values()])
+    edits = (edit for part in parts for edit in part.edits)
+    return apply(source.text, [*editor.edits([]), *edits, *cuts])
+
+
+def _aliases(parts: Sequence[Written]) -> dict[Scope, dict[str, Alias]]:
+    found: dict[Scope, dict[str, Alias]] = {}
+    for part in parts:
+        found.setdefault(part.section, {}).update(part.aliases)
+    return found
 
 
 class _Writer:

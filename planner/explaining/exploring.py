@@ -12,6 +12,7 @@ from xeplan.models.wording import either
 from xeplan.planner.attempt import Attempt, planned
 from xeplan.planner.emit.placing import plan_of
 from xeplan.planner.explaining.alternatives import Differ, ranked
+from xeplan.planner.explaining.variants import Variants
 from xeplan.planner.formulate.pins import places_named
 from xeplan.planner.job import Job
 from xeplan.planner.network.plan import Placed, Plan
@@ -87,7 +88,15 @@ def _unlaunchable(job: Job, subgroups: int) -> bool:
     return job.setting.level == "workgroup" and bool(resize.obstacles())
 
 
-def rejections(rejected: list[Attempt]) -> list[Diagnostic]:
+def record(best: Attempt, found: list[Attempt], variants: Variants) -> list[str]:
+    """Put into the report those that the checker passes, and return the file with each."""
+    texts = [variants.checked(other) for other in found]
+    best.tell(*_rejections([other for other in found if other.rejected]))
+    best.update(alternatives=_alternatives([one.report for one in found if not one.rejected]))
+    return [text for text in texts if text]
+
+
+def _rejections(rejected: list[Attempt]) -> list[Diagnostic]:
     """What the checker said of alternatives that are therefore left out."""
     return [
         fault.model_copy(
@@ -102,7 +111,7 @@ def rejections(rejected: list[Attempt]) -> list[Diagnostic]:
     ]
 
 
-def alternatives(reports: list[KernelReport]) -> list[Alternative]:
+def _alternatives(reports: list[KernelReport]) -> list[Alternative]:
     # Registers are compared for the whole workgroup, or the most subgroups would always win.
     scores = [
         (r.launch_cost or 0, r.register_bytes * (r.subgroups or 1), r.slm_bytes) for r in reports

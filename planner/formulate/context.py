@@ -63,12 +63,14 @@ def _races(network: Network) -> None:
         if coupling.owners and not coupling.barrier
     )
     for node in dict.fromkeys(stores):
-        _require(
-            node,
-            "race.replicated_store",
+        message = (
             "the kernel also reads the tile that {0} is stored to, and no barrier can stand here, "
-            f"so each element must be stored by just one of the {node.site.subgroups} subgroups",
-            Total(quantity="sg_count", values=(node.site.subgroups,)),
+            f"so each element must be stored by just one of the {node.site.subgroups} subgroups"
+        )
+        once = Total(quantity="sg_count", values=(node.site.subgroups,))
+        advice = "move the store out of the branch or loop that only some subgroups enter"
+        node.extras.append(
+            Constraint(rule="race.replicated_store", message=message, claim=once, advice=advice)
         )
     anchors = {node.op: node for node in network.nodes if node.rule.attributes}
     advice = (

@@ -14,7 +14,6 @@ from xeplan.planner.mlir.dictionaries import attribute_edits
 from xeplan.planner.mlir.drafts import Draft
 from xeplan.planner.mlir.edits import (
     Edit,
-    Marks,
     apply,
     gap_at,
     indent_at,
@@ -28,7 +27,7 @@ from xeplan.planner.mlir.tokens import Text
 
 
 class Editor:
-    """Collects drafts for a whole file, and writes it out."""
+    """Collects drafts, and turns them into edits of the file."""
 
     def __init__(self, text: Text, strict_properties: bool) -> None:
         self.text, self.strict = text, strict_properties
@@ -49,9 +48,9 @@ class Editor:
         else:
             self.loose.append(lines_before(self.text, section.start, lines))
 
-    def render(self, kernels: list[Kernel]) -> tuple[str, Marks]:
+    def edits(self, kernels: list[Kernel]) -> list[Edit]:
         edits = [*self.loose, *(edit for k in kernels for edit in self._in_place(k.function))]
-        return apply(self.text, [with_comments(self.text, edit) for edit in edits])
+        return [with_comments(self.text, edit) for edit in edits]
 
     def _in_place(self, op: Op) -> Iterator[Edit]:
         """The edits to an op that stands where its text has it."""

@@ -47,12 +47,21 @@ def fresh(taken: set[str], sigil: str, name: str, suffix: str) -> str:
     return found
 
 
+@dataclass(frozen=True)
+class Alias:
+    name: str
+    layout: AnyLayout
+    definition: str
+
+
 class Aliases:
     """One section's names for layouts. Those that it already has are used again."""
 
     def __init__(self, scope: Scope, taken: set[str]) -> None:
         """`taken` is shared by a file's sections, as it may be compiled without splitting it."""
-        self._taken, self.lines = taken, list[str]()
+        self._taken = taken
+        self._added: dict[str, Alias] = {}
+        self._used: dict[str, Alias] = {}
         self._names: dict[AnyLayout, str] = {}
         for name, tokens in scope.aliases.items():
             if (
@@ -64,11 +73,23 @@ class Aliases:
                 except InputError:
                     continue  # nothing uses it, or reading the kernel would have failed
 
+    def adopt(self, alias: Alias) -> None:
+        """Use one that was added for another kernel."""
+        self._names[alias.layout], self._added[alias.name] = alias.name, alias
+
     def name(self, layout: AnyLayout, user: str) -> str:
         if layout not in self._names:
-            self._names[layout] = fresh(self._taken, "#", user, "layout")
-            self.lines.append(f"{self._names[layout]} = {layout}")
-        return self._names[layout]
+            name = fresh(self._taken, "#", user, "layout")
+            self.adopt(Alias(name, layout, f"{name} = {layout}"))
+        name = self._names[layout]
+        if name in self._added:
+            self._used[name] = self._added[name]
+        return name
+
+    def take_used(self) -> dict[str, Alias]:
+        """The added ones that were named since the last call."""
+        used, self._used = self._used, {}
+        return used
 
 
 @dataclass(frozen=True)

@@ -47,9 +47,10 @@ class Source:
     kernels: list[Kernel] = field(default_factory=list)
     # Kernels that could not be read. They do not stop the others.
     failures: list[Failure] = field(default_factory=list)
-    # For each function with a body, whether it is a kernel, and its `@module::@func`.
+    # For each function with a body, whether it is a kernel, its `@module::@func`, and its place.
     functions: list[bool] = field(default_factory=list)
     symbols: list[str] = field(default_factory=list)
+    spans: list[tuple[int, int]] = field(default_factory=list)
     sections: list[Scope] = field(default_factory=list)
     launches: dict[Kernel, list[Launch]] = field(default_factory=dict)
 
@@ -97,6 +98,7 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
         module_name = _symbol(scope, module) if module else None
         source.functions.append(is_kernel)
         source.symbols.append(symbol_of(module_name, name))
+        source.spans.append((function.start, function.end))
         if not is_kernel:
             continue
         launched = [launch for launch in launches if launch.target == (module_name, name)]

@@ -108,7 +108,8 @@ def _summary(kernel: KernelReport) -> Iterator[str]:
     if kernel.original_cost is not None and kernel.original_messages:
         yield (
             f"  xeplan's best completion of the file's own layouts: cost {kernel.original_cost:,}; "
-            f"{counted(kernel.original_messages)}"
+            f"{counted(kernel.original_messages)} (our model; `plan --verify` prints what the "
+            "compiler sends for them)"
         )
 
 

@@ -12,7 +12,10 @@ from xeplan.models.layout import Grid
 from xeplan.models.report import KernelReport
 from xeplan.models.request import Request
 from xeplan.planner.api import commands
+from xeplan.planner.attempt import Attempt
+from xeplan.planner.explaining import exploring
 from xeplan.planner.explaining.differences import short
+from xeplan.planner.explaining.variants import Variants
 from xeplan.planner.mlir.program import Program
 from xeplan.planner.mlir.shorthand import layout_from, vector_from
 from xeplan.planner.report.grid import grids
@@ -24,6 +27,7 @@ from xeplan.planner.report.shown import (
     shown_values,
 )
 from xeplan.planner.report.text import printable
+from xeplan.solvers.deadline import Deadline
 
 ALTERNATIVES = 5
 
@@ -42,9 +46,25 @@ def page_of(
     """The page, opened at `value`, and the reports that it shows."""
     from xeplan.planner.report.page import page
 
-    reports = commands.explore(program, request, top=ALTERNATIVES).report.kernels
-    require_value(program, reports, value)
-    return page(program, reports, value), reports
+    attempts, failures = _planned(program, request, value)
+    variants = Variants(attempts)
+    for one in (one for one in attempts if one.report.planned):
+        found = exploring.top(one, ALTERNATIVES, None, None, Deadline(request.time_limit))
+        exploring.record(one, found, variants)
+    return page(program, attempts, failures, value), _reports(attempts, failures)
+
+
+def _planned(
+    program: Program, request: Request, value: str | None
+) -> tuple[list[Attempt], list[KernelReport]]:
+    _, attempts, failures, _ = commands.plan_all(program, request, {})
+    if not failures:  # the value may be in a kernel that could not be read
+        require_value(attempts, value)
+    return attempts, failures
+
+
+def _reports(attempts: list[Attempt], failures: list[KernelReport]) -> list[KernelReport]:
+    return sorted([*(one.report for one in attempts), *failures], key=lambda report: report.line)
 
 
 def layout_lines(
@@ -65,13 +85,19 @@ def layout_lines(
 
 
 def value_lines(
-    program: Program, reports: list[KernelReport], name: str | None, by: Grid | None, width: int
-) -> Iterator[Text]:
+    program: Program, request: Request, name: str | None, by: Grid | None, width: int
+) -> tuple[list[Text], list[KernelReport]]:
     """The values called `name`, or else one value of each kernel and the names of the others."""
-    require_value(program, reports, name)
+    attempts, failures = _planned(program, request, name)
+    return list(_lines(attempts, name, by, width)), _reports(attempts, failures)
+
+
+def _lines(
+    attempts: list[Attempt], name: str | None, by: Grid | None, width: int
+) -> Iterator[Text]:
     gap: list[Text] = []
-    for report in reports:
-        values = shown_values(program, report)
+    for attempt in attempts:
+        report, values = attempt.report, shown_values(attempt)
         for one in named(values, name) if name is not None else values and [default_value(values)]:
             planned = one.planned
             yield from gap

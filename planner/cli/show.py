@@ -28,7 +28,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _check_usage(args: argparse.Namespace) -> None:
-
     given = [flag for flag in (args.type, args.layout) if flag is not None]
     if len(given) != (0 if args.file else 2):
         raise InputError("give either a file, or both `--type` and `--layout`")
@@ -44,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     from rich.console import Console
 
     from xeplan.models.report import KernelReport, Report
-    from xeplan.planner.api import commands, showing
+    from xeplan.planner.api import showing
     from xeplan.planner.cli.paths import refuse_overwrites
     from xeplan.planner.mlir.program import source_of
     from xeplan.planner.report.text import render
@@ -61,8 +60,7 @@ def run(args: argparse.Namespace) -> int:
             page, reports = showing.page_of(program, request, args.value)
             write_atomically(args.html, page)
         else:
-            reports = commands.plan(program, request).report.kernels
-            lines = list(showing.value_lines(program, reports, args.value, by, console.width))
+            lines, reports = showing.value_lines(program, request, args.value, by, console.width)
         summaries = [report.model_copy(update={"alternatives": []}) for report in reports]
         echo(render(summaries, source_of(program).text), err=True)
     with console.capture() as drawn:

@@ -29,15 +29,20 @@ class Pressure:
     spill: Spill | None = None
 
 
+def _registers(plan: Plan, held: Held) -> int:
+    return int(plan.mode.memo(registers, held.size, plan.originals[held.node].tilings[held.port]))
+
+
+def live_before(plan: Plan, op: Op) -> list[tuple[Value, int]]:
+    """The bytes of each value that is live there, largest first."""
+    point, unit = plan.network.kernel.ops.index(op), plan.mode.setting.chip.register_bytes
+    held = (x for x in plan.network.held if x.first <= point <= x.last)
+    return sorted(((x.value, _registers(plan, x) * unit) for x in held), key=lambda x: -x[1])
+
+
 def pressure_of(plan: Plan) -> Pressure:
     network, unit = plan.network, plan.mode.setting.chip.register_bytes
-
-    def size(held: Held) -> int:
-        return int(
-            plan.mode.memo(registers, held.size, plan.originals[held.node].tilings[held.port])
-        )
-
-    peak = peak_of(network, lambda held: np.array([size(held)], float))
+    peak = peak_of(network, lambda held: np.array([_registers(plan, held)], float))
     if peak is None:
         return Pressure(dict.fromkeys(network.kernel.ops, 0))
     choice = [0] * len(network.nodes)
@@ -46,8 +51,7 @@ def pressure_of(plan: Plan) -> Pressure:
     point, cost = peak.worst(choice)
     if not cost:  # a cost file may make spills free, and they are still to be told
         point = int(peak.loads(choice).argmax())
-    if live_bytes[network.kernel.ops[point]] <= peak.room * unit:
+    op = network.kernel.ops[point]
+    if live_bytes[op] <= peak.room * unit:
         return Pressure(live_bytes)
-    live = [(x.value, size(x) * unit) for x in network.held if x.first <= point <= x.last]
-    live.sort(key=lambda entry: -entry[1])
-    return Pressure(live_bytes, Spill(network.kernel.ops[point], int(cost), live))
+    return Pressure(live_bytes, Spill(op, int(cost), live_before(plan, op)))

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from xeplan.models.layout import AnyLayout
+from xeplan.models.layout import AnyLayout, Layout
 from xeplan.models.report import Alternative, KernelReport
 
 Plan = KernelReport | Alternative
@@ -15,6 +15,16 @@ _FIELD = re.compile(r"(\w+) = (\[[^\]]*\])")
 
 def short(layout: AnyLayout | str) -> str:
     return str(layout).replace("#xegpu.", "")
+
+
+def contrast(before: AnyLayout, after: AnyLayout) -> tuple[str, str]:
+    """The fields in which two layouts differ. A slice's fields say little without the rest."""
+    if not isinstance(before, Layout) or not isinstance(after, Layout):
+        return short(before), short(after)
+    old, new = (dict(_FIELD.findall(str(layout))) for layout in (before, after))
+    keys = [key for key in old | new if old.get(key) != new.get(key)]
+    first, second = (", ".join(f"{k} {x.get(k, 'default')}" for k in keys) for x in (old, new))
+    return first, second
 
 
 def changes(best: Plan, other: Plan) -> Iterator[str]:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from xeplan.models.claims import AllOf, AnyOf, Claim
 from xeplan.models.errors import Diagnostic
 from xeplan.models.kernel import Op, Value
-from xeplan.models.layout import dimensions
 from xeplan.models.relations import Relation
-from xeplan.models.tiling import same_lanes, same_subgroups
+from xeplan.models.tiling import same_subgroups
 from xeplan.planner.attempt import Attempt, planned
 from xeplan.planner.emit.placing import plan_of
+from xeplan.planner.explaining.additions import conversions
 from xeplan.planner.explaining.alternatives import Differ, ranked
 from xeplan.planner.explaining.differences import changes, short
 from xeplan.planner.explaining.proposals import without
@@ -22,14 +22,19 @@ from xeplan.planner.network.plan import Converted, Placed, Plan
 from xeplan.planner.pipeline import attempt
 from xeplan.solvers.deadline import Deadline
 
+_TOO_LATE = "the time limit came before an answer"
+
 
 def reasons(best: Attempt, questions: Sequence[str], deadline: Deadline) -> list[Diagnostic]:
-    """With no question: why each conversion is there, and what the request's pins cost."""
+    """With no question: why each conversion is there, and what rewrites and pins are worth."""
     assert best.plan
     if not questions:
         values = dict.fromkeys(converted.value for converted in best.plan.converted)
-        found = [note for value in values for note in _conversions(best, value, deadline)]
-        return [*found, *_price_of_pins(best, deadline)]
+        return [
+            *_conversions(best, values, deadline),
+            *_price_of_rewrites(best, deadline),
+            *_price_of_pins(best, deadline),
+        ]
     found = []
     for question in questions:
         name, _, expected = question.partition("=")
@@ -59,56 +64,49 @@ def _outcome(best: Attempt, other: Attempt, op: Op, lead: str) -> Iterator[Diagn
             message = f"  {cause.message} [{cause.rule}]"
             yield Diagnostic(severity="note", line=cause.line, column=cause.column, message=message)
     else:
-        yield op.diagnostic("note", f"{lead}, the time limit came before an answer")
+        yield op.diagnostic("note", f"{lead}, {_TOO_LATE}")
 
 
-def _users(plan: Plan, converted: Converted) -> list[Op]:
-    def passes(by: Placed | Converted) -> bool:
-        return by is converted or (isinstance(by, Converted) and passes(by.source.by))
-
-    return [
-        use.op for placed in plan.placed for use, feed in placed.feeds.items() if passes(feed.by)
-    ]
-
-
-def _conversions(best: Attempt, value: Value, deadline: Deadline) -> Iterator[Diagnostic]:
+def _conversions(
+    best: Attempt, values: Iterable[Value], deadline: Deadline
+) -> Iterator[Diagnostic]:
     assert best.plan
-    op, moved = _op_of(best, value), False
-    for converted in (c for c in best.plan.converted if c.value is value):
-        step, users = converted.step, _users(best.plan, converted)
-        wanting = " and ".join(
-            dict.fromkeys(f"`{user.name}` on line {user.line}" for user in users[:2])
-        )
-        tiles = [dimensions(tuple(axis.inst for axis in side)) for side in (step.start, step.end)]
-        if converted.written:
-            message = f"the {step.kind} conversion of `{value.name}` is in the file"
-            yield converted.written.diagnostic("note", message)
-            continue
-        if step.kind != "regroup":
-            moved = True
-            how = "through SLM" if step.kind == "slm" else "between lanes"
-            message = (
-                f"goes {how}, from {short(converted.input_layout)} to "
-                f"{short(converted.target_layout)}, for {wanting}"
-            )
-        elif not same_lanes(step.start, step.end):
-            message = f"gets the lane_data that {wanting} takes; no data moves"
-        elif tiles[0] != tiles[1]:
-            message = (
-                f"is regrouped from tiles of {tiles[0]} to {tiles[1]} for {wanting}; no data moves"
-            )
-        else:
-            message = "is respelled so that the compiler keeps to the plan; no data moves"
-        yield op.diagnostic("note", f"`{value.name}` {message}")
-    if moved:
-        requested = best.job.requested()
-        # Otherwise the conversion would only move to a neighbour.
-        others = {c.value for c in best.plan.converted if c.step.kind != "regroup"} - {value}
-        requested.unmoved = set(best.job.kernel.values) - others
-        other = attempt(best.job, deadline, requested=requested)
-        yield from _outcome(
-            best, other, op, f"without moving `{value.name}` or another value in its place"
-        )
+    made: dict[Value, list[tuple[Converted, str]]] = {}
+    for one in conversions(best.plan, best.report):
+        assert one.converted
+        made.setdefault(one.converted.value, []).append((one.converted, one.reason))
+    for value in values:
+        own = made.get(value, [])
+        for converted, reason in own:
+            yield (converted.written or _op_of(best, value)).diagnostic("note", reason)
+        if any(moves_data(converted) for converted, _ in own):
+            yield from without_moving(best, value, deadline)
+
+
+def moves_data(converted: Converted) -> bool:
+    """Whether it is the plan's own choice to move the value."""
+    return converted.step.kind != "regroup" and not converted.written
+
+
+def without_moving(best: Attempt, value: Value, deadline: Deadline) -> Iterator[Diagnostic]:
+    assert best.plan
+    op, lead = _op_of(best, value), f"without moving `{value.name}` or another value in its place"
+    if not deadline.left:
+        yield op.diagnostic("note", f"{lead}, {_TOO_LATE}")
+        return
+    requested = best.job.requested()
+    # Otherwise the conversion would only move to a neighbour.
+    others = {c.value for c in best.plan.converted if c.step.kind != "regroup"} - {value}
+    requested.unmoved = set(best.job.kernel.values) - others
+    yield from _outcome(best, attempt(best.job, deadline, requested=requested), op, lead)
+
+
+def _price_of_rewrites(best: Attempt, deadline: Deadline) -> Iterator[Diagnostic]:
+    """Each rewrite is a note of the plan already."""
+    if best.report.rewrites and best.job.request.rewrite:
+        other = attempt(best.job.asking(rewrite=False), deadline)
+        if other.report.rewrites != best.report.rewrites:
+            yield from _outcome(best, other, best.job.kernel.function, "with `--no-rewrite`")
 
 
 def _price_of_pins(best: Attempt, deadline: Deadline) -> Iterator[Diagnostic]:
@@ -180,4 +178,4 @@ def _layout(
                 yield from _outcome(best, other, op, f"with the next best {what}, {layout}")
             break
     if isinstance(place, Value):
-        yield from _conversions(best, place, deadline)
+        yield from _conversions(best, [place], deadline)

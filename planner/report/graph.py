@@ -99,21 +99,11 @@ class Drawing:
             vectors = [value for value in op.results if value.type.is_vector]
             if op.regions:
                 self._control(op, depth)
-            elif op.name == "xegpu.convert_layout" and self._captions.keys().isdisjoint(vectors):
-                # Replanning has dropped it, or there is no plan.
-                self._dropped(op, vectors)
             elif vectors:
                 for value in vectors:
                     self._add(op, value, op.operands)
             elif op.name in ANCHORS or (op.results and any(v in self._of for v in op.operands)):
                 self._add(op, None, op.operands)
-
-    def _dropped(self, op: Op, vectors: list[Value]) -> None:
-        for value in vectors:
-            if self._captions:
-                self._of[value] = self._of[op.operands[0]]
-            else:
-                self._add(op, value, op.operands)
 
     def _control(self, op: Op, depth: int) -> None:
         feeds = {name: group for group, names in carried(op) for name in names}

@@ -1,15 +1,15 @@
-"""A report's values with their types and layouts read back, for the views that draw them."""
+"""A plan's values with their types and layouts read back, for the views that draw them."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 from xeplan.models.errors import InputError
-from xeplan.models.kernel import Kernel, Value
+from xeplan.models.kernel import Value
 from xeplan.models.layout import AnyLayout
-from xeplan.models.report import KernelReport, PlannedValue
+from xeplan.models.report import PlannedValue
+from xeplan.planner.attempt import Attempt
 from xeplan.planner.mlir.attributes import parse_layout
-from xeplan.planner.mlir.program import Program, source_of
 
 
 @dataclass(frozen=True)
@@ -21,30 +21,20 @@ class Shown:
     ids: range
 
 
-def kernel_of(program: Program, report: KernelReport) -> Kernel | None:
-    """The kernel as written, unless it could not be read."""
-    kernels = source_of(program).kernels
-    return next(
-        (k for k in kernels if (k.name, k.function.line) == (report.name, report.line)), None
-    )
-
-
-def shown_values(program: Program, report: KernelReport) -> list[Shown]:
+def shown_values(one: Attempt) -> list[Shown]:
     """In the order of the text. Names alone do not tell values apart: regions may repeat them."""
-    kernel, found = kernel_of(program, report), []
-    if kernel is None or not report.subgroups:
+    if one.plan is None or not one.report.planned:
         return []
-    planned: dict[tuple[str, int], list[PlannedValue]] = {}
-    for entry in report.values:
-        planned.setdefault((entry.name, entry.line), []).append(entry)
-    for value in kernel.values:
-        op = value.op or kernel.function
-        entries = planned.get((value.name, op.line), [])
-        if match := next((entry for entry in entries if entry.type == str(value.type)), None):
-            entries.remove(match)
-            ranges = (outer.attrs.get("sg_id_range") for outer in op.ancestors())
-            first, end = next(filter(None, ranges), (0, report.subgroups))
-            found.append(Shown(match, value, parse_layout(match.layout), range(first, end)))
+    network, found = one.plan.network, []
+    planned: dict[tuple[str, int, str], list[PlannedValue]] = {}
+    for entry in one.report.values:
+        planned.setdefault((entry.name, entry.line, entry.type), []).append(entry)
+    for value in network.kernel.values:
+        op = value.op or network.kernel.function
+        if entries := planned.get((value.name, op.line, str(value.type))):
+            entry, branch = entries.pop(0), network.control.at(value).ranged
+            ids = branch.attrs["sg_id_range"] if branch else (0, one.job.setting.subgroups)
+            found.append(Shown(entry, value, parse_layout(entry.layout), range(*ids)))
     return found
 
 
@@ -63,11 +53,11 @@ def default_value(values: list[Shown]) -> Shown:
     return values[0]
 
 
-def require_value(program: Program, reports: list[KernelReport], name: str | None) -> None:
+def require_value(attempts: list[Attempt], name: str | None) -> None:
     """Raises InputError if every kernel has a plan and none has a vector of this name."""
-    if name is None or not all(report.planned for report in reports):
+    if name is None or not all(one.report.planned for one in attempts):
         return
-    values = [one for report in reports for one in shown_values(program, report)]
+    values = [shown for one in attempts for shown in shown_values(one)]
     if not named(values, name):
         raise InputError(f"no planned vector is named `{name}`; there are {names(values)}")
 

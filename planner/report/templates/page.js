@@ -1,208 +1,96 @@
 
-const $ = (id) => document.getElementById(id);
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const data = JSON.parse($("data").textContent);
-// The kernel, value and layout on show, and the element under the cursor.
-const state = { kernel: null, value: null, view: null, at: [] };
-// Room for the coordinates, in pixels.
-const LEFT = 34;
-const TOP = 16;
+// One selection, which every part of the page shows and can change.
 
-// The part of the last two dimensions that a canvas shows, and where it is drawn.
-function frame(canvas) {
-  const { value, view, at } = state;
-  const lanes = canvas.id === "lanes";
-  const sizes = lanes ? view.axes.map((axis) => axis.inst) : value.shape;
-  const origin = at.map((x, d) => x - (x % sizes[d]));
-  const [rows, columns] = [1, ...sizes].slice(-2);
-  const [top, left] = [0, ...origin].slice(-2);
-  const [room, tall] = [canvas.clientWidth - LEFT - 1, canvas.clientHeight - TOP - 1];
-  const width = Math.min(room, columns * 64);
-  const height = Math.min(tall, rows * 40);
-  const element = (row, column) => [...at.slice(0, -2), top + row, left + column].slice(-at.length);
-  return { lanes, rows, columns, top, left, width, height, element, w: width / columns, h: height / rows };
-}
-
-function draw(canvas) {
-  const scale = window.devicePixelRatio;
-  canvas.width = canvas.clientWidth * scale;
-  canvas.height = canvas.clientHeight * scale;
-  const pen = canvas.getContext("2d");
-  const f = frame(canvas);
-  if (f.width < 1) return;
-  pen.scale(scale, scale);
-  pen.translate(LEFT, TOP);
-  pen.font = "11px system-ui, sans-serif";
-  pen.textBaseline = "middle";
-  const axes = [{ inst: 1, sg_count: 1, lane_count: 1 }, ...state.view.axes].slice(-2);
-  const grid = f.lanes ? "lane" : "sg";
-  // Runs with one owner are one box, and no box is smaller than three pixels.
-  const [down, across] = [[f.rows, f.h], [f.columns, f.w]].map(([size, pixels], d) => {
-    if (f.lanes && pixels >= 12) return 1;
-    const run = axes[d][`${grid}_count`] === 1 ? size : axes[d][`${grid}_data`];
-    // An odd step does not land on the same owner every time.
-    return run * (Math.ceil(3 / (run * pixels)) | 1);
-  });
-  const { labels, borders } = drawBoxes(pen, f, down, across);
-  if (!f.lanes) drawTiles(pen, f, axes);
-  pen.stroke(borders);
-  pen.fillStyle = "#16202c";
-  pen.textAlign = "center";
-  for (const label of labels) pen.fillText(...label);
-  drawCoordinates(pen, f, ...(f.lanes ? [1, 1] : axes.map((axis) => axis.inst)));
-  const [row, column] = [0, ...state.at].slice(-2);
-  const [high, wide] = f.lanes ? [1, 1] : axes.map((axis) => axis.inst);
-  const [y, x] = [row - (row % high) - f.top, column - (column % wide) - f.left];
-  pen.lineWidth = 2.5;
-  pen.strokeStyle = "#16202c";
-  pen.strokeRect(x * f.w, y * f.h, wide * f.w, high * f.h);
-}
-
-// Returns what goes on top: the borders, and the labels that fit.
-function drawBoxes(pen, f, down, across) {
-  const [labels, borders] = [[], new Path2D()];
-  const known = f.lanes ? state.view.lanes : state.view.workgroup;
-  pen.strokeStyle = f.lanes ? "#fff" : "#4b5869";
-  for (let row = 0; row < f.rows; row += down) {
-    for (let column = 0; column < f.columns; column += across) {
-      const found = locate(state.value, state.view, f.element(row, column));
-      const ids = f.lanes ? found.lanes : found.subgroups;
-      const [x, y] = [column * f.w, row * f.h];
-      const [w, h] = [Math.min(across * f.w, f.width - x), Math.min(down * f.h, f.height - y)];
-      pen.fillStyle = known ? `hsl(${209 + ids[0] * 137.5} 70% 80%)` : "#d5dbe3";
-      pen.fillRect(x, y, w, h);
-      if (Math.min(w, h) >= 6) borders.rect(x, y, w, h);
-      // The canvas squeezes a label that is a little too wide.
-      const fits = (text) => known && h >= 11 && pen.measureText(text).width <= 1.4 * (w - 3);
-      const label = [idSet(ids), `${ids[0]}+`].find(fits);
-      if (label) labels.push([label, x + w / 2, y + h / 2 + 0.5, w - 3]);
-    }
-  }
-  return { labels, borders };
-}
-
-function drawTiles(pen, f, [rows, columns]) {
-  pen.fillStyle = "#ffffffa0";
-  const [h, w] = [rows.inst * f.h, columns.inst * f.w];
-  for (let y = h; h >= 5 && y < f.height - 1; y += h) pen.fillRect(0, y - 0.5, f.width, 1);
-  for (let x = w; w >= 5 && x < f.width - 1; x += w) pen.fillRect(x - 0.5, 0, 1, f.height);
-}
-
-function drawCoordinates(pen, f, down, across) {
-  const spaced = (step, pixels, least) => step * 2 ** Math.max(Math.ceil(Math.log2(least / (step * pixels))), 0);
-  pen.fillStyle = getComputedStyle($("origin")).color;
-  pen.textAlign = "left";
-  for (let column = 0; column < f.columns; column += spaced(across, f.w, 32)) {
-    pen.fillText(f.left + column, column * f.w + 1, -8);
-  }
-  pen.textAlign = "right";
-  for (let row = 0; state.at.length > 1 && row < f.rows; row += spaced(down, f.h, 14)) {
-    pen.fillText(f.top + row, -5, row * f.h + 7);
+function select(number, { view = 0, line, still = false } = {}) {
+  const node = state.kernel.nodes[number];
+  if (!node) return;
+  state.node = state.kernel.selected = number;
+  markNode(number);
+  if (!still) bringIntoView(number);
+  if (node.value !== null) showValue(node.value, view);
+  markLine(line ?? node.line);
+  markStep(stepOf(number, state.line));
+  for (const row of shown(".rows tbody tr")) {
+    row.classList.toggle("selected", row.querySelector("[data-node]")?.dataset.node === `${number}`);
   }
 }
 
-function point(at) {
-  const { value, view } = state;
-  state.at = at.map((x, d) => Math.min(Math.max(Math.floor(x) || 0, 0), value.shape[d] - 1));
-  const found = locate(value, view, state.at);
-  $("element").textContent = `[${state.at.join(", ")}]`;
-  $("owners").textContent = view.workgroup ? idSet(found.subgroups) : "each its own";
-  $("tile").textContent = `${found.tile} of ${found.tiles}`;
-  $("lane").textContent = view.lanes ? idSet(found.lanes) : "not set";
-  $("register").textContent = view.lanes ? `${found.register} of ${found.registers}` : "not set";
-  all("canvas").forEach(draw);
-}
-
-// Scrolls the box, and never the page.
-function reveal(element, box) {
-  const [inner, outer] = [element.getBoundingClientRect(), box.getBoundingClientRect()];
-  if (inner.top < outer.top || inner.bottom > outer.bottom) {
-    box.scrollTop += inner.top - outer.top - (outer.height - inner.height) / 2;
-  }
-}
-
-function showLine(number) {
-  all("#source li").forEach((line, n) => {
-    line.classList.toggle("selected", n + 1 === number);
-    line.classList.toggle("faulty", state.kernel.faulty.includes(n + 1));
-    if (n + 1 === number) reveal(line, $("source"));
-  });
-}
-
-function leadingInput(extent, d) {
-  const label = document.createElement("label");
-  const input = Object.assign(document.createElement("input"), { type: "number", min: 0, max: extent - 1, value: state.at[d] });
-  input.addEventListener("input", () => point(state.at.with(d, input.valueAsNumber)));
-  label.append(`dimension ${d} `, input);
-  return label;
-}
-
-function select(number, viewNumber = 0) {
-  const value = state.kernel.values[number];
-  if (value !== state.value) state.at = value.shape.map(() => 0);
-  Object.assign(state, { value, view: value.views[viewNumber] });
-  $("value").value = number;
-  $("view").replaceChildren(...value.views.map((view, n) => new Option(view.label, n)));
-  $("view").value = viewNumber;
-  $("view").hidden = value.views.length === 1;
-  $("origin").textContent = `${value.type}, from ${value.op}`;
-  $("layout").textContent = state.view.layout;
-  $("leading").replaceChildren(...value.shape.slice(0, -2).map(leadingInput));
-  $("subgroups-title").textContent = state.view.workgroup ? "Subgroups, and their tiles" : "Tiles of a subgroup";
-  $("lanes-title").textContent = `Lanes of the marked ${state.view.axes.map((axis) => axis.inst).join("x")} tile`;
-  const graph = $("graphs").querySelector(":scope > :not([hidden])");
-  for (const path of all("path", graph)) {
-    path.classList.toggle("selected", [path.dataset.from, path.dataset.to].includes(`${number}`));
-  }
-  for (const node of all(".node", graph)) {
-    if (node.classList.toggle("selected", node.dataset.value === `${number}`)) reveal(node, $("graphs"));
-  }
-  showLine(value.line);
-  point(state.at);
-}
-
+// A kernel opens with its whole graph in view, and with the node that was last selected in it.
 function openKernel(number) {
-  const kernel = (state.kernel = data.kernels[number]);
+  const kernel = kernels[number];
+  if (!kernel || kernel === state.kernel) return;
+  const focused = pane.contains(document.activeElement);
+  Object.assign(state, { kernel, node: null, value: null });
   for (const part of all("[data-kernel]")) part.hidden = part.dataset.kernel !== `${number}`;
-  for (const tab of all("[data-tab]")) tab.setAttribute("aria-pressed", tab.dataset.tab === `${number}`);
-  $("inspector").hidden = kernel.selected === null;
+  all("#overview tbody tr").forEach((row, n) => row.classList.toggle("selected", n === number));
+  $("kernel").value = number;
+  $("inspector").hidden = !kernel.values.length;
   $("value").replaceChildren(...kernel.values.map((value, n) => new Option(`${value.name} (line ${value.line})`, n)));
-  state.value = null;
-  if (kernel.selected === null) showLine(kernel.faulty[0] ?? kernel.line);
-  else select(kernel.selected);
+  makeRoom();
+  openGraph();
+  if (kernel.values.length) showValue(0, 0);
+  if (kernel.selected === null) markLine(kernel.faulty[0] ?? kernel.line);
+  else select(kernel.selected, { still: true });
+  if (focused) scene.nodes[state.node ?? 0]?.focus({ preventScroll: true });
 }
+
+const turn = (by) => openKernel((kernels.indexOf(state.kernel) + by + kernels.length) % kernels.length);
 
 function activate(target) {
-  const { tab, value, line } = target.closest("[data-tab], [data-line]")?.dataset ?? {};
-  if (tab) openKernel(Number(tab));
-  if (value) select(Number(value), Number(target.closest("[data-view]")?.dataset.view ?? 0));
-  if (line) showLine(Number(line));
-  if (line && target.matches(".link")) $("side").scrollIntoView({ block: "nearest" });
+  const link = target.closest("[data-open], [data-node], .to-line");
+  if (!link) return;
+  const { open, node, line } = link.dataset;
+  if (open) return openKernel(Number(open));
+  const view = Number(target.closest("[data-view]")?.dataset.view ?? 0);
+  if (node) select(Number(node), { view, line: line && Number(line) });
+  else markLine(Number(line));
 }
 
-for (const canvas of all("canvas")) {
-  canvas.addEventListener("pointermove", (event) => {
-    const [f, box] = [frame(canvas), canvas.getBoundingClientRect()];
-    const row = div(event.clientY - box.top - TOP, f.h);
-    const column = div(event.clientX - box.left - LEFT, f.w);
-    if (row >= 0 && row < f.rows && column >= 0 && column < f.columns) point(f.element(row, column));
-  });
-  canvas.addEventListener("keydown", (event) => {
-    const [back, sign] = { ArrowLeft: [1, -1], ArrowRight: [1, 1], ArrowUp: [2, -1], ArrowDown: [2, 1] }[event.key] ?? [];
-    const d = state.at.length - back;
-    if (!(d >= 0)) return;
-    event.preventDefault();
-    point(state.at.with(d, state.at[d] + sign * (event.shiftKey ? state.view.axes[d].inst : 1)));
-  });
-}
-document.addEventListener("click", (event) => activate(event.target));
-$("graphs").addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" && event.key !== " ") return;
-  event.preventDefault();
-  activate(event.target);
+document.addEventListener("click", ({ target }) => {
+  activate(target);
+  if (target.matches("[data-open]")) $("overview").hidePopover();
+  if (target.matches(".to-line")) $("listing").scrollIntoView({ block: "nearest" });
+  else if (target.matches(".link[data-node]")) $("flow").scrollIntoView({ block: "nearest" });
 });
-$("value").addEventListener("change", () => select(Number($("value").value)));
-$("view").addEventListener("change", () => select(Number($("value").value), Number($("view").value)));
+
+// Tab stops at one row of a table, and the arrows go through the others.
+for (const table of all("table.rows")) {
+  const rows = all("tbody tr", table);
+  const stopAt = (current) => rows.forEach((row) => all("button", row).forEach((button) => (button.tabIndex = row === current ? 0 : -1)));
+  const move = (to) => (event) => {
+    const row = rows[clamp(to(rows.indexOf(event.target.closest("tr"))), 0, rows.length - 1)];
+    row.querySelector("button").focus();
+    activate(row.querySelector("button"));
+  };
+  stopAt(rows[0]);
+  table.addEventListener("focusin", (event) => stopAt(event.target.closest("tr")));
+  onKeys(table, { ArrowUp: move((at) => at - 1), ArrowDown: move((at) => at + 1), Home: move(() => 0), End: move(() => Infinity) });
+}
+$("overview")?.addEventListener("toggle", (event) => {
+  if (event.newState === "open") $("overview").querySelector(".selected button").focus();
+});
+
+const shortcuts = {
+  "/": () => $("search").focus(),
+  "[": () => turn(-1),
+  "]": () => turn(1),
+  "+": () => zoom(1.4),
+  "=": () => zoom(1.4),
+  "-": () => zoom(1 / 1.4),
+  0: fitWhole,
+};
+document.addEventListener("keydown", (event) => {
+  // Many keyboards type brackets with AltGr, which is Ctrl and Alt together, or with Option.
+  const browsers = event.metaKey || (event.ctrlKey && !event.altKey);
+  if (browsers || event.target.matches("input") || !Object.hasOwn(shortcuts, event.key)) return;
+  event.preventDefault();
+  shortcuts[event.key]();
+});
+$("previous").addEventListener("click", () => turn(-1));
+$("next").addEventListener("click", () => turn(1));
+$("kernel").addEventListener("change", () => openKernel(Number($("kernel").value)));
+$("value").addEventListener("change", () => select(state.kernel.values[$("value").value].node));
+$("view").addEventListener("change", () => showValue(Number($("value").value), Number($("view").value)));
 
 const redraw = () => state.value && point(state.at);
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
@@ -212,5 +100,13 @@ $("theme").addEventListener("click", () => {
   redraw();
 });
 prefersDark.addEventListener("change", redraw);
-window.addEventListener("resize", redraw);
-if (data.kernels.length) openKernel(data.first);
+window.addEventListener("resize", () => (makeRoom(), redraw()));
+
+// The graph takes the height that the summary leaves it, unless that is a long one.
+function makeRoom() {
+  const above = document.querySelector("main").offsetTop;
+  $("flow").style.setProperty("--above", `${Math.min(above, innerHeight / 3)}px`);
+}
+
+openKernel(Math.max(kernels.findIndex((kernel) => kernel.asked), 0));
+if (state.kernel.asked) bringIntoView(state.node);

@@ -133,4 +133,5 @@ def _rewrites(plan: Plan, report: KernelReport) -> Iterator[Addition]:
     dearest = {one.node.op.line: one.node.op for one in placed}
     for one in report.rewrites:
         place, cost = dearest.get(one.line), costs[one.line]
-        yield Addition("rewrite", one.kind, one.line, place, one.message, cost, included=True)
+        executions = plan.network.control.at(place).executions if place else None
+        yield Addition("rewrite", one.kind, one.line, place, one.message, cost, executions, True)

@@ -35,7 +35,7 @@ def reasons(best: Attempt, questions: Sequence[str], deadline: Deadline) -> list
             *_price_of_rewrites(best, deadline),
             *_price_of_pins(best, deadline),
         ]
-    found = []
+    found: list[Diagnostic] = []
     for question in questions:
         name, _, expected = question.partition("=")
         for place in places_named(best.job.kernel, name)[:1]:

@@ -20,6 +20,8 @@ _GAP, _WAYPOINT, _CURVE, _TITLE, _INSET = 10, 4, 22, 22, 8
 # A longer edge is drawn straight, or a long kernel would have waypoints without number.
 _MOST_WAYPOINTS = 48
 _SWEEPS = 8
+# Ops without edges, such as prefetches, stand so many to a row.
+_LOOSE_IN_A_ROW = 3
 
 
 @dataclass(eq=False)
@@ -68,6 +70,7 @@ class Drawing:
         self._of: dict[Value, Node] = {}
         # The first row that is open, the nodes added since it was opened, and the rows in use.
         self._floor, self._open, self._rows = 0, list[Node](), 0
+        self._loose = 0
         for argument in kernel.body.arguments:
             if argument.type.is_vector:
                 self._add(kernel.function, argument, [])
@@ -81,6 +84,9 @@ class Drawing:
     def _add(self, op: Op, value: Value | None, operands: list[Value]) -> Node:
         inputs = list(dict.fromkeys(self._of[v] for v in operands if v in self._of))
         node = Node(op, value, max([self._floor, *(n.row + 1 for n in inputs)]), inputs)
+        if not (value or inputs):
+            node.row += self._loose // _LOOSE_IN_A_ROW
+            self._loose += 1
         self._rows = max(self._rows, node.row + 1)
         self.nodes.append(node)
         self._open.append(node)
@@ -92,7 +98,7 @@ class Drawing:
         """Later nodes go below all earlier ones."""
         for node in self._open:
             node.lowest = self._rows - 1
-        self._floor, self._open = self._rows, []
+        self._floor, self._open, self._loose = self._rows, [], 0
 
     def _block(self, block: Block, depth: int) -> None:
         for op in block.ops:

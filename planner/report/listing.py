@@ -13,8 +13,14 @@ _WORD = re.compile(r"[%#!@]?[\w$.]+|\s+|.")
 # Matching is quadratic, so a longer line is marked from its first change to its last.
 _MOST_WORDS = 400
 
-# A line in pieces, each with whether the other side lacks it.
+# Text in pieces, each with whether the other side lacks it.
 Pieces = list[tuple[str, bool]]
+
+
+@dataclass(frozen=True)
+class Line:
+    indent: str
+    pieces: Pieces
 
 
 @dataclass(frozen=True)
@@ -22,8 +28,8 @@ class Row:
     # The line of the input that it belongs to.
     line: int
     # A line that the plan adds has no `given`, and one that it removes has no `planned`.
-    given: Pieces | None
-    planned: Pieces | None
+    given: Line | None
+    planned: Line | None
 
 
 def lines_of(text: str) -> list[str]:
@@ -40,12 +46,22 @@ def listing(source: Text, text: str, marks: Marks) -> list[Row]:
     rows = []
     for number, (old, lines) in enumerate(zip(given, became, strict=True), 1):
         if not lines:
-            rows.append(Row(number, [(old, True)], None))
+            rows.append(Row(number, _line(old), None))
             continue
         heir = _heir(old, lines)
         for at, new in enumerate(lines):
-            rows.append(Row(number, *_compared(old, new) if at == heir else (None, [(new, True)])))
+            if at == heir:
+                before, after = _compared(old.lstrip(), new.lstrip())
+                rows.append(Row(number, _line(old, before), _line(new, after)))
+            else:
+                rows.append(Row(number, None, _line(new)))
     return rows
+
+
+def _line(text: str, pieces: Pieces | None = None) -> Line:
+    """Without `pieces`, the other side lacks all of it."""
+    words = text.lstrip()
+    return Line(text.removesuffix(words), [one for one in pieces or [(words, True)] if one[0]])
 
 
 def _heir(old: str, lines: list[str]) -> int:

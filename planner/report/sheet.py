@@ -16,7 +16,7 @@ from xeplan.planner.explaining.reasons import moves_data, without_moving
 from xeplan.planner.network.plan import Converted
 from xeplan.planner.report import graph
 from xeplan.planner.report.profile import Profile
-from xeplan.planner.report.shown import Shown, default_value, named, shown_values
+from xeplan.planner.report.shown import Shown, default_value, named, shown_effects, shown_values
 from xeplan.solvers.deadline import Deadline
 
 _FIELDS = {"sg_layout": "sg", "inst_data": "inst", "lane_layout": "lanes"}
@@ -43,12 +43,14 @@ class Sheet:
         self.profile: Profile | None = None
         # For a value that is moved: what it would cost or break not to.
         self.otherwise: dict[Value, list[str]] = {}
+        self._effects: dict[Op, Shown] = {}
         self._converted: dict[Value, list[Converted]] = {}
         kernel = attempt.job.original if attempt else None
         if attempt and attempt.plan and report.planned:
             plan, deadline = attempt.plan, Deadline(attempt.job.request.time_limit)
             kernel, self.profile = plan.network.kernel, Profile(plan, report)
             self.additions = sorted(additions(plan, report), key=lambda one: (-one.cost, one.line))
+            self._effects = shown_effects(plan)
             for converted in plan.converted:
                 self._converted.setdefault(converted.value, []).append(converted)
             for value in dict.fromkeys(c.value for c in plan.converted if moves_data(c)):
@@ -103,7 +105,9 @@ class Sheet:
 
     def data(self, asked: str | None) -> dict[str, Any]:
         """What the script needs."""
-        values = {one.value: at for at, one in enumerate(self.values)}
+        tiles: dict[Op | Value, Shown] = {one.value: one for one in self.values}
+        tiles.update(self._effects.items())
+        numbers = {place: at for at, place in enumerate(tiles)}
         found = named(self.values, asked) if asked is not None else []
         first = found or ([default_value(self.values)] if self.values else [])
         return {
@@ -111,9 +115,9 @@ class Sheet:
             "line": self.report.line,
             "faulty": self.faulty,
             "size": [self.drawing.width, self.drawing.height] if self.drawing else None,
-            "nodes": [self._node(node, values) for node in self.nodes],
+            "nodes": [self._node(node, numbers) for node in self.nodes],
             "lines": {line: at for line, at in self._places.items() if isinstance(line, int)},
-            "values": [self._value(one) for one in self.values],
+            "values": [self._value(place, one) for place, one in tiles.items()],
             "steps": [
                 {
                     "node": self.node_at(step.op),
@@ -128,12 +132,10 @@ class Sheet:
             "asked": bool(found),
         }
 
-    def _node(self, node: graph.Node, values: dict[Value, int]) -> dict[str, Any]:
+    def _node(self, node: graph.Node, numbers: dict[Op | Value, int]) -> dict[str, Any]:
         assert node.op
         inputs = [self.number[source] for source in node.inputs]
         inputs += [self._places[value] for value in node.returned if value in self._places]
-        # An op without a result, such as a store, shows the vector that it takes.
-        shown = [node.value] if node.value else node.op.operands
         lines = len(self.captions.get(node.value, ())) if node.value else 0
         height = graph.HEIGHT + graph.LINE * lines
         return {
@@ -142,10 +144,10 @@ class Sheet:
             "line": node.op.line,
             "box": [round(node.x - graph.WIDTH / 2), round(node.y), graph.WIDTH, height],
             "inputs": [at for at in dict.fromkeys(inputs) if at != self.number[node]],
-            "value": next((values[value] for value in shown if value in values), None),
+            "value": numbers.get(node.value or node.op),
         }
 
-    def _value(self, one: Shown) -> dict[str, Any]:
+    def _value(self, place: Op | Value, one: Shown) -> dict[str, Any]:
         shape = one.value.type.shape
         views = [
             {
@@ -155,11 +157,11 @@ class Sheet:
                 "workgroup": caption.layout.effective("sg_layout") is not None,
                 "lanes": caption.layout.effective("lane_layout") is not None,
             }
-            for caption in self.captions[one.value]
+            for caption in self._captions(one)
         ]
         return {
             **one.planned.model_dump(exclude={"layout"}),
-            "node": self.node_at(one.value),
+            "node": self.node_at(place),
             "shape": shape,
             "ids": [one.ids.start, one.ids.stop],
             "views": views,

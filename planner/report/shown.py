@@ -5,11 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xeplan.models.errors import InputError
-from xeplan.models.kernel import Value
+from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import AnyLayout
 from xeplan.models.report import PlannedValue
+from xeplan.models.types import Type
 from xeplan.planner.attempt import Attempt
 from xeplan.planner.mlir.attributes import parse_layout
+from xeplan.planner.network.network import Network
+from xeplan.planner.network.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,29 @@ def shown_values(one: Attempt) -> list[Shown]:
     for value in network.kernel.values:
         op = value.op or network.kernel.function
         if entries := planned.get((value.name, op.line, str(value.type))):
-            entry, branch = entries.pop(0), network.control.at(value).ranged
-            ids = branch.attrs["sg_id_range"] if branch else (0, one.job.setting.subgroups)
-            found.append(Shown(entry, value, parse_layout(entry.layout), range(*ids)))
+            entry = entries.pop(0)
+            found.append(Shown(entry, value, parse_layout(entry.layout), _ids(network, value)))
     return found
+
+
+def shown_effects(plan: Plan) -> dict[Op, Shown]:
+    """The tile of each store and prefetch, as if it were a value."""
+    found = {}
+    for placed in plan.placed:
+        node, op = placed.node, placed.node.op
+        if node.rule.attributes and not op.results:
+            kind = Type("vector", node.names[0].type.element, node.rule.shapes[0])
+            name, layout = op.name.partition(".")[2], plan.as_written(placed.layouts[0])
+            entry = PlannedValue(
+                name=name, line=op.line, op=op.name, type=str(kind), layout=str(layout)
+            )
+            found[op] = Shown(entry, Value(name, kind, op), layout, _ids(plan.network, op))
+    return found
+
+
+def _ids(network: Network, place: Op | Value) -> range:
+    branch = network.control.at(place).ranged
+    return range(*branch.attrs["sg_id_range"]) if branch else range(network.mode.setting.subgroups)
 
 
 def named(values: list[Shown], name: str) -> list[Shown]:

@@ -21,8 +21,13 @@ const wholeBox = () => [0, 0, ...state.kernel.size];
 function look(x, y, scale, framing = null) {
   if (!scene.svg) return;
   const [, , right, bottom] = wholeBox();
-  Object.assign(camera, { x: clamp(x, 0, right), y: clamp(y, 0, bottom), scale, framing });
   const [width, height] = [pane.clientWidth / scale, pane.clientHeight / scale];
+  // The view stops at the drawing's edges. A drawing that is smaller than the view is centred.
+  const within = (middle, view, size) => {
+    const half = Math.min(view / 2 - MARGIN / scale, size / 2);
+    return clamp(middle, half, size - half);
+  };
+  Object.assign(camera, { x: within(x, width, right), y: within(y, height, bottom), scale, framing });
   scene.svg.setAttribute("viewBox", `${camera.x - width / 2} ${camera.y - height / 2} ${width} ${height}`);
   pane.classList.toggle("far", scale < LEGIBLE);
   pane.classList.toggle("farthest", scale < LEGIBLE / 2);
@@ -75,9 +80,9 @@ function drawTags() {
     if (x + width < 0 || y + height < 0 || x > pane.clientWidth || y > pane.clientHeight) continue;
     const tag = $("tags").appendChild(make("span", role, node.name, { node: number }));
     const [w, h] = [tag.offsetWidth + 2, tag.offsetHeight + 2];
-    // On its node if there is room, and else as near as may be.
-    const spots = [0, 1, -1, 2, -2].flatMap((row) =>
-      [0, 1, -1].map((column) => [
+    // On its node if there is room, and else just above or below it.
+    const spots = [0, -1, 1, -2, 2].flatMap((row) =>
+      [0, 0.4, -0.4].map((column) => [
         clamp(x + (width - w) / 2 + column * w, 0, pane.clientWidth - w),
         clamp(y + (height / 2 - h) / 2 + row * h, 0, pane.clientHeight - h),
       ]),
@@ -100,7 +105,11 @@ function markNode(number) {
     if (edge.dataset.to === `${number}`) scene.marked.push([edge, "input"]);
     if (edge.dataset.from === `${number}`) scene.marked.push([edge, "user"]);
   }
-  for (const [part, role] of scene.marked) part.classList.add(role);
+  for (const [part, role] of scene.marked) {
+    part.classList.add(role);
+    // Edges from one value share their way, and the last is on top.
+    if (part.matches("path")) part.parentNode.append(part);
+  }
   // The graph is one stop for Tab, however many nodes it has.
   for (const node of all('[tabindex="0"]', scene.svg)) node.tabIndex = -1;
   scene.nodes[number].tabIndex = 0;
@@ -177,10 +186,9 @@ const arrow = (dx, dy, target) => (event) => {
   const to = target(state.kernel.nodes[from], from);
   if (state.kernel.nodes[to]) select(to);
 };
-const nearest = (numbers, from) => numbers.toSorted((a, b) => Math.abs(a - from) - Math.abs(b - from))[0];
 onKeys(pane, {
-  ArrowUp: arrow(0, -1, (node, at) => nearest(node.inputs.filter((n) => n < at), at)),
-  ArrowDown: arrow(0, 1, (node, at) => nearest(node.users.filter((n) => n > at), at)),
+  ArrowUp: arrow(0, -1, (node, at) => Math.max(...node.inputs.filter((n) => n < at))),
+  ArrowDown: arrow(0, 1, (node, at) => node.users.find((n) => n > at)),
   ArrowLeft: arrow(-1, 0, (_, at) => at - 1),
   ArrowRight: arrow(1, 0, (_, at) => at + 1),
   Enter: (event) => activate(event.target),

@@ -7,6 +7,8 @@ function select(number, { view = 0, line, still = false } = {}) {
   state.node = state.kernel.selected = number;
   markNode(number);
   if (!still) bringIntoView(number);
+  // Nothing uses a vector that has no layout.
+  $("inspector").classList.toggle("stale", node.value === null);
   if (node.value !== null) showValue(node.value, view);
   markLine(line ?? node.line);
   markStep(stepOf(number, state.line));
@@ -26,7 +28,6 @@ function openKernel(number) {
   $("kernel").value = number;
   $("inspector").hidden = !kernel.values.length;
   $("value").replaceChildren(...kernel.values.map((value, n) => new Option(`${value.name} (line ${value.line})`, n)));
-  makeRoom();
   openGraph();
   if (kernel.values.length) showValue(0, 0);
   if (kernel.selected === null) markLine(kernel.faulty[0] ?? kernel.line);
@@ -46,11 +47,17 @@ function activate(target) {
   else markLine(Number(line));
 }
 
+// On a small screen, or under a long summary, the graph may be out of sight.
+function showPane() {
+  const { top, bottom } = pane.getBoundingClientRect();
+  if (top < 0 || bottom > innerHeight) $("flow").scrollIntoView({ block: "nearest" });
+}
+
 document.addEventListener("click", ({ target }) => {
   activate(target);
   if (target.matches("[data-open]")) $("overview").hidePopover();
   if (target.matches(".to-line")) $("listing").scrollIntoView({ block: "nearest" });
-  else if (target.matches(".link[data-node]")) $("flow").scrollIntoView({ block: "nearest" });
+  else if (target.matches(".link[data-node]")) showPane();
 });
 
 // Tab stops at one row of a table, and the arrows go through the others.
@@ -100,13 +107,7 @@ $("theme").addEventListener("click", () => {
   redraw();
 });
 prefersDark.addEventListener("change", redraw);
-window.addEventListener("resize", () => (makeRoom(), redraw()));
-
-// The graph takes the height that the summary leaves it, unless that is a long one.
-function makeRoom() {
-  const above = document.querySelector("main").offsetTop;
-  $("flow").style.setProperty("--above", `${Math.min(above, innerHeight / 3)}px`);
-}
+window.addEventListener("resize", redraw);
 
 openKernel(Math.max(kernels.findIndex((kernel) => kernel.asked), 0));
 if (state.kernel.asked) bringIntoView(state.node);

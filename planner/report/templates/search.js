@@ -2,7 +2,7 @@
 // Finds values, ops, lines and kernels in the whole file.
 
 const MOST_FOUND = 40;
-const search = { found: [], at: 0 };
+const search = { found: [], at: 0, texts: null };
 
 // Lower is better; -1 is no match.
 function rank(query, name, op) {
@@ -21,6 +21,7 @@ function find(query) {
       const go = () => {
         openKernel(number);
         if (node !== null) select(node);
+        showPane();
       };
       if (score >= 0) found.push({ score: 2 * score + !here, name, detail, go, here });
     };
@@ -29,10 +30,20 @@ function find(query) {
     });
     add(kernel.symbol.toLowerCase().includes(query.toLowerCase()) ? 3 : -1, kernel.symbol, "kernel", null);
   });
+  const addLine = (score, line, detail) => {
+    const go = () => {
+      goToLine(line);
+      $("listing").scrollIntoView({ block: "nearest" });
+    };
+    found.push({ score, name: `line ${line}`, detail, go, inText: true });
+  };
   const line = Number(/^(?:line)?[: ]*(\d+)$/.exec(query)?.[1]);
-  if (lines[line - 1]) {
-    const go = () => (goToLine(line), $("listing").scrollIntoView({ block: "nearest" }));
-    found.push({ score: 0.5, name: `line ${line}`, detail: "", go, here: false });
+  if (lines[line - 1]) addLine(0.5, line, "");
+  // Scalars, descriptors and the names that the plan adds are only in the text.
+  if (!found.length) {
+    search.texts ??= all("#source .words").map((part) => [part.textContent, Number(part.closest(".line").dataset.line)]);
+    const holding = new Map(search.texts.filter(([text]) => text.includes(query)).map(([text, at]) => [at, text]));
+    for (const [at, text] of holding) addLine(Number(at < state.kernel.line), at, text);
   }
   return found.sort((a, b) => a.score - b.score).slice(0, MOST_FOUND);
 }
@@ -60,16 +71,17 @@ function listFound() {
     item.append(make("code", "", name), " ", make("small", "", detail));
     return item;
   });
-  $("found").replaceChildren(...(items.length ? items : [make("li", "", "Nothing has this name.")]));
+  $("found").replaceChildren(...(items.length ? items : [make("li", "", "Nothing matches.")]));
   openFound(Boolean(query));
   highlight(0);
 }
 
 function accept(at) {
   if (!search.found[at]) return;
+  // Out of the header first, or what is scrolled to would end up beneath it.
+  $("search").blur();
   search.found[at].go();
-  openFound(false);
-  scene.nodes[state.node ?? 0]?.focus({ preventScroll: true });
+  (search.found[at].inText ? $("source") : scene.nodes[state.node ?? 0])?.focus({ preventScroll: true });
 }
 
 $("search").addEventListener("input", listFound);

@@ -1,12 +1,7 @@
 """The page of `show --html`: its graph, and its behaviour in headless Chromium."""
 
-import html
 import json
-import os
 import re
-import subprocess
-from base64 import b64encode
-from hashlib import sha256
 from itertools import combinations, product
 from math import prod
 from pathlib import Path
@@ -14,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.lane_pairs import pairs
-from tests.support import needs
+from tests.support.browser import page_for
 from xeplan.models.tiling import tiling_of
 from xeplan.planner import cli
 from xeplan.planner.api import commands
@@ -23,55 +18,9 @@ from xeplan.planner.mlir.attributes import parse_layout
 from xeplan.planner.mlir.program import parse, read
 from xeplan.planner.mlir.shorthand import layout_from, tile_of
 from xeplan.planner.report import graph
-from xeplan.planner.report.page import page
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 GEMM = (EXAMPLES / "gemm.mlir").read_text()
-FLAGS = (
-    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update", "--window-size=1400,1000"),
-)
-DRIVER = """
-const node = (name) => all("[data-kernel]:not([hidden]) .node")
-  .find((one) => one.querySelector(".name").textContent === name);
-const click = (target) => target.dispatchEvent(new MouseEvent("click", { bubbles: true }));
-const press = (target, key, shiftKey) =>
-  target.dispatchEvent(new KeyboardEvent("keydown", { key, shiftKey, bubbles: true }));
-const readout = () => all("#readout dd").map((part) => part.textContent);
-const hover = (id, x, y) => {
-  const [f, box] = [frame($(id)), $(id).getBoundingClientRect()];
-  const [clientX, clientY] = [box.left + LEFT + x * f.width, box.top + TOP + y * f.height];
-  $(id).dispatchEvent(new PointerEvent("pointermove", { clientX, clientY }));
-  return readout();
-};
-let answer;
-try { answer = (() => { BODY })(); } catch (error) { answer = { thrown: error.stack }; }
-document.documentElement.dataset.answer = JSON.stringify(answer);
-"""
-
-
-@pytest.fixture
-def drive(tmp_path):
-    """Run a function body in a copy of the page, whose policy admits that one script more."""
-    chromium = needs.program("chromium")
-
-    def run(text, body):
-        script = DRIVER.replace("BODY", body)
-        digest = b64encode(sha256(script.encode()).digest()).decode()
-        copy = text.replace("script-src ", f"script-src 'sha256-{digest}' ", 1)
-        file = tmp_path / "page.html"
-        file.write_text(copy.replace("</body>", f"<script>{script}</script></body>"), "utf-8")
-        as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-        profile = f"--user-data-dir={tmp_path / 'profile'}"
-        command = [chromium, *FLAGS, *as_root, profile, "--dump-dom", file.as_uri()]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120)
-        found = re.search(r'<html[^>]* data-answer="([^"]*)"', done.stdout)
-        assert found, done.stderr
-        answer = json.loads(html.unescape(found[1]))
-        assert "thrown" not in answer, answer
-        return answer
-
-    return run
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +34,7 @@ def test_selecting_and_pointing(drive, gemm_page):
         """
         const look = () => ({
           grid: $("subgroups").toDataURL(),
-          line: all("#source .selected").map((line) => line.textContent.trim().split(" ")[0]),
+          line: [lineText().split(" ")[0]],
         });
         const first = look();
         const product = hover("subgroups", 200.5 / 256, 45.5 / 256);
@@ -179,16 +128,16 @@ def test_markup_stays_text_in_a_file_of_several_kernels(drive):
     text = f"// {markup} <!-- \udcff\n{GEMM}{other}"
     program = parse(text, f"{markup}.mlir")
     seen = drive(
-        page(program, commands.plan(program).report.kernels),
+        page_for(program)[0],
         """
         const before = $("value").selectedOptions[0].text;
-        click(all("[data-tab]")[1]);
+        click($("next"));
         return {
           injected: all("img, #injected").length, scripts: all("script").length,
-          title: document.title, tab: all("[data-tab]")[1].textContent,
-          comment: all("#source li")[0].textContent,
+          title: document.title, tab: $("kernel").selectedOptions[0].text,
+          comment: all("#source .given .words")[0].textContent,
           values: [before, $("value").selectedOptions[0].text].map((name) => name.split(" ")[0]),
-          line: all("#source .selected")[0].textContent,
+          line: lineText(),
         };
         """,
     )
@@ -209,7 +158,9 @@ def test_without_a_plan_the_page_shows_the_conflict(drive, tmp_path, capsys):
     )
     printed = capsys.readouterr().err
     assert any("inst_data = [64, 16]" in cause for cause in seen["causes"])
-    assert seen["fixes"] and all(f"help: {fix}" in printed for fix in seen["fixes"])
+    assert seen["fixes"] and all(
+        f"help: {fix}" in printed.replace("`", "") for fix in seen["fixes"]
+    )
     assert "%a" in seen["marked"] and seen["hidden"]
 
 
@@ -227,15 +178,13 @@ def test_the_page_is_whole_and_loads_nothing(gemm_page):
 def test_replanning_draws_no_dropped_conversion():
     planned = parse(commands.plan(GEMM).mlir())
     assert "convert_layout" in planned.text
-    kept, dropped = (
-        page(planned, commands.plan(planned, replan=r).report.kernels) for r in (False, True)
-    )
-    bare = page(parse(GEMM), commands.plan(GEMM).report.kernels)
-    for part in ('class="node', "<path", 'class="caption regroup"'):
+    kept, dropped = (page_for(planned, replan=r)[0] for r in (False, True))
+    bare = page_for(GEMM)[0]
+    for part in ('class="node', "<path d=", 'class="caption regroup"'):
         assert dropped.count(part) == bare.count(part)
     assert kept.count('class="node') > bare.count('class="node')
     assert kept.count('class="caption regroup"') == bare.count('class="caption regroup"')
-    layouts = json.loads(re.search(r'id="data">(.*?)</script>', kept)[1])["kernels"][0]["values"]
+    layouts = json.loads(re.search(r'id="data">(.*?)</script>', kept)[1])[0]["values"]
     assert all(parse_layout(value["views"][0]["layout"]).rank == 2 for value in layouts)
 
 

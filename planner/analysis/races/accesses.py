@@ -131,15 +131,30 @@ def _in_place(accesses: list[Access], addresses: Addresses) -> dict[Value, dict[
             key = (access.buffer.type, access.footprint.bits, _offset(access.footprint, merged))
             sides[key][access.writes][access.buffer] = None
     twins: dict[Value, dict[Memory, None]] = defaultdict(dict)
+    prints: dict[Value, list[Footprint]] = defaultdict(list)
+    for access in accesses:
+        prints[access.buffer].append(access.footprint)
     for read, written in sides.values():
         groups = [{*read, *written}]
         if len(read) * len(written) <= _MOST_PAIRS:
-            groups = [{a, b} for a, b in product(read, written) if a is not b]
+            pairs = ((a, b) for a, b in product(read, written) if a is not b)
+            groups = [{a, b} for a, b in pairs if not _end_apart(prints[a], prints[b])]
         for group in groups:
             memory = tuple(sorted(group, key=lambda buffer: buffer.index))
             for buffer in memory:
                 twins[buffer][memory] = None
     return dict(twins)
+
+
+def _end_apart(read: list[Footprint], written: list[Footprint]) -> bool:
+    """Whether each buffer has one access, a gather or a scatter, and they reach unequally far."""
+    both = [*read, *written]
+    if len(both) > 2 or any(one.mask is None or one.facts for one in both):
+        return False
+    spreads = [one.spreads[0] for one in both]
+    if any(symbol.kind != "coordinate" for spread in spreads for symbol in spread.symbols()):
+        return False
+    return spreads[0].known.high != spreads[1].known.high
 
 
 def _offset(one: Footprint, merged: dict[Symbol, Index]) -> Index:

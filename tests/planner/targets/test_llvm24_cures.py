@@ -84,6 +84,16 @@ def test_a_reduction_that_the_compiler_cannot_lay_out_is_done_in_steps(kind, dim
     assert "reduction" in rewrites(verifying.planned_right(k.text))
 
 
+@pytest.mark.parametrize(("stride", "barriers"), [(3, 0), (1, 1)])
+def test_only_equal_offsets_are_taken_for_a_call_in_place(stride, barriers):
+    k = Sketch(2)
+    step, mask = k.offsets([32])
+    apart = k.map("arith.muli", step, k.op("32xindex", f"arith.constant dense<{stride}> : $"))
+    k.scatter(k.gather("32xf32", at=(apart, mask), pin=grid([1], [32])), pin=grid([1], [32]))
+    [report] = verifying.planned_right(k.text).report.kernels
+    assert report.messages.barrier == barriers
+
+
 def test_the_blocks_of_an_array_are_not_joined_again():
     k = Sketch(1)
     k.store(k.map("math.absf", k.load("16x32xf16", "%x"), name="%y"))

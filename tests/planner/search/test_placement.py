@@ -131,7 +131,7 @@ def test_conversions_and_reductions_share_the_slm_budget():
     k = two_stores(pin=ROWS)
     k.reduce(k.load("4x256xf32"), [0, 1])
     needed = 32 * 64 * 4 + 4 * 4
-    assert planned(k, slm_bytes=needed)[0].slm_bytes == needed
+    assert planned(k, slm_bytes=needed, rewrite=False)[0].slm_bytes == needed
     assert "budget.slm" in refused(k, slm_bytes=needed - 1, rewrite=False)
 
 

@@ -183,9 +183,10 @@ class Kernel:
 
     write: Any
     update: Any
+    subgroups: int
 
     def build(self):
-        k = KernelBuilder("k", subgroups=2)
+        k = KernelBuilder("k", subgroups=self.subgroups)
         self.write(k)
         return k
 
@@ -198,8 +199,8 @@ class Kernel:
 KERNELS = {}
 
 
-def kernel(update):
-    return lambda write: KERNELS.setdefault(write.__name__, Kernel(write, update))
+def kernel(update, subgroups=2):
+    return lambda write: KERNELS.setdefault(write.__name__, Kernel(write, update, subgroups))
 
 
 def put(target, value):
@@ -253,6 +254,13 @@ def batches(k):
     at = k.block_id("x")
     tile = k.load(x, (at, at, 0, 0), SHAPE) + k.load(x[-1, 0], (3, 0), (64,))
     k.store(tile, y[at, 2], (0, 0))
+
+
+@kernel(lambda a, b, c: put(c[:2], a[:2].astype("f4") @ b[:2]), subgroups=8)
+def batched_product(k):
+    a, b = k.buffer("A", (4, 32, 64), "f16"), k.buffer("B", (4, 64, 64), "f16")
+    product = k.load(a, (0, 0, 0), (2, 32, 64)) @ k.load(b, (0, 0, 0), (2, 64, 64))
+    k.store(product, k.buffer("C", (4, 32, 64), "f32"), (0, 0, 0))
 
 
 @kernel(lambda x, y: put(y[:9, :24], x[3:12, 16:64:2]))

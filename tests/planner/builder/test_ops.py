@@ -13,10 +13,12 @@ NO_PLAN = {
     "insert": "no LLVM distributes `vector.insert_strided_slice` over subgroups",
     "product of bytes": "LLVM 24 cannot lower it",
 }
-WIDE_AFTER_AN_ARRAY = pytest.mark.xfail(
-    reason="the search joins an array load's blocks again, which the checker rejects", strict=True
-)
-FAULTS = dict.fromkeys(("f8E5M2", "f8E4M3FN", "to f8"), WIDE_AFTER_AN_ARRAY)
+FAULTS = {
+    "batched_product": pytest.mark.xfail(
+        reason="LLVM 24 drops the slice of a flattened operand, so the checker rejects the plan",
+        strict=True,
+    )
+}
 
 
 def assert_as_numpy(case):

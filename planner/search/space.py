@@ -105,7 +105,8 @@ def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Sp
 def _narrows(node: Node) -> bool:
     name = node.op.name
     if name == "vector.shape_cast":
-        source, result = ([n for n in shape if n > 1] for shape in node.rule.shapes[:2])
+        values = (*node.op.operands, *node.op.results)
+        source, result = ([n for n in value.type.shape if n > 1] for value in values)
         return source != result
     return name == "xegpu.dpas_mx" or name.endswith("strided_slice")
 

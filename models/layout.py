@@ -46,7 +46,8 @@ class _Distribution(Frozen):
 
     @property
     def rank(self) -> int:
-        return len(self.kept)
+        root, sliced = self.flatten()
+        return root.root_rank - len(sliced)
 
     def effective(self, field: str) -> Shape | None:
         """A field without the sliced dimensions. This alone does not determine ownership."""
@@ -141,7 +142,8 @@ class Layout(_Distribution):
 
     @property
     def root_rank(self) -> int:
-        return next((len(values) for values in self.written().values()), 0)
+        sizes = self.sg_layout or self.sg_data or self.inst_data or self.lane_layout
+        return len(sizes or self.lane_data or self.order or ())
 
     @property
     def full_order(self) -> Shape:

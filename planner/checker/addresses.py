@@ -175,7 +175,7 @@ class _Access:
 
     def _find(self, value: Poly, wrong: Callable[[Numbers], Any]) -> tuple[int, str] | None:
         """A wrong value that it takes when the op runs, and a phrase that says when."""
-        if not value.is_known or not (value.terms or wrong(np.array([value.constant]))[0]):
+        if not (value.is_known if value.terms else wrong(np.array([value.constant]))[0]):
             return None
         guards = [guard for guard in self.scalars.guards(self.op) if guard.is_known]
         variables = sorted(value.variables.union(*(guard.variables for guard in guards)))

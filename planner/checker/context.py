@@ -41,9 +41,10 @@ def is_splat(value: Value) -> bool:
 
 def id_range(op: Op) -> range | None:
     """The subgroups that the nearest `sg_id_range` around an op names."""
-    for outer in op.ancestors():
-        if outer.name == "scf.if" and "sg_id_range" in outer.attrs:
-            return range(*outer.attrs["sg_id_range"])
+    while op.parent:
+        op = op.parent
+        if op.name == "scf.if" and "sg_id_range" in op.attrs:
+            return range(*op.attrs["sg_id_range"])
     return None
 
 

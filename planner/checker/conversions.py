@@ -33,7 +33,7 @@ def _side(form: Form, shape: Shape, layout: AnyLayout | None = None) -> Side:
 @lru_cache(maxsize=4096)
 def subgroup_gap(have: Grid | None, need: Grid | None, shape: Shape, ids: range) -> str | None:
     """How two grids differ in what they give the subgroups."""
-    if have is None or need is None:
+    if have is None or need is None or (have.axes, have.base) == (need.axes, need.base):
         return None
     one, other = owners_of(have, shape, ids), owners_of(need, shape, ids)
     if element := difference(one, other):

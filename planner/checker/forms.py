@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import lru_cache
-from math import prod
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from xeplan.models.layout import AnyLayout, Layout, Shape
@@ -18,7 +17,7 @@ class Axis(NamedTuple):
     data: int
 
 
-class Grid(NamedTuple):
+class _GridFields(NamedTuple):
     axes: tuple[Axis, ...]
     # For a slice, the grid it was cut from and the dimensions cut. Reductions read them.
     parent: Grid | None = None
@@ -26,18 +25,25 @@ class Grid(NamedTuple):
     # The id that counts as 0, which `sg_id_range` moves.
     base: int = 0
 
-    @property
+
+class Grid(_GridFields):
+    """A subclass, as a named tuple itself has no room for cached properties."""
+
+    @cached_property
     def counts(self) -> Shape:
         return tuple(axis.owners for axis in self.axes)
 
-    @property
+    @cached_property
     def data(self) -> Shape:
         return tuple(axis.data for axis in self.axes)
 
-    @property
+    @cached_property
     def unit(self) -> Shape:
         """What all owners cover together in one round."""
         return tuple(axis.owners * axis.data for axis in self.axes)
+
+    def based(self, base: int) -> Grid:
+        return self if base == self.base else self._replace(base=base)
 
     def rounds(self, shape: Shape) -> Shape:
         return tuple(max(s // u, 1) for s, u in zip(shape, self.unit, strict=True))
@@ -101,10 +107,12 @@ UNKNOWN = Form()
 
 
 def grid_of(counts: Shape, data: Shape, order: Shape | None = None) -> Grid:
-    fastest_first = order or tuple(reversed(range(len(counts))))
-    strides = {d: prod(counts[e] for e in fastest_first[:i]) for i, d in enumerate(fastest_first)}
-    # With one position the stride means nothing, so it must not tell two grids apart.
-    return Grid(tuple(Axis(n, strides[d] if n > 1 else 1, data[d]) for d, n in enumerate(counts)))
+    axes, stride = {}, 1
+    for d in order or reversed(range(len(counts))):
+        # With one position the stride means nothing, so it must not tell two grids apart.
+        axes[d] = Axis(counts[d], stride if counts[d] > 1 else 1, data[d])
+        stride *= counts[d]
+    return Grid(tuple(map(axes.__getitem__, range(len(counts)))))
 
 
 def lanes_of(rank: int, counts: Shape, data: Shape) -> Grid:
@@ -136,4 +144,4 @@ def spell_lanes(grid: Grid) -> str:
 
 
 def divides(part: Shape, whole: Shape) -> bool:
-    return all(w % p == 0 for p, w in zip(part, whole, strict=True))
+    return part == whole or all(w % p == 0 for p, w in zip(part, whole, strict=True))

@@ -4,6 +4,7 @@ A set of ids is a bit mask. A layout deals out each dimension by itself, so one 
 coordinate says everything: an element's owners are the ids found in all its coordinates' masks.
 """
 
+import sys
 from functools import lru_cache, reduce
 from math import prod
 
@@ -23,7 +24,10 @@ Owners = tuple[bytes, ...]
 
 def distributes(grid: Grid, shape: Shape) -> bool:
     """Each dimension is dealt out in whole rounds, or held whole by all."""
-    return all(s % u == 0 or s == d for s, u, d in zip(shape, grid.unit, grid.data, strict=True))
+    for extent, (owners, _, data) in zip(shape, grid.axes, strict=True):
+        if extent != data and extent % (owners * data):
+            return False
+    return True
 
 
 def coordinates(axis: Axis, extent: int, owner: int) -> Indices:
@@ -36,9 +40,19 @@ def coordinates(axis: Axis, extent: int, owner: int) -> Indices:
 
 @lru_cache(maxsize=1024)
 def _masks(axis: Axis, tile: int, extent: int, ids: Ids, base: int) -> bytes:
-    masks = np.zeros(tile, np.uint64)
+    count, stride, data = axis
+    positions: dict[int, int] = {}
     for owner in ids:
-        masks[coordinates(axis, tile, owner - base)] |= np.uint64(1 << owner)
+        at = (owner - base) // stride % count
+        positions[at] = positions.get(at, 0) | 1 << owner
+    if extent % tile == 0 and tile % (count * data) == 0:
+        blocks = (positions.get(at, 0).to_bytes(8, sys.byteorder) * data for at in range(count))
+        return b"".join(blocks) * (extent // (count * data))
+    if data == tile:
+        return sum(positions.values()).to_bytes(8, sys.byteorder) * extent
+    masks = np.zeros(tile, np.uint64)
+    for at, mask in positions.items():
+        masks[coordinates(axis, tile, at * stride)] |= np.uint64(mask)
     return masks[np.arange(extent) % tile].tobytes()
 
 

@@ -73,11 +73,15 @@ class Poly(NamedTuple):
         constant = self.constant + factor * other.constant
         if not other.terms:
             return Poly(_wrapped(constant), self.terms)
+        if factor == 1 and not self.terms:
+            return Poly(_wrapped(constant), other.terms)
         return total([*self.terms, *((m, n * factor) for m, n in other.terms)], constant)
 
     def times(self, other: Poly | int) -> Poly:
         if isinstance(other, int):
             return ZERO.plus(self, other)
+        if not other.terms:
+            return ZERO.plus(self, other.constant)
         mine, theirs = (((), self.constant), *self.terms), (((), other.constant), *other.terms)
         return total((tuple(sorted(a + b)), m * n) for a, m in mine for b, n in theirs)
 

@@ -34,6 +34,8 @@ class Scalars:
     def of(self, value: int | Value) -> Poly:
         if isinstance(value, int):
             return ZERO.plus(ONE, value)
+        if value in self.known:
+            return self.known[value]
         pending = [value]
         while pending:
             last = pending[-1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
@@ -14,9 +14,7 @@ class Garbled(Exception):
     """The compiler cannot derive a layout. The message says why."""
 
 
-class Attribute(NamedTuple):
-    """The fields are the root layout's, and empty where they are absent."""
-
+class _Fields(NamedTuple):
     sg_layout: Shape = ()
     sg_data: Shape = ()
     inst_data: Shape = ()
@@ -26,11 +24,15 @@ class Attribute(NamedTuple):
     # The `dims` of each slice around the root, innermost first.
     cuts: tuple[Shape, ...] = ()
 
+
+class Attribute(_Fields):
+    """The fields are the root layout's, and empty where they are absent."""
+
     @property
     def root_rank(self) -> int:
         return len(self.sg_layout or self.inst_data or self.lane_layout)
 
-    @property
+    @cached_property
     def kept(self) -> Shape:
         """The root's dimensions that the value has."""
         kept = tuple(range(self.root_rank))
@@ -38,9 +40,9 @@ class Attribute(NamedTuple):
             kept = tuple(root for d, root in enumerate(kept) if d not in dims)
         return kept
 
-    @property
+    @cached_property
     def parent(self) -> Attribute:
-        return self._replace(cuts=self.cuts[:-1])
+        return Attribute(*self[:6], self.cuts[:-1])
 
     @property
     def full_order(self) -> Shape:
@@ -51,16 +53,20 @@ class Attribute(NamedTuple):
         kept = self.kept
         return tuple(kept.index(d) for d in self.full_order if d in kept)
 
-    @property
+    @cached_property
     def form(self) -> Form:
-        return _form(self)
+        if self.cuts:
+            return self.parent.form.without(tuple(sorted(self.cuts[-1])))
+        sg = grid_of(self.sg_layout, self.sg_data, self.order) if self.sg_layout else None
+        lane = grid_of(self.lane_layout, self.lane_data, self.order) if self.lane_layout else None
+        return Form(sg, self.inst_data or None, lane)
 
     def equals(self, other: Attribute) -> bool:
         """The compiler's test for a conflict."""
         return self == other or (self[:-1] == other[:-1] and self.kept == other.kept)
 
     def sliced(self, dims: Shape) -> Attribute:
-        return self._replace(cuts=(*self.cuts, dims))
+        return Attribute(*self[:6], (*self.cuts, dims))
 
     def with_data(self, dim: int, **sizes: int) -> Attribute:
         """With these entries of `sg_data`, `inst_data` or `lane_data`, where it has the field."""
@@ -70,14 +76,19 @@ class Attribute(NamedTuple):
             **{name: (*old[:d], n, *old[d + 1 :]) for name, (old, n) in fields.items() if old}  # type: ignore[arg-type]
         )
 
-    def below(self, level: str) -> Attribute | None:
-        """What is left once the compiler has distributed `sg` or `inst`."""
-        left = self._replace(sg_layout=(), sg_data=())
-        if level == "inst":
-            left = left._replace(inst_data=())
-        if not left.lane_layout:
-            left = left._replace(order=())
+    @cached_property
+    def in_subgroup(self) -> Attribute | None:
+        """What is left once the compiler has distributed it over subgroups."""
+        order = self.order if self.lane_layout else ()
+        left = Attribute((), (), self.inst_data, self.lane_layout, self.lane_data, order, self.cuts)
         return left if left.root_rank else None
+
+    @cached_property
+    def in_tile(self) -> Attribute | None:
+        """What is left after blocking too."""
+        if not self.lane_layout:
+            return None
+        return Attribute((), (), (), self.lane_layout, self.lane_data, self.order, self.cuts)
 
     def transposed(self, permutation: Shape) -> Attribute:
         if self.cuts:
@@ -162,17 +173,6 @@ def _spread(total: int, limits: Shape) -> Shape:
 def _spread_grid(owners: int, data: int, extents: Shape) -> tuple[Shape, Shape]:
     block = _spread(data, extents)
     return _spread(owners, extents if data == prod(extents) else _ratio(extents, block)), block
-
-
-@lru_cache(maxsize=4096)
-def _form(layout: Attribute) -> Form:
-    if layout.cuts:
-        return _form(layout.parent).without(tuple(sorted(layout.cuts[-1])))
-    sg, lane = (
-        grid_of(counts, data, layout.order) if counts else None
-        for counts, data in (layout[0:2], layout[3:5])
-    )
-    return Form(sg, layout.inst_data or None, lane)
 
 
 def attribute_of(layout: AnyLayout) -> Attribute:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from xeplan.models.kernel import ANCHORS, Op, Value, is_elementwise
-from xeplan.models.layout import Shape
+from xeplan.models.layout import AnyLayout, Shape
 from xeplan.planner.checker.context import Context, written
 from xeplan.planner.checker.demands import REDUCTIONS, reduced_dims
 from xeplan.planner.checker.flow import receivers
@@ -38,7 +38,7 @@ class Tile:
     argument: bool = False
 
     def like(self, shape: Shape) -> Tile:
-        return Tile(self.name, shape, self.element, argument=self.argument)
+        return Tile(self.name, shape, self.element, None, None, self.argument)
 
 
 @dataclass(eq=False, slots=True)
@@ -67,6 +67,20 @@ class Node:
     def __post_init__(self) -> None:
         for tile in self.results:
             tile.maker = self
+
+    def on(self, operands: list[Tile], results: list[Tile]) -> Node:
+        """The same op on other vectors."""
+        return Node(
+            *(self.name, self.op, operands, results, self.wants, self.gives, self.dims),
+            *(self.identity, self.mark, self.cheap, self.receivers, self.user),
+        )
+
+    def converting(
+        self, source: Tile, result: Tile, one: Attribute | None, other: Attribute | None
+    ) -> Node:
+        node = self.on([source], [result])
+        node.wants, node.gives = [one], other
+        return node
 
 
 class Fault(Exception):
@@ -151,6 +165,8 @@ class _Reader:
         # Scalars that CSE merges share a number. The cheap ones depend on no argument.
         self.numbers: dict[Value, Hashable] = {}
         self.cheap: set[Value] = set()
+        # Equal layouts share one object, and with it all that is worked out from them.
+        self.attributes: dict[AnyLayout, Attribute] = {}
         known: dict[Hashable, Value] = {}
         for value in cx.kernel.body.arguments:
             if value.type.is_vector:
@@ -205,28 +221,30 @@ class _Reader:
         node = Node(op.name, op, operands, results)
         self.nodes.append(node)
         if op.name == CONVERT:
-            node.gives = _attribute(op, "target_layout")
-            node.wants = [_attribute(op, "input_layout") or node.gives]
+            node.gives = self._attribute(op, "target_layout")
+            node.wants = [self._attribute(op, "input_layout") or node.gives]
         elif op.name in ANCHORS:
             keys = ["layout"] * len(operands)
             if "layout" not in described(op):
                 roles = zip(op.attrs["roles"], op.operands, strict=True)
                 keys = [role_key(role) for role, value in roles if value.type.is_vector]
-            node.wants = [_attribute(op, key) for key in keys]
-            node.gives = _attribute(op, "layout") or _attribute(op, "layout_cd")
+            node.wants = [self._attribute(op, key) for key in keys]
+            node.gives = self._attribute(op, "layout") or self._attribute(op, "layout_cd")
         elif results:
             node.name = ELEMENTWISE if is_elementwise(op.name) else op.name
             node.name = SPLAT if op.attrs.get("splat") else node.name
-            node.identity, node.mark = self._identity(op), _attribute(op, "layout_result_0")
+            node.identity, node.mark = self._identity(op), self._attribute(op, "layout_result_0")
             node.cheap = all(v in self.cheap for v in op.operands if not v.type.is_vector)
             node.dims = op.attrs.get("permutation") or op.attrs.get("offsets") or ()
             if op.name in REDUCTIONS:
                 node.dims = reduced_dims(op)
 
-
-def _attribute(op: Op, key: str) -> Attribute | None:
-    layout = written(op, key)
-    return attribute_of(layout) if layout else None
+    def _attribute(self, op: Op, key: str) -> Attribute | None:
+        layout = written(op, key)
+        if layout is None:
+            return None
+        found = self.attributes.get(layout)
+        return found or self.attributes.setdefault(layout, attribute_of(layout))
 
 
 def _number(literal: str) -> Hashable:

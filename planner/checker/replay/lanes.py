@@ -58,7 +58,7 @@ def _grid(node: Node, tile: Tile, layout: Attribute | None) -> Grid | None:
 
 def _check_operands(node: Node) -> None:
     """Conflicts are left only at loops and branches, and at copied ops."""
-    wanted = [(0, x.layout) for x in node.receivers] if node.name == FLOW else [*needs(node)]
+    wanted = [(0, x.layout) for x in node.receivers] if node.name == FLOW else needs(node)
     for index, layout in wanted:
         tile = node.operands[index]
         if layout == tile.layout:

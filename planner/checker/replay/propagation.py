@@ -1,9 +1,10 @@
 """One run of `xegpu-propagate-layout`: demands flow backwards, then conflicts are resolved."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 
+from xeplan.models.kernel import Op
 from xeplan.planner.checker.replay.attributes import Attribute, Garbled
 from xeplan.planner.checker.replay.graph import CONVERT, ELEMENTWISE, FLOW, Fault, Node, Tile
 from xeplan.planner.checker.replay.sources import (
@@ -19,21 +20,23 @@ from xeplan.planner.checker.replay.sources import (
 Demand = tuple[Attribute, int]
 
 
-def needs(node: Node) -> Iterator[tuple[int, Attribute]]:
+def needs(node: Node) -> list[tuple[int, Attribute]]:
     """The layout in which a node takes each operand, where it has one."""
-    layouts: list[Attribute | None] = node.wants or []
+    layouts: Sequence[Attribute | None] = node.wants or ()
     if node.wants is None and node.results and (result := node.results[0].layout):
         if len(result.kept) != len(node.results[0].shape):
             raise _garbled(node, "the layout of its result has another rank")
         try:
-            layouts = [*operand_layouts(node, result)]
+            layouts = operand_layouts(node, result)
         except Garbled as reason:
             raise _garbled(node, str(reason)) from None
+    found = []
     for index, layout in enumerate(layouts):
-        if layout and len(layout.kept) != len(node.operands[index].shape):
-            raise _garbled(node, "the one that it gets has another rank")
         if layout:
-            yield index, layout
+            if len(layout.kept) != len(node.operands[index].shape):
+                raise _garbled(node, "the one that it gets has another rank")
+            found.append((index, layout))
+    return found
 
 
 def _garbled(node: Node, reason: str) -> Fault:
@@ -48,7 +51,7 @@ def propagate(nodes: list[Node], level: Level, subgroups: int) -> tuple[list[Nod
     analysis = _Analysis(nodes, level, subgroups)
     # The function's own ops are visited last to first. Its regions then come to life from the
     # outside in, and their ops join a queue with those whose results have a new demand.
-    depths = [sum(op.name.startswith("scf.") for op in node.op.ancestors()) for node in nodes]
+    depths = [_depth(node.op) for node in nodes]
     analysis.queue += sorted((i for i, depth in enumerate(depths) if depth), key=depths.__getitem__)
     for place in reversed(range(len(nodes))):
         if not depths[place]:
@@ -58,6 +61,14 @@ def propagate(nodes: list[Node], level: Level, subgroups: int) -> tuple[list[Nod
     for node in nodes:
         _settle(node, analysis.demands)
     return _resolve(nodes)
+
+
+def _depth(op: Op) -> int:
+    depth = 0
+    while op.parent:
+        op = op.parent
+        depth += op.name.startswith("scf.")
+    return depth
 
 
 class _Analysis:
@@ -103,7 +114,8 @@ class _Analysis:
         old = self.demands.get(tile)
         if old is None or (origin < old[1] and not layout.equals(old[0])):
             self.demands[tile] = layout, origin
-            self.queue += sorted(self.readers.get(tile, ()))
+            if tile in self.readers:
+                self.queue += sorted(self.readers[tile])
 
 
 def _completed(node: Node, asked: Attribute | None, level: Level) -> Attribute | None:
@@ -152,10 +164,10 @@ def _resolve(nodes: list[Node]) -> tuple[list[Node], bool]:
         if node.cheap and copyable.issuperset(node.operands):
             copyable.update(node.results)
         # Nothing mends what enters a loop or leaves a region.
-        for index, need in [*needs(node)] if node.name != FLOW else ():
+        for index, need in needs(node) if node.name != FLOW else ():
             tile = node.operands[index]
             maker = tile.maker
-            if tile.layout is None or need.equals(tile.layout):
+            if tile.layout is None or need is tile.layout or need.equals(tile.layout):
                 continue
             conflicts = True
             if node.name == CONVERT:
@@ -182,7 +194,7 @@ def _resolve(nodes: list[Node]) -> tuple[list[Node], bool]:
 def _mended(user: Node, tile: Tile, need: Attribute, copyable: bool) -> Node:
     result = replace(tile, layout=need)
     if copyable and tile.maker and len(tile.maker.results) == 1:
-        return replace(tile.maker, operands=[*tile.maker.operands], results=[result])
+        return tile.maker.on([*tile.maker.operands], [result])
     op = tile.maker.op if tile.maker else user.op
     return Node(CONVERT, op, [tile], [result], [tile.layout], need, user=user.op)
 

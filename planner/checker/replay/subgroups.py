@@ -1,6 +1,5 @@
 """`xegpu-wg-to-sg-distribute`: each vector becomes a subgroup's blocks, and is judged so."""
 
-from dataclasses import replace
 from math import inf, prod
 
 from xeplan.models.layout import Shape
@@ -87,10 +86,10 @@ class _Distribution:
             self._reduce(node, operands, results[0])
         else:
             self._check_result(node)
-            new = replace(node, operands=operands, results=results)
+            new = node.on(operands, results)
             new.receivers = [self.block(node, tile) for tile in node.receivers]
-            new.wants = node.wants and [x and x.below("sg") for x in node.wants]
-            new.gives = node.gives and node.gives.below("sg")
+            new.wants = node.wants and [x and x.in_subgroup for x in node.wants]
+            new.gives = node.gives and node.gives.in_subgroup
             new.mark = None
             fold_casts(new)
             self.nodes.append(new)
@@ -109,20 +108,19 @@ class _Distribution:
             base = 0
         if base is not None:
             self.bases.update((x, base) for x in node.results + node.receivers)
-        wanted = [(0, x.layout) for x in node.receivers] if node.name == FLOW else [*needs(node)]
+        wanted = [(0, x.layout) for x in node.receivers] if node.name == FLOW else needs(node)
         for index, layout in wanted:
             tile = node.operands[index]
+            same_base = self.bases.get(tile, base) == base
+            if same_base and layout == tile.layout:
+                continue
             have, need = _grid(node, tile, tile.layout), _grid(node, tile, layout)
-            if (
-                have is None
-                or need is None
-                or (have == need and self.bases.get(tile, base) == base)
-            ):
+            if have is None or need is None or (same_base and have == need):
                 continue
             shapes = [(g.data, fragment_shape(g, tile.shape)) for g in (have, need)]
             if is_uniform(tile) and shapes[0] == shapes[1]:
                 continue
-            have, need = have._replace(base=self.bases.get(tile, 0)), need._replace(base=base or 0)
+            have, need = have.based(self.bases.get(tile, 0)), need.based(base or 0)
             if gap := subgroup_gap(have, need, tile.shape, ids):
                 raise Fault(
                     node.op, f"{node.op.name} needs a convert_layout on `{tile.name}`: {gap}"
@@ -179,15 +177,13 @@ class _Distribution:
             )
         tile_of(node, source, one)
         tile_of(node, result, other)
-        one, other = one.below("sg"), other.below("sg")
+        one, other = one.in_subgroup, other.in_subgroup
         if gap:
             self._exchange(node, "conversion", tile.shape, source, result, other)
             if not self._is_written(node, have, need):
                 self.cx.unasked.append((node.user or node.op, tile.name))
         elif one and other:
-            self.nodes.append(
-                replace(node, operands=[source], results=[result], wants=[one], gives=other)
-            )
+            self.nodes.append(node.converting(source, result, one, other))
         else:
             self.blocks[node.results[0]] = source
 

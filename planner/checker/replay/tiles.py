@@ -48,7 +48,9 @@ class _Blocking:
     def take(self, user: Node, value: Tile, shape: Shape) -> Tile:
         """A tile of a vector. It is cut from one that holds it, or else from the whole."""
         tile = self.pieces[value]
-        if tile.shape != shape and tile.maker and tile.maker.name == SPLAT:
+        if tile.shape == shape:
+            return tile
+        if tile.maker and tile.maker.name == SPLAT:
             return self._add(splat(user.op, value.like(shape), tile.maker.identity))
         if not divides(shape, tile.shape):
             zeros, whole = self._add(splat(user.op, value.like(value.shape), 0.0)), value.shape
@@ -82,9 +84,9 @@ class _Blocking:
         if any(o + n > size for o, n, size in zip(offsets, result.shape, tile.shape, strict=True)):
             tile, offsets = self.take(node, source, source.shape), node.dims
         if tile.shape != result.shape:
-            tile = self._add(
-                replace(node, operands=[tile], results=[result.like(result.shape)], dims=offsets)
-            )
+            cut = node.on([tile], [result.like(result.shape)])
+            cut.dims = offsets
+            tile = self._add(cut)
         self.give(result, tile)
 
     def _flow(self, node: Node) -> None:
@@ -111,15 +113,13 @@ class _Blocking:
             raise Fault(
                 node.op, f"the conversion of `{source.name}` has inst_data on one side only"
             )
-        one, other = one and one.below("inst"), other and other.below("inst")
+        one, other = one and one.in_tile, other and other.in_tile
         if blocked and (not one or not other or one.equals(other)):
             self.pieces[result] = self.pieces[source]
             return
         shape = last if prod(last) > prod(first) else first
         operand, converted = self.take(node, source, shape), self.give(result, result.like(shape))
-        self.nodes.append(
-            replace(node, operands=[operand], results=[converted], wants=[one], gives=other)
-        )
+        self.nodes.append(node.converting(operand, converted, one, other))
 
     def _unroll(self, node: Node) -> None:
         shapes, result = _shapes(node)
@@ -128,17 +128,15 @@ class _Blocking:
         if value and node.name in CASTS and shapes == [result]:
             self.give(value, operands[0])
             return
-        new = replace(
-            node, operands=operands, results=[self.give(x, x.like(result)) for x in node.results]
-        )
-        new.wants = node.wants and [x and x.below("inst") for x in node.wants]
-        new.gives = node.gives and node.gives.below("inst")
+        new = node.on(operands, [self.give(x, x.like(result)) for x in node.results])
+        new.wants = node.wants and [x and x.in_tile for x in node.wants]
+        new.gives = node.gives and node.gives.in_tile
         fold_casts(new)
         self.nodes.append(new)
         if value is None:
             return
         rebuilt = result != value.shape and node.name in ("vector.step", "vector.shape_cast")
-        new.mark = value.layout.below("inst") if value.layout and not rebuilt else None
+        new.mark = value.layout.in_tile if value.layout and not rebuilt else None
         if rebuilt and node.name == "vector.step":
             offset = self._add(splat(node.op, value.like(result), float(result[0])))
             total = self.give(value, value.like(result))

@@ -38,6 +38,10 @@ def _is_element(name: str) -> bool:
     return name in (*_OTHER_TYPES, "none") or (len(name) < 20 and bool(element_bits(name)))
 
 
+def _named(entries: list[list[Token]]) -> dict[str, list[Token]]:
+    return {x[0].text: x[2:] for x in entries if len(x) > 2 and x[0].kind + x[1].kind == "w="}
+
+
 def is_alias(token: Token) -> bool:
     return token.kind in "#!" and "." not in token.text
 
@@ -54,6 +58,7 @@ class Scope:
         self._types: dict[str | Token, Type] = {}
         self._values: dict[str | Token, Any] = {}
         self._layouts: dict[str | Token, AnyLayout] = {}
+        self._lists: dict[str, Shape] = {}
 
     def resolve(self, items: list[Token]) -> list[Token]:
         """Follow aliases to the tokens that define the value."""
@@ -73,7 +78,7 @@ class Scope:
             for at, item in enumerate(items):
                 if item.items:
                     pending.append(item.items)
-                elif is_alias(item) and kinds(items[at + 1 : at + 2]) != "<":
+                elif item.kind in "#!" and is_alias(item) and kinds(items[at + 1 : at + 2]) != "<":
                     definition = self._definition(item)
                     if item.text not in self._defined:
                         self._defined.add(item.text)
@@ -92,8 +97,10 @@ class Scope:
 
     def _keyed(self, items: list[Token]) -> tuple[list[Token], str | Token]:
         """The resolved tokens, and what to cache their meaning by."""
+        if len(items) != 1 or not is_alias(items[0]):
+            return items, self.source.of(items)
         resolved = self.resolve(items)
-        return resolved, self.source.of(items) if resolved is items else resolved[0]
+        return resolved, resolved[0]
 
     def dictionary(self, group: Token) -> dict[str, Any]:
         found = {}
@@ -135,15 +142,17 @@ class Scope:
         return self.source.of(items)
 
     def integers(self, items: list[Token], around: Token) -> Shape:
-        values = self._value(items) if kinds(items) == "[" else None
-        if not isinstance(values, tuple):
-            raise self._error(items or [around], "expected a list of integers")
-        return values
+        key = self.source.of(items)
+        if key not in self._lists:
+            values = self._value(items) if kinds(items) == "[" else None
+            if not isinstance(values, tuple):
+                raise self._error(items or [around], "expected a list of integers")
+            self._lists[key] = values
+        return self._lists[key]
 
     def parameters(self, group: Token) -> dict[str, list[Token]]:
         """The `name = value` entries of `<...>`."""
-        entries = [entry for entry in split(group.items) if kinds(entry[:2]) == "w=" and entry[2:]]
-        return {entry[0].text: entry[2:] for entry in entries}
+        return _named(split(group.items))
 
     def entries(self, statement: Statement) -> dict[str, list[Token]]:
         """The attributes of an op in generic form, unparsed."""
@@ -162,7 +171,8 @@ class Scope:
         return self._layouts[key]
 
     def _layout(self, name: str, group: Token, depth: int) -> AnyLayout:
-        entries, fields = split(group.items), self.parameters(group)
+        entries = split(group.items)
+        fields = _named(entries)
         if name == "#xegpu.slice":
             if len(entries) != 2 or not entries[0] or set(fields) != {"dims"}:
                 raise self._error([group], "expected #xegpu.slice<LAYOUT, dims = [...]>")

@@ -20,6 +20,7 @@ from xeplan.planner.mlir.validate import fault_of, misplaced
 _IN_FUNC = {"return": "func.return", "call": "func.call"}
 # Their attributes stand before their operands or their value.
 _ATTRIBUTES_FIRST = ("arith.constant", "scf.yield", "gpu.return", "func.return")
+_COLON = re.compile(r":(?!\[)")
 Arguments = list[tuple[Token, Type]]
 
 
@@ -63,9 +64,8 @@ class Decoder:
         return op
 
     def _start(self, statement: Statement, parent: Op | None) -> tuple[Op, Syntax]:
-        op = Op(
-            _IN_FUNC.get(statement.op, statement.op), *self.source.place(statement.start), parent
-        )
+        name = statement.op
+        op = Op(_IN_FUNC.get(name, name), *self.source.place(statement.start), parent)
         op.syntax = syntax = Syntax(statement, self.scope, op)
         return op, syntax
 
@@ -148,7 +148,7 @@ class Decoder:
             raise self._error(syntax_of(op).statement.name, f"cannot read this `{op.name}`")
 
     def _custom(self, op: Op, syntax: Syntax, items: list[Token], form: Form) -> list[Type]:
-        name, found = syntax.statement.name, re.search(r":(?!\[)", kinds(items))
+        name, found = syntax.statement.name, _COLON.search(kinds(items))
         colon = found.start() if found else len(items)
         syntax.head = head = items[:colon]
         self._expect(op, head, form.head, form.words)
@@ -245,7 +245,9 @@ class Decoder:
 
     def _agree(self, use: Token, value: Value, written: Type) -> None:
         have = value.type
-        if have == written or (have is OPAQUE and written.kind not in ("vector", "tensor_desc")):
+        if have is written or have == written:
+            return
+        if have is OPAQUE and written.kind not in ("vector", "tensor_desc"):
             return
         detail = " with other parameters" * (str(have) == str(written))
         message = f"`{value.name}` has the type `{have}`, but is used as `{written}`{detail}"
@@ -273,6 +275,8 @@ class Decoder:
             syntax.operands.append(token)
 
     def _result_groups(self, statement: Statement) -> list[tuple[Token, int]]:
+        if len(statement.results) == 1:
+            return [(statement.results[0], 1)]
         groups = [(p[0], integer(p[2]) or 0 if p[2:] else 1) for p in split(statement.results)]
         if not all(size > 0 for _, size in groups):
             raise self._error(statement.results[0], "expected at least one result")

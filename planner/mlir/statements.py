@@ -70,17 +70,18 @@ def without_location(items: list[Token]) -> list[Token]:
 def statements(source: Text, items: list[Token], top_level: bool = False) -> list[Statement]:
     """Ops and block labels; at top level also alias definitions, named by their alias."""
     found: list[Statement] = []
-    at = 0
-    while at < len(items):
-        name = _name_position(items, at, top_level) if items[at].kind in "ws%^#!" else None
+    named = -1
+    for at, item in enumerate(items):
+        if at <= named:
+            continue
+        name = _name_position(items, at, top_level) if item.kind in "ws%^#!" else None
         if name is not None:
-            found.append(Statement(items[at : max(name - 1, at)], items[name]))
-            at = name
+            found.append(Statement(items[at : max(name - 1, at)], items[name], []))
+            named = name
         elif found:
-            found[-1].items.append(items[at])
+            found[-1].items.append(item)
         else:
-            raise source.error(items[at].start, f"expected an op, found `{items[at].text[:40]}`")
-        at += 1
+            raise source.error(item.start, f"expected an op, found `{item.text[:40]}`")
     return found
 
 

@@ -121,8 +121,8 @@ def tokenize(source: Text, limited: bool = True) -> list[list[Token]]:
     ops = functions = 0
     for match in _TOKEN.finditer(source.text):
         kind = match.lastgroup or "skip"
-        text = match[kind]
-        start, end = match.span(kind)
+        text, end = match[kind], match.end()
+        start = end - len(text)
         if kind == "mark":
             items.append(Token(text[0] if text != "<=" else "=", text, start, end, _NO_ITEMS))
         elif kind == "n":
@@ -183,12 +183,14 @@ def _unmatched(source: Text, open_groups: list[Token], closer: str, at: int) -> 
 
 def split(items: list[Token], kind: str = ",") -> list[list[Token]]:
     """The runs of tokens between separators; none if there are no tokens."""
-    parts: list[list[Token]] = [[]]
+    part: list[Token] = []
+    parts = [part]
     for item in items:
         if item.kind == kind:
-            parts.append([])
+            part = []
+            parts.append(part)
         else:
-            parts[-1].append(item)
+            part.append(item)
     return parts if items else []
 
 
@@ -197,6 +199,8 @@ def kinds(items: list[Token]) -> str:
 
 
 def integer(token: Token) -> int | None:
+    if token.kind == "n" and token.text.isdigit() and len(token.text) <= 40:
+        return int(token.text)
     if not _INTEGER.fullmatch(token.text):
         return None
     return int(token.text, 16 if "x" in token.text else 10)

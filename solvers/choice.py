@@ -69,15 +69,19 @@ class Chooser:
         *,
         enough: float = -INF,
         slack: int = 0,
+        conflicts: int | None = None,
     ) -> Answer:
         """The cheapest choice that costs at most `ceiling`; or the first that costs `enough`.
 
-        It is proven cheapest to within `slack`.
+        It is proven cheapest to within `slack`. A limit on Z3's `conflicts`, unlike one on time,
+        gives the same answer on every machine.
         """
         if sum(map(len, keep)) > _MOST_CANDIDATES or not deadline.left:
             return Answer(None, None, interrupted=True)
         clauses = Clauses(problem, keep, self.rules)
         solver = engine.finite_solver(self._context)
+        if conflicts:
+            solver.set(max_conflicts=conflicts)
         solver.from_string(clauses.unread())
         best, refutation, points, limit = None, None, list[int](), ceiling
         improvements = 0

@@ -7,6 +7,7 @@ a cheaper plan among what is left. A search that errs can so only lose the proof
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from xeplan.solvers.problem import INF, Indices, Problem, Solution
 
 # The nodes with a choice in one formula. Z3's time grows much faster than their number.
 _PART_NODES = 40
+# Among ties, Z3 must hit one sum of large weights exactly, which is harder still.
+_TIE_NODES, _TIE_CONFLICTS = 12, 2000
 
 
 @dataclass(frozen=True)
@@ -110,14 +113,14 @@ def _by_parts(
 def choose(
     problem: Problem, keep: list[Indices], known: Solution, chooser: Chooser, deadline: Deadline
 ) -> Solution:
-    """Z3's choice among `keep` of a plan as cheap as `known`, which stands if time runs out.
+    """Z3's choice among `keep` of a plan as cheap as `known`, which stands if Z3 gives up.
 
     In a large problem it chooses one part at a time, with the others as they are.
     """
-    runs = cuts(problem, keep, _PART_NODES)
+    runs = cuts(problem, keep, _TIE_NODES)
+    any_under = partial(chooser.cheapest, enough=INF, conflicts=_TIE_CONFLICTS)
     if len(runs) == 1:
-        answer = chooser.cheapest(problem, keep, deadline, known.cost, enough=INF)
-        return answer.best or known
+        return any_under(problem, keep, deadline, known.cost).best or known
     choice, touching = list(known.choice), list[set[int]](set() for _ in keep)
     for number, link in enumerate(problem.links):
         for node, _ in link.terminals:
@@ -126,7 +129,7 @@ def choose(
         part = around(problem, run, sorted(set[int]().union(*touching[run.start : run.stop])))
         rows = [keep[node] if node in run else np.array([choice[node]]) for node in part.nodes]
         share = part.problem.evaluate(tuple(choice[node] for node in part.nodes)).cost
-        if best := chooser.cheapest(part.problem, rows, deadline, share, enough=INF).best:
+        if best := any_under(part.problem, rows, deadline, share).best:
             choice[run.start : run.stop] = best.choice[: len(run)]
     # The parts know neither the budget nor the peak.
     chosen = problem.evaluate(tuple(choice))

@@ -23,7 +23,7 @@ from xeplan.planner.api.modules.printed import Printed
 from xeplan.planner.api.modules.sources import taking_modules
 from xeplan.planner.api.unread import Unread, text_of
 from xeplan.planner.attempt import Attempt
-from xeplan.planner.checker import check_kernel, is_complete
+from xeplan.planner.checker import check_kernel, is_complete, written_races
 from xeplan.planner.explaining.spills import advise_on_spills, spills
 from xeplan.planner.formulate.naming import unknown_place
 from xeplan.planner.formulate.pins import places_named
@@ -231,13 +231,16 @@ def check(source: Input | Module, request: Request | None = None, **options: Any
     for job in jobs:
         kernel = job.given
         asked = job.requested()
-        as_it_is = is_complete(kernel, job.setting) and not (asked.pins or asked.dropped)
-        if as_it_is and not job.resize.obstacles():
+        as_it_is = not (asked.pins or asked.dropped or job.resize.obstacles())
+        if as_it_is and is_complete(kernel, job.setting):
             found = [*job.resize.mismatches(), *check_kernel(kernel, job.setting)]
             faulty = any(diagnostic.severity == "error" for diagnostic in found)
             reports.append(
                 job.report(status="unsatisfiable" if faulty else "feasible", diagnostics=found)
             )
+            continue
+        if as_it_is and (races := written_races(kernel, job.setting)):
+            reports.append(job.report(status="unsatisfiable", diagnostics=races))
             continue
         completed = _planned(job)
         if write_checked([completed]):

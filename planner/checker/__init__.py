@@ -29,7 +29,7 @@ from xeplan.planner.checker.scattered import check_gather, check_matrix, check_u
 from xeplan.planner.checker.slm import check_slm
 from xeplan.planner.checker.views import Views
 
-__all__ = ["check_kernel", "is_complete"]
+__all__ = ["check_kernel", "is_complete", "written_races"]
 
 Check = Callable[[Context, Op], None]
 
@@ -105,6 +105,19 @@ def _check_as_compiled(cx: Context) -> None:
     cx.diagnostics |= trial.diagnostics
     for op, name in cx.unasked:
         cx.warn(op, f"the compiler moves `{name}` through SLM for {op.name}, though it need not")
+
+
+def written_races(kernel: Kernel, setting: Setting) -> list[Diagnostic]:
+    """The races of an incomplete kernel that no choice of its other layouts removes."""
+    cx = Context(kernel, setting)
+    # Any of these may turn out to go through SLM, and so bring a barrier.
+    exchanges = (op for op in kernel.ops if op.name in ("xegpu.convert_layout", *REDUCTIONS))
+    if cx.compiler.converts_through_slm and any(exchanges):
+        return []
+    read_layouts(cx)
+    cx.diagnostics.clear()
+    check_races(cx, Views(Scalars(kernel, setting.subgroups)))
+    return list(cx.diagnostics)
 
 
 def is_complete(kernel: Kernel, setting: Setting) -> bool:

@@ -71,6 +71,8 @@ def _fault(cx: Context, op: Op, layout: AnyLayout, form: Form, shape: Shape) -> 
         return None
     if layout.rank != len(shape):
         return f"has rank {layout.rank}, but the value is {spell(shape)}"
+    if root.order and not (root.sg_layout or root.lane_layout):
+        return "has an `order`, which parses only beside an sg_layout or a lane_layout"
     if root.sg_layout and not cx.workgroup:
         return "has an sg_layout, but the kernel is at subgroup level"
     if fault := _misfit(layout, form, shape, len(cx.ids(op)), cx.compiler.wraps_unevenly):

@@ -3,7 +3,7 @@
 from math import prod
 
 from xeplan.models.kernel import Op, Value, is_elementwise
-from xeplan.models.layout import Slice
+from xeplan.models.layout import AnyLayout, Slice
 from xeplan.planner.checker.context import Context, descriptor_of, is_splat, tile_value, written
 from xeplan.planner.checker.conversions import subgroup_gap
 from xeplan.planner.checker.demands import REPACKS, added_units, parent_of, reduced_dims
@@ -50,9 +50,10 @@ def _unsupported(cx: Context, op: Op) -> str | None:
         if any(user.name != "vector.broadcast" for user, _ in cx.kernel.uses(op.results[0])):
             return "unless all its users are broadcasts"
     elif op.name == "vector.transpose":
-        layout = written(op, "layout_result_0")
-        if layout and layout.flatten()[0].order is None:
-            return "unless its layout spells out `order`"
+        for value in (op.results[0], op.operands[0]):
+            layout = _written_for(value)
+            if layout and layout.flatten()[0].order is None:
+                return f"unless the layout of `{value.name}` spells out `order`"
         have, need = cx.of(op.operands[0]).sg, cx.needs[op].get(0, UNKNOWN).sg
         if have and need and have.counts != need.counts:
             return f"from sg_layout {list(have.counts)}: it must be {list(need.counts)}"
@@ -85,6 +86,14 @@ def _unsupported(cx: Context, op: Op) -> str | None:
             if grid and prod(grid.rounds(value.type.shape)) > 1:
                 return f"on the splat `{value.name}`, which is dealt out in several rounds"
     return None
+
+
+def _written_for(value: Value) -> AnyLayout | None:
+    """The layout that the op which makes a value gives it."""
+    if value.op is None or value.block:
+        return None
+    keys = ("target_layout", "layout_cd", "layout", f"layout_result_{value.index}")
+    return next(filter(None, (written(value.op, key) for key in keys)), None)
 
 
 def _folded(cx: Context, op: Op) -> str | None:

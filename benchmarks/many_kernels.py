@@ -4,7 +4,7 @@ import json
 import sys
 from itertools import cycle, islice, product
 
-from benchmarks.measure import ROOT, XEPLAN, median_of, table
+from benchmarks.measure import ROOT, XEPLAN, run, table
 
 _FEW, _MANY, _MOST_GROWTH = 6, 60, 10
 
@@ -26,7 +26,7 @@ def gemms(count: int, alike: bool) -> str:
 
 
 def _cpu(count: int, alike: bool) -> float:
-    done = median_of(3, *XEPLAN, "explore", "-", "--top", "3", "--json", text=gemms(count, alike))
+    done = run(*XEPLAN, "explore", "-", "--top", "3", "--json", text=gemms(count, alike))
     found = [len(kernel["alternatives"]) for kernel in json.loads(done.output)["kernels"]]
     if found != [3] * count:
         sys.exit(f"not every kernel has three plans: {found}")

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from xeplan.planner import Weights
+from xeplan.models import report
+from xeplan.planner import Report, Weights, cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -71,3 +72,17 @@ def test_the_cost_page_has_every_weight():
     )
     listed = {key: int(n.replace(",", "")) for keys, n in rows for key in re.findall(r"\w+", keys)}
     assert listed == Weights().model_dump()
+
+
+@pytest.mark.parametrize("command", cli.COMMANDS)
+def test_the_command_page_has_every_flag(command, capsys):
+    cli.run([command, "--help"])
+    flags = re.findall(r"(?m)^  (?:-\w(?: \S+)?, )?(--[\w-]+)", capsys.readouterr().out)
+    listed = re.findall(r"--[\w-]+", (ROOT / "docs/cli.md").read_text("utf-8"))
+    assert flags and set(flags) <= set(listed)
+
+
+def test_the_report_page_has_every_key():
+    listed = re.findall(r"`(\w+)`", (ROOT / "docs/report.md").read_text("utf-8"))
+    entries = [one for one in report._Entry.__subclasses__() if one not in (Report, report.Result)]
+    assert {key for entry in entries for key in entry.model_fields} <= set(listed)

@@ -92,6 +92,11 @@ def task_of(source: Input) -> Task | Result:
             message = f"a string is taken as MLIR text; for a file, pass Path({source!r})"
             return failure("<text>", InputError(message))
         return Task("<text>", source)
+    if not isinstance(source, os.PathLike):
+        raise InputError(
+            f"a source must be a path, MLIR text or a `Program`, not {type(source).__name__}; "
+            "a module of the bindings cannot go to a worker, so pass `str(module)`"
+        )
     name = os.fspath(source)
     try:
         with open(name, "rb") as stream:

@@ -48,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from xeplan.planner.api import commands
     from xeplan.planner.cli.output import print_answer, with_warning
-    from xeplan.planner.cli.paths import refuse_overwrites, stale_output
+    from xeplan.planner.cli.paths import refuse_overwrites, stale_output, stale_plans
 
     if args.sweep and (args.top or args.at or args.differ):
         raise InputError("`--sweep` cannot be combined with `--top`, `--at` or `--differ`")
@@ -77,6 +77,8 @@ def run(args: Namespace) -> int:
         write_atomically(path, text)
     if args.output and not picked:
         result = with_warning(result, stale_output(args.file, args.output))
+    if args.out_dir:
+        result = with_warning(result, stale_plans(args.file, args.out_dir, dict(written)))
     if written and not args.quiet:
         _remark(result, range(1, len(texts) + 1))
     elif picked and not args.quiet:

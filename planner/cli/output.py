@@ -14,6 +14,7 @@ from xeplan.models.errors import Diagnostic, InputError
 from xeplan.models.report import Report, Result
 from xeplan.planner.api.batch import as_input_error, failure
 from xeplan.planner.cli.files import STDIN, echo
+from xeplan.planner.cli.paths import stale_outputs
 from xeplan.planner.report.text import printable
 
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")
@@ -72,6 +73,10 @@ def refuse(args: Namespace, error: Exception) -> int:
         error = InputError(error.strerror or str(error), str(error.filename or ""))
     located = error if isinstance(error, InputError) else as_input_error(error, name)
     echo(printable(str(located) if located.file else f"xeplan: {located}"), err=True)
+    # The input of `probe` is the compiler.
+    if located.file == name and (name or args.command == "probe"):
+        for message in stale_outputs(args, names[0]):
+            echo(printable(f"xeplan: warning: {message}"), err=True)
     if getattr(args, "reports", False) and args.json:
         print_report([failure(name, located)])
     return 2

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import glob
 import os
+import re
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from xeplan.models.errors import InputError
 from xeplan.planner.cli.files import is_stream
@@ -87,8 +89,32 @@ def refuse_overwrites(
 
 def stale_output(source: str, output: str) -> str | None:
     """What to say if `source` has no result, and an earlier one is where it would go."""
-    if is_stream(output) or not os.path.isfile(output):
+    if is_stream(output) or os.path.realpath(source) == os.path.realpath(output):
         return None
-    if os.path.realpath(source) == os.path.realpath(output):
-        return None
-    return f"`{output}` was not written, and is still that of an earlier run"
+    if os.path.isdir(source) and os.path.isdir(output):
+        return f"any results for it in `{os.path.normpath(output)}` are of an earlier run"
+    if os.path.isfile(output):
+        return f"`{output}` was not written, and is still that of an earlier run"
+    return None
+
+
+def stale_plans(source: str, out_dir: str, written: Collection[str] = ()) -> str | None:
+    """The same for the numbered files of `explore --out-dir`, which may be fewer than before."""
+    stem = "stdin" if source == "-" else os.path.splitext(os.path.basename(source))[0]
+    numbered = re.compile(rf"{re.escape(stem)}(\.\d+){{1,2}}\.mlir")
+    names = filter(numbered.fullmatch, sorted(glob.glob("*", root_dir=out_dir)))
+    old = [path for name in names if (path := os.path.join(out_dir, name)) not in written]
+    if len(old) > 1:
+        return f"`{old[0]}` and {len(old) - 1} more were not written, and are of an earlier run"
+    return stale_output(source, old[0]) if old else None
+
+
+def stale_outputs(args: Namespace, source: str) -> list[str]:
+    """For a command that stopped at its one input, before it wrote anything."""
+    outputs = (getattr(args, flag, None) for flag in ("output", "html", "dump_smt2"))
+    found = [stale_output(source, output) for output in outputs if output]
+    if out_dir := getattr(args, "out_dir", None):
+        planned = os.path.join(out_dir, "stdin.mlir" if source == "-" else os.path.basename(source))
+        exploring = args.command == "explore"
+        found.append(stale_plans(source, out_dir) if exploring else stale_output(source, planned))
+    return [message for message in found if message]

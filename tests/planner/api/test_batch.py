@@ -78,6 +78,11 @@ def test_a_script_needs_no_main_guard(tmp_path):
 def test_misuse_is_refused():
     with pytest.raises(InputError, match="Executor"):
         plan_many([GEMM], executor=4)
-    for sources, options in ((GEMM, {}), ([GEMM], {"jobs": 0}), ([GEMM], {"colour": 1})):
+    for sources, options in (
+        (GEMM, {}),
+        ([None], {}),
+        ([GEMM], {"jobs": 0}),
+        ([GEMM], {"colour": 1}),
+    ):
         with pytest.raises(InputError):
             plan_many(sources, **options)

@@ -45,6 +45,9 @@ def test_a_folder_that_cannot_be_read_costs_only_itself(folder, capfd, monkeypat
     assert "in/sub:1:1: error: cannot read the folder: Permission denied" in printed
     assert printed.endswith("1 optimal, 1 error\n") and STALE not in printed
     assert os.listdir("out") == ["k.mlir"]
+    Path("out/sub").mkdir()
+    cli.run(["plan", *named, "--out-dir", "out", "-j", "1"])
+    assert "in/sub:1:1: warning: any results for it in `out" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -69,3 +72,31 @@ def test_an_old_result_is_named_when_its_input_now_fails(folder, capfd, argv):
 def test_an_input_is_not_its_own_old_result(folder, capfd):
     assert cli.run(["plan", "in", "--out-dir", "in/", "--pin", "%nothing=order=[0,1]"]) == 2
     assert STALE not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "argv",
+    [
+        "plan in/k.mlir -o out/k.1.mlir",
+        "plan in/k.mlir -o out/k.1.mlir --dump-smt2 k.smt2",
+        "explain in/k.mlir --dump-smt2 out/k.1.mlir",
+        "explore in/k.mlir -o out/k.1.mlir",
+        "explore in/k.mlir --out-dir out",
+        "show in/k.mlir --html out/k.1.mlir",
+        "probe --verify-with ./absent -o out/k.1.mlir",
+    ],
+)
+def test_an_old_result_is_named_when_its_input_cannot_be_read_at_all(folder, capfd, argv):
+    Path("out").mkdir()
+    Path("in/k.mlir").write_text("gpu.module {{")
+    Path("out/k.1.mlir").write_text("old")
+    assert cli.run(argv.split()) == 2
+    assert capfd.readouterr().err.count(f"warning: `out/k.1.mlir` {STALE}") == 1
+
+
+def test_plans_beyond_those_of_this_run_are_named(folder, capfd):
+    Path("out").mkdir()
+    for name in ("k.1.mlir", "k.2.mlir", "k.3.mlir", "other.2.mlir"):
+        Path("out", name).write_text("old")
+    assert cli.run(["explore", "in/k.mlir", "--top", "1", "--out-dir", "out"]) == 0
+    assert "`out/k.2.mlir` and 1 more were not written" in capfd.readouterr().out

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 # Wall time is the backstop, at this many times the limit.
-_WALL_FACTOR = 4
+WALL_FACTOR = 4
 
 
 class Deadline:
@@ -13,7 +13,7 @@ class Deadline:
 
     def __init__(self, seconds: float, wall_seconds: float | None = None) -> None:
         self._cpu_end = time.thread_time() + seconds
-        self.wall_end = time.monotonic() + (wall_seconds or _WALL_FACTOR * seconds)
+        self.wall_end = time.monotonic() + (wall_seconds or WALL_FACTOR * seconds)
 
     @property
     def left(self) -> float:
@@ -21,5 +21,5 @@ class Deadline:
         return max(min(cpu, wall), 0.0)
 
     def share(self, part: float, at_least: float = 0.0) -> Deadline:
-        wall = max((self.wall_end - time.monotonic()) * part, _WALL_FACTOR * at_least, 1e-9)
+        wall = max((self.wall_end - time.monotonic()) * part, WALL_FACTOR * at_least, 1e-9)
         return Deadline(max(self.left * part, at_least), wall)

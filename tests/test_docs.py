@@ -67,9 +67,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_cost_page_has_every_weight():
-    rows = re.findall(
-        r"^\| (`.*?`) \| ([\d,]+) \|", (ROOT / "docs/costs.md").read_text(), re.MULTILINE
-    )
+    weights = (ROOT / "docs/costs.md").read_text().partition("## Weights")[2].partition("\n## ")[0]
+    rows = re.findall(r"^\| (`.*?`) \| ([\d,]+) \|", weights, re.MULTILINE)
     listed = {key: int(n.replace(",", "")) for keys, n in rows for key in re.findall(r"\w+", keys)}
     assert listed == Weights().model_dump()
 

@@ -19,6 +19,7 @@ from xeplan.planner.api.unread import Unread
 from xeplan.planner.api.workers import WorkerLost, Workers
 from xeplan.planner.mlir.program import Program, parse, text_from
 from xeplan.planner.report.text import render
+from xeplan.solvers.deadline import WALL_FACTOR
 
 Action = Callable[[Program, Request], Result]
 # Starting, reading, writing and checking are outside a kernel's time limit.
@@ -50,7 +51,8 @@ class Task:
         """Seconds after which a worker counts as hung."""
         kernels = max(self.text.count("gpu.func") + self.text.count("func.func"), 1)
         reading = len(self.text) / _SLOWEST_BYTES_PER_SECOND
-        return 2 * request.time_limit * kernels + reading + _GRACE_SECONDS
+        # On a busy machine a kernel may rightly run until its deadline's backstop.
+        return (WALL_FACTOR + 1) * request.time_limit * kernels + reading + _GRACE_SECONDS
 
 
 class UnreadTask(Task):

@@ -2,6 +2,7 @@ import multiprocessing
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from xeplan.planner import InputError, Request, plan, plan_many, read
 from xeplan.planner.api import batch
+from xeplan.solvers.deadline import Deadline
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 GEMM, SLICED = EXAMPLES / "gemm.mlir", EXAMPLES / "sliced.mlir"
@@ -66,6 +68,11 @@ def test_a_killed_or_hung_worker_costs_one_file(monkeypatch, name, said):
     results = batch.run_tasks(tasks, signals_itself, Request(), jobs=1)
     assert statuses(results) == ["optimal", "unknown", "optimal"]
     assert results[1].summary.startswith(f"{name}:1:1: error:") and said in results[1].summary
+
+
+def test_a_worker_outlives_the_backstop_of_its_kernels():
+    allowed = Deadline(1000).wall_end - time.monotonic()
+    assert batch.Task("k", SLICED.read_text()).time_limit(Request(time_limit=1000)) > allowed
 
 
 def test_a_script_needs_no_main_guard(tmp_path):

@@ -17,12 +17,12 @@ def gemm_relu(size: int = 256, tile: int = 128, step: int = 32) -> KernelBuilder
         right = k.load(b, (loop.index, column), (step, tile), name="right")
         product = k.dpas(left, right, loop.carried[0], name="product")
         loop.next(product)
-    k.store(k.cast(k.apply("max", loop.results[0], zero), "f16"), c, (row, column))
+    k.store(k.maximum(loop.results[0], 0).astype("f16"), c, (row, column))
     k.pin(product, "sg_layout = [4, 2]")
     return k
 
 
 if __name__ == "__main__":
-    result = gemm_relu().plan(llvm="22")
+    result = gemm_relu().plan()
     sys.stderr.write(result.summary)
     sys.stdout.write(result.mlir())

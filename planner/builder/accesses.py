@@ -11,7 +11,7 @@ from xeplan.models.layout import Shape, dimensions
 from xeplan.planner.builder.buffers import Buffers
 from xeplan.planner.builder.core import names, types
 from xeplan.planner.builder.draft import Line, call
-from xeplan.planner.builder.elements import MASK, is_number, listed, spelled, tile_shape
+from xeplan.planner.builder.elements import MASK, is_integer, is_number, listed, spelled, tile_shape
 from xeplan.planner.builder.slices import Slices, expanded
 from xeplan.planner.builder.values import (
     Anchor,
@@ -104,7 +104,7 @@ class Accesses(Buffers, Slices):
     ) -> Computed:
         """`buffer[indices]` as in numpy, with `other` where `mask` is false.
 
-        An index that is not masked must lie in the buffer, and is not counted from its end.
+        Where it is true, a tile's indices must lie in the buffer: none counts from its end.
         """
         offsets, element = self._linear(buffer, indices), buffer.element
         shape = offsets.shape
@@ -210,7 +210,10 @@ class Accesses(Buffers, Slices):
                 f"dimension but the last ones of known extent; `{buffer.name}` is {buffer.type}"
             )
         self._common_shape("a gather or scatter", [x for x in given if isinstance(x, Value)])
-        terms = [self._as_index(each, Value) for each in given]
+        places = (
+            self._position(buffer, *x) if is_integer(x[1]) else x[1] for x in enumerate(given)
+        )
+        terms = [self._as_index(place, Value) for place in places]
         for extent in filter(None, whole):
             terms = [term[..., None] if term.shape else term for term in terms]
             terms.append(self.step(extent))

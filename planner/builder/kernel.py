@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Literal
 
 from xeplan.models import limits
@@ -18,26 +17,12 @@ from xeplan.planner.builder.control import Branch, Carry, Loop, Repeat
 from xeplan.planner.builder.core import counting
 from xeplan.planner.builder.draft import call, symbol
 from xeplan.planner.builder.elements import is_integer
+from xeplan.planner.builder.synonyms import no_such_method
 from xeplan.planner.builder.values import Anchor, Index, Position, Scalar
 from xeplan.planner.mlir.attributes import parse_layout
 from xeplan.planner.mlir.program import Program, parse
 
 Axis = Literal["x", "y", "z"]
-# What numpy and Triton call our methods.
-_OTHER_NAMES = {
-    "arange": "step(count)",
-    "where": "select(mask, a, b)",
-    "program_id": 'block_id("x")',
-    "sum": 'reduce("add", tile, dim)',
-    "cumsum": 'scan("add", tile, dim)',
-    **dict.fromkeys(("dot", "matmul"), "dpas(a, b, acc)"),
-    **dict.fromkeys(("zeros", "ones", "full"), "constant(value, shape, element)"),
-    **{op: f'apply("{op}", ...)' for op in ELEMENTWISE},
-}
-
-
-class NoSuchMethod(InputError, AttributeError):
-    """It is an AttributeError too, for `hasattr`."""
 
 
 class KernelBuilder(Accesses):
@@ -145,10 +130,7 @@ class KernelBuilder(Accesses):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
-            methods = [each for each in dir(type(self)) if not each.startswith("_")]
-            way = _OTHER_NAMES.get(name) or next(iter(get_close_matches(name, methods)), None)
-            advice = f"write `{way}`" if way else f"it has {', '.join(methods)}"
-            raise NoSuchMethod(f"the builder has no `{name}`; {advice}")
+            raise no_such_method("the builder", name, type(self), tuple(ELEMENTWISE))
 
 
 def _axis(axis: Axis) -> str:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+import numpy as np
 
 from xeplan.models.errors import InputError
 from xeplan.models.layout import Shape
 from xeplan.planner.builder.draft import Line, Scope
 from xeplan.planner.builder.elements import is_number, spelled, type_text
+from xeplan.planner.builder.synonyms import UFUNCS, no_such_method
 
 # A Tile, or a Scalar where the shape is empty.
 Computed = Any
@@ -22,15 +25,33 @@ class Handle:
     name: str
     _scope: Scope
 
-    # Keeps numpy from treating a handle as an element of an array.
-    __array_ufunc__ = None
-
     @property
     def _builder(self) -> Any:
         return self._scope.draft.builder
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name})"
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Computed:
+        """For `np.exp(x)`, and for an operator with one of numpy's numbers on its left."""
+        if method != "__call__" or options:
+            raise InputError(f"write `np.{ufunc.__name__}(...)` with operands only, or `k.reduce`")
+        if ufunc.__name__ == "matmul":
+            return self._builder.dpas(*operands)
+        # numpy hands on its numbers as arrays of rank 0 in comparisons.
+        plain = (x[()] if isinstance(x, np.ndarray) else x for x in operands)
+        return self._builder.apply(UFUNCS.get(ufunc.__name__, ufunc.__name__), *plain)
+
+    def __array_function__(self, function: Any, *_: object) -> NoReturn:
+        raise no_such_method("numpy on tiles", function.__name__, type(self._builder))
+
+    # Hidden from type checkers, which would otherwise accept any misspelt name.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name.startswith("_"):  # `copy` and `pickle` ask before the fields are set
+                raise AttributeError(name)
+            raise no_such_method(repr(self), name, type(self._builder))
 
 
 def _operator(op: str, swapped: bool = False) -> Callable[[Handle, Operand], Computed]:

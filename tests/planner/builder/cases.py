@@ -77,7 +77,7 @@ EXPRESSIONS = {
     "operators": E("f32 f32", lambda k, x, y: (1 - x * 2.5 + y) / (abs(-y) + 1) + x**2 - y**3),
     "power": E("f32", lambda k, x: 2**x + (abs(x) + 1) ** 0.3),
     "float remainder": E("f32", lambda k, x: (x * 9) % 2 + (x * 9) % -2 + (x * 9) // 2),
-    "numpy scalar": E("f32", lambda k, x: np.float32(2) * x + np.int64(1)),
+    "numpy": E("f32", lambda k, x: np.float32(0.5) < np.maximum(np.float32(2) * np.arctan(x), 0)),
     "integers": E("i32 i32", lambda k, x, y: -x * 3 + abs(y) - (~x & y | 5 ^ x)),
     "division": E("i32 i32", lambda k, x, y: x // (y | 1) + x % (y | 1) * 1024 + x // -7),
     "ceildiv": E("i32 i32", lambda k, x, y: k.ceildiv(x, y | 1), lambda x, y: -(-x // (y | 1))),
@@ -290,6 +290,13 @@ def elements_in_a_branch(k):
 def gather(k):
     x, ids = k.buffer("X", (100,), "f32"), k.buffer("Ids", SHAPE, "i32")
     k.store(x[k.load(ids, (0, 0), SHAPE) % 100], k.buffer("Y", SHAPE, "f32"), (0, 0))
+
+
+@kernel(lambda x, y: put(y, x[-1, COLUMNS ^ 5]))
+def gather_from_a_view_of_slm(k):
+    x, slm = k.buffer("X", SHAPE, "f32"), k.shared("slm", SHAPE, "f32")
+    k.store(k.load(x, (0, 0), SHAPE), slm, (0, 0))
+    k.store(slm[8:][-1, k.step(64) ^ 5], k.buffer("Y", (64,), "f32"), 0)
 
 
 @kernel(lambda x, ids, y: put(y, x[ids & 7]))

@@ -98,7 +98,7 @@ _Rate = Annotated[float, Field(ge=1, le=10**6)]
 
 
 class Throughput(Frozen):
-    """How much of the chip there is. The defaults are an Arc B580's; docs/costs.md has sources."""
+    """How much of the chip there is. The defaults are an Arc B580's; see docs/launch.md."""
 
     cores: Size = 20
     # Vector engines in a core, each with a matrix engine.

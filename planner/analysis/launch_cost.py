@@ -1,7 +1,7 @@
-"""The whole launch on the whole chip, in modelled cycles. docs/costs.md gives the reasons.
+"""The whole launch on the whole chip, in modelled cycles. docs/launch.md gives the reasons.
 
-Work waits in queues: subgroups for an engine's two pipes, and workgroups for a core and for
-memory. Mean-value analysis gives how well each overlaps, so there is no weight to fit.
+Work waits in queues: subgroups for an engine's two pipes, and a wave's trips for the core and for
+their tiles. Mean-value analysis gives how well each overlaps, so there is no weight to fit.
 """
 
 from __future__ import annotations
@@ -47,18 +47,19 @@ def launch_cost(kernel: Kernel, setting: Setting, usage: Usage) -> int:
     from_memory = _memory_bytes(moved, grid, resident * chip.cores, chip)
     # For one workgroup. All cores share the memory, and the busiest has to see all its work done.
     memory = from_memory / chip.memory_bytes_per_cycle / queued
-    transfer = max(memory, sum(stream.size for stream in moved) / chip.core_bytes_per_cycle)
+    # A tile that misses the shared cache crosses both links, one after the other.
+    transfer = memory + sum(stream.size for stream in moved) / chip.core_bytes_per_cycle
     # A new workgroup first waits for its arguments.
     latency = chip.latency * (1 + _round_trips(moved))
     read = sum(stream.size for stream in moved if stream.reads)
     early = sum(stream.size for stream in moved if stream.prefetched) / max(read, 1)
 
     def wave(count: int) -> float:
-        stations = [_compute(setting, usage, count) / count, transfer]
-        waiting = _time_for_each(stations, latency, count)
-        # A workgroup that prefetches works on one trip while it fetches another.
-        overlapped = _time_for_each(stations, latency, 2 * count)
-        return count * (early * overlapped + (1 - early) * waiting)
+        """Workgroups that start together stay in step: they share their waits, and hide none."""
+        stations = [_compute(setting, usage, count), count * transfer]
+        # With prefetches, one trip is worked on while another is fetched.
+        overlapped = _time_for_each(stations, latency, 2)
+        return early * overlapped + (1 - early) * (sum(stations) + latency)
 
     full, rest = divmod(queued, resident)
     return ceil(full * wave(resident) + (wave(rest) if rest else 0))

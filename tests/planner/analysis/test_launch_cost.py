@@ -30,10 +30,10 @@ def prefetching(text, hints=""):
     return text.replace("      %a = ", ahead + "%a = ")
 
 
-def test_a_large_product_is_bound_by_the_matrix_engines():
+def test_a_large_product_keeps_the_matrix_engines_more_than_half_busy():
     products = 4096**3 // (8 * 16 * 16)
     least = products * B580.mma_cycles / (B580.cores * B580.engines)
-    assert least < launch(prefetching(gemm(4096, 4096, 4096, TILE))) < 1.6 * least
+    assert least < launch(prefetching(gemm(4096, 4096, 4096, TILE))) < 2 * least
 
 
 def test_a_shallow_product_is_bound_by_the_memory():

@@ -1,6 +1,6 @@
 """Change one layout of a right plan, and compare what `check` says with what `verify` finds.
 
-    python -m benchmarks.edits [--seeds 0 150] [--edits 4] [--llvm 24] [--refused] [--keep DIR]
+    python -m benchmarks.edits [--seeds 0 100] [--edits 8] [--refused] [--keep DIR]
 
 Each seed plans one generated kernel, and makes several edits of it, each by itself. An edit that
 `check` passes is verified, and with `--refused` every edit. Prints a line for each on which the two
@@ -160,8 +160,8 @@ def trials(seed: int, edits: int, llvm: str = "24", refused: bool = False) -> It
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--llvm", choices=FAMILIES, default="24")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 150), metavar=("FIRST", "END"))
-    parser.add_argument("--edits", type=int, default=4, help="of each plan")
+    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 100), metavar=("FIRST", "END"))
+    parser.add_argument("--edits", type=int, default=8, help="of each plan")
     parser.add_argument("--refused", action="store_true", help="verify what `check` refuses too")
     parser.add_argument(
         "--keep", type=Path, metavar="DIR", help="for the edits on which they differ"

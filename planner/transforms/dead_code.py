@@ -10,7 +10,7 @@ from xeplan.planner.analysis.effects import is_removable
 from xeplan.planner.transforms.rewriter import Rewriter
 
 # The runs of CSE before the first propagation.
-_CLEANINGS = {"workgroup": 2, "subgroup": 0}
+_CLEANINGS = {"workgroup": 1, "subgroup": 0}
 
 
 def without_dead_code(kernel: Kernel, setting: Setting) -> Kernel:

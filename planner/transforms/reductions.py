@@ -45,7 +45,7 @@ def with_lowerable_reductions(
         along_rows = len(source.type.shape) - 1 in op.attrs["reduction_dims"]
         if (op.line, op.column) in split and has_ragged_rows(op):
             _in_pieces(Expansion(rewriter, op), along_rows)
-        elif by_lanes and not along_rows and _is_block_argument(start):
+        elif by_lanes and _is_block_argument(start):
             _start_last(Expansion(rewriter, op), setting)
     return rewriter.finish()
 
@@ -82,7 +82,7 @@ def _start_last(ops: Expansion, setting: Setting) -> None:
     neutral = ops.constant(identity(kind, source.type.element), start.type)
     reduced = ops.reduce(kind, source, neutral, ops.op.attrs["reduction_dims"])
     message = (
-        f"{setting.compiler.title} crashes on a reduction of columns that starts from `{start}`, "
+        f"{setting.compiler.title} can crash on a reduction that starts from `{start}`, "
         "so that is combined afterwards"
     )
     result = ops.apply(combining_op(kind, source.type.element), start, reduced)

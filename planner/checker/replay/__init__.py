@@ -11,6 +11,7 @@ from xeplan.planner.checker.replay.lanes import check_lanes
 from xeplan.planner.checker.replay.propagation import propagate
 from xeplan.planner.checker.replay.subgroups import to_subgroups
 from xeplan.planner.checker.replay.tiles import to_tiles
+from xeplan.planner.checker.replay.unread import check_unread
 
 
 def can_replay(cx: Context) -> bool:
@@ -28,7 +29,9 @@ def can_replay(cx: Context) -> bool:
 def replay(cx: Context) -> None:
     count = cx.setting.subgroups
     try:
-        nodes = merged(nodes_of(cx))
+        nodes = nodes_of(cx)
+        check_unread(cx, nodes)
+        nodes = merged(nodes)
         if cx.workgroup:
             nodes = merged(to_subgroups(cx, propagate(nodes, "sg", count)[0]))
         if cx.blocked:

@@ -114,6 +114,11 @@ def fold_casts(node: Node) -> None:
         node.operands = maker.operands[:1]
 
 
+def stays(node: Node) -> bool:
+    """Whether it counts even if no vector op reads it."""
+    return node.name == CONVERT or not node.results or not node.results[0].shape
+
+
 def merged(nodes: list[Node], hoisted: bool = False) -> list[Node]:
     """After CSE, which also drops what is dead. `hoisted` constants merge across regions."""
     first: dict[Hashable, Node] = {}
@@ -133,8 +138,7 @@ def merged(nodes: list[Node], hoisted: bool = False) -> list[Node]:
     used: set[Tile] = set()
     live = []
     for node in reversed(nodes):
-        stays = node.name == CONVERT or not node.results or not node.results[0].shape
-        if stays or not used.isdisjoint(node.results):
+        if stays(node) or not used.isdisjoint(node.results):
             used.update(node.operands)
             live.append(node)
     return live[::-1]

@@ -161,12 +161,25 @@ def _reduction_fault(node: Node, grid: Grid) -> str | None:
         return None if whole else f"{lead} lowers only on 16 lanes, and a multiple of 16"
     if len(node.dims) > 2 or prod(source.shape[:-2]) > 1:
         return f"{lead} lowers only over one or two dimensions, on tiles of one plane"
+    start, held = _unconverted(node.operands[-1]), fragment_shape(grid, source.shape)
+    in_lane = any(n < source.shape[d] for d, n in enumerate(held) if d not in node.dims)
+    if start.argument and in_lane:
+        return (
+            f"{lead} crashes the compiler: it stays within each lane, and starts from the block "
+            f"argument `{start.name}`; start from a constant, and combine the two afterwards"
+        )
     if _reduces(grid, source.shape, node.dims, kind in IDEMPOTENT):
         return None
     return (
         f"{lead} gets {spell_lanes(grid)} on {spell(source.shape)} tiles, and the compiler's "
         "shuffles then miss or repeat elements"
     )
+
+
+def _unconverted(tile: Tile) -> Tile:
+    while tile.maker and tile.maker.name == CONVERT:
+        tile = tile.maker.operands[0]
+    return tile
 
 
 @lru_cache(maxsize=1024)

@@ -35,14 +35,14 @@ def with_a_dead_chain(subgroups, length):
     return k
 
 
-@pytest.mark.parametrize(("subgroups", "length"), [(2, 3), (1, 1)])
+@pytest.mark.parametrize(("subgroups", "length"), [(2, 2), (1, 1)])
 def test_dead_ops_that_the_compiler_stops_at_are_removed(subgroups, length):
     result = verifying.planned_right(with_a_dead_chain(subgroups, length).text)
     assert "unused" in rewrites(result) and "vector.transpose" not in result.text
 
 
 def test_dead_ops_that_the_compiler_drops_stay():
-    assert "math.exp" in verifying.planned_right(with_a_dead_chain(2, 2).text).text
+    assert "vector.transpose" in verifying.planned_right(with_a_dead_chain(2, 1).text).text
 
 
 def test_a_carried_value_that_nothing_reads():

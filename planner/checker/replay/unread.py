@@ -1,0 +1,32 @@
+"""Vector ops that nothing reads. Layouts come from users, so such an op gets none."""
+
+from xeplan.planner.checker.context import Context
+from xeplan.planner.checker.replay.graph import ELEMENTWISE, Fault, Node, Tile, stays
+
+# Inside a subgroup, these take the layout of an operand instead.
+_FOLLOWING = (ELEMENTWISE, "vector.transpose", "vector.shape_cast")
+
+
+def check_unread(cx: Context, nodes: list[Node]) -> None:
+    """The pipeline starts with CSE, which drops only the last op of each such chain."""
+    # At subgroup level, blocking runs ahead of the pipeline.
+    cleaned = cx.workgroup or not cx.blocked
+    read: set[Tile] = set()
+    unread = []
+    for node in reversed(nodes):
+        if stays(node) or not read.isdisjoint(node.results):
+            read.update(node.operands)
+        else:
+            unread.append(node)
+    inner = {tile for node in unread for tile in node.operands}
+    for node in reversed(unread):
+        laid_out = not read.isdisjoint(node.operands)
+        follows = laid_out and node.name in _FOLLOWING and not cx.workgroup
+        if node.wants is not None or follows:
+            read.update(node.results)
+        elif laid_out and not (cleaned and inner.isdisjoint(node.results)):
+            raise Fault(
+                node.op,
+                f"nothing that is stored depends on `{node.results[0].name}`, so the compiler "
+                f"finds no layout for {node.op.name} and stops; remove it",
+            )

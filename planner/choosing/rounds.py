@@ -94,10 +94,12 @@ class _Rounds(Generic[Solved]):
     def cheapest(self, picks: Picks, best: Solved) -> Solved:
         tiles = sum(any(v.type.is_vector for v in op.results) for op in self.kernel.ops)
         for _ in range(min(_MOST_TRIALS, max(_TRIAL_OPS // max(tiles, 1), 2))):
+            if not self.deadline.left:
+                break
             found = prospects(self.kernel, picks, best.kernel, best.report)
             options = ({**picks, **changes} for changes in found)
             other = next((one for one in options if _key(one) not in self.tried), None)
-            if other is None or not self.deadline.left:
+            if other is None:
                 break
             solved = self.solve(other, False, best.report.cost or 0)
             if solved.report.planned and (solved.report.cost or 0) < (best.report.cost or 0):

@@ -125,6 +125,9 @@ class Choice:
             faults = block_faults(self.addresses, tile, limits, access.op, writes=writes)
             if all(map(self._is_promised, faults)):
                 return window
+            odd_pitch = any(f.illegal and f.quantity is Quantity.PITCH for f in faults)
+            if odd_pitch and window.shape[0] > 1:
+                return None  # all windows of several rows have this pitch
         return None
 
     def _is_promised(self, fault: Fault) -> bool:

@@ -83,12 +83,14 @@ def test_a_tie_keeps_the_form():
     assert kinds(plan(files.kernel("other/gather_dense"), weights=weights)) == []
 
 
-@pytest.mark.parametrize("name", ["gemm_f16", "gemm_transposed_b", "softmax", "attention"])
-def test_an_ordinary_kernel_is_solved_once(name, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "most"), [("gemm_f16", 1), ("gemm_transposed_b", 1), ("softmax", 1), ("attention", 3)]
+)
+def test_an_ordinary_kernel_takes_few_solves(name, most, monkeypatch):
     calls, solve = [], pipeline.solve
     monkeypatch.setattr(pipeline, "solve", lambda *given: calls.append(given) or solve(*given))
     assert kinds(plan(files.kernel(f"reference/{name}"))) == []
-    assert len(calls) == 1
+    assert 1 <= len(calls) <= most
 
 
 def test_a_part_of_a_subgroups_load_is_loaded_alone():

@@ -21,7 +21,7 @@ class Addition:
     what: Literal["conversion", "barrier", "rewrite"]
     kind: str
     line: int
-    # The op or value that it is for. A rewrite that only removes an op has none.
+    # The op or value that it is for, unless it is the removal of the kernel's last op.
     place: Op | Value | None
     reason: str
     cost: int
@@ -132,6 +132,18 @@ def _rewrites(plan: Plan, report: KernelReport) -> Iterator[Addition]:
     placed = sorted(plan.placed, key=lambda placed: placed.cost)
     dearest = {one.node.op.line: one.node.op for one in placed}
     for one in report.rewrites:
-        place, cost = dearest.get(one.line), costs[one.line]
+        place = dearest.get(one.line) or _heir(plan, one.line)
+        cost = costs[place.line if place else one.line]
         executions = plan.network.control.at(place).executions if place else None
+        # An op that is only removed points to where it stood.
+        after = (op for line, op in dearest.items() if line > one.line)
+        place = place or min(after, key=lambda op: op.line, default=None)
         yield Addition("rewrite", one.kind, one.line, place, one.message, cost, executions, True)
+
+
+def _heir(plan: Plan, line: int) -> Op | None:
+    """The op on another line that now computes what this line did."""
+    written = (op for op in plan.network.kernel.as_read.ops if op.line == line)
+    names = {value.name for op in written for value in op.results}
+    heirs = (p.node.op for p in plan.placed if any(v.name in names for v in p.node.op.results))
+    return min(heirs, key=lambda op: abs(op.line - line), default=None)

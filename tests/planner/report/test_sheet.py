@@ -19,6 +19,7 @@ CASES = {
     "planned already": (plan(REGRIDDED).mlir(), {}),
     "replanned": (plan(REGRIDDED).mlir(), {"replan": True}),
     "rewritten": (negate("24x40xf16", subgroups=1), {}),
+    "ops removed": (files.kernel("other/gather_dense"), {}),
     "prefetched": (GEMM, {"prefetch": 2}),
     "spilling": ((EXAMPLES / "attention.mlir").read_text(), {"grf": 128}),
     "reduced across subgroups": (
@@ -111,9 +112,14 @@ def test_explain_names_each_rewrite_and_what_would_come_of_none():
     result = explain(files.kernel("traps/no_block_fits"))
     (report,) = result.report.kernels
     assert report.rewrites
-    for rewrite in report.rewrites:
-        assert re.search(
-            rf":{rewrite.line}:\d+: note: {re.escape(rewrite.message)}", result.summary
-        )
+    for one in report.rewrites:
+        assert re.search(rf":{one.line}:\d+: note: {re.escape(one.message)}", result.summary)
     assert "with `--no-rewrite`, there is no plan, because:" in result.summary
     assert "--no-rewrite" not in explain(GEMM).summary
+
+
+def test_the_files_own_cost_is_labelled_as_modelled():
+    summary = plan(REGRIDDED, replan=True).summary
+    (line,) = (line for line in summary.splitlines() if "file's own layouts" in line)
+    assert "our model" in line and "--verify" in line
+    assert "layouts, in our model" in page_for(REGRIDDED, replan=True)[0]

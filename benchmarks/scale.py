@@ -1,13 +1,13 @@
-"""Long chains, dense graphs and the time limit: `python -m benchmarks.scale`."""
+"""Long chains, dense graphs and the time limit: `python -m benchmarks.scale [limits|dense]`."""
 
 import json
+import sys
 from typing import Any
 
-from benchmarks.generators.graphs import chain, dense
+from benchmarks.generators.graphs import chain, dense, fan, in_place
 from benchmarks.measure import XEPLAN, Run, run, table
 
 _DENSE_LIMIT = 10
-_SPARE = ("--slm-bytes", str(2**30))
 
 
 def _plan(text: str, *flags: str) -> tuple[Run, dict[str, Any]]:
@@ -19,34 +19,37 @@ def _gap(report: dict[str, Any]) -> float | None:
     return None if report["cost"] is None else 1 - report["lower_bound"] / report["cost"]
 
 
-def main() -> None:
+def limits() -> None:
     rows: list[tuple[object, ...]] = []
-    for name, ops, text, limit in (
-        ("chain", 1000, chain(1000, 1), 60),
-        ("chain", 10000, chain(10000, 1), 120),
-        ("chain with turns, SLM to spare", 1000, chain(1000, 1, turns=True), 60),
-        ("chain with turns, SLM runs out", 1000, chain(1000, 1, turns=True), 20),
-        ("chain with turns, SLM runs out", 1000, chain(1000, 1, turns=True), 5),
-        ("chain", 10000, chain(10000, 1), 10),
+    for name, text, limit in (
+        ("Chain of 1,000 ops", chain(1000, 1), 60),
+        ("Chain of 10,000 ops", chain(10000, 1), 60),
+        ("Chain of 5,000 ops", chain(5000, 1), 2),
+        ("Chain of 100 ops, 192x192 on 48 subgroups", chain(100, 1, 48, 192), 60),
+        ("Chain of 1,000 ops that runs out of SLM", chain(1000, 1, turns=True), 20),
+        ("1,600 tiles updated in place", in_place(1600), 2),
+        ("One value with 1,000 users", fan(1000), 60),
+        ("One value with 1,000 users", fan(1000), 2),
     ):
-        spare = _SPARE if "spare" in name else ()
-        done, report = _plan(text, "--time-limit", str(limit), *spare)
+        done, report = _plan(text, "--time-limit", str(limit))
         gap = "" if _gap(report) is None else f"{_gap(report):.1%}"
-        cpu = (f"{done.cpu:.1f}", f"{1000 * done.cpu / ops:.1f}", f"{done.wall:.1f}")
-        rows.append((name, f"{ops:,}", limit, report["status"], gap, *cpu, round(done.megabytes)))
-    table("Graph|Ops|Limit s|Status|Gap|CPU s|ms per op|Wall s|MB", rows)
+        rows.append((name, limit, report["status"], gap, f"{done.cpu:.1f}", round(done.megabytes)))
+    table("Kernel|Limit s|Status|Gap|CPU s|MB", rows)
 
-    rows = []
-    for ops, slm in ((30, "the chip's"), (100, "to spare"), (100, "the chip's")):
-        flags = ("--time-limit", str(_DENSE_LIMIT), *(_SPARE if slm == "to spare" else ()))
-        runs = [_plan(dense(ops, seed), *flags) for seed in range(16)]
+
+def dense_graphs() -> None:
+    rows: list[tuple[object, ...]] = []
+    for ops in (30, 100):
+        runs = [_plan(dense(ops, seed), "--time-limit", str(_DENSE_LIMIT)) for seed in range(16)]
         statuses = [report["status"] for _, report in runs]
-        counts = [statuses.count(s) for s in ("optimal", "unsatisfiable", "feasible", "unknown")]
+        counts = [statuses.count(s) for s in ("optimal", "feasible", "unsatisfiable", "unknown")]
         worst = max((_gap(report) or 0 for _, report in runs), default=0)
-        longest = max(done.wall for done, _ in runs)
-        rows.append((ops, slm, *counts, f"{worst:.1%}", f"{longest:.1f}"))
-    table("Ops|SLM|Optimal|Unsatisfiable|Feasible|Unknown|Worst gap|Longest wall s", rows)
+        longest = max(done.cpu for done, _ in runs)
+        rows.append((ops, *counts, f"{worst:.1%}", f"{longest:.1f}"))
+    table("Ops|Optimal|Feasible|Unsatisfiable|Unknown|Worst gap|Longest CPU s", rows)
 
 
 if __name__ == "__main__":
-    main()
+    parts = {"limits": limits, "dense": dense_graphs}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -49,7 +49,9 @@ def planned(job: Job, solved: Solved, plan: Plan) -> Attempt:
     keys, proof = tally(plan), solved.proof
     keys["diagnostics"] = [*job.resize.notes(), *keys["diagnostics"]]
     status = "optimal" if proof.shows(keys["cost"]) else "feasible"
-    bound = int(proof.bound) if 0 <= proof.bound <= keys["cost"] else 0
+    # Where no time was left to check the search's bound, it is still the best that is known.
+    bound = proof.bound or solved.bound
+    bound = int(bound) if 0 <= bound <= keys["cost"] else 0
     report = job.report(status=status, lower_bound=bound, **keys)
     return Attempt(job, solved, with_launch_cost(report, plan.network.kernel, job.setting), plan)
 

@@ -87,8 +87,10 @@ def _search(
         outcome = widen(relaxation, outcome, by_elimination, deadline.share(0.3), rounds=2)
         if outcome.best and outcome.best.used > budget:
             return outcome
-    outcome = widen(relaxation, outcome, by_elimination, deadline, rounds)
-    return outcome if outcome.closed else _improved(dual, outcome, deadline)
+    outcome = widen(relaxation, outcome, by_elimination, deadline.share(0.8), rounds)
+    if outcome.closed or (outcome.best and not deadline.left):
+        return outcome
+    return _improved(dual, outcome, deadline)
 
 
 def _improved(dual: Dual, outcome: Outcome[Solution], deadline: Deadline) -> Outcome[Solution]:

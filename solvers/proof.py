@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
@@ -125,7 +126,7 @@ def choose(
     for number, link in enumerate(problem.links):
         for node, _ in link.terminals:
             touching[node].add(number)
-    for run in runs:
+    for run in takewhile(lambda _: deadline.left, runs):
         part = around(problem, run, sorted(set[int]().union(*touching[run.start : run.stop])))
         rows = [keep[node] if node in run else np.array([choice[node]]) for node in part.nodes]
         share = part.problem.evaluate(tuple(choice[node] for node in part.nodes)).cost

@@ -132,3 +132,23 @@ def dense(ops: int, seed: int, subgroups: int = 8, size: int = 64, products: boo
         if value in unused or len(values) == 1:
             graph.store(value)
     return graph.text()
+
+
+def fan(users: int) -> str:
+    """One value with many users."""
+    graph = Graph(64, 8)
+    value = graph.load()
+    for _ in range(users):
+        graph.store(graph.elementwise(value))
+    return graph.text()
+
+
+def in_place(tiles: int) -> str:
+    """Each tile of one buffer is loaded, changed and stored back."""
+    graph = Graph(64, 8)
+    descriptor, kind = graph.descriptor("%out", "f32")
+    for tile in range(tiles):
+        place = f"{descriptor}[{tile * graph.size}, 0]"
+        loaded = graph.op(f"xegpu.load_nd {place} : {kind} -> {graph.type()}")
+        graph.store(graph.elementwise(loaded))
+    return graph.text()

@@ -42,7 +42,7 @@ def with_any_exchanges(
     """`tried` has the solves in order. Exchanges may be cheaper than the forms that gave a plan."""
     unplanned = takewhile(lambda one: one.plan is None, tried)
     first = next((one for one in unplanned if _could_help(one.solved)), None)
-    if first and first is not best and first.job.picks != best.job.picks:
+    if first and first is not best and first.job.picks != best.job.picks and deadline.left:
         other = _exchanged(first, solve, deadline.share(0.5), explain=False)
         if other.plan and (other.report.cost or 0) < (best.report.cost or INF):
             return other
@@ -68,7 +68,7 @@ def _exchanged(plain: Attempt, solve: Solve, deadline: Deadline, explain: bool) 
         share = deadline.share(0.6 if overdrawn else 1)
         best = solve(replace(job, exchanges=exchanges), share, Goal(explain=False))
     cost = best.report.cost if best else None
-    if overdrawn:
+    if overdrawn and (deadline.left or not cost):
         plain = solve(job, deadline, Goal(explain and not cost, cost + 1 if cost else INF))
     if plain.plan or not (best and cost):
         return plain

@@ -153,6 +153,9 @@ class Search:
         first, relaxation = self.searched(deadline)
         if first.best is None:
             return Outcome(None, first.bound, first.excess), Proof(0)
+        if not deadline.left:
+            found = self._break_ties(_only(first.best.choice), deadline)
+            return Outcome(found, first.bound), Proof(0)
         pruning, _ = relaxation.prune(first.best.cost)
         known = first.best
         best, proof = prove(self.coarse, pruning, known, self.chooser, deadline.share(0.8))
@@ -163,7 +166,8 @@ class Search:
                 if len(rows) <= _MOST_TIES:
                     keep[at] = rows
         found = self._break_ties(keep, deadline)
-        if (found is None or found.cost > best.cost) and any(len(rows) > 1 for rows in keep):
+        dearer = found is None or (found.cost > best.cost and deadline.left)
+        if dearer and any(len(rows) > 1 for rows in keep):
             found = _cheaper(found, self._break_ties(_only(best.choice), deadline))
         outcome = Outcome(found, first.bound)
         if not first.closed or (found and found.cost <= best.cost):
@@ -254,11 +258,13 @@ class Search:
         if alone:
             best, _ = prove_alone(ties, self.chooser, grace)
         else:
-            outcome, relaxation = minimise(ties, self.chooser, grace, rounds=2)
+            outcome, relaxation = minimise(ties, self.chooser, deadline.share(0.5), rounds=2)
+            if outcome.best is None and outcome.bound < INF:
+                outcome, relaxation = minimise(ties, self.chooser, grace, rounds=2)
             best = outcome.best
             if best and chosen_by_z3 and outcome.closed and deadline.left:
                 survivors = relaxation.prune(best.cost)[0].survivors
-                best = choose(ties, survivors, best, self.chooser, grace) if survivors else best
+                best = choose(ties, survivors, best, self.chooser, deadline) if survivors else best
         if best is None:
             return None
         fine = problem_of(self.network, tables, self.loads)

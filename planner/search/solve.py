@@ -63,10 +63,14 @@ def solve(
     goal: Goal,
     memo: Memo | None = None,
 ) -> Solved:
+    early = deadline.share(0.7)
     networks = build_networks(kernel, setting, requested, memo)
     searches = [Search(network, False) for network in networks]
-    if goal.before_exchanges and goal.below == INF and searches[0].overdraws(deadline):
-        return Solved(networks, reason="the cheapest plan is over the SLM budget", overdrawn=True)
+    # With little time left, a thrifty plan without exchanges is the quicker way to have one.
+    first = searches[0]
+    if goal.before_exchanges and goal.below == INF and first.overdraws(deadline) and early.left:
+        reason = "the cheapest plan is over the SLM budget"
+        return Solved(networks, reason=reason, bound=first.free(deadline)[0].bound, overdrawn=True)
     outcome, proof, searches = _best_plan(searches, deadline, goal)
     if outcome.best is None and outcome.bound == INF and goal.explain:
         try:

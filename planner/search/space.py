@@ -83,7 +83,7 @@ def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Sp
         packs=frozenset(packs | ({2} if twice else set())),
         packs_twice=twice,
         few_lanes=not names.isdisjoint(_PER_LANE) or (short and "vector.multi_reduction" in names),
-        narrows=twice or matrices or bool(seeds) or any(map(_narrows, nodes)),
+        narrows=twice or bool(seeds) or any(map(_narrows, nodes)),
         lane_grids=matrices,
         gaps=frozenset(count for count in counts if 1 < count <= half),
         top_rank=max(map(len, shapes), default=1),

@@ -18,6 +18,7 @@ lint: $(INSTALLED) .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 install: $(INSTALLED) .venv/dev
 

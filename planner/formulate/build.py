@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 from dataclasses import replace
 from itertools import pairwise
+from typing import get_args
 
 import xeplan.planner.rules  # noqa: F401  (registers the rules)
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
@@ -22,14 +23,12 @@ from xeplan.planner.formulate.pins import Place, Requested, attribute_name, keep
 from xeplan.planner.formulate.registers import held_values
 from xeplan.planner.network.edge import Edge
 from xeplan.planner.network.network import Coupling, Flow, Network, Node, Pin, Use
+from xeplan.planner.rules.attributes import OpAttribute
 from xeplan.planner.rules.base import RULES, Mode, Rule, Site
 from xeplan.planner.rules.grammar import add_grammar
 from xeplan.planner.targets import target_of
 
-_RULE_ATTRS = (
-    *("roles", "permutation", "reduction_dims", "splat", "contiguity"),
-    *("transpose", "packed", "subgroup_block_io"),
-)
+_RULE_ATTRS = get_args(OpAttribute)
 # A longer computation from constants is worth converting, and is searched like any other.
 _MOST_RECOMPUTED_OPS = 96
 _CONVERT = "xegpu.convert_layout"

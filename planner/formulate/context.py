@@ -110,11 +110,13 @@ def _in_range(network: Network, node: Node, branch: Op) -> None:
         use.value in network.recomputed and not network.recomputed[use.value].site.attr("splat")
         for use in node.uses
     )
+    message = f"{where}, the grid of {{0}} must divide the {length} subgroups of the range"
+    if by_own_id:
+        message += " and the id at which it starts"
     _require(
         node,
         "range.grid",
-        f"{where}, the grid of {{0}} must divide the {length} subgroups of the range"
-        + " and the id at which it starts" * by_own_id,
+        message,
         Numbered(grid="sg", ids=gcd(first, length) if by_own_id else length, evenly=True),
     )
     if rebased:

@@ -175,7 +175,8 @@ class Encoding:
                 )
         budget, own = network.mode.setting.slm_bytes, network.own_slm
         message = f"a workgroup has {budget:,} bytes of SLM for conversions and reductions"
-        message += f", and the kernel's own buffers take {own:,} of them" * bool(own)
+        if own:
+            message += f", and the kernel's own buffers take {own:,} of them"
         advice = "use smaller tiles, or fewer values in different layouts"
         fact = Fact("budget.slm", network.kernel.function, message, advice=advice)
         self._state("budget", fact, self.script.at_most(budget - own, usage))
@@ -213,7 +214,7 @@ class Encoding:
         how = f"as it is, or through a conversion that {setting.compiler.title} lowers"
         advice = (
             f"store {value} to scratch memory that no other {setting.level} uses, and load it "
-            "repeat after a gpu.barrier that every subgroup reaches"
+            "again after a gpu.barrier that every subgroup reaches"
         )
         sentences = {"conversion.lowers": (f"`{use.op.name}` gets {value} {how}", advice, holds)}
         if flow.edge.forbid != setting.forbid:

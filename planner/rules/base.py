@@ -15,6 +15,7 @@ from xeplan.models.relations import Relation
 from xeplan.models.request import Setting
 from xeplan.models.tiling import Tiling, per_lane
 from xeplan.models.types import Type
+from xeplan.planner.rules.attributes import Attribute
 
 # How much of each thing in `Weights` one subgroup does, and the `slm_bytes` that it takes.
 Work = dict[str, Term]
@@ -46,7 +47,7 @@ class Site:
     # The subgroups that the op's layouts may use.
     subgroups: int
 
-    def attr(self, name: str, default: Any = None) -> Any:
+    def attr(self, name: Attribute, default: Any = None) -> Any:
         return dict(self.attrs).get(name, default)
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from xeplan.planner.api.batch import plan_many
     from xeplan.planner.api.commands import check, explain, explore, plan, verify
     from xeplan.planner.api.config import load_chip, load_compiler, load_request, load_weights
-    from xeplan.planner.api.modules.planning import plan_module, plan_pass
+    from xeplan.planner.api.in_place import plan_module, plan_pass
     from xeplan.planner.api.showing import show_html
     from xeplan.planner.builder.kernel import KernelBuilder
     from xeplan.planner.builder.values import Buffer, Index, Scalar, Tile
@@ -69,7 +69,7 @@ _HOMES = {
     "models.request": ("Request", "Weights"),
     "models.transfer": ("Transfer",),
     "planner.api.commands": ("check", "explain", "explore", "plan", "verify"),
-    "planner.api.modules.planning": ("plan_module", "plan_pass"),
+    "planner.api.in_place": ("plan_module", "plan_pass"),
     "planner.api.batch": ("plan_many",),
     "planner.builder.values": ("Buffer", "Index", "Scalar", "Tile"),
     "planner.builder.kernel": ("KernelBuilder",),

@@ -17,6 +17,7 @@ from xeplan.planner.checker.owners import (
     mask_at,
     name_ids,
     owners_of,
+    same_starts,
 )
 from xeplan.planner.checker.scattered import slm_access_fault
 
@@ -126,7 +127,7 @@ def check_conversion(cx: Context, op: Op) -> None:
         fault = _fault_on_22(source, target, shape, gap)
     elif gap and not cx.compiler.converts_through_slm:
         fault = f"{cx.compiler.title} moves no data between subgroups, and {gap}"
-    elif gap and _looks_alike(op):
+    elif gap and _looks_alike(cx, op):
         fault = f"the compiler drops it as free, though {gap}"
     elif gap:
         size = value.type.size * max(value.type.bits // 8, 1)
@@ -139,11 +140,16 @@ def check_conversion(cx: Context, op: Op) -> None:
         cx.error(op, f"the conversion of `{value.name}` does not lower: {fault}")
 
 
-def _looks_alike(op: Op) -> bool:
-    """Upstream's shortcut: equal effective fields pass for equal owners."""
+def _looks_alike(cx: Context, op: Op) -> bool:
+    """Equal effective fields pass for equal owners upstream, and so do equal starts of blocks."""
     one, other = written(op, "input_layout"), written(op, "target_layout")
-    fields = ("order", "sg_layout", "sg_data")
-    return bool(one and other and all(one.effective(f) == other.effective(f) for f in fields))
+    have, need = cx.form(op, "input_layout").sg, cx.form(op, "target_layout").sg
+    if not (one and other and have and need):
+        return False
+    if all(one.effective(f) == other.effective(f) for f in ("order", "sg_layout", "sg_data")):
+        return True
+    ids = range(prod(one.flatten()[0].sg_layout or ()))
+    return same_starts(have, need, op.operands[0].type.shape, ids)
 
 
 def _fault_on_22(source: Form, target: Form, shape: Shape, gap: str | None) -> str | None:

@@ -117,6 +117,20 @@ def name_ids(mask: int, noun: str) -> str:
     return f"{noun}s {', '.join(map(str, ids[:4]))}{', ...' * (len(ids) > 4)}"
 
 
+def same_starts(one: Grid, other: Grid, shape: Shape, ids: range) -> bool:
+    """The compiler's test for equal owners: each id's blocks start alike, whatever their size."""
+
+    def starts(axis: Axis, extent: int, owner: int) -> list[int]:
+        first, unit = owner // axis.stride % axis.owners * axis.data, axis.owners * axis.data
+        return [(start + first) % extent for start in range(0, extent, unit)]
+
+    return all(
+        starts(mine, extent, owner) == starts(theirs, extent, owner)
+        for owner in ids
+        for mine, theirs, extent in zip(one.axes, other.axes, shape, strict=True)
+    )
+
+
 def fragment_shape(grid: Grid, tile: Shape) -> Shape:
     return tuple(r * d for r, d in zip(grid.rounds(tile), grid.data, strict=True))
 

@@ -9,7 +9,7 @@ from xeplan.planner.checker.context import Context, id_range
 from xeplan.planner.checker.conversions import subgroup_gap
 from xeplan.planner.checker.demands import PARTS
 from xeplan.planner.checker.forms import Grid, spell
-from xeplan.planner.checker.owners import distributes, fragment_shape
+from xeplan.planner.checker.owners import distributes, fragment_shape, same_starts
 from xeplan.planner.checker.replay.attributes import Attribute
 from xeplan.planner.checker.replay.graph import (
     CONVERT,
@@ -171,7 +171,7 @@ class _Distribution:
             need.data,
         )
         # The compiler compares only the ids that the input's grid numbers.
-        if gap and (alike or not subgroup_gap(have, need, tile.shape, range(prod(one.sg_layout)))):
+        if gap and (alike or same_starts(have, need, tile.shape, range(prod(one.sg_layout)))):
             raise Fault(
                 node.op, f"the compiler drops the conversion of `{tile.name}` as free, though {gap}"
             )

@@ -1,11 +1,12 @@
 """`xegpu-blocking`: each op works on instruction tiles, and slices regroup them in between."""
 
+from collections import Counter
 from dataclasses import replace
 from math import prod
 
 from xeplan.models.layout import Shape
 from xeplan.planner.checker.demands import REDUCTIONS, REPACKS
-from xeplan.planner.checker.forms import divides
+from xeplan.planner.checker.forms import divides, spell
 from xeplan.planner.checker.owners import box_after_cast
 from xeplan.planner.checker.replay.graph import (
     CASTS,
@@ -29,10 +30,29 @@ _UNROLLED = (
 
 
 def to_tiles(nodes: list[Node]) -> list[Node]:
+    _hand_layouts_back(nodes)
     pass_ = _Blocking()
     for node in nodes:
         pass_.add(node)
     return pass_.nodes
+
+
+def _hand_layouts_back(nodes: list[Node]) -> None:
+    """The result of a branch that is only yielded by another takes the layout of that one's."""
+    yields = [
+        node
+        for node in nodes
+        if node.name == FLOW and node.op.name == "scf.yield" and node.op.parent
+        if node.op.parent.name == "scf.if"
+    ]
+    if len(yields) <= 2:
+        return
+    results = {node.receivers[0] for node in yields}
+    uses = Counter(tile for node in nodes for tile in node.operands)
+    for node in reversed(yields):
+        source = node.operands[0]
+        if source in results and uses[source] == 1:
+            source.layout = node.receivers[0].layout
 
 
 class _Blocking:
@@ -40,6 +60,8 @@ class _Blocking:
         self.nodes: list[Node] = []
         # The tile that each vector is computed in.
         self.pieces: dict[Tile, Tile] = {}
+        # The tiles in which loops and branches hand each vector on. The compiler keeps one shape.
+        self.carried: dict[Tile, Shape] = {}
 
     def give(self, value: Tile, tile: Tile) -> Tile:
         self.pieces[value] = tile
@@ -97,7 +119,15 @@ class _Blocking:
             for value in node.receivers:
                 self.give(value, value.like(shape))
         receivers = [self.pieces[value] for value in node.receivers]
-        operand = self.take(node, source, receivers[0].shape)
+        shape = receivers[0].shape
+        for value in (source, *node.receivers):
+            if (other := self.carried.setdefault(value, shape)) != shape:
+                raise Fault(
+                    node.op,
+                    f"loops and branches hand `{value.name}` on in {spell(other)} tiles and, at "
+                    f"{node.op.name}, in {spell(shape)}; that needs a convert_layout between",
+                )
+        operand = self.take(node, source, shape)
         self.nodes.append(replace(node, operands=[operand], receivers=receivers))
 
     def _convert(self, node: Node) -> None:

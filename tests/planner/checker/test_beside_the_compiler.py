@@ -78,3 +78,32 @@ def test_an_op_that_nothing_reads(op, how, users, failing):
     k.store(value, how)
     agree(k, "finds no layout" if op in failing else None)
     planned_right(k.text())
+
+
+@pytest.mark.parametrize(("order", "fault"), [([1, 0], "drops the conversion"), ([0, 1], None)])
+def test_a_conversion_between_blocks_that_start_alike(order, fault):
+    """The compiler compares where blocks start, and only for the ids of the input's grid."""
+    k = Kernel(4, llvm="24")
+    whole, halves = layout([1, 2], [16, 16], [1, 16]), layout([2, 2], [8, 16], [1, 16], order=order)
+    k.store(k.convert(k.load("16x32xf32", whole), whole, halves), halves)
+    agree(k, fault)
+
+
+@pytest.mark.parametrize(
+    ("inner", "fault"), [("read too", "hand `%first` on"), ("only yielded", None), ("alike", None)]
+)
+def test_a_result_that_a_second_branch_yields_in_other_tiles(inner, fault):
+    k, high, kind = Kernel(llvm="24"), layout(inst=[8, 16]), "vector<8x16xf32>"
+    low = high if inner == "alike" else layout(inst=[4, 16])
+    k.arguments["%flag"] = "i1"
+    k.types["%first"] = k.types["%second"] = kind
+
+    def branch(result, one, other):
+        k.add(f"{result} = scf.if %flag -> ({kind}) {{ scf.yield {one} : {kind} }}")
+        k.add(f"else {{ scf.yield {other} : {kind} }}")
+
+    branch("%first", k.load("8x16xf32", high), k.load("8x16xf32", high))
+    other = k.load("8x16xf32", low) if inner == "only yielded" else k.plus("%first", "%first")
+    branch("%second", other, "%first")
+    k.store("%second", low)
+    agree(k, fault)

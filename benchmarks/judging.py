@@ -12,10 +12,12 @@ from xeplan.planner.toolchain.judge import Judge
 from xeplan.planner.toolchain.kernels import sections
 
 EXACT = ("block_load", "block_store", "prefetch", "mma")
+# The search chooses by these too, so they are held against the default compiler.
+EXCHANGES = ("shuffle", "slm_load", "slm_store")
 # What must never happen. The other outcomes are "right" and "refused".
 FAULTS = (
     *("wrong", "not_lowered", "not_simulated"),
-    # The predicted block messages or products are not those that the compiler sends.
+    # The predicted messages are not those that the compiler sends.
     "miscounted",
     # Planning the plan changes it.
     "unstable",
@@ -49,20 +51,21 @@ def judge(text: str, verify_with: str | None = None, **options: Any) -> Verdict:
     warned = any("SPIR-V" in note.message for kernel in kernels for note in kernel.diagnostics)
     spirv = not warned and not request.compiler.long_vectors
     verified = verify_plan(program, result, Judge(request, verify_with, spirv=spirv), False)
-    if fault := next(_faults(verified), None):
+    kinds = EXACT if request.compiler.warp_distribution else (*EXACT, *EXCHANGES)
+    if fault := next(_faults(verified, kinds), None):
         return Verdict(*fault, result.text)
     if plan(result.text, request, replan=False, pins={}).text != result.text:
         return Verdict("unstable", "planning the plan changed it", result.text)
     return Verdict("right", "beyond SPIR-V" if warned else "", result.text)
 
 
-def _faults(result: Result) -> Iterator[tuple[str, str]]:
+def _faults(result: Result, kinds: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     for kernel in result.report.kernels:
         found = kernel.verification
         assert found
         if found.verdict != "right":
             yield found.verdict, found.detail
-        for kind in EXACT if found.messages and found.counts_exact else ():
+        for kind in kinds if found.messages and found.counts_exact else ():
             said, seen = getattr(kernel.messages, kind), getattr(found.messages, kind)
             if said != seen:
                 yield "miscounted", f"{kind}: predicted {said}, emitted {seen}"

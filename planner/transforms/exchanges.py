@@ -126,7 +126,13 @@ class _Buffer:
     def _whole(self, ops: Expansion, value: Value, loads: int) -> list[Value]:
         rows, *others = value.type.shape
         kind = f"!xegpu.mem_desc<{dimensions((self.copies * rows, *others))}x{value.type.element}>"
-        matrix = ops.value(f"xegpu.create_mem_desc {self.memory} : {self.type} -> {kind}", "matrix")
+        # A matrix must be as large as its memref.
+        size = self.copies * value.type.size * value.type.bits // 8
+        memory, raw = self.memory, f"memref<{size}xi8, 3>"
+        if raw != self.type:
+            view = f"memref.view {memory}[{ops.cursor.index(0)}][] : {self.type} to {raw}"
+            memory = ops.value(view, "bytes")
+        matrix = ops.value(f"xegpu.create_mem_desc {memory} : {raw} -> {kind}", "matrix")
         row, types = "0", kind
         if self.copies > 1:
             row, types = self._own_start(ops, rows).name, f"{kind}, index"

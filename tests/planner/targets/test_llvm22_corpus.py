@@ -7,6 +7,7 @@ from tests.support import needs
 
 SHARED = needs.shared()
 WHOLE_FILES = sorted(SHARED.glob("corpus/imex/*/*.mlir"))
+OPTIONS = {"llvm": "22", "replan": True, "long_vectors": True}
 # By the start of the name. All others lower, so a new limit that is too broad fails here.
 REFUSED = {
     "non_exec_": "llvm22.gather",
@@ -19,12 +20,12 @@ REFUSED = {
 @pytest.mark.parametrize("path", WHOLE_FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_corpus_kernels_lower_or_name_the_rule(path):
     refusal = next((rule for name, rule in REFUSED.items() if path.stem.startswith(name)), "")
-    verdicts = judge_file(path.read_text(), replan=True)
+    verdicts = judge_file(path.read_text(), needs.mlir_opt(), **OPTIONS)
     assert {(v.outcome, v.detail) for v in verdicts} == {
-        ("refused" if refusal else "planned", refusal)
+        ("refused" if refusal else "right", refusal)
     }
 
 
 def test_functions_that_are_not_kernels_get_no_plan_that_fails():
     text = (SHARED / "corpus" / "llvm-main" / "array-len-op-unit.mlir").read_text()
-    assert not [verdict for verdict in judge_file(text, replan=True) if verdict.outcome in FAULTS]
+    assert not {v.outcome for v in judge_file(text, needs.mlir_opt(), **OPTIONS)} & {*FAULTS}

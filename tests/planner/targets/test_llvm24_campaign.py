@@ -1,0 +1,33 @@
+"""A seeded few of the campaign's kernels, judged by LLVM 24 and the simulator."""
+
+import pytest
+
+from benchmarks import campaign, generators
+from benchmarks.judging import judge
+from tests.support import needs
+
+needs.llvm()
+
+
+@pytest.mark.parametrize(
+    ("family", "seed"),
+    [
+        ("attention", 8),  # exchanges of several sizes share one buffer
+        ("cross_entropy", 1),  # a reduction across lanes feeds another
+        ("convert", 5),  # 8-bit floats from an array of blocks
+        ("gather_nd", 0),  # a rewrite leaves offsets unread
+        ("random_graph", 3),
+        ("scalar_reduction", 2),  # the compiler's own grid does not fit
+        ("single_query", 4),  # a split that goes through SLM is written once
+        ("slm_exchange", 0),
+        ("softmax", 0),
+    ],
+)
+def test_the_plan_is_right_stable_and_counted_exactly(family, seed):
+    verdict = judge(generators.kernel(family, seed))
+    assert verdict.outcome == "right", verdict.detail
+
+
+def test_the_command_prints_a_row_for_each_family(capsys):
+    assert campaign.main(["--seeds", "0", "2", "--family", "in_place"]) == 0
+    assert "| in_place | 2 | 0 | 0 |" in capsys.readouterr().out

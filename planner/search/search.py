@@ -141,11 +141,13 @@ class Search:
         if self.coarse is None:
             return Outcome(None, INF), Proof(0)
         free = unconstrained(self.coarse, deadline.share(0.6), _DRAFT_ROUNDS)
-        first, _ = constrained(self.coarse, free, self.chooser, deadline, _DRAFT_ROUNDS)
+        first, relaxation = constrained(self.coarse, free, self.chooser, deadline, _DRAFT_ROUNDS)
         found = None
         if first.best:
             found = self._break_ties(_only(first.best.choice), deadline, chosen_by_z3=False)
-        return Outcome(found, free[0].bound, first.excess), Proof(0)
+        # A draft with exchanges sets SLM aside, so a bound that rests on its budget is too high.
+        bound = free[0].bound if found and relaxation.tax.budget else first.bound
+        return Outcome(found, bound, first.excess), Proof(0)
 
     def solve(self, deadline: Deadline) -> tuple[Outcome[Found], Proof]:
         if self.coarse is None:

@@ -55,7 +55,8 @@ def test_a_tile_that_nothing_cuts_short_divides_its_buffer():
 @pytest.mark.parametrize("text", [ROW_MAXIMA, product(k=40)])
 def test_an_extent_that_is_summed_over_is_not_changed(text):
     assert tiles(text) == []
-    assert "pad " in plan(text, rewrite=False).summary
+    [report] = plan(text, rewrite=False).report.kernels
+    assert any("pad " in cause.advice for cause in report.conflict)
 
 
 @pytest.mark.parametrize(("depth", "offered"), [(480, ["128x48"]), (160, ["128x32"]), (120, [])])
@@ -102,8 +103,9 @@ def test_the_nearest_grid_keeps_as_many_subgroups_busy():
 
 def test_no_more_slm_is_offered_than_the_chip_has():
     text = negate("256x256xf32", first=grid(8, 1, 256), second=grid(2, 4, 256))
-    assert "budget" not in {fix.kind for fix in fixes(text)}
-    assert "budget" in {fix.kind for fix in fixes(text, chip="cri", slm_bytes=2**17)}
+    assert "budget" not in {fix.kind for fix in fixes(text, rewrite=False)}
+    larger = fixes(text, chip="cri", slm_bytes=2**17, rewrite=False)
+    assert "budget" in {fix.kind for fix in larger}
 
 
 def test_a_dropped_pin_does_not_take_the_subgroup_count_with_it():

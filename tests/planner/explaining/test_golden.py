@@ -157,7 +157,7 @@ CONFLICTS = {
 # These have a plan once their ops are rewritten.
 REWRITTEN = (
     *("block_element", "block_width", "lanes_cannot_turn"),
-    *("replicated_store", "scattered_prefetch"),
+    *("replicated_store", "scattered_prefetch", "slm_budget"),
 )
 
 

@@ -114,7 +114,7 @@ def _padded(keys: Indices, others: Indices, costs: Costs, size: int) -> tuple[In
 def _least_elsewhere(costs: Costs, groups: Indices, asking: Indices) -> Costs:
     best = costs.argmin()
     group = groups[best]
-    second = np.where(groups == group, INF, costs).min()
+    second = np.minimum.reduce(np.where(groups == group, INF, costs))
     least: Costs = np.where(asking == group, second, costs[best])
     return least
 

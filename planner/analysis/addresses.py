@@ -159,6 +159,11 @@ class Addresses:
     def at_least(self, index: int | Value | Index, least: int | Index, at: Op) -> Answer:
         return self.keeps(self.index(index) - as_index(least), Limit(least=0), at)
 
+    def surely_at_least(self, index: Index, least: int | Index, at: Op) -> bool:
+        """The same as `at_least(...).legal`, and quicker where it is false."""
+        rest = index - as_index(least)
+        return decide(rest, Limit(least=0), self.conditions(at), refute=False).legal
+
     def in_bounds(self, tile: Tile, d: int, at: Op) -> Answer:
         """Whether the tile lies within its view along dimension `d`."""
         start = self.at_least(tile.offsets[d], 0, at)

@@ -230,13 +230,15 @@ def layouts(
         for tile in (_tiles(space, shape, lanes) if blocked else [shape])
     ]
     outer, inner = np.array(grids, np.int32), np.array(tiles, np.int32)
-    blocks, insts, lanes = outer[:, None, :, 2], inner[None, :, :, 0], inner[None, :, :, 1]
+    # Many grids differ only in their strides, and so take the same tiles.
+    distinct = {block: at for at, block in enumerate({tuple(x[2] for x in g) for g in grids})}
+    blocks, insts, lanes = np.array(list(distinct))[:, None], inner[:, :, 0], inner[:, :, 1]
     fits = blocks % insts == 0
     if not space.narrows:
         fits &= (lanes == 1) | (lanes == LANES) | (blocks % LANES != 0)
-    grid, tile = np.nonzero(fits.all(axis=2))
+    grid, tile = np.nonzero(fits.all(axis=2)[[distinct[tuple(x[2] for x in g)] for g in grids]])
     tiling = tuple(
-        Axis(*(outer[grid, d, f] for f in range(3)), *(inner[tile, d, f] for f in range(4)))
+        Axis(*outer[:, d].T.take(grid, axis=1), *inner[:, d, :4].T.take(tile, axis=1))
         for d in range(len(shape))
     )
     return tiling, grid * len(patterns) + inner[tile, 0, 4], tile

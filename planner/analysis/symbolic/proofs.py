@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from itertools import product
 from math import inf, prod
 from typing import NamedTuple
 
@@ -94,8 +93,13 @@ def never_negative(goal: Index, facts: Sequence[Index], depth: int = 3) -> bool:
     return False
 
 
-def decide(index: Index, limit: Limit, conditions: Sequence[Index] = ()) -> Answer:
-    """Whether the index keeps the limit wherever all the conditions hold."""
+def decide(
+    index: Index, limit: Limit, conditions: Sequence[Index] = (), refute: bool = True
+) -> Answer:
+    """Whether the index keeps the limit wherever all the conditions hold.
+
+    Without `refute`, no time goes into a counterexample, and what is not proved is `RUN_TIME`.
+    """
     if ZERO in conditions or _proved(index, limit, list(facts_of(conditions))):
         return Answer(Verdict.LEGAL)
     if limit.least == -inf and limit.most == inf:
@@ -103,6 +107,8 @@ def decide(index: Index, limit: Limit, conditions: Sequence[Index] = ()) -> Answ
     own = _counters([index])
     conditions = [c for c in conditions if c != ONE and _matters(c, own)]
     counters = _counters([index, *conditions])
+    if not refute and prod(symbol.known.high + 1 for symbol in counters) > _POINTS:
+        return Answer(Verdict.RUN_TIME)
     points, all_of_them = _points(counters)
     numbers = dict(zip(counters, points.T, strict=True))
     wanted = np.ones(len(points), bool)
@@ -113,6 +119,8 @@ def decide(index: Index, limit: Limit, conditions: Sequence[Index] = ()) -> Answ
         wanted &= (values < limit.least) | (values > limit.most) | (values % limit.multiple != 0)
     if all_of_them and not wanted.any():
         return Answer(Verdict.LEGAL)
+    if not refute:
+        return Answer(Verdict.RUN_TIME)
     tried = [dict(zip(counters, row, strict=True)) for row in points[wanted][:_SYMBOLIC_POINTS]]
     return _counterexample(index, limit, conditions, tried)
 
@@ -175,14 +183,18 @@ def _points(counters: list[Symbol]) -> tuple[np.ndarray, bool]:
     counts = [symbol.known.high + 1 for symbol in counters]
     complete = prod(counts) <= _POINTS
     each = _POINTS if complete else int(_POINTS ** (1 / len(counts))) - 1
-    rows = list(product(*(_sample(count, each) for count in counts)) if each else ())
-    if not complete:
-        for at, count in enumerate(counts):
-            rows += [
-                (*[0] * at, n, *[0] * (len(counts) - at - 1)) for n in _sample(count, _POINTS // 8)
-            ]
-    rows.sort(key=sum)
-    return np.array(rows, object).reshape(len(rows), len(counters)), complete
+    samples = [_sample(count, each) for count in counts]
+    grid = np.empty((prod(map(len, samples)), len(counts)), object)
+    places = np.indices([len(sample) for sample in samples]).reshape(len(counts), len(grid))
+    for column, (sample, place) in enumerate(zip(samples, places, strict=True)):
+        grid[:, column] = np.array(sample, object)[place]
+    parts = [grid] if each else []
+    for column, count in enumerate(counts if not complete else ()):
+        sample = _sample(count, _POINTS // 8)
+        parts.append(np.zeros((len(sample), len(counts)), object))
+        parts[-1][:, column] = sample
+    rows = np.concatenate(parts)
+    return rows[np.argsort(rows.astype(float).sum(axis=1), kind="stable")], complete
 
 
 def _sample(count: float, most: int) -> list[int]:

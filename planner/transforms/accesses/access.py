@@ -179,10 +179,9 @@ def _number(given: int | Value, addresses: Addresses) -> Number:
 
 def _clipped(axis: Axis, addresses: Addresses, at: Op) -> Axis:
     start, size = axis.start.index, axis.size.index
-    early = not addresses.at_least(start, 0, at).legal
-    return replace(
-        axis, early=early, late=not addresses.at_least(size, start + axis.extent, at).legal
-    )
+    early = not addresses.surely_at_least(start, 0, at)
+    late = not addresses.surely_at_least(size, start + axis.extent, at)
+    return replace(axis, early=early, late=late)
 
 
 def unmasked(access: Access, addresses: Addresses) -> Access:

@@ -25,11 +25,12 @@ def attempt(
 
     The attempt's job has its accesses in the chosen forms, and keeps them from then on.
     """
-    if causes := job.resize.obstacles():  # analysis
+    if causes := job.resize.obstacles():  # analysis: reasons why the launch cannot work
         return unlaunchable(job, causes)
-    if requested:
+    if requested:  # it names the values of the kernel as that is rewritten now
         return solved_once(job, deadline, Goal(explain), requested)
-    exchanges, tried = may_exchange(job.setting) and job.exchanges is None, list[Attempt]()
+    exchanges = may_exchange(job.setting) and job.exchanges is None
+    tried: list[Attempt] = []
 
     def solve_with(picks: Picks | None, explain: bool, below: float = INF) -> Attempt:
         formed = job if picks is job.picks else replace(job, picks=picks)

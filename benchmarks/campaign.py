@@ -1,7 +1,7 @@
 """Plan many kernels, and let a real compiler and the simulator judge every plan and refusal.
 
     python -m benchmarks.campaign [--llvm 24] [--seeds 0 2] [--family NAME]... [--jobs N]
-    python -m benchmarks.campaign --llvm 22 --pins
+    python -m benchmarks.campaign [--llvm 22] --pins
     python -m benchmarks.campaign --rewrites
     python -m benchmarks.campaign --corpus FILE... [--keep-layouts]
 
@@ -23,6 +23,7 @@ from typing import Any
 from benchmarks import generators
 from benchmarks.generators import llvm22, ragged
 from benchmarks.generators.llvm22.pins import KINDS, pins_for
+from benchmarks.generators.pins import pins_on
 from benchmarks.judging import FAULTS, Verdict, judge_file
 
 OUTCOMES = ("right", "refused", *FAULTS)
@@ -43,7 +44,8 @@ def generated(llvm: str, family: str, seed: int, pinned: bool = False) -> Case:
         return Case(family, kernel.name, kernel.text, {"llvm": llvm})
     if llvm == "24":
         kernel = generators.generate(family, seed)
-        return Case(family, kernel.name, kernel.text, {"llvm": llvm})
+        pins = pins_on(kernel.text, kernel.name) if pinned else {}
+        return Case(family, kernel.name, kernel.text, {"llvm": llvm, "pins": pins})
     kernel, turn = llvm22.generate(family, seed), seed + FAMILIES[llvm].index(family)
     long_vectors = turn % 2 == 1
     options = {"llvm": llvm, "level": kernel.level, "long_vectors": long_vectors}
@@ -79,7 +81,7 @@ def arguments(argv: list[str] | None) -> argparse.Namespace:
     parser.add_argument("--llvm", choices=FAMILIES, default="24")
     parser.add_argument("--seeds", type=int, nargs=2, default=(0, 2), metavar=("FIRST", "END"))
     parser.add_argument("--family", action="append", default=[])
-    parser.add_argument("--pins", action="store_true", help="add seeded pins, for LLVM 22")
+    parser.add_argument("--pins", action="store_true", help="add seeded pins")
     parser.add_argument("--rewrites", action="store_true", help="kernels that need rewriting")
     parser.add_argument("--corpus", type=Path, nargs="+", default=[], help="judge these instead")
     parser.add_argument("--keep-layouts", action="store_true", help="take theirs as pins")
@@ -88,8 +90,6 @@ def arguments(argv: list[str] | None) -> argparse.Namespace:
     args = parser.parse_args(argv)
     if unknown := set(args.family) - set(families(args)):
         parser.error(f"no family {min(unknown)}; there are {', '.join(families(args))}")
-    if args.pins and args.llvm != "22":
-        parser.error("--pins needs --llvm 22")
     return args
 
 
@@ -112,6 +112,8 @@ def main(argv: list[str] | None = None) -> int:
                 outcomes[case.row][verdict.outcome] += 1
                 if verdict.outcome in FAULTS:
                     print(f"{case.name}: {verdict.outcome}: {verdict.detail}", flush=True)
+                    if pins := case.options.get("pins"):
+                        print(f"  with the pins {pins}")
                     if args.keep:
                         keep(args.keep, case, verdict)
                 elif verdict.detail:

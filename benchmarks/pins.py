@@ -13,46 +13,13 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from xeplan.models.layout import LANES, Shape
-from xeplan.models.numbers import divisors
-from xeplan.models.tiling import Tiling
+from benchmarks.generators.pins import KINDS, random_pin
 from xeplan.planner import Request, read
 from xeplan.planner.attempt import Attempt
 from xeplan.planner.job import jobs_of
 from xeplan.planner.pipeline import attempt, solved_once
 from xeplan.planner.search.solve import Goal
 from xeplan.solvers.deadline import Deadline
-
-KINDS = ("grid", "rounds", "lane grid", "lane data")
-
-
-def _factors(rng: random.Random, total: int, shape: Shape) -> list[int]:
-    counts = [1] * len(shape)
-    for d in rng.sample(range(len(shape)), len(shape)):
-        fitting = [n for n in divisors(shape[d]) if n <= total]
-        counts[d] = rng.choice((fitting[-1], rng.choice(fitting)))
-        total //= counts[d]
-    return counts
-
-
-def random_pin(rng: random.Random, kind: str, shape: Shape, now: Tiling, subgroups: int) -> str:
-    fields = {}
-    if kind in ("grid", "rounds"):
-        grid = [axis.sg_count for axis in now]
-        if kind == "grid" or rng.random() < 0.3:
-            grid = _factors(rng, subgroups, shape)
-        blocks = [extent // count for extent, count in zip(shape, grid, strict=True)]
-        if kind == "rounds":
-            d = rng.randrange(len(shape))
-            blocks[d] = rng.choice(divisors(blocks[d])[:-1] or [1])
-        fields = {"sg_layout": grid, "sg_data": blocks}
-    elif kind == "lane grid":
-        fields["lane_layout"] = _factors(rng, LANES, shape)
-    else:
-        fields["lane_data"] = _factors(rng, rng.choice((2, 4, 8)), shape)
-    if len(shape) == 2 and rng.random() < 0.2:
-        fields["order"] = [0, 1]
-    return ", ".join(f"{name} = {sizes}" for name, sizes in fields.items())
 
 
 def cheaper_with(best: Attempt, pins: dict[str, str]) -> int | None:
@@ -84,7 +51,8 @@ def main() -> int:
             for _ in range(-(-args.pins // len(args.files)) if values else 0):
                 kind = rng.choice(KINDS if job.setting.level == "workgroup" else KINDS[2:])
                 value, tiling = rng.choice(values)
-                pin = random_pin(rng, kind, value.type.shape, tiling, job.setting.subgroups)
+                grid = tuple(axis.sg_count for axis in tiling)
+                pin = random_pin(rng, kind, value.type.shape, job.setting.subgroups, grid)
                 tried[kind] += 1
                 if cost := cheaper_with(best, {value.name: pin}):
                     beaten += 1

@@ -1,9 +1,10 @@
 """Whether the cheapest plan is the best machine code: `python -m benchmarks.machine.choices`.
 
 On kernels that no fit has seen, the plan is compared with xeplan's next best plans, and with the
-layouts that LLVM 24 gives the bare kernel.
+layouts that LLVM 24 gives the bare kernel. `verify` says whether those are right.
 """
 
+from argparse import ArgumentParser
 from collections import Counter
 from math import exp, log
 
@@ -13,12 +14,12 @@ from benchmarks.measure import table
 from xeplan.planner import explore
 
 _TOP = 8
-# A plan this much dearer than the best is no rival, and IGC can take minutes over it.
-_RIVAL = 2
 
 
-def _judge(igc: Igc, source: Source, counts: Counter[str], ratios: list[float]) -> str:
-    result = explore(source.text, top=_TOP, subgroups=source.subgroups, time_limit=20)
+def _judge(
+    igc: Igc, source: Source, within: float, counts: Counter[str], ratios: list[float]
+) -> str:
+    result = explore(source.text, top=_TOP, subgroups=source.subgroups, time_limit=15)
     [report] = result.report.kernels
     if not (report.cost and report.level and report.grf and result.text):
         return f"no plan: {report.status}"
@@ -28,7 +29,7 @@ def _judge(igc: Igc, source: Source, counts: Counter[str], ratios: list[float]) 
     rivals = [
         igc.compile(text, report.level, report.grf)
         for other, text in zip(report.alternatives, result.alternatives, strict=True)
-        if other.cost <= _RIVAL * report.cost
+        if other.cost <= within * report.cost
     ]
     counted = [(one.instructions, one.spill_bytes) for one in (ours, *rivals) if one.instructions]
     fewest = min(instructions for instructions, _ in counted)
@@ -43,16 +44,29 @@ def _judge(igc: Igc, source: Source, counts: Counter[str], ratios: list[float]) 
     if own:
         counts["with layouts of LLVM's own that compile"] += 1
         ratios.append(own / ours.instructions)
-    return "; ".join([f"{ours.instructions}, fewest {fewest}, LLVM {own}", *missed])
+    said = f"{ours.instructions}, fewest {fewest} of {len(counted) - 1}, LLVM {own}"
+    return "; ".join([said, *missed])
 
 
 def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="only kernels with one of these in their names")
+    parser.add_argument(
+        "--within",
+        type=float,
+        default=1.25,
+        help="compile rivals of at most this many times the cost; IGC takes minutes over the worst",
+    )
+    arguments = parser.parse_args()
     igc, counts, ratios = Igc(), Counter[str](), list[float]()
     for source in unseen():
-        print(f"{source.name}: {_judge(igc, source, counts, ratios)}")
+        if any(name in source.name for name in arguments.names or [""]):
+            said = _judge(igc, source, arguments.within, counts, ratios)
+            print(f"{source.name}: {said}", flush=True)
     table("What|Kernels", [*counts.items()])
-    mean = exp(sum(map(log, ratios)) / len(ratios))
-    print(f"LLVM's own layouts take {mean:.2f} times the instructions, in the geometric mean")
+    if ratios:
+        mean = exp(sum(map(log, ratios)) / len(ratios))
+        print(f"LLVM's own layouts take {mean:.2f} times the instructions, in the geometric mean")
 
 
 if __name__ == "__main__":

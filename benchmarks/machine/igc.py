@@ -82,10 +82,16 @@ class Igc:
                 IGC_DisableLoopUnroll="1",
                 LD_LIBRARY_PATH=str(self._prefix / "lib"),
             )
-            # After a spill IGC tries again. The try that it keeps has the shortest name.
-            dump = min(Path(scratch).glob("*_entry_*.asm"), key=lambda path: len(path.name))
-            kept.write_text(dump.read_text())
+            kept.write_text(_kept_try(Path(scratch)))
         return kept.name
+
+
+def _kept_try(dumps: Path) -> str:
+    """After a spill IGC tries again, and may keep either try. The binary says what it spills."""
+    [details] = dumps.glob("*.zeinfo")
+    spilled = sum(map(int, re.findall(r"spill_size: +(\d+)", details.read_text())))
+    latest_first = sorted(dumps.glob("*_entry_*.asm"), key=lambda path: -len(path.name))
+    return next(text for path in latest_first if spill_bytes(text := path.read_text()) == spilled)
 
 
 def _hash(text: str) -> str:

@@ -3,7 +3,6 @@
 import re
 import struct
 from collections.abc import Callable
-from ctypes import c_float
 
 _PREAMBLE = (
     'target datalayout = "e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-'
@@ -45,8 +44,24 @@ def for_llvm22(ir: str) -> str:
 
     ir = re.sub(r"\bf0x(\w{8})\b", from_bits, ir)
     ir = re.sub(r"(?<=[ ,])([+-])inf\b", lambda m: _double(float(m[0])), ir)
-    decimal = r"(?<=float )-?\d\.\d+e[+-]\d+"
-    return re.sub(decimal, lambda m: _double(c_float(float(m[0])).value), ir)
+    return "\n".join(map(_exact_decimals, ir.splitlines()))
+
+
+def _exact_decimals(line: str) -> str:
+    """LLVM 22 refuses a decimal that its type must round. That is the last type before it."""
+
+    def rounded(found: re.Match[str]) -> str:
+        types = re.findall(r"\b(?:half|bfloat|float|double)\b", line[: found.start()])
+        if not types or types[-1] == "double":
+            return found[0]
+        if types[-1] == "half":
+            return _double(struct.unpack("e", struct.pack("e", float(found[0])))[0])
+        bits = int.from_bytes(struct.pack(">f", float(found[0])))
+        if types[-1] == "bfloat":
+            return f"0xR{(bits + 0x8000) >> 16:04X}"
+        return _double(struct.unpack(">f", bits.to_bytes(4))[0])
+
+    return re.sub(r"(?<= )-?\d\.\d+e[+-]\d+", rounded, line)
 
 
 def _double(value: float) -> str:

@@ -1,7 +1,7 @@
 """Whether the warning of spills agrees with IGC: `python -m benchmarks.machine.spills`.
 
 Generated kernels are planned for fewer subgroups, or for 128 registers, until their live values
-come near the size of the register file. The model was tuned on seeds below 100.
+come near the size of the register file. The model was tuned on other kernels.
 """
 
 import random
@@ -9,7 +9,8 @@ from argparse import ArgumentParser
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice, product
+from pathlib import Path
 
 from benchmarks.machine.igc import Igc
 from benchmarks.machine.kernels import FRESH, Source, generated
@@ -19,7 +20,9 @@ from xeplan.planner import KernelReport, Request, plan
 
 _REGISTER_BYTES = 64
 # Plans outside these shares of the file are too easy, or take IGC too long.
-_LEAST, _MOST = 0.6, 1.8
+_LEAST, _MOST = 0.55, 1.6
+# The model was tuned on GEMMs with 16, 32, 48, 64, 96 and 128 rows; these have other heights.
+_GEMMS = 60
 
 
 @dataclass(frozen=True)
@@ -38,14 +41,15 @@ def _share(report: KernelReport) -> float:
     return report.register_bytes / (_REGISTER_BYTES * (report.grf or 0))
 
 
-def _gemms(seed: int) -> Iterator[Case]:
+def _gemms() -> Iterator[Case]:
     """Each subgroup's part is pinned, as the planner would avoid most of these."""
-    rng = random.Random(seed)
-    for _ in range(40):
-        rows, columns = rng.choice((16, 32, 48, 64, 96, 128)), 16 * rng.randint(1, 8)
-        step, grf = rng.choice((16, 32, 64)), rng.choice((128, 256))
+    shapes = list(
+        product((8, 24, 40, 56, 72, 80, 112), range(16, 144, 16), (16, 32, 64), (128, 256))
+    )
+    random.Random(FRESH).shuffle(shapes)
+    for rows, columns, step, grf in shapes:
         held = 4 * rows * columns + 2 * step * (rows + columns)
-        if 0.7 <= held / (_REGISTER_BYTES * grf) <= 1.4:
+        if _LEAST <= held / (_REGISTER_BYTES * grf) <= _MOST:
             text = gemm(1024, 1024, 512, Variant(2 * rows, 2 * columns, step, 4))
             request = Request(grf=grf, pins={"%next": f"sg_data = [{rows}, {columns}]"})
             result = plan(text, request)
@@ -74,9 +78,9 @@ def _near_the_limit(source: Source) -> Iterator[Case]:
             subgroups //= 2
 
 
-def cases(first_seed: int) -> Iterator[Case]:
-    for seed in count(first_seed):
-        yield from _gemms(seed)
+def cases() -> Iterator[Case]:
+    yield from islice(_gemms(), _GEMMS)
+    for seed in count(FRESH):
         for source in generated(seed):
             yield from _near_the_limit(source)
 
@@ -85,23 +89,26 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--compiles", type=int, default=200)
     wanted, igc = parser.parse_args().compiles, Igc()
-    counts, near = Counter[tuple[bool, bool]](), 0
-    for case in cases(FRESH):
+    counts, seen = Counter[tuple[bool, bool, bool]](), set[Path | None]()
+    for case in cases():
         report, name = case.report, f"{case.source.name} on {case.report.subgroups}"
         compiled = igc.compile(case.text, report.level or "workgroup", report.grf or 0)
         if compiled.error:
             print(f"{name} is not compiled: {compiled.error}")
+        if compiled.error or compiled.assembly in seen:
             continue
+        seen.add(compiled.assembly)
         warned = any("expect spills" in found.message for found in report.diagnostics)
-        counts[warned, compiled.spill_bytes > 0] += 1
-        near += abs(case.share - 1) <= 0.25
+        counts[abs(case.share - 1) <= 0.25, warned, compiled.spill_bytes > 0] += 1
         if warned != (compiled.spill_bytes > 0):
             print(f"{name}: {case.share:.0%} of {report.grf}, and spills {compiled.spill_bytes} B")
         if counts.total() == wanted:
             break
-    rows = [(warned, counts[warned, True], counts[warned, False]) for warned in (True, False)]
-    table("Warned|Spills|Does not", [*rows])
-    print(f"{near} of {wanted} are within a quarter of the file's size")
+    rows = [
+        (near, warned, counts[near, warned, True], counts[near, warned, False])
+        for near, warned in product((True, False), repeat=2)
+    ]
+    table("Within a quarter of the file|Warned|Spills|Does not", [*rows])
 
 
 if __name__ == "__main__":

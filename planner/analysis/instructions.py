@@ -17,6 +17,8 @@ _UNMEASURED = (
     *("expm1", "fpowi", "ipowi", "log10", "log1p", "powf", "sincos", "sinh", "tan"),
 )
 _MATH |= dict.fromkeys(_UNMEASURED, (32, 32))
+# An exact `exp` is straight code. From an exact division on, they branch.
+_ROUTINE = 24
 _DIVISIONS = ("divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi", "ceildivui")
 _GATHERS = {"xegpu.load": 1, "xegpu.store": 2}
 
@@ -34,6 +36,13 @@ def price_facts(op: Op, kernel: Kernel, setting: Setting) -> dict[str, object]:
         if step is not None and step.value is not None:
             facts["step"] = abs(step.value)
     return facts
+
+
+def is_routine(op: Op) -> bool:
+    """Whether each element takes a routine with branches."""
+    if not is_elementwise(op.name) or not op.results[0].type.is_vector:
+        return False
+    return _for_each_element(op) >= _ROUTINE
 
 
 def _for_each_element(op: Op) -> int:

@@ -8,14 +8,16 @@ import numpy as np
 
 from xeplan.models.kernel import Value
 from xeplan.models.layout import LANES
-from xeplan.models.logic import Term, product
+from xeplan.models.logic import Term, product, smaller
 from xeplan.models.tiling import Tiling
 from xeplan.planner.analysis.live_ranges import LiveRanges, repeated_dims
+from xeplan.planner.analysis.storage import Storage
 from xeplan.planner.network.network import Held, Network, Size, Use
 from xeplan.solvers.problem import Costs, Peak, Span
 
-# For the thread's payload, addresses, message headers and temporaries.
-_RESERVED = 6
+# For the thread's payload, addresses and message headers: a GEMM whose values fill the file
+# exactly spills this many.
+_RESERVED = 9
 
 
 def room(grf: int) -> int:
@@ -30,6 +32,7 @@ def held_values(network: Network) -> Iterator[Held]:
     """
     kernel = network.kernel
     ranges, repeated = LiveRanges(kernel), repeated_dims(kernel)
+    storage, unit = Storage(kernel), network.mode.setting.chip.register_bytes
     uses: dict[Value, list[tuple[int, Use]]] = {}
     for node in network.nodes:
         for use in node.uses:
@@ -39,7 +42,7 @@ def held_values(network: Network) -> Iterator[Held]:
         first, kind = ranges.start(value), value.type
         same = repeated.get(value, ())
         extents = tuple(None if d in same else extent for d, extent in enumerate(kind.shape))
-        size = Size(extents, kind.bits, network.mode.setting.chip.register_bytes)
+        size = Size(extents, storage.bits(value), unit, storage.rows(value))
         for last, use in sorted(ends, key=lambda end: end[0]):
             if last >= first:
                 yield Held(value, use.node, use.port, first, last, size)
@@ -48,13 +51,14 @@ def held_values(network: Network) -> Iterator[Held]:
 
 def registers(size: Size, tiling: Tiling) -> Term:
     """What a subgroup's lanes hold of a value, replicas included."""
-    per_lane = product(
-        extent // (axis.sg_count * axis.lane_count)
-        for axis, extent in zip(tiling, size.extents, strict=True)
-        if extent
-    )
+    per_lane = [
+        extent // (tiling[d].sg_count * tiling[d].lane_count) if extent else 1
+        for d, extent in enumerate(size.extents)
+    ]
+    if size.rows:
+        per_lane[-2] = smaller(per_lane[-2], size.rows)
     register_bits = 8 * size.register_bytes
-    return (per_lane * LANES * size.bits + register_bits - 1) // register_bits
+    return (product(per_lane) * LANES * size.bits + register_bits - 1) // register_bits
 
 
 def peak_of(network: Network, sizes: Callable[[Held], Costs]) -> Peak | None:

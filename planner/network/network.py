@@ -134,8 +134,11 @@ class Size(NamedTuple):
 
     # None for a dimension along which it only repeats itself.
     extents: tuple[int | None, ...]
+    # What one element takes, which may be more or less than its type's width.
     bits: int
     register_bytes: int
+    # Of a matrix that is used up a few rows at a time, the most rows that are there at once.
+    rows: int | None = None
 
 
 class Held(NamedTuple):

@@ -1,0 +1,142 @@
+"""The peak of live registers: its size, its price in the search, its warning and its advice.
+
+Sizes are worked out by hand. Whether a GEMM spills is what IGC 1.0.17537 made of it.
+"""
+
+import re
+import shlex
+
+import pytest
+
+from benchmarks.tuned_gemms import Variant, gemm
+from tests.support import needs
+from tests.support.tile_kernels import around
+from xeplan.planner import Weights, plan
+
+REGISTER = 64
+TILE = "vector<32x32xf32>"
+
+
+def report_of(text, **options):
+    [report] = plan(text, **options).report.kernels
+    assert report.planned
+    return report
+
+
+def warnings(report):
+    return [found for found in report.diagnostics if "expect spills" in found.message]
+
+
+def spill_cost(report):
+    return sum(entry.cost for entry in report.costs if entry.value == "spill")
+
+
+def pinned_gemm(rows, columns, step, grf, **options):
+    """Each of four subgroups has `rows` by `columns` of the result."""
+    text = gemm(1024, 1024, 512, Variant(2 * rows, 2 * columns, step, 4))
+    return report_of(text, grf=grf, pins={"%next": f"sg_data = [{rows}, {columns}]"}, **options)
+
+
+def registers(body, inputs, outputs):
+    return report_of(around(body, inputs, outputs, subgroups=1)).register_bytes // REGISTER
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "step", "grf", "held", "spills"),
+    [
+        (16, 48, 32, 128, 48 + 16 + 48, False),
+        (32, 32, 32, 128, 64 + 32 + 32, True),
+        (48, 48, 32, 256, 144 + 48 + 48, False),
+        (32, 48, 64, 256, 96 + 64 + 96, True),
+        # Only 64 rows of A are held at once, but all of B.
+        (128, 16, 32, 256, 128 + 64 + 16, False),
+        (16, 128, 32, 256, 128 + 16 + 128, True),
+    ],
+)
+def test_a_gemm_is_warned_of_and_charged_where_it_spills(rows, columns, step, grf, held, spills):
+    report = pinned_gemm(rows, columns, step, grf)
+    assert report.register_bytes == held * REGISTER
+    assert bool(warnings(report)) == spills
+    trips, too_many = 512 // step, max(held - (grf - 9), 0)
+    assert spill_cost(report) == trips * too_many * Weights().spill
+
+
+def test_the_warning_names_the_live_values_at_the_op():
+    report = pinned_gemm(16, 128, 32, 256)
+    [warning] = warnings(report)
+    [product] = [anchor for anchor in report.anchors if "dpas" in anchor.op]
+    assert warning.line == product.line
+    sizes = dict(re.findall(r"`(%\w+)` (\d+,\d+)", warning.message))
+    assert sizes == {"%acc": "8,192", "%b": "8,192", "%a": "1,024"}
+
+
+def test_a_free_spill_is_still_warned_of():
+    report = pinned_gemm(32, 32, 32, 128, weights=Weights(spill=0))
+    assert warnings(report)
+    assert spill_cost(report) == 0
+
+
+@pytest.mark.parametrize(
+    ("tile", "grf", "flags"), [(128, 128, "--grf 256"), (256, 256, "--subgroups 32")]
+)
+def test_the_advice_gives_a_plan_that_fits(tile, grf, flags):
+    text = gemm(1024, 1024, 512, Variant(tile, tile, 32, 8))
+    [warning] = warnings(report_of(text, grf=grf))
+    advice = re.search(r"use `(.*)`, for which .* holds ([\d,]+)", warning.message)
+    assert advice[1] == flags
+    flag, number = shlex.split(flags)
+    advised = report_of(text, **{"grf": grf, flag.removeprefix("--"): int(number)})
+    assert not warnings(advised)
+    assert f"{advised.register_bytes:,}" == advice[2]
+
+
+def test_no_advice_is_given_where_nothing_fits():
+    [warning] = warnings(report_of(gemm(1024, 1024, 512, Variant(512, 512, 32, 32))))
+    assert warning.message.endswith("expect spills")
+
+
+def test_the_search_pays_more_for_a_grid_that_spills_less():
+    """Two subgroups either halve A and hold all of B, or halve B and load more."""
+    text = gemm(1024, 1024, 512, Variant(96, 64, 32, 2))
+    free, priced = report_of(text, weights=Weights(spill=0)), report_of(text)
+    assert priced.status == "optimal"
+    assert priced.cost - spill_cost(priced) > free.cost
+    assert priced.register_bytes < free.register_bytes
+
+
+def test_a_broadcast_takes_the_registers_of_its_source():
+    body = f"""%rows = vector.broadcast %bias : vector<32xf32> to {TILE}
+    %sum = arith.addf %x, %rows : {TILE}
+    %y = arith.mulf %sum, %rows : {TILE}
+    %z = arith.mulf %y, %x : {TILE}"""
+    held = registers(body, {"x": "32x32xf32", "bias": "32xf32"}, {"z": "32x32xf32"})
+    assert held == 64 + 48 + 2  # `%x`, three quarters of `%sum`, and one row
+
+
+def test_a_value_from_outside_a_loop_is_held_to_the_end_of_it():
+    body = f"""%c1 = arith.constant 1 : index
+    %c4 = arith.constant 4 : index
+    %y = scf.for %i = %c0 to %c4 step %c1 iter_args(%last = %x) -> {TILE} {{
+    %p = arith.addf %last, %x : {TILE}
+    %q = arith.mulf %p, %p : {TILE}
+    %r = arith.subf %q, %p : {TILE}
+    scf.yield %r : {TILE}
+    }}"""
+    assert registers(body, {"x": "32x32xf32"}, {"y": "32x32xf32"}) == 64 + 64 + 48
+
+
+@pytest.mark.parametrize(("op", "each"), [("arith.addf", 48), ("arith.divf", 64)])
+def test_operands_overlap_with_their_user_unless_it_branches(op, each):
+    inputs = {"a": "32x32xf32", "b": "32x32xf32"}
+    assert registers(f"%y = {op} %a, %b : {TILE}", inputs, {"y": "32x32xf32"}) == 2 * each
+
+
+def test_computed_halves_are_not_packed_before_their_store():
+    body = f"%y = arith.truncf %x : {TILE} to vector<32x32xf16>"
+    assert registers(body, {"x": "32x32xf32"}, {"y": "32x32xf16"}) == 64
+
+
+@pytest.mark.parametrize("form", ["bare", "wg"])
+def test_lighthouses_gemm_with_a_bias_gets_no_warning(form):
+    path = needs.shared() / f"corpus/lighthouse/matmul_bias_relu.{form}.mlir"
+    assert not warnings(report_of(path.read_text()))

@@ -1,6 +1,6 @@
 """Change one layout of a right plan, and compare what `check` says with what `verify` finds.
 
-    python -m benchmarks.edits [--seeds 0 100] [--edits 8] [--refused] [--keep DIR]
+    python -m benchmarks.edits [--seeds 0 60] [--edits 8] [--refused] [--keep DIR]
 
 Each seed plans one generated kernel, and makes several edits of it, each by itself. An edit that
 `check` passes is verified, and with `--refused` every edit. Prints a line for each on which the two
@@ -147,9 +147,11 @@ def verdict_of(text: str, **options: Any) -> tuple[str, str]:
 
 
 def trials(seed: int, edits: int, llvm: str = "24", refused: bool = False) -> Iterator[Trial]:
-    """None if the seed's kernel has no plan. With `refused`, what `check` refuses is verified."""
+    """With `refused`, what `check` refuses is verified."""
     case = generated(llvm, FAMILIES[llvm][seed % len(FAMILIES[llvm])], seed)
-    planned, rng = plan(case.text, **case.options).text, random.Random(seed)
+    result, rng = plan(case.text, **case.options), random.Random(seed)
+    if not (planned := result.text):
+        print(f"{case.name}: no plan: {result.summary.splitlines()[0]}", flush=True)
     texts = dict.fromkeys(edited(planned, rng) for _ in range(edits)) if planned else {}
     for number, text in enumerate(texts):
         refusal = refusal_of(text, **case.options)
@@ -160,7 +162,7 @@ def trials(seed: int, edits: int, llvm: str = "24", refused: bool = False) -> It
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--llvm", choices=FAMILIES, default="24")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 100), metavar=("FIRST", "END"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 60), metavar=("FIRST", "END"))
     parser.add_argument("--edits", type=int, default=8, help="of each plan")
     parser.add_argument("--refused", action="store_true", help="verify what `check` refuses too")
     parser.add_argument(

@@ -11,7 +11,7 @@ from xeplan.planner.checker.replay.lanes import check_lanes
 from xeplan.planner.checker.replay.propagation import propagate
 from xeplan.planner.checker.replay.subgroups import to_subgroups
 from xeplan.planner.checker.replay.tiles import to_tiles
-from xeplan.planner.checker.replay.unread import check_unread
+from xeplan.planner.checker.replay.unread import check_originals, check_unread
 
 
 def can_replay(cx: Context) -> bool:
@@ -33,7 +33,10 @@ def replay(cx: Context) -> None:
         check_unread(cx, nodes)
         nodes = merged(nodes)
         if cx.workgroup:
-            nodes = merged(to_subgroups(cx, propagate(nodes, "sg", count)[0]))
+            nodes, conflicts = propagate(nodes, "sg", count)
+            if conflicts:
+                check_originals(nodes)
+            nodes = merged(to_subgroups(cx, nodes))
         if cx.blocked:
             nodes = merged(to_tiles(propagate(nodes, "inst", count)[0]), hoisted=True)
         nodes, conflicts = propagate(nodes, "lane", count)

@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 from xeplan.models.kernel import Op
 from xeplan.planner.checker.replay.attributes import Attribute, Garbled
@@ -49,33 +50,60 @@ def _garbled(node: Node, reason: str) -> Fault:
 def propagate(nodes: list[Node], level: Level, subgroups: int) -> tuple[list[Node], bool]:
     """The nodes with layouts and conversions, and whether there was a conflict."""
     analysis = _Analysis(nodes, level, subgroups)
-    # The function's own ops are visited last to first. Its regions then come to life from the
-    # outside in, and their ops join a queue with those whose results have a new demand.
-    depths = [_depth(node.op) for node in nodes]
-    analysis.queue += sorted((i for i, depth in enumerate(depths) if depth), key=depths.__getitem__)
-    for place in reversed(range(len(nodes))):
-        if not depths[place]:
-            analysis.visit(place)
-    while analysis.queue:
-        analysis.visit(analysis.queue.popleft())
+    # The function's own ops are visited last to first. Each region then comes to life in its turn,
+    # and its ops join a queue with those whose results have a new demand.
+    places, inner = _regions(nodes)
+    queue = analysis.queue
+    for place in reversed(places.get(None, ())):
+        analysis.visit(place)
+    queue += _wakings([op for ops in inner.values() for op in ops])
+    alive: set[Op | None] = {None}
+    while queue:
+        item = queue.popleft()
+        if isinstance(item, int):
+            analysis.visit(item)
+        elif item not in alive and _around(item) in alive:
+            alive.add(item)
+            queue += [*inner.get(item, ()), *places.get(item, ())]
     for node in nodes:
         _settle(node, analysis.demands)
     return _resolve(nodes)
 
 
-def _depth(op: Op) -> int:
-    depth = 0
-    while op.parent:
-        op = op.parent
-        depth += op.name.startswith("scf.")
-    return depth
+def _around(op: Op) -> Op | None:
+    outer = op.parent
+    return outer if outer is None or outer.name.startswith("scf.") else _around(outer)
+
+
+def _regions(nodes: list[Node]) -> tuple[dict[Op | None, list[int]], dict[Op | None, list[Op]]]:
+    """For the function (None) and each loop or branch: its own nodes, and those nested in it."""
+    places: dict[Op | None, list[int]] = {}
+    for place, node in enumerate(nodes):
+        places.setdefault(_around(node.op), []).append(place)
+    inner: dict[Op | None, list[Op]] = {}
+    seen: set[Op] = set()
+    for op in places:
+        while op and op not in seen:
+            seen.add(op)
+            inner.setdefault(_around(op), []).append(op)
+            op = _around(op)
+    return places, inner
+
+
+def _wakings(ops: list[Op]) -> list[Op]:
+    """Each value in turn wakes the loops and branches that use it, the last one first."""
+    calls = []
+    for op in ops:
+        places = [(v.op.line, v.op.column) if v.op else (0, v.index) for v in op.operands]
+        calls += [((*place, -op.line, -op.column), op) for place in places or [(0, 0)]]
+    return [op for _, op in sorted(calls, key=itemgetter(0))]
 
 
 class _Analysis:
     def __init__(self, nodes: list[Node], level: Level, subgroups: int) -> None:
         self.nodes, self.level, self.subgroups = nodes, level, subgroups
         self.demands: dict[Tile, Demand] = {}
-        self.queue: deque[int] = deque()
+        self.queue: deque[int | Op] = deque()
         # The nodes that have been visited, and are to be visited again if a demand changes.
         self.readers: dict[Tile, set[int]] = {}
         for tile in (tile for node in nodes for tile in node.results + node.receivers):
@@ -103,7 +131,8 @@ class _Analysis:
         first = node.results[0].layout if node.results and node.name in CHOOSING else None
         for tile in node.results:
             tile.layout = layout
-        for index, need in needs(node):
+        # A gather asks for its offsets and mask only once its result is asked for.
+        for index, need in needs(node) if asked or node.name != "xegpu.load" else ():
             self._ask(node.operands[index], need, origin if node.name in TRANSPARENT else place)
         # What it first chose stays, though its operands hear of the later choice.
         if first:

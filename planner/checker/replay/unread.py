@@ -30,3 +30,19 @@ def check_unread(cx: Context, nodes: list[Node]) -> None:
                 f"nothing that is stored depends on `{node.results[0].name}`, so the compiler "
                 f"finds no layout for {node.op.name} and stops; remove it",
             )
+
+
+def check_originals(nodes: list[Node]) -> None:
+    """An op whose users have all got copies of it stays behind, and is not distributed."""
+    read = {tile for node in nodes for tile in node.operands}
+    for node in nodes:
+        if stays(node) or node.wants is not None or not read.isdisjoint(node.results):
+            continue
+        for tile in node.operands:
+            grid = tile.layout.form.sg if tile.layout else None
+            if grid and grid.data != tile.shape:
+                raise Fault(
+                    node.op,
+                    f"the compiler copies `{node.results[0].name}` for users that spell its layout "
+                    f"differently, and then cannot distribute the {node.op.name} that is left",
+                )

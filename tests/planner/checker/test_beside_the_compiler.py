@@ -107,3 +107,22 @@ def test_a_result_that_a_second_branch_yields_in_other_tiles(inner, fault):
     branch("%second", other, "%first")
     k.store("%second", low)
     agree(k, fault)
+
+
+@pytest.mark.parametrize(("depths", "fault"), [((1, 0), "copies"), ((0, 1), None), ((1, 1), None)])
+def test_offsets_that_are_wanted_in_two_spellings(depths, fault):
+    """The demand that is heard first stays on the ops behind a broadcast."""
+    k = Kernel(2, llvm="24")
+    step = k.op("vector.step : vector<2xindex>", "2xindex")
+    pitch = k.op("arith.constant dense<16> : vector<2xindex>", "2xindex")
+    rows = k.op(f"arith.muli {step}, {pitch} : vector<2xindex>", "2xindex")
+    rows = k.unary("broadcast", k.unary("shape_cast", rows, "2x1xindex"), "2x16xindex")
+    columns = k.unary("broadcast", k.op("vector.step : vector<16xindex>", "16xindex"), "2x16xindex")
+    offsets = k.op(f"arith.addi {rows}, {columns} : vector<2x16xindex>", "2x16xindex")
+    for depth, order in zip(depths, (None, [0, 1]), strict=True):
+        for level in range(depth):
+            k.add(f"scf.for %i{level} = %c0 to %c8 step %c1 {{")
+        how = layout([2, 1], [1, 16], [1, 16], order=order)
+        k.scatter(k.splat("2x16xf32"), how, offsets=offsets)
+        k.add("}" * depth)
+    agree(k, fault)

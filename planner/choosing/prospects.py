@@ -73,6 +73,10 @@ def _rivals(choice: Choice, pick: Pick, now: _Now, waste: int) -> Iterator[Form]
         if form is own:
             continue
         cheaper = _least(choice, form, now, now.spread) < now.cost
+        if form is Form.SCATTERED and own is Form.BLOCK and now.executions > 1:
+            # In a loop IGC fills most of a block's header once. Then even a block of one row
+            # takes fewer instructions than a gather, whatever their weights say.
+            cheaper = False
         least = _least(choice, form, now, choice.setting.subgroups)
         if cheaper or (waste and least - now.cost < waste):
             if form is choice.written_form and not choice.obstacle:

@@ -1,4 +1,4 @@
-"""The layouts that the search considers. "Optimal" is relative to these; see docs/costs.md."""
+"""The layouts that the search considers. "Optimal" is relative to these; see docs/search.md."""
 
 from __future__ import annotations
 

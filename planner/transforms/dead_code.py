@@ -1,5 +1,9 @@
 """Remove the vector ops that their author left unread.
 
+%a = math.exp %x
+%b = math.absf %a        =>    xegpu.store_nd %x, ...
+xegpu.store_nd %x, ...
+
 A layout reaches an op from its users. LLVM 24 stops at an op that has none, unless a pass has
 dropped it first, and each run of CSE drops only the last op of a dead chain.
 """

@@ -50,8 +50,9 @@ def with_accesses(kernel: Kernel, picks: Picks) -> Kernel:
         else:
             _rewrite(shared, choice, pick, keeps_name=all(names[v.name] == 1 for v in op.results))
         _tell(rewriter, choice, pick)
-    for op in unused:
+    for op in (op for op in kernel.ops if op in unused):
         rewriter.erase(op)
+        rewriter.note(op, f"`{op.results[0]}` is removed, as its parts are now loaded", "unused")
     return rewriter.finish()
 
 

@@ -74,7 +74,7 @@ def test_a_masked_gather_stays():
 
 def test_a_gather_and_a_scatter_change_together():
     result = right(files.kernel("other/gather_dense"))
-    assert kinds(result) == ["block", "block"]
+    assert [kind for kind in kinds(result) if kind != "unused"] == ["block", "block"]
 
 
 def test_a_tie_keeps_the_form():

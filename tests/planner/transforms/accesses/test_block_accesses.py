@@ -1,5 +1,7 @@
 """A block access that is illegal, or that no message fits, is rewritten and stays right."""
 
+import re
+
 import pytest
 
 from tests.planner.transforms.accesses.kernels import (
@@ -78,10 +80,13 @@ def test_a_view_that_moves_within_a_line_keeps_its_block_load():
     assert messages(right(reading("memref<32x128xf32>", "32x32xf32", body))).gather == 0
 
 
-def test_what_the_author_promised_of_a_dynamic_plane_still_holds():
-    memref = "memref<?x?x?xf16>"
+@pytest.mark.parametrize(
+    ("memref", "gathers"),
+    [("memref<?x?x64xf16>", False), ("memref<?x?x?xf16>", True), ("memref<6x?x16xf16>", True)],
+)
+def test_nobody_has_promised_that_each_plane_starts_aligned(memref, gathers):
     text = reading(memref, "1x16x32xf16", load("1x16x32xf16", memref, "%b, 0, 0"))
-    assert messages(right(text)).gather == 0
+    assert (messages(right(text)).gather > 0) == gathers
 
 
 def test_a_descriptor_that_a_loop_carries():
@@ -156,7 +161,8 @@ def test_only_the_rewritten_lines_change(name):
     result = plan(text)
     rewritten = {rewrite.line for rewrite in result.report.kernels[0].rewrites}
     notes = {note.line for note in result.report.kernels[0].diagnostics}
-    lines = iter(result.text.splitlines(keepends=True))
+    # An op may read its operand through a conversion.
+    lines = iter(re.sub(r"_tiles\d*", "", result.text).splitlines(keepends=True))
     assert rewritten
     assert rewritten <= notes
     for number, line in enumerate(text.splitlines(keepends=True), 1):

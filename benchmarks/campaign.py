@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import generators
+from benchmarks.corpus import assumed
 from benchmarks.generators import llvm22, ragged
 from benchmarks.generators.llvm22.pins import KINDS, pins_for
 from benchmarks.generators.pins import pins_on
@@ -63,6 +64,7 @@ def families(args: argparse.Namespace) -> list[str]:
 def cases(args: argparse.Namespace) -> Iterator[Case]:
     for file in args.corpus:
         options = {"llvm": args.llvm, "replan": not args.keep_layouts, "long_vectors": True}
+        options |= assumed(file)
         yield Case(f"{file.parent.name}/{file.stem}", file.stem, file.read_text("utf-8"), options)
     for seed in range(*args.seeds) if not args.corpus else ():
         for family in args.family or families(args):

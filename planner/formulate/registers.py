@@ -18,6 +18,7 @@ from xeplan.solvers.problem import Costs, Peak, Span
 # For the thread's payload, addresses and message headers: a GEMM whose values fill the file
 # exactly spills this many.
 _RESERVED = 9
+_CONVERT = "xegpu.convert_layout"
 
 
 def room(grf: int) -> int:
@@ -36,8 +37,11 @@ def held_values(network: Network) -> Iterator[Held]:
     uses: dict[Value, list[tuple[int, Use]]] = {}
     for node in network.nodes:
         for use in node.uses:
-            if use.value not in network.recomputed:
-                uses.setdefault(use.value, []).append((ranges.end(use.value, use.op), use))
+            value = use.value
+            while value.op and value.op.name == _CONVERT:  # the same holds for one in the file
+                value = value.op.operands[0]
+            if value not in network.recomputed and use.op.name != _CONVERT:
+                uses.setdefault(value, []).append((ranges.end(value, use.op), use))
     for value, ends in uses.items():
         first, kind = ranges.start(value), value.type
         same = repeated.get(value, ())

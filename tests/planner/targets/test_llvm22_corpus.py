@@ -4,6 +4,8 @@ import pytest
 
 from benchmarks.judging import FAULTS, judge_file
 from tests.support import needs
+from tests.support.lowering import lower
+from xeplan.planner import plan
 
 SHARED = needs.shared()
 WHOLE_FILES = sorted(SHARED.glob("corpus/imex/*/*.mlir"))
@@ -20,10 +22,12 @@ REFUSED = {
 @pytest.mark.parametrize("path", WHOLE_FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_corpus_kernels_lower_or_name_the_rule(path):
     refusal = next((rule for name, rule in REFUSED.items() if path.stem.startswith(name)), "")
-    verdicts = judge_file(path.read_text(), needs.mlir_opt(), **OPTIONS)
-    assert {(v.outcome, v.detail) for v in verdicts} == {
-        ("refused" if refusal else "right", refusal)
-    }
+    result = plan(path, **OPTIONS)
+    report = result.report.kernels[0]
+    if refusal:
+        assert refusal in {cause.rule for cause in report.conflict}
+    else:
+        assert lower(result.mlir(), report.level).error is None
 
 
 def test_functions_that_are_not_kernels_get_no_plan_that_fails():

@@ -4,7 +4,7 @@ from xeplan.models.kernel import Op, is_elementwise
 from xeplan.models.types import Type
 from xeplan.planner.checker.context import Context
 
-_CASTS = ("arith.extf", "arith.truncf")
+_CASTS = ("arith.extf", "arith.truncf", "arith.scaling_extf", "arith.scaling_truncf")
 # These move bits, and need not know what they mean.
 _MOVES = ("arith.bitcast", "arith.select")
 # What one call of `xevm.extf` or `xevm.truncf` converts in each lane.

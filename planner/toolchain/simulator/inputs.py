@@ -151,7 +151,8 @@ class Inputs:
         return uniform(number).astype(dtype)
 
     def _buffer(self, value: Value, choice: Choice) -> Buffer:
-        name, base, type = self.kernel.name_of(value), argument_base(value.index), value.type
+        name, type = self.kernel.name_of(value), value.type
+        base = argument_base(value.index, type.in_slm)
         shape: tuple[int, ...]
         if element := self._roles.pointers.get(value):
             shape = (max(choice.length or 0, 16 * choice.extent**2),)

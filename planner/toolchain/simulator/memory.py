@@ -20,11 +20,13 @@ from xeplan.planner.toolchain.simulator.races import Races
 
 # Addresses in SLM must fit 32 bits. The gaps keep a stray access from landing in a neighbour.
 _SLM_START, _PRIVATE_START, _LOCAL_GAP = 1 << 20, 1 << 34, 1 << 18
-_ARGUMENT_SPACING = 1 << 40
+_ARGUMENT_SPACING, _SLM_ARGUMENTS = 1 << 40, 1 << 30
 _BASE = attrgetter("base")
 
 
-def argument_base(position: int) -> int:
+def argument_base(position: int, in_slm: bool) -> int:
+    if in_slm:
+        return _SLM_ARGUMENTS + position * _SLM_START
     return (position + 1) * _ARGUMENT_SPACING
 
 

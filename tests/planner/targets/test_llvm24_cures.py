@@ -100,3 +100,12 @@ def test_the_blocks_of_an_array_are_not_joined_again():
     pins = {"%x": "inst_data = [16, 32]", "%y": "inst_data = [4, 32]"}
     assert "conversion.lowers" in refused(k, pins=pins)
     verifying.planned_right(k.text, pins=pins | {"%y": "inst_data = [4, 16]"})
+
+
+@pytest.mark.parametrize("widens", [True, False])
+def test_a_scaling_cast_of_eight_bit_floats_lowers(widens):
+    k, (source, result) = Sketch(1, "cri"), ("f8E5M2", "bf16") if widens else ("bf16", "f8E5M2")
+    tile, scales = gathered(k, f"16x16x{source}"), gathered(k, "16x16xf8E8M0FNU")
+    operands = f"{tile}, {scales} : {k.type(tile)}, {k.type(scales)} to $"
+    k.store(k.op(f"16x16x{result}", f"arith.scaling_{'ext' if widens else 'trunc'}f {operands}"))
+    assert verifying.counted(plan(k.text).mlir()).block_store == 2

@@ -53,7 +53,11 @@ def solved_once(
     solved = solve(kernel, job.setting, requested, deadline, goal, job.memo)  # formulate, search
     if solved.found is None:
         return refused(job, solved)
-    return planned(job, solved, plan_of(solved.found))  # emit
+    plan = plan_of(solved.found)  # emit
+    if stranded := plan.stranded():
+        requested.uncopied |= stranded
+        return solved_once(job, deadline, goal, requested)
+    return planned(job, solved, plan)
 
 
 def write_checked(attempts: list[Attempt]) -> str | None:

@@ -1,10 +1,11 @@
-"""Seeded pins, such as no planner would choose: odd grids, round-robin blocks and lane grids."""
+"""Seeded pins: odd grids, round-robin blocks and lane grids."""
 
 import random
 
 from xeplan.models.layout import LANES, Shape
 from xeplan.models.numbers import divisors
 from xeplan.planner import parse
+from xeplan.planner.analysis.setting import addresses_vary
 
 KINDS = ("grid", "rounds", "lane grid", "lane data")
 
@@ -44,7 +45,7 @@ def random_pin(
 def pins_on(text: str, seed: str) -> dict[str, str]:
     """For one or two values of the first kernel."""
     rng, kernel = random.Random(seed), parse(text).kernels[0]
-    subgroups = (kernel.threads or LANES) // LANES
+    subgroups = 1 if addresses_vary(kernel) else (kernel.threads or LANES) // LANES
     tiles = [v for v in kernel.values if v.type.is_vector and v.type.shape and kernel.uses(v)]
     kinds = ("grid", *KINDS) if subgroups > 1 else KINDS[2:]
     return {

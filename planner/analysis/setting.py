@@ -35,9 +35,11 @@ def settle(
         request.subgroups or _whole_subgroups(kernel, kernel.threads) or max(grids, default=None)
     )
     level: Level = request.level or "workgroup"
-    if not request.level and not any(root.sg_layout or root.sg_data for root in roots):
+    if not request.level and not _has_grid(layouts_in(kernel)):
         alone = subgroups == 1 or (subgroups is None and bool(roots))
-        level = "subgroup" if alone or addresses_vary(kernel) else "workgroup"
+        # No pin can make a workgroup's kernel of one whose subgroups each take their own tiles.
+        if (alone and not _has_grid(pins)) or addresses_vary(kernel):
+            level = "subgroup"
     if subgroups is None and level == "workgroup":
         raise _error(
             kernel,
@@ -75,6 +77,11 @@ def settle(
         weights=request.weights,
     )
     return setting, notes
+
+
+def _has_grid(layouts: list[AnyLayout]) -> bool:
+    roots = (layout.flatten()[0] for layout in layouts)
+    return any(root.sg_layout or root.sg_data for root in roots)
 
 
 def _chip(kernel: Kernel, request: Request, notes: list[Diagnostic]) -> Chip:

@@ -59,6 +59,7 @@ def _exchanged(plain: Attempt, solve: Solve, deadline: Deadline, explain: bool) 
     """`plain` has no plan. It stands if exchanges do not help."""
     job, requested = plain.job, plain.job.requested()
     requested.exchanging = True
+    requested.uncopied = {node.op for node in plain.solved.networks[0].nodes}
     goal = Goal(explain and bool(plain.solved.conflict), draft=True)
     draft = search(job.kernel, job.setting, requested, deadline.share(0.35), goal, job.memo)
     if draft.conflict:

@@ -41,6 +41,8 @@ class Requested:
         self.dropped = {place for name in request.unpin for place in places_named(kernel, name)}
         # Values that may not move between lanes or subgroups. Only `explain` asks for that.
         self.unmoved: set[Value] = set()
+        # Cheap ops whose users must take them as pinned, and get no copy in their own layout.
+        self.uncopied: set[Op] = set()
         # Find the places for exchanges: any value may go through one shared buffer in SLM.
         self.exchanging = False
         for name, text in request.pins.items():

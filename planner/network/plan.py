@@ -112,6 +112,12 @@ class Plan:
     def as_written(self, layout: AnyLayout) -> AnyLayout:
         return layout if self.mode.blocked else layout.with_fields(inst_data=None)
 
+    def stranded(self) -> set[Op]:
+        """Unwanted ops that read a tile. A compiler that propagates from users stops at those."""
+        if not self.mode.setting.compiler.propagates_layouts:
+            return set()
+        return {node.op for node in self.unwanted if node.uses}
+
     def broken_couplings(self) -> list[Coupling]:
         """Pairs of accesses that different subgroups make, so that a barrier must part them."""
         broken = []

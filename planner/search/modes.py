@@ -27,6 +27,8 @@ def build_networks(
 
 def network_in(kernel: Kernel, mode: Mode, requested: Requested) -> Network:
     """A cheap op whose pins no layout meets is searched like any other, to yield the conflict."""
-    network = build_network(kernel, mode, requested)
+    network = build_network(kernel, mode, requested, requested.uncopied)
     misfits = {node.op for node, table in pinned_tables(network).items() if not len(table)}
-    return build_network(kernel, mode, requested, misfits) if misfits else network
+    if misfits:
+        return build_network(kernel, mode, requested, misfits | requested.uncopied)
+    return network

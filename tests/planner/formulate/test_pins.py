@@ -3,6 +3,8 @@
 import pytest
 
 from tests.planner.rules.sketch import Sketch, field, layout, planned, refused
+from tests.support.tile_kernels import around
+from tests.support.verifying import planned_right
 from xeplan.models.errors import InputError
 from xeplan.planner import plan
 
@@ -86,3 +88,26 @@ def test_a_tile_larger_than_a_unit_dimension_is_a_conflict():
     column = k.cast("vector.shape_cast", k.reduce(k.load("32x64xf32"), [1]), "32x1xf32", "%column")
     k.store(k.cast("vector.broadcast", column, "32x64xf32"))
     assert "pin" in refused(k, pins={"%column": "inst_data = [1, 32]"})
+
+
+def test_a_pinned_cheap_op_is_not_left_without_users():
+    kind = "vector<32x32xf32>"
+    body = f"""%s = vector.step : vector<32xindex>
+        %i = arith.index_cast %s : vector<32xindex> to vector<32xi32>
+        %f = arith.sitofp %i : vector<32xi32> to vector<32xf32>
+        %b = vector.broadcast %f : vector<32xf32> to {kind}
+        %y = arith.addf %a, %b : {kind}"""
+    text = around(body, {"a": "32x32xf32"}, {"y": "32x32xf32"})
+    pins = {"%b": "sg_layout = [2, 1], sg_data = [16, 32]", "%y": "sg_layout = [1, 2]"}
+    [report] = planned_right(text, pins=pins).report.kernels
+    assert field(report, "%b", "sg_layout") == (2, 1)
+
+
+def test_a_pinned_grid_does_not_turn_a_subgroups_kernel_into_a_workgroups():
+    text = around("%y = math.absf %a : vector<16x32xf32>", {"a": "16x32xf32"}, {"y": "16x32xf32"})
+    text = text.replace("%c0 =", "%id = gpu.subgroup_id : index\n%c0 =").replace(
+        "[0, 0]", "[%id, 0]"
+    )
+    result = plan(text, pins={"%y": "sg_layout = [2, 1], sg_data = [8, 32]"})
+    [report] = result.report.kernels
+    assert (report.level, report.status, result.text) == ("subgroup", "unsatisfiable", None)

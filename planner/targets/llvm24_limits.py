@@ -248,6 +248,14 @@ def limit_slices(site: Site, rule: Rule) -> None:
             "{op} lowers only with lanes along one dimension",
             all_of(*(any_of(*(one_of("lane_count", d, 1) for d in pair)) for pair in pairs)),
         )
+        if site.mode.blocked:
+            single = (equals("inst", shape, port) for port, shape in enumerate(rule.shapes))
+            rule.require(
+                "target.slice_lanes",
+                f"{{op}} of several tiles joins them first, which needs all {LANES} lanes along "
+                "one dimension",
+                any_of(one_of("lane_count", dims, 1, LANES), *single),
+            )
     else:
         rule.require(
             "target.row_lanes",

@@ -95,3 +95,14 @@ def test_a_constant_is_not_folded_into_one_without_a_layout(name, rewrite):
     body += f"\n%s = arith.constant {constant}\n%k = {op}\n%x = arith.addf %w, %k : {TILE}"
     body += store("16x32xf32", memref, "%b16, 0")
     right(kernel(f"%X: {memref}, %Y: {memref}", body), rewrite=rewrite)
+
+
+def test_a_subgroups_slice_that_is_narrower_than_its_lanes():
+    memref = "memref<24x16xf16>"
+    body = load("8x16xf16", memref, "%b8, 0", "%w")
+    for name, column in (("%u", 0), ("%v", 8)):
+        where = f"offsets = [0, {column}], sizes = [8, 8], strides = [1, 1]"
+        body += f"\n{name} = vector.extract_strided_slice %w {{{where}}}"
+        body += " : vector<8x16xf16> to vector<8x8xf16>"
+    body += "\n%x = arith.mulf %u, %v : vector<8x8xf16>"
+    right(reading(memref, "8x8xf16", body, subgroups=1), level="subgroup")

@@ -104,7 +104,12 @@ def _hold_split(wiring: Wiring, placed: Placed) -> None:
         user.node.rule.attributes or use.op.name == "xegpu.convert_layout"
         for user, use in wiring.users_of(feed)
     )
-    if not asked or (by_anchors and set(asked) == {plain}) or wiring.held_in(feed)[:1] == [plain]:
+    # The subgroup run drops a conversion that leads to a reduction. That one may change a
+    # lane_data which moves nothing here, but decides the lanes of the joined dimension.
+    has_runs = any(axis.lane_count == 1 < axis.lane_data for axis in placed.tilings[0])
+    held = wiring.held_in(feed)
+    is_held = held[:1] == [plain] and (len(held) > 1 or not has_runs)
+    if not asked or (by_anchors and set(asked) == {plain} and not has_runs) or is_held:
         return
     wiring.hold(feed, plain, asked[0])
 

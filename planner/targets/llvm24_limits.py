@@ -19,7 +19,7 @@ from xeplan.models.claims import (
 )
 from xeplan.models.compilers import Compiler
 from xeplan.models.kernel import Kernel, Op, Value
-from xeplan.models.layout import LANES
+from xeplan.models.layout import LANES, Shape
 from xeplan.models.relations import Merged, RoundsKeepOrder
 from xeplan.models.types import DYNAMIC, Type
 from xeplan.planner.analysis.constants import constant_strides, is_splat, is_table
@@ -383,6 +383,22 @@ def _shape_cast(site: Site, rule: Rule) -> None:
         "lanes are numbered row-major",
         all_of(Ordered(grid="sg", order=order, wrap=shape), Ordered(grid="lane", order=order)),
     )
+    if rule.results[0] == 0 and site.mode.workgroup:
+        _split_without_replicas(rule, rule.relations[0].groups, compiler)
+
+
+def _split_without_replicas(rule: Rule, groups: tuple[Shape, ...], compiler: Compiler) -> None:
+    """The source's grid is the product of a group's, in which replicas would count as owners."""
+    shape = rule.shapes[0]
+    order = tuple(reversed(range(len(shape))))
+    for group in (group for group in groups if len(group) > 1):
+        outside = tuple(0 if d in group else extent for d, extent in enumerate(shape))
+        rule.require(
+            "target.split_replicas",
+            f"{compiler.title} splits a dimension of {{1}} only if subgroups share all of its "
+            "parts or none",
+            any_of(one_of("sg_count", group, 1), Ordered(grid="sg", order=order, wrap=outside)),
+        )
 
 
 LIMITS: Limits = [

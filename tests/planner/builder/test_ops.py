@@ -13,12 +13,6 @@ NO_PLAN = {
     "insert": "no LLVM distributes `vector.insert_strided_slice` over subgroups",
     "product of bytes": "LLVM 24 cannot lower it",
 }
-FAULTS = {
-    "batched_product": pytest.mark.xfail(
-        reason="LLVM 24 drops the slice of a flattened operand, so the checker rejects the plan",
-        strict=True,
-    )
-}
 
 
 def assert_as_numpy(case):
@@ -37,10 +31,7 @@ def test_it_computes_what_numpy_does(name):
     assert_as_numpy(CASES[name])
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=FAULTS.get(name, ())) for name in CASES if name not in NO_PLAN],
-)
+@pytest.mark.parametrize("name", [name for name in CASES if name not in NO_PLAN])
 def test_its_plan_lowers_and_computes_the_same(name):
     verifying.planned_right(CASES[name].build().mlir())
 

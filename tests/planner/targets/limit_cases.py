@@ -188,6 +188,14 @@ def split_of_a_dimension(kind):
     return k, {}
 
 
+@limit("split_replicas", beyond=[2, 2, 1], within=[2, 1, 1])
+def split_with_replicas(counts):
+    k = Sketch(4)
+    planes = k.cast("vector.shape_cast", k.gather("128xf32"), "2x4x16xf32", "%x")
+    scattered(k, planes)
+    return k, {"%x": grid(counts, [1, 4, 16])}
+
+
 def flat_sum(length, subgroups):
     k = Sketch(subgroups)
     row = k.gather(f"{length}xf32")

@@ -109,3 +109,10 @@ def test_a_scaling_cast_of_eight_bit_floats_lowers(widens):
     operands = f"{tile}, {scales} : {k.type(tile)}, {k.type(scales)} to $"
     k.store(k.op(f"16x16x{result}", f"arith.scaling_{'ext' if widens else 'trunc'}f {operands}"))
     assert verifying.counted(plan(k.text).mlir()).block_store == 2
+
+
+def test_a_split_into_pairs_keeps_its_lanes_before_a_reduction():
+    k = Sketch(4)
+    windows = k.cast("vector.shape_cast", k.load("32x64xf32"), "16x2x32x2xf32")
+    k.store(k.reduce(k.reduce(windows, [3]), [1]))
+    verifying.planned_right(k.text)

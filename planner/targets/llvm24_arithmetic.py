@@ -5,6 +5,7 @@ from __future__ import annotations
 from xeplan.models.claims import Total
 from xeplan.models.compilers import Compiler
 from xeplan.models.kernel import Kernel, Op, is_elementwise
+from xeplan.planner.analysis.casts import SCALE, is_narrow_float, merges_with_a_cast
 from xeplan.planner.rules.base import Rule, Site
 from xeplan.planner.targets.base import Limits
 
@@ -13,8 +14,13 @@ _NARROW_FLOATS = ("f8E5M2", "f8E4M3FN", "f4E2M1FN")
 _NARROW_CASTS = ("arith.extf", "arith.truncf", "arith.scaling_extf", "arith.scaling_truncf")
 _NARROW_CAST_ELEMENTS = 16
 _IN_OTHER_OPS = {
-    "math.erf": "approximate it with math.tanh, or expand it with a polynomial first",
-    "math.erfc": "approximate it with math.tanh, or expand it with a polynomial first",
+    "math.erf": "compute it in f32, and let xeplan rewrite it",
+    "math.erfc": "compute it in f32, and let xeplan rewrite it",
+    "math.cbrt": "write it as copysign(powf(absf(x), 1/3), x)",
+    "math.acosh": "write it as log(x + sqrt(x * x - 1))",
+    "math.asinh": "write it as copysign(log(absf(x) + sqrt(x * x + 1)), x)",
+    "math.atanh": "write it as (log1p(x) - log1p(-x)) / 2",
+    "math.ipowi": "write it with arith.muli",
     "math.clampf": "write it as arith.maximumf and arith.minimumf",
     "math.isinf": "compare math.absf of the value with infinity",
     "vector.fma": "write it as math.fma",
@@ -49,14 +55,33 @@ def unlowered(op: Op, compiler: Compiler) -> tuple[str, str] | None:
         return "{op} on vectors", "convert the exponent with arith.sitofp, and use math.powf"
     if on_vectors and op.name == "arith.select" and not op.operands[0].type.is_vector:
         return "{op} of vectors by a scalar", "turn the condition into a vector with a broadcast"
-    narrow = _narrow(op)
-    if narrow is None or op.name in ("arith.bitcast", "arith.select"):
+    kinds = [value.type for value in (*op.operands, *op.results) if is_narrow_float(value.type)]
+    if not kinds or op.name in ("arith.bitcast", "arith.select"):
         return None
+    return _unlowered_on_narrow_floats(op, [kind.element for kind in kinds])
+
+
+def _unlowered_on_narrow_floats(op: Op, elements: list[str]) -> tuple[str, str] | None:
+    if op.name in ("arith.sitofp", "arith.uitofp"):
+        return f"{{op}} to {elements[0]}", "convert to f32 first, and truncate that"
     if op.name not in _NARROW_CASTS:
-        return f"arithmetic on {narrow}", "extend the operands to f16 first"
-    if not on_vectors:
+        wider = "f32" if elements[0] == SCALE else "f16"
+        return f"arithmetic on {elements[0]}", f"extend the operands to {wider} first"
+    if unknown := set(elements) - {*_NARROW_FLOATS, SCALE}:
+        return f"casts of {min(unknown)}", f"use one of {', '.join(_NARROW_FLOATS)}"
+    if merges_with_a_cast(op):
+        return (
+            f"the cast to {elements[0]} into which it merges {{op}} and the cast before that",
+            "pass the operand through `math.copysign %x, %x`, which changes no bit",
+        )
+    narrow = _narrow(op)
+    if narrow is None:
+        return None
+    if not op.results[0].type.is_vector:
         return f"{{op}} of a scalar {narrow}", "convert it as part of a vector"
-    wide = {op.operands[0].type.element, op.results[0].type.element} - {narrow}
+    wide = {value.type.element for value in (*op.operands, *op.results)} - {narrow}
+    if len(op.operands) > 1:
+        wide.discard(SCALE)
     if not wide <= {"f16", "bf16"}:
         return f"{{op}} between {narrow} and {min(wide)}", "go by way of f16 or bf16"
     return None

@@ -3,14 +3,16 @@
 %y = math.clampf %x to [%low, %high]    =>    %m = arith.minimumf %x, %high
                                               %y = arith.maximumf %m, %low
 
-Each function shows its own rewrite.
+Each function shows its own rewrite. Only the error function is approximated.
 """
 
 from collections.abc import Callable
 
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.request import Setting
+from xeplan.planner.analysis.casts import SCALE, merges_with_a_cast
 from xeplan.planner.mlir.syntax import syntax_of
+from xeplan.planner.transforms.error_function import error_function
 from xeplan.planner.transforms.expansion import FRACTION_BITS, NARROW_FLOATS, Expansion, infinity
 from xeplan.planner.transforms.rewriter import Rewriter
 
@@ -89,18 +91,57 @@ def _extend(ops: Expansion, op: Op) -> tuple[Value, str] | None:
 def _truncate(ops: Expansion, op: Op) -> tuple[Value, str] | None:
     """arith.truncf %x : f32 to f8  =>  truncf(%x rounded to odd in bf16 : bf16 to f8)
 
-    Rounding to nearest twice would move values that lie just beside a tie. So the first step
-    drops the low bits, and sets the last one that it keeps if any of them was set.
+    arith.truncf (sitofp %n) : f16 to f8  =>  truncf(copysign(%x, %x) : f16 to f8)
     """
     source, target = op.operands[0], op.results[0].type.element
-    if source.type.element != "f32" or target not in NARROW_FLOATS or _has_rounding_mode(op):
-        return None
+    if source.type.element == "f32" and target in NARROW_FLOATS and not _has_rounding_mode(op):
+        return _rounded_once(ops, source, target), "a cast by way of bf16 that rounds only once"
+    if merges_with_a_cast(op):
+        # LLVM proper removes it again, once the cast is lowered.
+        same = ops.apply("math.copysign", source, source)
+        return ops.cast("arith.truncf", same, target), "a cast that is not merged with the last"
+    return None
+
+
+def _rounded_once(ops: Expansion, source: Value, target: str) -> Value:
+    """Rounding to nearest twice would move values that lie just beside a tie.
+
+    So the first step drops the low bits, and sets the last one that it keeps if any was set.
+    """
     bits = ops.cast("arith.bitcast", source, "i32")
     low_half = ops.constant(0xFFFF, bits.type)
     carry = ops.apply("arith.addi", ops.apply("arith.andi", bits, low_half), low_half)
     odd = ops.apply("arith.shrui", ops.apply("arith.ori", bits, carry), ops.constant(16, bits.type))
     half = ops.cast("arith.bitcast", ops.cast("arith.trunci", odd, "i16"), "bf16")
-    return ops.cast("arith.truncf", half, target), "a cast by way of bf16 that rounds only once"
+    return ops.cast("arith.truncf", half, target)
+
+
+def _scaled(ops: Expansion, op: Op) -> tuple[Value, str] | None:
+    """arith.scaling_extf %x, %s  =>  extf(%x) * extf(%s), and a quotient for `scaling_truncf`
+
+    In f32, where a power of two changes no digits. So only the last cast rounds.
+    """
+    (source, scale), target = op.operands, op.results[0].type.element
+    extends = op.name == "arith.scaling_extf"
+    narrow, wide = (source.type.element, target) if extends else (target, source.type.element)
+    if narrow not in NARROW_FLOATS or wide not in ("f16", "bf16", "f32"):
+        return None
+    if scale.type.element != SCALE and scale.type.element not in FRACTION_BITS:
+        return None
+    if (wide != "f32" and scale.type.bits <= 16) or _has_rounding_mode(op):
+        return None
+    factor = ops.widen(ops.broadcast(_as_scale(ops, scale), source.type.shape), "f32")
+    if extends:
+        product = ops.apply("arith.mulf", ops.widen(source, "f32"), factor)
+        return ops.cast("arith.truncf", product, target), "casts and a product"
+    quotient = ops.apply("arith.divf", ops.widen(source, "f32"), factor)
+    return _rounded_once(ops, quotient, target), "a quotient and casts"
+
+
+def _as_scale(ops: Expansion, scale: Value) -> Value:
+    if scale.type.element == SCALE:
+        return scale
+    return ops.cast("arith.truncf", ops.apply("math.copysign", scale, scale), SCALE)
 
 
 def _has_rounding_mode(op: Op) -> bool:
@@ -146,11 +187,15 @@ _MISSING: dict[str, Recipe] = {
     "math.isinf": _classify,
     "math.isnormal": _classify,
     "arith.convertf": _convert,
+    "math.erf": error_function,
+    "math.erfc": error_function,
 }
 _ON_VECTORS: dict[str, Recipe] = {
     "arith.select": _select,
     "arith.extf": _extend,
     "arith.truncf": _truncate,
+    "arith.scaling_extf": _scaled,
+    "arith.scaling_truncf": _scaled,
     "math.fpowi": _power,
 }
 _TWO_RESULTS = (

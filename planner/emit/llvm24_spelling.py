@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from xeplan.models.kernel import ANCHORS, is_elementwise
+from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_elementwise
 from xeplan.models.layout import LANES, AnyLayout, Shape, Slice
 from xeplan.models.relations import Merged
 from xeplan.models.spelling import complete, spell, widened
@@ -13,6 +13,7 @@ from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
 
 _BROADCAST = "vector.broadcast"
 _REARRANGING = (_BROADCAST, "vector.shape_cast", "vector.transpose")
+_KEEPING = ("xegpu.convert_layout", "vector.shape_cast", "vector.transpose")
 
 
 def annotate(plan: Plan) -> None:
@@ -75,9 +76,24 @@ def _hold_reduction(wiring: Wiring, placed: Placed) -> None:
         # if it leads to another such reduction. Both are then dropped, so it takes three.
         plain = spell(placed.tilings[1], value.type.shape, wiring.plan.mode.workgroup)
         wanted = [plain] * 3
+    elif has_default and _is_reduced_again(wiring.plan.network.kernel, value):
+        wanted *= 2
     asked = wiring.asked_of(feed)
     if asked and wiring.held_in(feed)[: len(wanted)] != wanted:
         wiring.hold(feed, *wanted, asked[0])
+
+
+def _is_reduced_again(kernel: Kernel, value: Value) -> bool:
+    """Whether a reduction reads it, or what ops that keep its elements make of it."""
+    pending, seen = [value], set[Op]()
+    while pending:
+        for user, at in kernel.uses(pending.pop()):
+            if user.name == "vector.multi_reduction" and at == 0:
+                return True
+            if user not in seen and (is_elementwise(user.name) or user.name in _KEEPING):
+                seen.add(user)
+                pending += user.results
+    return False
 
 
 def _splits_a_dimension(placed: Placed) -> bool:

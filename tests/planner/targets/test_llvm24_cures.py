@@ -116,3 +116,11 @@ def test_a_split_into_pairs_keeps_its_lanes_before_a_reduction():
     windows = k.cast("vector.shape_cast", k.load("32x64xf32"), "16x2x32x2xf32")
     k.store(k.reduce(k.reduce(windows, [3]), [1]))
     verifying.planned_right(k.text)
+
+
+def test_row_sums_keep_their_lanes_when_they_are_reduced_again():
+    k = Sketch(32)
+    k.store(tile := k.load("32x32xf32", "%x"))
+    total = k.reduce(k.map("math.absf", k.reduce(tile, [1])), [0])
+    k.scatter(k.cast("vector.broadcast", total, "512xf32"))
+    verifying.planned_right(k.text, pins={"%x": grid([32, 1], [1, 32])})

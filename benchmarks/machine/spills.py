@@ -1,7 +1,8 @@
 """Whether the warning of spills agrees with IGC: `python -m benchmarks.machine.spills`.
 
 Generated kernels are planned for fewer subgroups, or for 128 registers, until their live values
-come near the size of the register file. The model was tuned on other kernels.
+come near the size of the register file. The model was tuned on seed 0, and on the GEMMs in
+`tuned_on.txt`.
 """
 
 import random
@@ -21,7 +22,6 @@ from xeplan.planner import KernelReport, Request, plan
 _REGISTER_BYTES = 64
 # Plans outside these shares of the file are too easy, or take IGC too long.
 _LEAST, _MOST = 0.55, 1.6
-# The model was tuned on GEMMs with 16, 32, 48, 64, 96 and 128 rows; these have other heights.
 _GEMMS = 60
 
 
@@ -43,18 +43,18 @@ def _share(report: KernelReport) -> float:
 
 def _gemms() -> Iterator[Case]:
     """Each subgroup's part is pinned, as the planner would avoid most of these."""
-    shapes = list(
-        product((8, 24, 40, 56, 72, 80, 112), range(16, 144, 16), (16, 32, 64), (128, 256))
-    )
+    tuned_on = Path(__file__).with_name("tuned_on.txt").read_text().splitlines()
+    heights = (8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 96, 112, 128)
+    shapes = list(product(heights, range(16, 144, 16), (16, 32, 64), (128, 256)))
     random.Random(FRESH).shuffle(shapes)
     for rows, columns, step, grf in shapes:
         held = 4 * rows * columns + 2 * step * (rows + columns)
-        if _LEAST <= held / (_REGISTER_BYTES * grf) <= _MOST:
+        name = f"gemm-{rows}x{columns}x{step}"
+        if _LEAST <= held / (_REGISTER_BYTES * grf) <= _MOST and f"{name} {grf}" not in tuned_on:
             text = gemm(1024, 1024, 512, Variant(2 * rows, 2 * columns, step, 4))
             request = Request(grf=grf, pins={"%next": f"sg_data = [{rows}, {columns}]"})
             result = plan(text, request)
-            source = Source(f"gemm-{rows}x{columns}x{step}", text)
-            yield Case(source, request, result.report.kernels[0], result.mlir())
+            yield Case(Source(name, text), request, result.report.kernels[0], result.mlir())
 
 
 def _near_the_limit(source: Source) -> Iterator[Case]:

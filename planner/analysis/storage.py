@@ -13,8 +13,6 @@ from xeplan.planner.analysis.instructions import is_routine
 # These only rename registers.
 _VIEWS = ("vector.transpose", "vector.shape_cast", "vector.broadcast")
 _STORES = ("xegpu.store_nd", "xegpu.store", "xegpu.store_matrix")
-# The scheduler keeps the rows of two of the tallest loads in flight.
-_ROWS_IN_FLIGHT = 64
 
 
 class Storage:
@@ -41,12 +39,12 @@ class Storage:
             return bits - bits // 4  # the scheduler starts on the user before all are made
         return bits
 
-    def rows(self, value: Value) -> int | None:
+    def is_streamed(self, value: Value) -> bool:
         """A product takes the rows of A in order, so their loads can wait. It needs all of B."""
         user = self._next_user(value)
         if user and value.op and (value.op.name, user.name) == ("xegpu.load_nd", "xegpu.dpas"):
-            return None if value in user.operands[1:] else _ROWS_IN_FLIGHT
-        return None
+            return value not in user.operands[1:]
+        return False
 
     def _viewed(self, value: Value) -> Value:
         return self._source.get(value, value)

@@ -8,7 +8,7 @@ import numpy as np
 
 from xeplan.models.kernel import Value
 from xeplan.models.layout import LANES
-from xeplan.models.logic import Term, product, smaller
+from xeplan.models.logic import Term, pick, product, smaller
 from xeplan.models.tiling import Tiling
 from xeplan.planner.analysis.live_ranges import LiveRanges, repeated_dims
 from xeplan.planner.analysis.storage import Storage
@@ -19,6 +19,8 @@ from xeplan.solvers.problem import Costs, Peak, Span
 # exactly spills this many.
 _RESERVED = 9
 _CONVERT = "xegpu.convert_layout"
+# Of a streamed matrix, IGC's scheduler holds two messages at once.
+_LOADS_IN_FLIGHT, _HEIGHTS = 2, (2, 4, 8, 16, 32)
 
 
 def room(grf: int) -> int:
@@ -46,7 +48,7 @@ def held_values(network: Network) -> Iterator[Held]:
         first, kind = ranges.start(value), value.type
         same = repeated.get(value, ())
         extents = tuple(None if d in same else extent for d, extent in enumerate(kind.shape))
-        size = Size(extents, storage.bits(value), unit, storage.rows(value))
+        size = Size(extents, storage.bits(value), unit, storage.is_streamed(value))
         for last, use in sorted(ends, key=lambda end: end[0]):
             if last >= first:
                 yield Held(value, use.node, use.port, first, last, size)
@@ -59,10 +61,16 @@ def registers(size: Size, tiling: Tiling) -> Term:
         extent // (tiling[d].sg_count * tiling[d].lane_count) if extent else 1
         for d, extent in enumerate(size.extents)
     ]
-    if size.rows:
-        per_lane[-2] = smaller(per_lane[-2], size.rows)
     register_bits = 8 * size.register_bytes
-    return (product(per_lane) * LANES * size.bits + register_bits - 1) // register_bits
+    whole = (product(per_lane) * LANES * size.bits + register_bits - 1) // register_bits
+    if not size.streamed:
+        return whole
+    # A message has the most rows that divide the block, and at most a register of each.
+    rows: Term = 1
+    for height in _HEIGHTS:
+        rows = pick(per_lane[-2] % height == 0, height, rows)
+    row_bits = smaller(per_lane[-1] * LANES * size.bits, register_bits)
+    return smaller(whole, _LOADS_IN_FLIGHT * rows * row_bits // register_bits)
 
 
 def peak_of(network: Network, sizes: Callable[[Held], Costs]) -> Peak | None:

@@ -137,8 +137,8 @@ class Size(NamedTuple):
     # What one element takes, which may be more or less than its type's width.
     bits: int
     register_bytes: int
-    # Of a matrix that is used up a few rows at a time, the most rows that are there at once.
-    rows: int | None = None
+    # It is a matrix that is used up as it arrives, one block message after another.
+    streamed: bool = False
 
 
 class Held(NamedTuple):

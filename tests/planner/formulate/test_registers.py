@@ -46,10 +46,12 @@ def registers(body, inputs, outputs):
     [
         (16, 48, 32, 128, 48 + 16 + 48, False),
         (32, 32, 32, 128, 64 + 32 + 32, True),
-        (48, 48, 32, 256, 144 + 48 + 48, False),
+        (48, 48, 32, 256, 144 + 32 + 48, False),
         (32, 48, 64, 256, 96 + 64 + 96, True),
-        # Only 64 rows of A are held at once, but all of B.
+        # Only two messages of A are held at once, but all of B.
         (128, 16, 32, 256, 128 + 64 + 16, False),
+        (56, 16, 64, 128, 56 + 2 * 8 + 32, False),
+        (80, 16, 32, 128, 80 + 2 * 16 + 16, True),
         (16, 128, 32, 256, 128 + 16 + 128, True),
     ],
 )
@@ -95,13 +97,14 @@ def test_no_advice_is_given_where_nothing_fits():
     assert warning.message.endswith("expect spills")
 
 
-def test_the_search_pays_more_for_a_grid_that_spills_less():
-    """Two subgroups either halve A and hold all of B, or halve B and load more."""
-    text = gemm(1024, 1024, 512, Variant(96, 64, 32, 2))
-    free, priced = report_of(text, weights=Weights(spill=0)), report_of(text)
+def test_the_search_pays_more_for_a_grid_that_fits():
+    """A part of 24x32 loads fewer bytes than one of 48x16, but holds twice as much of B."""
+    text = gemm(1024, 1024, 512, Variant(48, 32, 64, 2))
+    free, priced = (report_of(text, grf=128, weights=Weights(spill=n)) for n in (0, 8))
     assert priced.status == "optimal"
-    assert priced.cost - spill_cost(priced) > free.cost
-    assert priced.register_bytes < free.register_bytes
+    assert priced.cost > free.cost
+    assert warnings(free)
+    assert not warnings(priced)
 
 
 def test_a_broadcast_takes_the_registers_of_its_source():

@@ -15,7 +15,6 @@ CASES = [path for path in LLVM if not path.name.startswith(("simple_", "load_sto
 
 # Why a case has no plan at all, or none under its own layouts.
 NO_PLAN = {
-    "load_gather_with_coalesce_chunksize": "conversion.lowers",
     "dpas_mx_f8e5m2": "target.byte_pairs",
     "dpas_mx_f4e2m1": "target.four_bit",
     "dpas_i8": "target.integer_dpas",
@@ -23,12 +22,10 @@ NO_PLAN = {
     "broadcast_slice_expanded_dim": "target.narrow_cast",
 }
 NOT_AS_PINNED = {
-    "test_compatible_layouts": "target.no_pattern",
     "insert_strided_slice_inst_data_with_packing": "block.width",
     "shape_cast_collapse_dims_with_order": "gather.one_row",
     "bitcast_ui8_to_f4": "target.byte_pairs",
     "vector_row_reduction": "block.width",
-    "vector_reduction_preserve_round_robin_layout": "race.replicated_store",
     "transpose_3d_order_remap": "target.batch",
     "prefetch_1d": "target.no_pattern",
     "broadcast_slice_expanded_dim": "pin",

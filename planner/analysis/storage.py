@@ -43,7 +43,7 @@ class Storage:
         """A product takes the rows of A in order, so their loads can wait. It needs all of B."""
         user = self._next_user(value)
         if user and value.op and (value.op.name, user.name) == ("xegpu.load_nd", "xegpu.dpas"):
-            return value not in user.operands[1:]
+            return len(value.type.shape) > 1 and value not in user.operands[1:]
         return False
 
     def _viewed(self, value: Value) -> Value:

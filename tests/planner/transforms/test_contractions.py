@@ -92,3 +92,13 @@ def test_an_outer_product(start):
     body = f"%x = vector.outerproduct %a, %w{start} : vector<8xf32>, vector<32xf32>"
     tiles = {"%a": "8xf32", "%w": "32xf32"} | ({"%s": "8x32xf32"} if start else {})
     assert "contract" in kinds(right(computing(tiles, body, "8x32xf32")))
+
+
+def test_a_vector_from_a_block_load_can_be_a_factor():
+    maps = ", ".join(f"affine_map<(m, k) -> ({dims})>" for dims in ("m, k", "k", "m"))
+    body = f"""%zero = arith.constant dense<0.0> : vector<64xf32>
+        %x = vector.contract {{indexing_maps = [{maps}],
+          iterator_types = ["parallel", "reduction"]}}
+          %a, %w, %zero : vector<64x256xf16>, vector<256xf16> into vector<64xf32>"""
+    result = right(computing({"%a": "64x256xf16", "%w": "256xf16"}, body, "64xf32", subgroups=4))
+    assert "xegpu.dpas" in result.text

@@ -20,6 +20,10 @@ def _own_buffers(cx: Context) -> list[tuple[Op, int]]:
 
 
 def check_slm(cx: Context) -> None:
+    function = cx.kernel.function
+    if cx.compiler.propagates_layouts and function.attrs.get("attributions"):
+        message = f"{cx.compiler.title} takes attributions for arguments; use memref.alloca"
+        cx.error(function, message)
     own = _own_buffers(cx)
     users = own + [(op, x.size) for op, x in cx.slm.items() if cx.compiler.converts_through_slm]
     total, limit, used = sum(size for _, size in users), cx.setting.slm_bytes, 0

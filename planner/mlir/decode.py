@@ -58,6 +58,8 @@ class Decoder:
         op.regions = [body := self._block(regions[0], op, self._arguments(declared, items[0]))]
         for argument in body.arguments:
             argument.op = None
+        if op.name == "gpu.func" and (extra := len(body.arguments) - len(_listed(signature))) > 0:
+            op.attrs["attributions"] = extra
         self._note_descriptors(syntax, declared or _listed(signature), body.arguments)
         if kinds(signature[1:2]) == ">" and body.ops and body.ops[-1].name.endswith(".return"):
             self._note_descriptors(syntax, _listed(signature[2:]), body.ops[-1].operands)

@@ -9,6 +9,7 @@ from xeplan.planner.transforms.accesses.forms import Form
 from xeplan.planner.transforms.accesses.rewriting import Picks, with_accesses
 from xeplan.planner.transforms.accumulator import with_accumulators
 from xeplan.planner.transforms.arithmetic import with_lowerable_arithmetic
+from xeplan.planner.transforms.attributions import without_attributions
 from xeplan.planner.transforms.contractions import without_contractions
 from xeplan.planner.transforms.dead_code import without_dead_code
 from xeplan.planner.transforms.dynamic_shapes import with_shapes
@@ -27,6 +28,8 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
     kernel = with_accesses(kernel, picks)
     if places:
         kernel = replace(kernel, source=kernel.as_read, pinned=places)
+    if setting.compiler.propagates_layouts:
+        kernel = without_attributions(kernel)
     if not setting.compiler.dynamic_descriptors:
         kernel = with_shapes(kernel)
     if setting.rewrite:

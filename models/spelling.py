@@ -46,7 +46,7 @@ def complete(
             )
         ):
             lanes = []  # lanes would wrap around on this tile, and not on a larger one
-        for lane_layout in lanes + [grids["lane"]] * (overwrite or not lanes):
+        for lane_layout in [*lanes, grids["lane"]] if overwrite or not lanes else lanes:
             lane_data = filled("lane_data", [x.lane_data for x in tiling], ones)
             unit = tuple(n * run for n, run in zip(lane_layout, lane_data, strict=True))
             inst = filled("inst_data", [x.inst for x in tiling], unit)

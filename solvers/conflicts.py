@@ -101,12 +101,6 @@ def true_names(model: z3.ModelRef) -> set[str]:
     return set(re.findall(r"\(define-fun (\|[^|]*\||\S+)\s+\(\)\s+Bool\s+true\)", model.sexpr()))
 
 
-def satisfiable(script: Script, formula: Condition | bool) -> bool:
-    solver = engine.finite_solver()
-    solver.from_string("\n".join([*script.lines, f"(assert {text_of(formula)})"]))
-    return has_model(solver)
-
-
 def least_hitting_set(sets: Sequence[set[Member]]) -> list[Member]:
     """The fewest members that meet every set."""
     members = sorted({member for one in sets for member in one}, key=repr)

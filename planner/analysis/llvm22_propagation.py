@@ -51,7 +51,8 @@ class Requests:
             passed = [(a, b) for a in vectors(op.operands) for b in vectors(op.results)]
         for operand, result in passed:
             readers = self._readers.setdefault(result, [])
-            readers += [op] * (op not in readers)
+            if op not in readers:
+                readers.append(op)
             if result in self.asker:
                 reduced = op.name == REDUCTION and operand is op.operands[0]
                 turned = op.name == "vector.transpose" or result in self._turned

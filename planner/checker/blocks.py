@@ -42,7 +42,7 @@ def check_block(cx: Context, op: Op) -> None:
     else:
         fault = _block_fault(cx, op, descriptor, form)
     if fault:
-        blocks = f"{kind.array_length} blocks of " * (kind.array_length > 1)
+        blocks = f"{kind.array_length} blocks of " if kind.array_length > 1 else ""
         what = f"{blocks}{spell(tile)} {kind.element}"
         cx.error(op, f"no instruction can {verb} {what} through `{descriptor.name}`: {fault}")
         return
@@ -61,7 +61,7 @@ def _run_fault(cx: Context, op: Op, length: int, bits: int, lane: Grid | None) -
         return "there is no 1-D block prefetch"
     if bits % 8:
         return "1-D blocks hold whole bytes"
-    lengths = [16 * run for run in (*cx.setting.chip.runs, *(16,) * (bits == 8))]
+    lengths = [16 * run for run in (*cx.setting.chip.runs, *([16] if bits == 8 else []))]
     if length not in lengths:
         return f"1-D blocks hold {_either(lengths)} elements"
     if lane and lane.axes != lanes_of(1, (16,), (1,)).axes:
@@ -81,7 +81,7 @@ def _delivers(cx: Context, row: Block, lane: Grid) -> bool:
     if cx.compiler.folds_lane_data and (
         row.variant == "transpose" or (row.variant, row.bits) == ("transform", 8)
     ):
-        spellings += [(1, 1)] * (row.bits >= 8)
+        spellings += [(1, 1)] if row.bits >= 8 else []
     return any(lane.axes == lanes_of(len(lane.axes), row.lane_layout, d).axes for d in spellings)
 
 

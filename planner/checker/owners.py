@@ -114,7 +114,8 @@ def name_ids(mask: int, noun: str) -> str:
         return f"{noun} {ids[0]}" if ids else f"no {noun}"
     if len(ids) > 2 and ids[-1] - ids[0] == len(ids) - 1:
         return f"{noun}s {ids[0]} to {ids[-1]}"
-    return f"{noun}s {', '.join(map(str, ids[:4]))}{', ...' * (len(ids) > 4)}"
+    more = ", ..." if len(ids) > 4 else ""
+    return f"{noun}s {', '.join(map(str, ids[:4]))}{more}"
 
 
 def same_starts(one: Grid, other: Grid, shape: Shape, ids: range) -> bool:

@@ -47,14 +47,14 @@ def restack(
         )
         return
     block = vector(kind.shape[1:], kind.element)
-    extract = f"vector.extract {source}[{part.block}]" + f" {{{more}}}" * bool(more)
+    extract = f"vector.extract {source}[{part.block}]" + (f" {{{more}}}" if more else "")
     extract += f" : {block} from {kind}"
     if block == result.type:
         draft.replacement = f"{result.name} = {extract}"
         return
-    where = f"offsets = [{part.row}, 0], sizes = {sizes}, strides = [1, 1]" + f", {more}" * bool(
-        more
-    )
+    where = f"offsets = [{part.row}, 0], sizes = {sizes}, strides = [1, 1]"
+    if more:
+        where += f", {more}"
     draft.before.append(f"{spare} = {extract}")
     draft.replacement = (
         f"{result.name} = vector.extract_strided_slice {spare} {{{where}}} : {block} to "

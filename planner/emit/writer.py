@@ -135,7 +135,9 @@ class _Writer:
             self._set(draft, name, layout, placed.node.names[port].name if port else user)
         if placed.node.op.name == "xegpu.convert_layout" and "input_layout" not in op.attrs:
             layout = placed.attributes.get("layout_result_0") or placed.written(0)
-            sides = ["input_layout"] * (not self.compiler.propagates_layouts) + ["target_layout"]
+            sides = ["target_layout"]
+            if not self.compiler.propagates_layouts:
+                sides.insert(0, "input_layout")
             for side in sides:
                 self._set(draft, side, layout, user)
 
@@ -167,7 +169,7 @@ class _Writer:
         name = name or fresh(self.taken, "%", self._origin(source), _SUFFIX[converted.step.kind])
         self.names[converted] = name
         sides = {"input_layout": converted.input_layout, "target_layout": converted.target_layout}
-        barrier = [_BARRIER] * (dict(converted.step.work).get("barrier", 0) > 1)
+        barrier = [_BARRIER] if dict(converted.step.work).get("barrier", 0) > 1 else []
         if written:
             draft = self.editor.draft(written)
             for attribute, layout in (sides | converted.attributes).items():
@@ -182,7 +184,9 @@ class _Writer:
             f"{k} = {self.aliases.name(x, name)}" for k, x in converted.attributes.items()
         )
         line = f"{name} = xegpu.convert_layout {self._name(source)} <{{{both}}}>"
-        line += f" {{{more}}}" * bool(more) + f" : {self._type(source)}"
+        if more:
+            line += f" {{{more}}}"
+        line += f" : {self._type(source)}"
         self._lines_for(source).extend([line, *barrier])
 
     def _lines_for(self, feed: Feed) -> list[str | Draft]:

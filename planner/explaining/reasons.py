@@ -56,7 +56,7 @@ def _outcome(best: Attempt, other: Attempt, op: Op, lead: str) -> Iterator[Diagn
         least = "" if report.status == "optimal" else " found"
         detail = "; ".join(changes(best.report, report))
         message = f"{lead}, the best plan{least} costs {report.cost:,}, which is {price}"
-        yield op.diagnostic("note", message + f": {detail}" * bool(detail))
+        yield op.diagnostic("note", f"{message}: {detail}" if detail else message)
     elif report.conflict:
         yield op.diagnostic("note", f"{lead}, there is no plan, because:")
         causes = [cause for cause in report.conflict if cause.rule != "question"]

@@ -251,7 +251,7 @@ class Decoder:
             return
         if have is OPAQUE and written.kind not in ("vector", "tensor_desc"):
             return
-        detail = " with other parameters" * (str(have) == str(written))
+        detail = " with other parameters" if str(have) == str(written) else ""
         message = f"`{value.name}` has the type `{have}`, but is used as `{written}`{detail}"
         raise self._error(use, message)
 

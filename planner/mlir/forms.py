@@ -4,7 +4,6 @@ A form is a pattern over token kinds (see `tokens`) for what stands between the 
 its types, and a statement of which listed type belongs to which operand and result.
 """
 
-import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -33,9 +32,6 @@ class Form:
     results: Results = "last"
     # The keywords that the head may hold; None for any.
     words: str | None = ""
-
-    def matches(self, kinds: str) -> bool:
-        return re.fullmatch(self.head, kinds) is not None
 
     def type_counts(self, operands: int) -> tuple[int, ...]:
         taken = operands - self.operands.index("*") if "*" in self.operands else 0

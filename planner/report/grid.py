@@ -70,7 +70,7 @@ def _lanes(layout: AnyLayout, tiling: Tiling, shape: Shape, width: int) -> Itera
         return
     cuts, tiles = [_Cut(*x[3:]) for x in tiling], instructions(tiling, shape)
     tile = dimensions(tuple(x.inst for x in tiling))
-    many = f" (a subgroup has {tiles:,})" * (tiles > 1)
+    many = f" (a subgroup has {tiles:,})" if tiles > 1 else ""
     yield Text(f"lanes of one {tile} tile{many}: each holds {_share(cuts)}", "bold")
     yield from _table(cuts, range(LANES), width)
 

@@ -97,7 +97,9 @@ def _outline(amounts: Iterable[int], top: int, gap: float = 0) -> str:
 def _band_title(op: Op, region: int) -> str:
     if op.name == "scf.for":
         trips = op.attrs.get("trip_count")
-        detail = "dynamic bounds" if trips is None else f"{trips:,} trip{'s' * (trips != 1)}"
+        detail = "dynamic bounds"
+        if trips is not None:
+            detail = "1 trip" if trips == 1 else f"{trips:,} trips"
     elif op.name == "scf.if" and not region and "sg_id_range" in op.attrs:
         first, end = op.attrs["sg_id_range"]
         detail = f"subgroups {first} to {end - 1}"

@@ -86,5 +86,5 @@ def require_value(attempts: list[Attempt], name: str | None) -> None:
 
 def names(values: list[Shown], most: int = 60) -> str:
     listed = list(dict.fromkeys(one.value.name for one in values))
-    more = f" and {len(listed) - most:,} more" * (len(listed) > most)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return (" ".join(listed[:most]) or "none") + more

@@ -190,7 +190,9 @@ def _one_dimensional(site: Site, rule: Rule, tile: Type, plural: str) -> None:
         rule.refuse("block.element", message, advice=_without_blocks(site))
         return
     runs = site.mode.setting.chip.runs
-    sizes = [LANES * run for run in (*runs, *[2 * max(runs)] * (tile.bits == 8))]
+    sizes = [LANES * run for run in runs]
+    if tile.bits == 8:
+        sizes.append(2 * max(sizes))
     rule.require(
         "block.width",
         f"1-D block {plural} move {either(sizes)} elements",

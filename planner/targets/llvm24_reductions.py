@@ -189,7 +189,7 @@ def _across_subgroups(site: Site, rule: Rule, along_rows: Claim) -> None:
         message = f"{compiler.title} does not reduce across subgroups"
         rule.require("target.within_subgroup", message, one_of("sg_count", dims, 1))
     # The partial results come back as a row of the SLM buffer, and are reduced across lanes.
-    partials = one_of("sg_count", [last] * (last in dims), *FEW_LANES, *range(16, 65, 16))
+    partials = one_of("sg_count", [last] if last in dims else [], *FEW_LANES, *range(16, 65, 16))
     rule.require(
         "target.cross_subgroup",
         f"{_title(site)} reduces across subgroups only with a plain row-major grid, lanes along "

@@ -11,10 +11,9 @@ from tests.support import files
 from xeplan.models.layout import Layout
 from xeplan.planner import plan
 from xeplan.solvers import engine
-from xeplan.solvers.conflicts import Undecided, least_hitting_set, satisfiable
+from xeplan.solvers.conflicts import Undecided, least_hitting_set
 from xeplan.solvers.deadline import Deadline
 from xeplan.solvers.donor import _search, solve_donor
-from xeplan.solvers.formula import Script
 from xeplan.solvers.watchdog import in_time
 
 
@@ -57,9 +56,6 @@ def giving_up(monkeypatch):
 
 
 def test_unknown_is_not_taken_for_a_verdict(giving_up):
-    script = Script()
-    with pytest.raises(Undecided):
-        satisfiable(script, script.integer("x", range(3)) == 1)
     with pytest.raises(Undecided):
         least_hitting_set([{1, 2}, {2, 3}])
     _search.cache_clear()

@@ -7,6 +7,7 @@ A compiler gives them no layout, and then fails on those that read a tile which 
 """
 
 from xeplan.models.kernel import Kernel, Op, is_elementwise
+from xeplan.planner.analysis.effects import READS
 from xeplan.planner.transforms.rewriter import Rewriter
 
 _PURE = (
@@ -20,8 +21,11 @@ def without_orphans(kernel: Kernel) -> Kernel:
     if not any(change.kind for change in kernel.changes):
         return kernel
     rewriter, unused = Rewriter(kernel), set[Op]()
+    given = kernel.as_read
+    read = {(op.line, op.column) for op in given.ops if any(map(given.uses, op.results))}
     for op in reversed(kernel.ops):
         pure = is_elementwise(op.name) or op.name in _PURE
+        pure |= op.name in READS and (op.line, op.column) in read
         if not pure or not any(v.type.is_vector for v in op.results) or kernel.is_pinned(op):
             continue
         if all(user in unused for value in op.results for user, _ in kernel.uses(value)):

@@ -26,9 +26,7 @@ def without_attributions(kernel: Kernel) -> Kernel:
     for value in body.arguments[-count:]:
         allocation = cursor.op(f"{value} = memref.alloca() : {type_text(value.type)}")
         rewriter.forwarded[value] = allocation.results[0]
-        message = (
-            f"the compiler takes attributions for arguments, so `{value}` is now a `memref.alloca`"
-        )
+        message = f"`{value}` is now a `memref.alloca`, or it would be taken for an argument"
         rewriter.note(function, message)
     generic = syntax.statement.generic
     rewriter.edit(function, *(_in_generic_form(syntax, count) if generic else _lists(syntax)))

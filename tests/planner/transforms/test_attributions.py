@@ -26,11 +26,11 @@ def test_each_attribution_becomes_an_allocation():
 def test_in_generic_form_too():
     whole, inner = "memref<48x32xf32>", attributed().splitlines()[2:-2]
     text = f"""gpu.module @m [#xevm.target<chip = "bmg">] {{
-      "gpu.func"() <{{function_type = ({whole}, {whole}) -> (), kernel, sym_name = "k",
+      "gpu.func"() <{{function_type = ({whole}, {whole}) -> (), kernel,
         known_block_size = array<i32: 32, 1, 1>, workgroup_attributions = 1 : i64}}> ({{
       ^bb0(%X: {whole}, %Y: {whole}, %s: {SLM}):
         {chr(10).join(inner)}
-      }}) : () -> ()
+      }}) {{sym_name = "k"}} : () -> ()
     }}"""
     assert right(text).text.count("memref.alloca") == 1
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from xeplan.models.chips import Chip
 from xeplan.models.errors import InputError
-from xeplan.models.layout import dimensions
+from xeplan.models.layout import LANES, dimensions
 from xeplan.models.wording import either
 from xeplan.planner.builder.casts import Casts
 from xeplan.planner.builder.core import described, names, types
@@ -106,6 +106,7 @@ class Sums(Casts, Shapes):
     ) -> Computed:
         """`a @ b + acc`. Without `acc`, the result is f32 or i32.
 
+        Of f32, or in a shape that no dpas takes, it is a `vector.contract` and takes no pin.
         Floats of 8 or 4 bits take `scales`: for `a` and for `b`, one per 32 elements along K.
         """
         operands = [a, b] if acc is None else [a, b, acc]
@@ -124,6 +125,9 @@ class Sums(Casts, Shapes):
                 raise InputError(
                     f"the accumulator must be {dimensions(shape)}, not {described(acc)}"
                 )
+        if scales is None and self._has_no_instruction(a, b, element):
+            start = self.constant(0, shape, element) if acc is None else acc
+            return self._contract(a, b, start, name)
         self._require_unit(a.element, b.element, element, scaled=scales is not None)
         if scales is None:
             head, tail = f"xegpu.dpas {names(operands)}", f": {types(operands)} ->"
@@ -132,6 +136,30 @@ class Sums(Casts, Shapes):
             head = f"xegpu.dpas_mx {names(operands)} scale_a = {p.name} scale_b = {q.name}"
             tail = f": ({types([*operands, p, q])}) ->"
         return replace(self._emit(head, tail, shape, element, name), _attribute="layout_cd")
+
+    def _has_no_instruction(self, a: Tile, b: Tile, result: str) -> bool:
+        """Whether it is a sound product, but of a type or a shape that no dpas takes."""
+        if a.element != b.element:
+            return False
+        rows = [
+            row for row in self._chip.dpas if a.element in row.operands and result in row.results
+        ]
+        if not rows:
+            return a.element == result and result in ("f32", "f64")
+        depth, columns = b.shape[-2:]
+        return bool(columns % LANES) or all(depth % row.depth for row in rows)
+
+    def _contract(self, a: Tile, b: Tile, start: Tile, name: str | None) -> Computed:
+        """The plan chooses its ops: a dpas of the transposes, or multiplies."""
+        batch = "".join(f"b{d}, " for d in range(len(a.shape) - 2))
+        maps = ", ".join(
+            f"affine_map<({batch}m, n, k) -> ({batch}{dims})>" for dims in ("m, k", "k, n", "m, n")
+        )
+        kinds = '"parallel", ' * len(a.shape) + '"reduction"'
+        head = f"vector.contract {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}"
+        tail = f": {types([a, b])} into"
+        made = self._emit(f"{head} {names([a, b, start])}", tail, start.shape, start.element, name)
+        return replace(made, _line=None)
 
     def _require_unit(self, a: str, b: str, result: str, scaled: bool) -> None:
         chip = self._chip

@@ -76,8 +76,12 @@ def _result(site: Site, rule: Rule, unit: Dpas) -> None:
         f"one {{op}} on {chip} computes {either(unit.heights)} rows",
         one_of("inst", -2, *unit.heights),
     )
+    padding = f"pad B to a multiple of {LANES} columns, or write the product as a vector.contract"
     rule.require(
-        "dpas.columns", f"one {{op}} on {chip} computes {LANES} columns", one_of("inst", -1, LANES)
+        "dpas.columns",
+        f"one {{op}} on {chip} computes {LANES} columns",
+        one_of("inst", -1, LANES),
+        advice=padding if shape[-1] % LANES else "",
     )
     rule.require(
         "dpas.lanes",

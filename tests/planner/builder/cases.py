@@ -256,6 +256,21 @@ def batches(k):
     k.store(tile, y[at, 2], (0, 0))
 
 
+@kernel(lambda x, a, b, y: put(y, (x.astype("f4") @ a).astype("f2").astype("f4") @ b))
+def low_rank_product(k):
+    x, a = k.buffer("X", (32, 32), "f16"), k.buffer("A", (32, 8), "f16")
+    thin = (k.load(x, (0, 0), (32, 32)) @ k.load(a, (0, 0), (32, 8))).astype("f16")
+    product = thin @ k.load(k.buffer("B", (8, 32), "f16"), (0, 0), (8, 32))
+    k.store(product, k.buffer("Y", (32, 32), "f32"), (0, 0))
+
+
+@kernel(lambda a, b, c: put(c, a @ b))
+def product_of_f32(k):
+    a, b = k.buffer("A", (2, 8, 8), "f32"), k.buffer("B", (2, 8, 16), "f32")
+    product = k.load(a, (0, 0, 0), (2, 8, 8)) @ k.load(b, (0, 0, 0), (2, 8, 16))
+    k.store(product, k.buffer("C", (2, 8, 16), "f32"), (0, 0, 0))
+
+
 @kernel(lambda a, b, c: put(c[:2], a[:2].astype("f4") @ b[:2]), subgroups=8)
 def batched_product(k):
     a, b = k.buffer("A", (4, 32, 64), "f16"), k.buffer("B", (4, 64, 64), "f16")

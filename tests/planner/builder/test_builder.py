@@ -144,7 +144,7 @@ MISUSES = {
     "adjacent columns": lambda k, x, t: x[:, ::2][k.step(8)],
     "put the access in a `branch`": lambda k, x, t: k.load(x, (0, 0), mask=t > 0),
     "aligned=True": lambda k, x, t: k.prefetch(x, (0, x[0, 0].astype("i32")), (8, 16)),
-    "no dpas of f32": lambda k, x, t: t.astype("f32") @ t.astype("f32").T,
+    "no dpas of f32": lambda k, x, t: t.astype("f32") @ t.astype("f16").T,
     "for `if`, write `branch`": lambda k, x, t: max(t, t),
     "for `range`, write `loop`": lambda k, x, t: range(k.block_id("x")),
     "write `k.exp": lambda k, x, t: math.exp(t),

@@ -278,6 +278,9 @@ class Scope:
         return fields
 
     def _check_tile(self, tile: Type, items: list[Token]) -> None:
+        if tile.is_vector and tile.bits and not tile.shape:
+            advice = f"use `vector<1x{tile.element}>`, or `memref.load` and `memref.store`"
+            raise self._error(items, f"a 0-D vector has no layout; {advice}")
         if not tile.bits or not tile.shape or min(*tile.shape, tile.array_length) < 1:
             raise self._error(items, "expected a fixed, non-empty shape and a number type")
         if len(tile.shape) > limits.RANK:

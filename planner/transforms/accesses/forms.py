@@ -130,6 +130,22 @@ class Choice:
                 return None  # all windows of several rows have this pitch
         return None
 
+    @property
+    def unproved(self) -> Quantity | None:
+        """What may keep its plainest block access from being legal, where nothing is sure to."""
+        access, limits = self.access, self.setting.chip.surface
+        if not access or access.memory.type.in_slm or access.offsets or self.windows:
+            return None
+        window = next(blocks.surfaces(access := self.block_access, limits), None)
+        if access.mask or window is None or not self.fits(window.shape):
+            return None
+        tile, writes = window.tile(access), bool(access.stored)
+        faults = block_faults(self.addresses, tile, limits, access.op, writes=writes)
+        if not faults or any(fault.illegal for fault in faults):
+            return None
+        quantities = [fault.quantity for fault in faults]
+        return Quantity.PITCH if Quantity.PITCH in quantities else quantities[0]
+
     def _is_promised(self, fault: Fault) -> bool:
         # Only a tile that is said to lie in bounds is offered as a line.
         in_bounds = fault.quantity in (Quantity.BEFORE, Quantity.AFTER)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from xeplan.models.kernel import Kernel, Op, Value
+from xeplan.models.kernel import VECTOR_ACCESSES, Kernel, Op, Value
 from xeplan.planner.transforms.accesses.blocks import write_block
 from xeplan.planner.transforms.accesses.builder import Builder, Shared
 from xeplan.planner.transforms.accesses.forms import Choice, Form
@@ -101,6 +101,11 @@ def _tell(rewriter: Rewriter, choice: Choice, pick: Pick) -> None:
     elif pick.form is Form.SCATTERED:
         kind = "gather" if op.results else "scatter"
         what = f"a {kind}"
+        if op.name in VECTOR_ACCESSES and (quantity := choice.unproved):
+            why = (
+                f"its {quantity.value} is known only at run time, and may not suit block messages; "
+                f"if it does, write `xegpu.{verb}_nd`, or build with `aligned=True`"
+            )
     elif op.name.endswith("_nd"):
         what += " on another surface"
     if access.op is not op:

@@ -4,11 +4,13 @@ import pytest
 
 from tests.planner.transforms.accesses.kernels import (
     kinds,
+    load,
     messages,
     reading,
     right,
     writing,
 )
+from xeplan.planner import plan
 
 ALIGNED, RAGGED = "memref<40x56xf32>", "memref<41x57xf32>"
 INSIDE = "in_bounds = [true, true]"
@@ -187,3 +189,20 @@ def test_each_subgroup_may_have_its_own_tile():
         vector.transfer_write %x, %Y[%row, %c0] : vector<16x32xf32>, {memref}"""
     result = right(writing(memref, "16x32xf32", body))
     assert (result.report.kernels[0].level, messages(result).block_store) == ("subgroup", 4)
+
+
+def test_a_gather_for_want_of_a_proof_says_how_to_get_blocks():
+    memref = "memref<?x?xf16>"
+    body = f"""%pad = arith.constant 0.0 : f16
+        %x = vector.transfer_read %X[%b16, %c0], %pad : {memref}, vector<16x32xf16>"""
+    result = plan(reading(memref, "16x32xf16", body))
+    assert "its pitch is known only at run time" in result.summary
+    assert "write `xegpu.load_nd`" in result.summary
+    promised = plan(reading(memref, "16x32xf16", load("16x32xf16", memref, "%b16, %c0")))
+    assert messages(result).gather and not messages(promised).gather
+
+
+def test_a_vector_of_no_dimensions_is_refused_with_a_way_round():
+    body = "%x = vector.load %X[] : memref<f32>, vector<f32>"
+    result = plan(reading("memref<f32>", "16xf32", body))
+    assert "0-D vector has no layout; use `vector<1xf32>`" in result.summary

@@ -64,7 +64,6 @@ def test_unknown_is_not_taken_for_a_verdict(giving_up):
         solve_donor.__wrapped__((8, 2), 16, rows, pairs)
 
 
-def test_a_plan_that_z3_cannot_confirm_is_unknown(giving_up):
-    result = plan(files.kernel("reference/add_f16"), llvm="22")
-    assert (result.report.exit_status, result.text) == (3, None)
-    assert "Z3 gave no answer" in result.summary
+def test_a_plan_that_z3_cannot_confirm_is_not_optimal(giving_up):
+    [report] = plan(files.kernel("reference/add_f16"), llvm="22").report.kernels
+    assert report.status == "feasible"

@@ -18,7 +18,7 @@ from xeplan.planner.targets import llvm24_arithmetic, llvm24_limits, llvm24_redu
 from xeplan.planner.targets.base import Target
 from xeplan.planner.targets.llvm24_lanes import LANE_CASES
 
-_AFTER_BLOCK_LOAD = "after a block load"
+_AFTER_BLOCK_LOAD, _AFTER_INSERT = "after a block load", "after an insert"
 _FAMILIES = (llvm24_limits, llvm24_arithmetic, llvm24_reductions)
 
 
@@ -38,6 +38,8 @@ class _Llvm24(Target):
 
     def place(self, kernel: Kernel, mode: Mode) -> Callable[[Value, Op], str]:
         def classify(value: Value, user: Op) -> str:
+            if value.op and value.op.name == "vector.insert_strided_slice":
+                return _AFTER_INSERT
             loaded = value.op is not None and value.op.name == "xegpu.load_nd"
             return _AFTER_BLOCK_LOAD if loaded and mode.blocked else ""
 
@@ -47,6 +49,8 @@ class _Llvm24(Target):
         only_cuts = every(divides(b.inst, a.inst) for a, b in zip(source, target, strict=True))
         one_dimension = count(axis.lane_count > 1 for axis in source) <= 1
         lowers = self.regroups_freely(source) | (_unpacked(source) & one_dimension & only_cuts)
+        if edge.place == _AFTER_INSERT:  # a larger tile that starts before the part folds past it
+            lowers &= only_cuts
         # Blocks that are joined again fold with their cut, into a wide slice of the array.
         return lowers & same_tile(self.first_step(edge, target), target)
 

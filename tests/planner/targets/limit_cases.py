@@ -370,7 +370,7 @@ def eight_bit_floats_from_slm(data):
     return k, {"%x": lanes([16, 1], [1, data])}
 
 
-@limit("shape_cast", beyond=[0, 1, 2], within=[2, 1, 0])
+@limit("shape_cast", beyond=[0, 1, 2], within=[2, 1, 0], also=["split_replicas"])
 def split_in_an_order(order):
     k = Sketch(4)
     scattered(k, k.cast("vector.shape_cast", k.load("2x64xf32"), "2x2x32xf32", "%x"))

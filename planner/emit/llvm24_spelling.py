@@ -22,6 +22,8 @@ def annotate(plan: Plan) -> None:
     for placed in plan.placed:
         if _splits_a_dimension(placed) or _transposes_a_slice(wiring, placed):
             _hold_split(wiring, placed)
+        if _slices_to_one(wiring, placed):
+            _hold_split(wiring, placed)
         if any(fails(wiring, placed) for fails in _NEEDS_HOLDING):
             _hold_result(wiring, placed)
         if placed.node.op.name != "vector.multi_reduction":
@@ -179,6 +181,18 @@ def _feeds_only_dead_ops(wiring: Wiring, placed: Placed) -> bool:
     return bool(users) and all(
         user.results and not user.regions and not any(map(kernel.uses, user.results))
         for user in users
+    )
+
+
+def _slices_to_one(wiring: Wiring, placed: Placed) -> bool:
+    """A user may want lanes on the unit dimension, and the slice would ask its source for them."""
+    op = placed.node.op
+    if op.name != "vector.extract_strided_slice":
+        return False
+    extents = zip(op.results[0].type.shape, op.operands[0].type.shape, strict=True)
+    return any(part == 1 < whole for part, whole in extents) and any(
+        user.node.op.name == _BROADCAST or is_elementwise(user.node.op.name)
+        for user, _ in wiring.users_of(Feed(op.results[0], placed))
     )
 
 
@@ -373,6 +387,17 @@ def _load_without_wrapping(wiring: Wiring, converted: Converted) -> None:
     if converted.target_layout.effective("lane_layout") != tuple(x.lane_count for x in end):
         exact = spell(end, converted.value.type.shape, True)
         wiring.respell(converted, converted.input_layout, exact)
+    elif any(_stretches_lanes(u) for u, _ in wiring.users_of(Feed(converted.value, converted))):
+        # Propagation would write the broadcast's lanes into the conversion before it.
+        wiring.split(converted, converted.target_layout)
+
+
+def _stretches_lanes(placed: Placed) -> bool:
+    op = placed.node.op
+    if op.name != _BROADCAST:
+        return False
+    along = zip(reversed(op.operands[0].type.shape), reversed(placed.tilings[0]), strict=False)
+    return any(extent == 1 < axis.lane_count for extent, axis in along)
 
 
 def _keep_visible(wiring: Wiring, converted: Converted) -> None:

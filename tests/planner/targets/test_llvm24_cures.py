@@ -5,7 +5,7 @@ import pytest
 from tests.planner.rules.sketch import Sketch, kind_of, refused
 from tests.planner.targets.limit_cases import gathered, grid, lanes
 from tests.support import verifying
-from xeplan.planner import plan
+from xeplan.planner import KernelBuilder, plan
 
 
 def rewrites(result):
@@ -124,3 +124,33 @@ def test_row_sums_keep_their_lanes_when_they_are_reduced_again():
     total = k.reduce(k.map("math.absf", k.reduce(tile, [1])), [0])
     k.scatter(k.cast("vector.broadcast", total, "512xf32"))
     verifying.planned_right(k.text, pins={"%x": grid([32, 1], [1, 32])})
+
+
+@pytest.mark.parametrize("width", [4, 16])
+def test_a_column_that_is_sliced_out_can_be_broadcast(width):
+    k = Sketch(1)
+    weights = k.map("math.absf", gathered(k, f"8x{width}xf32"))
+    column = k.map("arith.negf", k.slice(weights, [0, 1], [8, 1]))
+    k.store(k.map("arith.mulf", k.load("8x32xf32"), k.cast("vector.broadcast", column, "8x32xf32")))
+    verifying.planned_right(k.text)
+
+
+def test_a_column_goes_through_slm_straight_into_a_broadcast():
+    """Layer norm's backward pass, on 6 subgroups: too odd a count to sum a row across."""
+    k = KernelBuilder("layer_norm_backward", subgroups=6)
+    x, dy, dx = (k.buffer(name, (64, 384), "f32") for name in ("X", "DY", "DX"))
+    w, dw, db = (k.buffer(name, (384,), "f32") for name in ("W", "DW", "DB"))
+    means, scales = (k.buffer(name, (64,), "f32") for name in ("M", "S"))
+    weight, zero = k.load(w, (0,), (384,)), k.constant(0, (384,), "f32")
+    with k.loop(0, 64, 16, carry=[zero, zero]) as loop:
+        row, at = loop.index, (loop.index, 0)
+        scale = k.load(scales, (row,), (16,))[:, None]
+        normal = (k.load(x, at, (16, 384)) - k.load(means, (row,), (16,))[:, None]) * scale
+        slope = k.load(dy, at, (16, 384))
+        g = slope * weight
+        sums = normal * (normal * g).sum(1, keepdims=True) + g.sum(1, keepdims=True)
+        k.store((g - sums / 384) * scale, dx, at)
+        loop.next(loop.carried[0] + (slope * normal).sum(0), loop.carried[1] + slope.sum(0))
+    k.store(loop.results[0], dw, (0,))
+    k.store(loop.results[1], db, (0,))
+    verifying.planned_right(k.mlir())

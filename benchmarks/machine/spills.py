@@ -1,8 +1,8 @@
 """Whether the warning of spills agrees with IGC: `python -m benchmarks.machine.spills`.
 
 Generated kernels are planned for fewer subgroups, or for 128 registers, until their live values
-come near the size of the register file. The model was tuned on seed 0, and on the GEMMs in
-`tuned_on.txt`.
+come near the size of the register file. The model was tuned on earlier seeds, and on the
+GEMMs in `tuned_on.txt`.
 """
 
 import random
@@ -23,6 +23,7 @@ _REGISTER_BYTES = 64
 # Plans outside these shares of the file are too easy, or take IGC too long.
 _LEAST, _MOST = 0.55, 1.6
 _GEMMS = 60
+_FIRST_SEED = 1003
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def _near_the_limit(source: Source) -> Iterator[Case]:
 
 def cases() -> Iterator[Case]:
     yield from islice(_gemms(), _GEMMS)
-    for seed in count(FRESH):
+    for seed in count(_FIRST_SEED):
         for source in generated(seed):
             yield from _near_the_limit(source)
 

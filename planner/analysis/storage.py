@@ -8,6 +8,7 @@ from __future__ import annotations
 from itertools import accumulate
 
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
+from xeplan.planner.analysis.effects import READS
 from xeplan.planner.analysis.instructions import is_routine
 
 # These only rename registers.
@@ -35,9 +36,12 @@ class Storage:
         if bits == 16 and computed and any(op.name in _STORES for op in self._users_of(source)):
             return 32  # each fills a register's lane until all are packed for the store
         user = self._next_user(source)
-        if user and not user.name.startswith(("xegpu.", "scf.")):
-            return bits - bits // 4  # the scheduler starts on the user before all are made
-        return bits
+        if user is None or user.name.startswith(("xegpu.", "scf.")):
+            return bits
+        loaded = {v for v in map(self._viewed, user.operands) if v.op and v.op.name in READS}
+        if source in loaded and len(loaded) > 1:
+            return bits  # the scheduler does not alternate between two loads
+        return -(-bits // 4)  # it starts on the user long before all are made
 
     def is_streamed(self, value: Value) -> bool:
         """A product takes the rows of A in order, so their loads can wait. It needs all of B."""

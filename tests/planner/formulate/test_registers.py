@@ -113,7 +113,7 @@ def test_a_broadcast_takes_the_registers_of_its_source():
     %y = arith.mulf %sum, %rows : {TILE}
     %z = arith.mulf %y, %x : {TILE}"""
     held = registers(body, {"x": "32x32xf32", "bias": "32xf32"}, {"z": "32x32xf32"})
-    assert held == 64 + 48 + 2  # `%x`, three quarters of `%sum`, and one row
+    assert held == 64 + 16 + 2  # `%x`, a quarter of `%sum`, and one row
 
 
 def test_a_value_from_outside_a_loop_is_held_to_the_end_of_it():
@@ -125,13 +125,20 @@ def test_a_value_from_outside_a_loop_is_held_to_the_end_of_it():
     %r = arith.subf %q, %p : {TILE}
     scf.yield %r : {TILE}
     }}"""
-    assert registers(body, {"x": "32x32xf32"}, {"y": "32x32xf32"}) == 64 + 64 + 48
+    assert registers(body, {"x": "32x32xf32"}, {"y": "32x32xf32"}) == 64 + 64 + 16
 
 
-@pytest.mark.parametrize(("op", "each"), [("arith.addf", 48), ("arith.divf", 64)])
-def test_operands_overlap_with_their_user_unless_it_branches(op, each):
+@pytest.mark.parametrize(("op", "held"), [("arith.addf", 16), ("arith.divf", 64)])
+def test_a_load_overlaps_with_its_user_unless_that_branches(op, held):
+    body = f"""%z = arith.constant dense<0.0> : vector<32xf32>
+    %y = {op} %a, %a : {TILE}
+    %s = vector.multi_reduction <add>, %y, %z [0] : {TILE} to vector<32xf32>"""
+    assert registers(body, {"a": "32x32xf32"}, {"s": "32xf32"}) == held
+
+
+def test_two_loads_that_meet_in_one_op_are_both_held_whole():
     inputs = {"a": "32x32xf32", "b": "32x32xf32"}
-    assert registers(f"%y = {op} %a, %b : {TILE}", inputs, {"y": "32x32xf32"}) == 2 * each
+    assert registers(f"%y = arith.addf %a, %b : {TILE}", inputs, {"y": "32x32xf32"}) == 2 * 64
 
 
 def test_computed_halves_are_not_packed_before_their_store():

@@ -18,7 +18,7 @@ Size = Annotated[int, Field(gt=0, le=limits.EXTENT)]
 Sizes = Annotated[tuple[Size, ...], Field(min_length=1)]
 
 
-class Block(Frozen):
+class BlockMessage(Frozen):
     """One variant of a 2-D block message. Sizes are in elements, as laid out in memory."""
 
     bits: Size
@@ -117,9 +117,9 @@ class Throughput(Frozen):
 
 class Chip(Frozen):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
-    loads: tuple[Block, ...]
-    stores: tuple[Block, ...]
-    prefetches: tuple[Block, ...]
+    loads: tuple[BlockMessage, ...]
+    stores: tuple[BlockMessage, ...]
+    prefetches: tuple[BlockMessage, ...]
     # Elements per lane of a 1-D block load or store.
     runs: Sizes = (2, 4, 8)
     dpas: tuple[Dpas, ...]
@@ -154,32 +154,32 @@ _PVC = Chip(
     # Transposed loads 32 high exist, but give lane l rows 2l and 2l + 1, where every layout
     # that selects them claims rows l and l + 16. They are left out so that nothing picks them.
     loads=(
-        Block(bits=4, width=64, heights=_ANY, counts=(1, 2)),
-        Block(bits=4, variant="transform", width=16, heights=(64,), counts=(1, 2, 4)),
-        Block(bits=4, variant="transpose", width=64, heights=(16,)),
-        Block(bits=8, width=32, heights=_ANY, counts=(1, 2)),
+        BlockMessage(bits=4, width=64, heights=_ANY, counts=(1, 2)),
+        BlockMessage(bits=4, variant="transform", width=16, heights=(64,), counts=(1, 2, 4)),
+        BlockMessage(bits=4, variant="transpose", width=64, heights=(16,)),
+        BlockMessage(bits=8, width=32, heights=_ANY, counts=(1, 2)),
         # With 32 rows LLVM sends the transformed message, which fills the same registers.
-        Block(bits=8, width=16, heights=(8, 16), counts=(4,)),
-        Block(bits=8, variant="transform", width=16, heights=(32,), counts=(1, 2, 4)),
-        Block(bits=8, variant="transpose", width=32, heights=(16,)),
-        Block(bits=16, width=16, heights=_ANY, counts=(1, 2)),
-        Block(bits=16, variant="transform", width=16, heights=(16, 32), counts=(1, 2)),
-        Block(bits=16, variant="transpose", width=16, heights=(16,)),
-        Block(bits=32, width=16, heights=_ANY),
-        Block(bits=32, variant="transpose", width=8, heights=(16,)),
+        BlockMessage(bits=8, width=16, heights=(8, 16), counts=(4,)),
+        BlockMessage(bits=8, variant="transform", width=16, heights=(32,), counts=(1, 2, 4)),
+        BlockMessage(bits=8, variant="transpose", width=32, heights=(16,)),
+        BlockMessage(bits=16, width=16, heights=_ANY, counts=(1, 2)),
+        BlockMessage(bits=16, variant="transform", width=16, heights=(16, 32), counts=(1, 2)),
+        BlockMessage(bits=16, variant="transpose", width=16, heights=(16,)),
+        BlockMessage(bits=32, width=16, heights=_ANY),
+        BlockMessage(bits=32, variant="transpose", width=8, heights=(16,)),
     ),
     stores=(
-        Block(bits=8, width=16, heights=(1, 2, 4, 8)),
-        Block(bits=8, width=32, heights=(1, 2, 4, 8)),
-        Block(bits=16, width=16, heights=(1, 2, 4, 8)),
-        Block(bits=32, width=16, heights=(1, 2, 4, 8)),
+        BlockMessage(bits=8, width=16, heights=(1, 2, 4, 8)),
+        BlockMessage(bits=8, width=32, heights=(1, 2, 4, 8)),
+        BlockMessage(bits=16, width=16, heights=(1, 2, 4, 8)),
+        BlockMessage(bits=32, width=16, heights=(1, 2, 4, 8)),
     ),
     prefetches=(
-        Block(bits=8, width=32, heights=_ANY, counts=(1, 2)),
-        Block(bits=8, width=16, heights=(32,), counts=(1, 2)),
-        Block(bits=8, width=16, heights=(8, 16, 32), counts=(4,)),
-        Block(bits=16, width=16, heights=_ANY, counts=(1, 2)),
-        Block(bits=32, width=16, heights=_ANY),
+        BlockMessage(bits=8, width=32, heights=_ANY, counts=(1, 2)),
+        BlockMessage(bits=8, width=16, heights=(32,), counts=(1, 2)),
+        BlockMessage(bits=8, width=16, heights=(8, 16, 32), counts=(4,)),
+        BlockMessage(bits=16, width=16, heights=_ANY, counts=(1, 2)),
+        BlockMessage(bits=32, width=16, heights=_ANY),
     ),
     dpas=(
         Dpas(operands=("f16",), results=("f32", "f16"), bits=16),

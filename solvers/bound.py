@@ -15,7 +15,7 @@ from math import ceil
 
 import numpy as np
 
-from xeplan.solvers.certificate import Moved, Round
+from xeplan.solvers.certificate import Moved, PruningRound
 from xeplan.solvers.deadline import Deadline
 from xeplan.solvers.problem import INF, Costs, Indices, Link, Price, Problem
 
@@ -186,19 +186,19 @@ class Dual:
                 held[number][slot] = only
         return tuple(choice)
 
-    def prune(self, ceiling: float, most_rounds: int = 3) -> tuple[list[Round], bool]:
+    def prune(self, ceiling: float, most_rounds: int = 3) -> tuple[list[PruningRound], bool]:
         """Drop the candidates that are in no plan costing at most `ceiling`.
 
         Also says whether that leaves every candidate that can be in any plan at all.
         """
-        dual, everything, rounds = self._copy(), True, list[Round]()
+        dual, everything, rounds = self._copy(), True, list[PruningRound]()
         for round_ in range(most_rounds):
             if round_:
                 dual._pass(forward=False)
                 dual._pass(forward=True)
             multipliers = [Moved(f.link, f.users, list(f.held)) for f in dual.factors]
             if dual.value == INF:
-                return [*rounds, Round(multipliers, None)], everything
+                return [*rounds, PruningRound(multipliers, None)], everything
             room = ceiling - dual.value + dual.tolerance
             held, before = [factor.held for factor in dual.factors], 0
             keep = []
@@ -208,8 +208,8 @@ class Dual:
                 everything = everything and len(keep[-1]) == (reduced < INF).sum()
                 before += int((dual.beliefs[node] < INF).sum())
             if not all(map(len, keep)):
-                return [*rounds, Round(multipliers, None)], everything
-            rounds.append(Round(multipliers, keep))
+                return [*rounds, PruningRound(multipliers, None)], everything
+            rounds.append(PruningRound(multipliers, keep))
             after = sum(map(len, keep))
             if after > 0.8 * before or after < _FEW_SURVIVORS * len(keep):
                 break

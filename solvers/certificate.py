@@ -35,7 +35,7 @@ class Moved(NamedTuple):
     amounts: list[Costs]
 
 
-class Round(NamedTuple):
+class PruningRound(NamedTuple):
     multipliers: list[Moved]
     # The candidates that are left; None if no plan is.
     survivors: list[Indices] | None
@@ -47,7 +47,7 @@ class Pruning:
 
     ceiling: float
     tax: Tax
-    rounds: list[Round]
+    rounds: list[PruningRound]
 
     @property
     def survivors(self) -> list[Indices] | None:

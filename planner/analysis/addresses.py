@@ -24,30 +24,30 @@ from xeplan.models.layout import Shape
 from xeplan.models.request import Setting
 from xeplan.planner.analysis.symbolic.evaluation import Numbers, elements
 from xeplan.planner.analysis.symbolic.index import ONE, ZERO, Index, Symbol, as_index, coordinates
-from xeplan.planner.analysis.symbolic.proofs import Answer, Limit, Verdict, decide
+from xeplan.planner.analysis.symbolic.proofs import Limit, LimitAnswer, Verdict, decide
 from xeplan.planner.analysis.values import Values
 from xeplan.planner.analysis.views import View
 
 
 @dataclass(frozen=True)
-class Tile:
+class MemoryTile:
     """A box in a view. `offsets` and `shape` have an entry for each of the view's dimensions."""
 
     view: View
     offsets: tuple[Index, ...]
     shape: Shape
 
-    def permuted(self, order: Sequence[int]) -> Tile:
+    def permuted(self, order: Sequence[int]) -> MemoryTile:
         """The same elements. A block message would move the last two dimensions of `order`."""
         offsets, shape = tuple(self.offsets[d] for d in order), tuple(self.shape[d] for d in order)
-        return Tile(self.view.permuted(order), offsets, shape)
+        return MemoryTile(self.view.permuted(order), offsets, shape)
 
-    def row(self) -> Tile:
+    def row(self) -> MemoryTile:
         """Its first row, as a tile of one dimension."""
         view, outer = self.view, zip(self.offsets[:-1], self.view.strides, strict=False)
         offset = sum((start * stride for start, stride in outer), view.offset)
         line = View(view.pointer, offset, view.sizes[-1:], view.strides[-1:], view.bits)
-        return Tile(line, self.offsets[-1:], self.shape[-1:])
+        return MemoryTile(line, self.offsets[-1:], self.shape[-1:])
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Addresses:
 
     def __init__(self, kernel: Kernel, subgroups: int | None) -> None:
         self.values = Values(kernel, subgroups)
-        self._answers: dict[object, Answer] = {}
+        self._answers: dict[object, LimitAnswer] = {}
 
     def index(self, value: int | Value | Index) -> Index:
         """An integer. For a vector, its element at the `coordinates` of its shape."""
@@ -122,14 +122,16 @@ class Addresses:
         """The arguments, globals and allocations that it may point into."""
         return self.values.buffers.roots(memory)
 
-    def tile(self, memory: Value, offsets: Sequence[int | Value | Index], shape: Shape) -> Tile:
+    def tile(
+        self, memory: Value, offsets: Sequence[int | Value | Index], shape: Shape
+    ) -> MemoryTile:
         """Leading dimensions that `offsets` or `shape` leave out have offset 0 and extent 1."""
         view = self.view(memory)
         rank = len(view.sizes)
         starts = (*[ZERO] * rank, *map(self.index, offsets))[len(offsets) :]
-        return Tile(view, starts, (*[1] * rank, *shape)[len(shape) :])
+        return MemoryTile(view, starts, (*[1] * rank, *shape)[len(shape) :])
 
-    def tile_of(self, op: Op) -> Tile:
+    def tile_of(self, op: Op) -> MemoryTile:
         """All that a block access, a prefetch or a matrix access covers."""
         memory = op.operands[op.name.startswith("xegpu.store")]
         if memory.type.kind == "mem_desc":
@@ -144,19 +146,19 @@ class Addresses:
         found = (self.values.conditions[self.values.blocks[op]] for op in (at, *at.ancestors()))
         return tuple(condition for condition in found if condition != ONE)
 
-    def keeps(self, index: Index, limit: Limit, at: Op, given: Sequence[Index] = ()) -> Answer:
+    def keeps(self, index: Index, limit: Limit, at: Op, given: Sequence[Index] = ()) -> LimitAnswer:
         """Whether the index is within the limit, wherever `at` runs and `given` hold."""
         if index.value is not None and not limit.broken_by(index):
-            return Answer(Verdict.LEGAL)
+            return LimitAnswer(Verdict.LEGAL)
         key = (index, limit, (*given, *self.conditions(at)))
         if key not in self._answers:
             self._answers[key] = decide(*key)
         return self._answers[key]
 
-    def multiple_of(self, index: int | Value | Index, n: int, at: Op) -> Answer:
+    def multiple_of(self, index: int | Value | Index, n: int, at: Op) -> LimitAnswer:
         return self.keeps(self.index(index).split(n)[1], Limit(multiple=n), at)
 
-    def at_least(self, index: int | Value | Index, least: int | Index, at: Op) -> Answer:
+    def at_least(self, index: int | Value | Index, least: int | Index, at: Op) -> LimitAnswer:
         return self.keeps(self.index(index) - as_index(least), Limit(least=0), at)
 
     def surely_at_least(self, index: Index, least: int | Index, at: Op) -> bool:
@@ -164,7 +166,7 @@ class Addresses:
         rest = index - as_index(least)
         return decide(rest, Limit(least=0), self.conditions(at), refute=False).legal
 
-    def in_bounds(self, tile: Tile, d: int, at: Op) -> Answer:
+    def in_bounds(self, tile: MemoryTile, d: int, at: Op) -> LimitAnswer:
         """Whether the tile lies within its view along dimension `d`."""
         start = self.at_least(tile.offsets[d], 0, at)
         end = self.at_least(tile.view.sizes[d], tile.offsets[d] + tile.shape[d], at)

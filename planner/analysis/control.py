@@ -71,7 +71,7 @@ def varying_values(kernel: Kernel) -> set[Value]:
 
 
 @dataclass(frozen=True)
-class Context:
+class BlockContext:
     """What holds for every op of a block."""
 
     executions: int = 1
@@ -86,18 +86,18 @@ class Control:
     def __init__(self, kernel: Kernel, setting: Setting) -> None:
         self._assumed, self._given = setting.trip_count, dict(setting.trips)
         self._varying = varying_values(kernel)
-        self._contexts: dict[Block, Context] = {}
+        self._contexts: dict[Block, BlockContext] = {}
         self._places: dict[Op, tuple[Block, int]] = {}
-        self._enter(kernel.body, Context())
+        self._enter(kernel.body, BlockContext())
 
-    def _enter(self, block: Block, context: Context) -> None:
+    def _enter(self, block: Block, context: BlockContext) -> None:
         self._contexts[block] = context
         for at, op in enumerate(block.ops):
             self._places[op] = (block, at)
             for region in op.regions:
                 self._enter(region, self._inside(op, region, context))
 
-    def _inside(self, op: Op, region: Block, outer: Context) -> Context:
+    def _inside(self, op: Op, region: Block, outer: BlockContext) -> BlockContext:
         differs = "sg_id_range" in op.attrs or not self._varying.isdisjoint(steering(op))
         inner = replace(outer, divergent=outer.divergent or differs)
         if "sg_id_range" in op.attrs and region is op.regions[0]:
@@ -119,13 +119,13 @@ class Control:
     def block_of(self, op: Op) -> Block:
         return self._places[op][0]
 
-    def at(self, place: Op | Value) -> Context:
+    def at(self, place: Op | Value) -> BlockContext:
         """The context of an op, or of a value's definition."""
         if isinstance(place, Op):
-            return self._contexts[self.block_of(place)] if place in self._places else Context()
+            return self._contexts[self.block_of(place)] if place in self._places else BlockContext()
         if place.block is None and place.op is not None:
             return self.at(place.op)
-        return self._contexts[place.block] if place.block else Context()
+        return self._contexts[place.block] if place.block else BlockContext()
 
     def needs_barrier(self, op: Op) -> bool:
         """Whether SLM that `op` uses could be overwritten by the next trip of a loop."""

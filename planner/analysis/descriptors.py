@@ -50,14 +50,14 @@ def families(kernel: Kernel) -> list[Family]:
 
 
 @dataclass(frozen=True)
-class Part:
+class ArrayPart:
     """Rows of one block of an `array_length` load."""
 
     block: int
     row: int
 
 
-def parts_read(kernel: Kernel, load: Op, width: int) -> dict[Op, Part] | None:
+def parts_read(kernel: Kernel, load: Op, width: int) -> dict[Op, ArrayPart] | None:
     """What each user takes of blocks `width` wide; None unless all stay within one block."""
     tile, held = load.operands[0].type, load.results[0].type.shape
     if len(tile.shape) != 2:
@@ -68,13 +68,13 @@ def parts_read(kernel: Kernel, load: Op, width: int) -> dict[Op, Part] | None:
             block, *deeper = user.attrs["position"] or (None,)
             if deeper or not isinstance(block, int):
                 return None
-            parts[user] = Part(block, 0)
+            parts[user] = ArrayPart(block, 0)
         elif user.name == "vector.extract_strided_slice" and len(held) == 2:
             (row, column), (rows, columns) = user.attrs["offsets"], user.attrs["sizes"]
             if column % width or columns != width or row % height + rows > height:
                 return None
             # The blocks lie side by side, or are stacked already.
-            parts[user] = Part(column // width + row // height, row % height)
+            parts[user] = ArrayPart(column // width + row // height, row % height)
         else:
             return None
     return parts

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, replace
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.planner.analysis.addresses import Addresses
 from xeplan.planner.analysis.control import LOOPS, Control, orders
-from xeplan.planner.analysis.races.accesses import Access, accesses_of
+from xeplan.planner.analysis.races.accesses import RacingAccess, accesses_of
 from xeplan.planner.analysis.races.pairs import LaterTrip, Pairs
 from xeplan.planner.analysis.races.pending import Pending
 
@@ -82,8 +82,8 @@ class Hazards:
 class _Span:
     """A run of ops: the accesses that no barrier parts from its start, and from its end."""
 
-    head: list[Access] = field(default_factory=list)
-    tail: list[Access] = field(default_factory=list)
+    head: list[RacingAccess] = field(default_factory=list)
+    tail: list[RacingAccess] = field(default_factory=list)
     # Every way through it meets a barrier.
     parts: bool = False
 
@@ -110,7 +110,7 @@ class _Finder:
         self.guarded: set[Op] = set()
         self.tied: set[tuple[Op, Op, bool]] = set()
 
-    def run(self, accesses: dict[Op, list[Access]], spaces: tuple[str, ...]) -> None:
+    def run(self, accesses: dict[Op, list[RacingAccess]], spaces: tuple[str, ...]) -> None:
         self.accesses, self.spaces = accesses, spaces
         self._sequence(self.kernel.body.ops)
 
@@ -129,7 +129,7 @@ class _Finder:
     def _sequence(self, ops: list[Op]) -> _Span:
         whole, pending = _Span(), Pending()
         # The accesses that no barrier parts from the start, with those that `head` leaves out.
-        opening: set[Access] = set()
+        opening: set[RacingAccess] = set()
         # Where the last tie's barrier would go. Later ties share it if they can.
         shared: Op | None = None
         for op in ops:
@@ -168,7 +168,7 @@ class _Finder:
     def _next_trip(self, loop: Op, body: _Span) -> _Span:
         """The earliest access goes first: a barrier before it parts all that follow."""
         pending = Pending(body.tail)
-        ties: list[tuple[Access, Access, Op]] = []
+        ties: list[tuple[RacingAccess, RacingAccess, Op]] = []
         for b in body.head:
             op = next(op for op in (b.op, *b.op.ancestors()) if op.parent is loop)
             # With a barrier in each trip, only the very next one is within reach.
@@ -185,10 +185,10 @@ class _Finder:
         return body
 
     def _compare(
-        self, pending: Pending, head: list[Access], op: Op, again: LaterTrip | None
-    ) -> dict[Access, list[Access]] | None:
+        self, pending: Pending, head: list[RacingAccess], op: Op, again: LaterTrip | None
+    ) -> dict[RacingAccess, list[RacingAccess]] | None:
         """The pending accesses to which each is tied; None if `op` needs a barrier before it."""
-        ties: dict[Access, list[Access]] = {}
+        ties: dict[RacingAccess, list[RacingAccess]] = {}
         for b in head:
             reachable = not self.control.at(op).divergent
             for a, by_owners in self.pairs.races(pending, b, again, reachable):
@@ -204,13 +204,13 @@ class _Finder:
                 return None
         return ties
 
-    def _tie(self, a: Access, b: Access, before: Op, later_trip: bool) -> None:
+    def _tie(self, a: RacingAccess, b: RacingAccess, before: Op, later_trip: bool) -> None:
         if a.op is not b.op and (a.op, b.op, later_trip) not in self.tied:
             self.tied.add((a.op, b.op, later_trip))
             barrier = None if self.control.at(before).divergent else before
             self.found.ties.append(Tie(_race(a, b, later_trip), barrier))
 
 
-def _race(a: Access, b: Access, later_trip: bool) -> Race:
+def _race(a: RacingAccess, b: RacingAccess, later_trip: bool) -> Race:
     buffers = tuple(dict.fromkeys((a.buffer, b.buffer)))
     return Race(a.op, b.op, (a.writes, b.writes), buffers, later_trip)

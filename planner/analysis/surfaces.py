@@ -9,10 +9,10 @@ from math import inf
 
 from xeplan.models.chips import Surface
 from xeplan.models.kernel import Op
-from xeplan.planner.analysis.addresses import Addresses, Tile
+from xeplan.planner.analysis.addresses import Addresses, MemoryTile
 from xeplan.planner.analysis.symbolic.index import COUNTERS, ONE, Index, coordinates
 from xeplan.planner.analysis.symbolic.operators import nonnegative, recombined
-from xeplan.planner.analysis.symbolic.proofs import Answer, Limit, Verdict, at_point
+from xeplan.planner.analysis.symbolic.proofs import Limit, LimitAnswer, Verdict, at_point
 
 
 class Quantity(Enum):
@@ -37,13 +37,13 @@ class Quantity(Enum):
 
 
 @dataclass(frozen=True)
-class Fault:
+class SurfaceFault:
     """A limit that is broken, or that only a test at run time could show to hold."""
 
     quantity: Quantity
     index: Index
     limit: Limit
-    answer: Answer
+    answer: LimitAnswer
 
     @property
     def illegal(self) -> bool:
@@ -61,8 +61,8 @@ class Fault:
 
 
 def block_faults(
-    addresses: Addresses, tile: Tile, surface: Surface, at: Op, *, writes: bool = False
-) -> list[Fault]:
+    addresses: Addresses, tile: MemoryTile, surface: Surface, at: Op, *, writes: bool = False
+) -> list[SurfaceFault]:
     """Empty if block messages on the last two dimensions are proved legal wherever `at` runs.
 
     A tile with one dimension is moved by 1-D messages. Messages start whole blocks apart, so only
@@ -79,9 +79,9 @@ def block_faults(
         doubted = answer.verdict is Verdict.ILLEGAL and (given or more)
         if doubted:
             answer = addresses.keeps(asked, limit, at, [*given, *more])
-            answer = Answer(Verdict.RUN_TIME) if answer.legal else answer
+            answer = LimitAnswer(Verdict.RUN_TIME) if answer.legal else answer
         if not answer.legal:
-            found.append(Fault(quantity, index, limit, answer))
+            found.append(SurfaceFault(quantity, index, limit, answer))
     return found
 
 
@@ -89,7 +89,7 @@ def block_faults(
 _Limits = Iterator[tuple[Quantity, Index, Limit, list[Index]]]
 
 
-def _plane(tile: Tile, surface: Surface) -> _Limits:
+def _plane(tile: MemoryTile, surface: Surface) -> _Limits:
     view, most = tile.view, 8 * surface.most_extent
     width, pitch = view.sizes[-1] * view.bits, view.strides[-2] * view.bits
     planes = zip(tile.offsets[:-2], coordinates(tile.shape), view.strides, strict=False)
@@ -107,7 +107,7 @@ def _plane(tile: Tile, surface: Surface) -> _Limits:
     yield Quantity.COLUMN, column, Limit(multiple=8 * surface.column_alignment), []
 
 
-def _line(tile: Tile, surface: Surface, writes: bool) -> _Limits:
+def _line(tile: MemoryTile, surface: Surface, writes: bool) -> _Limits:
     view, [offset], [length] = tile.view, tile.offsets, tile.shape
     alignment = surface.write_alignment if writes else surface.read_alignment
     yield Quantity.STRIDE, view.strides[0], Limit(1, 1), []

@@ -13,7 +13,7 @@ from xeplan.planner.mlir.program import Program, parse, source_of
 from xeplan.planner.report.text import render
 from xeplan.planner.toolchain.errors import NotLowered, ToolError
 from xeplan.planner.toolchain.judge import Judge, Launched
-from xeplan.planner.toolchain.kernels import Kernel, sections
+from xeplan.planner.toolchain.kernels import CompiledKernel, sections
 
 _STATUSES: dict[Verdict, Status] = {
     "right": "feasible",
@@ -66,7 +66,7 @@ def _entry(file: str, symbol: str, line: int) -> KernelReport:
     return KernelReport(file=file, name=name, symbol=symbol, line=line, status="error")
 
 
-def _kernel(kernel: Kernel, entry: KernelReport, judge: Judge) -> KernelReport:
+def _kernel(kernel: CompiledKernel, entry: KernelReport, judge: Judge) -> KernelReport:
     try:
         launched = judge.launched(kernel)
     except InputError as error:
@@ -153,7 +153,7 @@ def _plans(
         yield _with(report, verification, "the plan")
 
 
-def _taken(kernels: list[Kernel], symbol: str) -> Kernel | None:
+def _taken(kernels: list[CompiledKernel], symbol: str) -> CompiledKernel | None:
     """Nested modules can repeat a symbol, so each kernel is given out once."""
     found = next((kernel for kernel in kernels if kernel.symbol == symbol), None)
     if found:

@@ -8,27 +8,27 @@ from typing import Any
 
 from xeplan.models.errors import InputError
 from xeplan.models.layout import Shape, dimensions
-from xeplan.planner.builder.buffers import Buffers
+from xeplan.planner.builder.buffers import BufferOps
 from xeplan.planner.builder.core import names, types
 from xeplan.planner.builder.draft import Line, call
 from xeplan.planner.builder.elements import MASK, is_integer, is_number, listed, spelled, tile_shape
 from xeplan.planner.builder.slices import Slices, expanded
 from xeplan.planner.builder.values import (
-    Anchor,
     Buffer,
+    BuiltValue,
     Computed,
     Index,
     Operand,
+    Pinnable,
     Position,
     Tile,
-    Value,
 )
 
 Offsets = Sequence[Position] | Position
-Indices = Sequence[Value | int] | Tile
+Indices = Sequence[BuiltValue | int] | Tile
 
 
-class Accesses(Buffers, Slices):
+class Accesses(BufferOps, Slices):
     @call
     def load(
         self,
@@ -36,7 +36,7 @@ class Accesses(Buffers, Slices):
         offsets: Offsets,
         shape: Sequence[int] = (),
         *,
-        mask: Value | None = None,
+        mask: BuiltValue | None = None,
         other: Operand = 0,
         name: str | None = None,
     ) -> Computed:
@@ -60,10 +60,10 @@ class Accesses(Buffers, Slices):
 
     @call
     def store(
-        self, tile: Operand, buffer: Buffer, offsets: Offsets, *, mask: Value | None = None
-    ) -> Anchor:
+        self, tile: Operand, buffer: Buffer, offsets: Offsets, *, mask: BuiltValue | None = None
+    ) -> Pinnable:
         """Write one element, or what of a tile is within the buffer and the mask."""
-        shape = tile.shape if isinstance(tile, Value) else ()
+        shape = tile.shape if isinstance(tile, BuiltValue) else ()
         value = self._stored(tile, buffer, shape)
         at, masks = self._corner(buffer, offsets, shape), self._masks(mask, shape)
         place, line = f"{buffer.name}[{names(at)}]", None
@@ -80,7 +80,7 @@ class Accesses(Buffers, Slices):
         return self._anchor(f"store to {buffer.name}", shape, line)
 
     @call
-    def prefetch(self, buffer: Buffer, offsets: Offsets, shape: Sequence[int]) -> Anchor:
+    def prefetch(self, buffer: Buffer, offsets: Offsets, shape: Sequence[int]) -> Pinnable:
         extents = tile_shape(shape)
         at = self._corner(buffer, offsets, extents)
         if not _is_block(buffer, at, extents):
@@ -98,7 +98,7 @@ class Accesses(Buffers, Slices):
         buffer: Buffer,
         indices: Indices,
         *,
-        mask: Value | None = None,
+        mask: BuiltValue | None = None,
         other: Operand = 0,
         name: str | None = None,
     ) -> Computed:
@@ -120,8 +120,8 @@ class Accesses(Buffers, Slices):
 
     @call
     def scatter(
-        self, tile: Operand, buffer: Buffer, indices: Indices, *, mask: Value | None = None
-    ) -> Anchor:
+        self, tile: Operand, buffer: Buffer, indices: Indices, *, mask: BuiltValue | None = None
+    ) -> Pinnable:
         """`buffer[indices] = tile` where `mask` is true. Of equal indices, any one may win."""
         offsets = self._linear(buffer, indices)
         shape, line = offsets.shape, None
@@ -163,7 +163,7 @@ class Accesses(Buffers, Slices):
                 raise InputError(f"the offset {at} lies outside axis {axis} of `{buffer.name}`")
         return [self._as_index(at) for at in given]
 
-    def _masks(self, mask: Value | None, shape: Shape) -> list[Value]:
+    def _masks(self, mask: BuiltValue | None, shape: Shape) -> list[BuiltValue]:
         if mask is not None and not shape:
             raise InputError("one element takes no `mask`; put the access in a `branch`")
         return [] if mask is None else [self._fitted("`mask`", mask, shape, MASK)]
@@ -181,8 +181,8 @@ class Accesses(Buffers, Slices):
         self._require(Buffer, buffer)
         return self._fitted(f"a store to `{buffer.name}`", value, shape, buffer.element)
 
-    def _anchor(self, name: str, shape: Shape, line: Line | None) -> Anchor:
-        return Anchor(name, self._draft.scope(), shape=shape, _line=line, _attribute="layout")
+    def _anchor(self, name: str, shape: Shape, line: Line | None) -> Pinnable:
+        return Pinnable(name, self._draft.scope(), shape=shape, _line=line, _attribute="layout")
 
     def _block(self, buffer: Buffer, at: list[Index], shape: Shape) -> tuple[str, str]:
         """The descriptor for tiles of this shape at these offsets, and its type."""
@@ -209,11 +209,11 @@ class Accesses(Buffers, Slices):
                 f"a gather or scatter needs adjacent columns, and a tile of indices for each "
                 f"dimension but the last ones of known extent; `{buffer.name}` is {buffer.type}"
             )
-        self._common_shape("a gather or scatter", [x for x in given if isinstance(x, Value)])
+        self._common_shape("a gather or scatter", [x for x in given if isinstance(x, BuiltValue)])
         places = (
             self._position(buffer, *x) if is_integer(x[1]) else x[1] for x in enumerate(given)
         )
-        terms = [self._as_index(place, Value) for place in places]
+        terms = [self._as_index(place, BuiltValue) for place in places]
         for extent in filter(None, whole):
             terms = [term[..., None] if term.shape else term for term in terms]
             terms.append(self.step(extent))

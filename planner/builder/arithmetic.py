@@ -19,7 +19,7 @@ from xeplan.planner.builder.elements import (
     is_narrow_float,
     is_number,
 )
-from xeplan.planner.builder.values import Computed, Operand, Value
+from xeplan.planner.builder.values import BuiltValue, Computed, Operand
 
 
 class Spellings(NamedTuple):
@@ -108,7 +108,7 @@ class Arithmetic(Core):
         given = any(value._given for value in values)
         return replace(made, _natural=natural and op in _KEEPING_NATURAL, _given=given)
 
-    def _composed(self, op: str, values: list[Value], name: str | None) -> Computed:
+    def _composed(self, op: str, values: list[BuiltValue], name: str | None) -> Computed:
         """As in Python, a quotient is rounded down and a remainder has the divisor's sign."""
         a, b = values[0], values[-1]
         if op == "neg":
@@ -134,7 +134,9 @@ class Arithmetic(Core):
         return self.select(over, quotient - 1, quotient, name=name)
 
     @call
-    def select(self, mask: Value, a: Operand, b: Operand, *, name: str | None = None) -> Computed:
+    def select(
+        self, mask: BuiltValue, a: Operand, b: Operand, *, name: str | None = None
+    ) -> Computed:
         """`a` where `mask` is true, and `b` elsewhere."""
         shape = self._common_shape("`select`", (mask, a, b))
         element = self._common_element("`select`", (a, b))

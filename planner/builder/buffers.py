@@ -24,7 +24,7 @@ from xeplan.planner.builder.values import Buffer, Computed, Extents, Index
 _LONGEST = 2**31 - 1
 
 
-class Buffers(Arithmetic):
+class BufferOps(Arithmetic):
     @call
     def buffer(
         self,

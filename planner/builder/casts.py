@@ -16,14 +16,14 @@ from xeplan.planner.builder.elements import (
     is_narrow_float,
     spelled,
 )
-from xeplan.planner.builder.values import Computed, Value
+from xeplan.planner.builder.values import BuiltValue, Computed
 
 
 class Casts(Arithmetic):
     @call
-    def cast(self, tile: Value, element: str, *, name: str | None = None) -> Computed:
+    def cast(self, tile: BuiltValue, element: str, *, name: str | None = None) -> Computed:
         """Convert each element of a tile or scalar. A float is cut towards zero to an integer."""
-        self._require(Value, tile)
+        self._require(BuiltValue, tile)
         bits_of(element)
         if spelled(element) == spelled(tile.element):
             return _retyped(tile, element, name)
@@ -35,9 +35,9 @@ class Casts(Arithmetic):
         return self._emit(head, f": {tile.type} to", tile.shape, element, name)
 
     @call
-    def bitcast(self, tile: Value, element: str, *, name: str | None = None) -> Computed:
+    def bitcast(self, tile: BuiltValue, element: str, *, name: str | None = None) -> Computed:
         """The same bits, low ones first. The last extent changes with the width of the elements."""
-        self._require(Value, tile)
+        self._require(BuiltValue, tile)
         before, after = bits_of(tile.element), bits_of(element)
         if {tile.element, element} & {"index", MASK}:
             raise InputError("an index or a mask has no bits to keep; write `cast`")
@@ -55,7 +55,7 @@ class Casts(Arithmetic):
         return self._emit(f"vector.bitcast {tile.name}", tail, shape, element, name)
 
 
-def _retyped(value: Value, element: str, name: str | None) -> Value:
+def _retyped(value: BuiltValue, element: str, name: str | None) -> BuiltValue:
     if name is not None:
         raise InputError(
             f"this cast needs no op, so put `name={name!r}` where `{value.name}` is made"

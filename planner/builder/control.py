@@ -10,11 +10,11 @@ from typing import NoReturn, Self
 from xeplan.models import limits
 from xeplan.models.errors import InputError
 from xeplan.planner.builder.core import Core, described, handle, names, types
-from xeplan.planner.builder.draft import Line, Scope
+from xeplan.planner.builder.draft import DraftScope, Line
 from xeplan.planner.builder.elements import MASK, is_integer, is_number, listed
-from xeplan.planner.builder.values import Computed, Operand, Position, Scalar, Tile, Value
+from xeplan.planner.builder.values import BuiltValue, Computed, Operand, Position, Scalar, Tile
 
-Carry = Sequence[Value | int] | Value
+Carry = Sequence[BuiltValue | int] | BuiltValue
 
 
 class _Body:
@@ -27,10 +27,10 @@ class _Body:
         self._carry = [core._as_index(each) if is_integer(each) else each for each in listed(carry)]
         if any(map(is_number, self._carry)):
             raise InputError("a carried float needs a type; write `constant(number, (), element)`")
-        core._require(Value, *self._carry)
+        core._require(BuiltValue, *self._carry)
         # A carried tile and its result have one layout, written after the body.
         self._end = Line("")
-        self._outer, self._scope = self._draft.scope(), Scope(self._draft, self._kind)
+        self._outer, self._scope = self._draft.scope(), DraftScope(self._draft, self._kind)
         self._results = self._handles(self._outer)
         self._first: int | None = None
         self._closed = False
@@ -74,7 +74,7 @@ class _Body:
         with self._draft.atomic():
             self._yield(self._next(tiles))
 
-    def _yield(self, values: Sequence[Value]) -> None:
+    def _yield(self, values: Sequence[BuiltValue]) -> None:
         if values:
             self._draft.add(f"scf.yield {names(values)} : {types(values)}")
         self._scope.yielded = True
@@ -89,13 +89,13 @@ class _Body:
     def _is_complete(self) -> bool:
         return self._scope.yielded or not self._carry
 
-    def _handles(self, scope: Scope) -> tuple[Computed, ...]:
+    def _handles(self, scope: DraftScope) -> tuple[Computed, ...]:
         return tuple(
             handle(self._draft.fresh(), scope, x.shape, x.element, self._end, f"layout_result_{n}")
             for n, x in enumerate(self._carry)
         )
 
-    def _next(self, operands: Sequence[Operand]) -> list[Value]:
+    def _next(self, operands: Sequence[Operand]) -> list[BuiltValue]:
         if self._draft.scope() is not self._scope:
             raise InputError(f"`next` belongs in the `with` block of its own {self._kind}")
         if len(operands) != len(self._carry):
@@ -166,7 +166,7 @@ class Repeat(_Body):
         with self._draft.atomic():
             self._yield([*self._next(tiles), self._condition(again)])
 
-    def _handles(self, scope: Scope) -> tuple[Computed, ...]:
+    def _handles(self, scope: DraftScope) -> tuple[Computed, ...]:
         made = super()._handles(scope)
         return tuple(replace(x, _line=None) if isinstance(x, Tile) else x for x in made)
 
@@ -199,7 +199,7 @@ class Branch(_Body):
         cut = len(lines) - len(self._rest()) - 1
         ending, pending = lines[cut:], {value.name for value in self._results}
         lines[cut:] = [Line(draft.indented("} else {"))]
-        self._scope = Scope(draft, self._kind)
+        self._scope = DraftScope(draft, self._kind)
         draft.scopes.append(self._scope)
         draft.pending |= pending
         try:
@@ -224,5 +224,5 @@ class Branch(_Body):
         return ["} else {", f"  scf.yield {names(self._carry)} : {types(self._carry)}"]
 
 
-def _pairs(arguments: Sequence[Value], firsts: Sequence[Value]) -> str:
+def _pairs(arguments: Sequence[BuiltValue], firsts: Sequence[BuiltValue]) -> str:
     return ", ".join(f"{a.name} = {b.name}" for a, b in zip(arguments, firsts, strict=True))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from xeplan.models.errors import InputError
 from xeplan.models.layout import Shape, dimensions
-from xeplan.planner.builder.draft import Draft, Line, Scope, call
+from xeplan.planner.builder.draft import Draft, DraftScope, Line, call
 from xeplan.planner.builder.elements import (
     FLOATS,
     MASK,
@@ -24,13 +24,13 @@ from xeplan.planner.builder.elements import (
 )
 from xeplan.planner.builder.values import (
     Buffer,
+    BuiltValue,
     Computed,
     Handle,
     Index,
     Operand,
     Scalar,
     Tile,
-    Value,
 )
 
 _INSTEAD = (
@@ -41,7 +41,7 @@ _INSTEAD = (
 )
 
 
-def described(value: Value) -> str:
+def described(value: BuiltValue) -> str:
     return f"{dimensions(value.shape)} of {value.element}" if value.shape else value.element
 
 
@@ -49,13 +49,13 @@ def names(values: Sequence[Handle]) -> str:
     return ", ".join(value.name for value in values)
 
 
-def types(values: Sequence[Value]) -> str:
+def types(values: Sequence[BuiltValue]) -> str:
     return ", ".join(value.type for value in values)
 
 
 def handle(
     name: str,
-    scope: Scope,
+    scope: DraftScope,
     shape: Shape,
     element: str,
     line: Line | None = None,
@@ -66,12 +66,12 @@ def handle(
     return (Index if element == "index" else Scalar)(name, scope, shape=(), element=element)
 
 
-def like(value: Value, source: Value) -> Computed:
+def like(value: BuiltValue, source: BuiltValue) -> Computed:
     """`value` has only elements of `source`, so what is known of these holds."""
     return replace(value, _natural=source._natural, _given=source._given)
 
 
-def counting(value: Value) -> Computed:
+def counting(value: BuiltValue) -> Computed:
     """`value` counts from zero, whatever the call's data are."""
     return replace(value, _natural=True, _given=False)
 
@@ -87,7 +87,7 @@ class Core:
         """`value` is a number or an array, broadcast to `shape`. The shape `()` gives a scalar."""
         extents = tile_shape(shape)
         text = literal(value, element) if is_number(value) else _elements(value, extents, element)
-        made: Value
+        made: BuiltValue
         if extents:
             made = self._emit("arith.constant", f"dense<{text}> :", extents, element, name)
         elif element == "index" and name is None:
@@ -99,9 +99,11 @@ class Core:
         return replace(made, _natural="-" not in text, _given=False)
 
     @call
-    def broadcast(self, tile: Value, shape: Sequence[int], *, name: str | None = None) -> Computed:
+    def broadcast(
+        self, tile: BuiltValue, shape: Sequence[int], *, name: str | None = None
+    ) -> Computed:
         """As in numpy: add leading dimensions, and stretch those of extent 1."""
-        self._require(Value, tile)
+        self._require(BuiltValue, tile)
         extents = tile_shape(shape)
         pairs = zip(tile.shape[::-1], extents[::-1], strict=False)
         if len(tile.shape) > len(extents) or any(old not in (1, new) for old, new in pairs):
@@ -114,9 +116,9 @@ class Core:
     def _require(self, kind: type[Handle], *values: object, in_scope: bool = True) -> None:
         for value in values:
             if not isinstance(value, kind):
-                wanted = "Tile, Scalar or a number" if kind is Value else kind.__name__
+                wanted = "Tile, Scalar or a number" if kind is BuiltValue else kind.__name__
                 ways = (f"; {way}" for found, way in _INSTEAD if isinstance(value, found))
-                advice = next(ways, "") if kind in (Tile, Value) else ""
+                advice = next(ways, "") if kind in (Tile, BuiltValue) else ""
                 raise InputError(f"expected {wanted}, not {value!r}{advice}")
             if value._scope.draft is not self._draft:
                 raise InputError(f"`{value.name}` belongs to another kernel")
@@ -132,8 +134,8 @@ class Core:
         """A number or a value, as one of this type."""
         if is_number(operand):
             return self.constant(operand, shape, element)
-        self._require(Value, operand)
-        assert isinstance(operand, Value)
+        self._require(BuiltValue, operand)
+        assert isinstance(operand, BuiltValue)
         if operand.element != element:
             advice = "a comparison, such as `x != 0`" if element == MASK else None
             raise InputError(
@@ -144,8 +146,8 @@ class Core:
 
     def _common_shape(self, what: str, operands: Sequence[Operand]) -> Shape:
         values = [operand for operand in operands if not is_number(operand)]
-        self._require(Value, *values)
-        shapes = [value.shape for value in values if isinstance(value, Value)]
+        self._require(BuiltValue, *values)
+        shapes = [value.shape for value in values if isinstance(value, BuiltValue)]
         try:
             return np.broadcast_shapes(*shapes)
         except ValueError:
@@ -156,7 +158,7 @@ class Core:
 
     def _common_element(self, what: str, operands: Sequence[Operand]) -> str:
         """Numbers take the type of the values. Those are never converted unasked."""
-        elements = list(dict.fromkeys(x.element for x in operands if isinstance(x, Value)))
+        elements = list(dict.fromkeys(x.element for x in operands if isinstance(x, BuiltValue)))
         if not elements:
             raise InputError(
                 f"{what} cannot tell the type of plain numbers; write one as "
@@ -171,7 +173,7 @@ class Core:
             )
         return elements[0]
 
-    def _as_index(self, value: object, kind: type[Value] = Scalar) -> Computed:
+    def _as_index(self, value: object, kind: type[BuiltValue] = Scalar) -> Computed:
         """Python's integer or any of the kernel's, with the element type `index`."""
         if is_integer(value):
             return self.constant(value, (), "index")
@@ -188,7 +190,7 @@ class Core:
         return self._emit(f"arith.{op} {value.name}", f": {value.type} to", value.shape, "index")
 
     def _rearranged(
-        self, op: str, source: Value, shape: Shape, name: str | None, attributes: str = ""
+        self, op: str, source: BuiltValue, shape: Shape, name: str | None, attributes: str = ""
     ) -> Computed:
         tail = f": {source.type} to"
         made = self._emit(f"vector.{op}", tail, shape, source.element, name, attributes)

@@ -35,7 +35,7 @@ class Line:
 
 
 @dataclass(eq=False)
-class Scope:
+class DraftScope:
     """The body of the kernel, a loop or a branch. Its values cannot be used once it is closed."""
 
     draft: Draft
@@ -51,12 +51,12 @@ class Draft:
         # Index constants, descriptors and SLM, by name. They come first, so any scope can use them.
         self.prologue: dict[str, str] = {}
         self.lines: list[Line] = []
-        self.scopes = [Scope(self)]
+        self.scopes = [DraftScope(self)]
         # The results of the branches whose second arms are open.
         self.pending: set[str] = set()
         self._names: dict[str, None] = {}
 
-    def scope(self) -> Scope:
+    def scope(self) -> DraftScope:
         if self.scopes[-1].yielded:
             raise InputError(f"`next` must be the last call in its {self.scopes[-1].kind}")
         return self.scopes[-1]

@@ -18,7 +18,7 @@ from xeplan.planner.builder.core import counting
 from xeplan.planner.builder.draft import call, symbol
 from xeplan.planner.builder.elements import is_integer
 from xeplan.planner.builder.synonyms import no_such_method
-from xeplan.planner.builder.values import Anchor, Index, Position, Scalar
+from xeplan.planner.builder.values import Index, Pinnable, Position, Scalar
 from xeplan.planner.mlir.attributes import parse_layout
 from xeplan.planner.mlir.program import Program, parse
 
@@ -79,10 +79,10 @@ class KernelBuilder(Accesses):
 
     @call
     def pin(
-        self, target: Anchor, layout: str, *, operand: Literal["a", "b", "cd"] | None = None
+        self, target: Pinnable, layout: str, *, operand: Literal["a", "b", "cd"] | None = None
     ) -> None:
         """Keep the fields of `layout` at a tile, store or prefetch, or at an operand of a dpas."""
-        self._require(Anchor, target, in_scope=False)
+        self._require(Pinnable, target, in_scope=False)
         if target._line is None:
             raise InputError(
                 f"`{target.name}` takes no layout, as the plan chooses its op; pin a tile that is "

@@ -10,7 +10,7 @@ import numpy as np
 
 from xeplan.models.errors import InputError
 from xeplan.models.layout import Shape
-from xeplan.planner.builder.draft import Line, Scope
+from xeplan.planner.builder.draft import DraftScope, Line
 from xeplan.planner.builder.elements import is_number, spelled, type_text
 from xeplan.planner.builder.synonyms import UFUNCS, no_such_method
 
@@ -23,7 +23,7 @@ Extents = tuple[int | None, ...]
 @dataclass(frozen=True, eq=False, repr=False)
 class Handle:
     name: str
-    _scope: Scope
+    _scope: DraftScope
 
     @property
     def _builder(self) -> Any:
@@ -120,7 +120,7 @@ def _extent(number: int | None) -> str:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Anchor(Handle):
+class Pinnable(Handle):
     """Something that can be pinned: a store, a prefetch or a tile."""
 
     shape: Shape
@@ -130,7 +130,7 @@ class Anchor(Handle):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Value(Handle):
+class BuiltValue(Handle):
     """Operators work as in numpy, on values of one element type and on Python's numbers."""
 
     shape: Shape
@@ -168,7 +168,7 @@ class Value(Handle):
         return self._compared("ne", other)
 
     def _compared(self, op: str, other: object) -> Computed:
-        if isinstance(other, Value) or is_number(other):
+        if isinstance(other, BuiltValue) or is_number(other):
             return self._builder.apply(op, self, other)
         return NotImplemented
 
@@ -196,7 +196,7 @@ class Value(Handle):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Scalar(Value):
+class Scalar(BuiltValue):
     """One number."""
 
 
@@ -206,7 +206,7 @@ class Index(Scalar):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Tile(Value, Anchor):
+class Tile(BuiltValue, Pinnable):
     """A vector."""
 
     @property
@@ -235,6 +235,6 @@ class Tile(Value, Anchor):
     __setitem__ = _refusal("cannot change; make a new tile with `select` or `insert`")
 
 
-Operand = Value | float
+Operand = BuiltValue | float
 Position = Scalar | int
 Dims = int | Sequence[int] | None

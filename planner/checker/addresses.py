@@ -16,7 +16,7 @@ from xeplan.planner.checker.polynomials import ONE, ZERO, Atom, Kind, Numbers, P
 from xeplan.planner.checker.runs import describe, holding, samples
 from xeplan.planner.checker.scalars import Scalars
 from xeplan.planner.checker.scattered import access_form
-from xeplan.planner.checker.views import View, Views, name_of
+from xeplan.planner.checker.views import CheckedView, Views, name_of
 
 _RUNS = 4096
 
@@ -55,7 +55,7 @@ def _is_endless(atom: Atom) -> bool:
 
 class _Access:
     def __init__(
-        self, cx: Context, scalars: Scalars, op: Op, descriptor: Value, view: View
+        self, cx: Context, scalars: Scalars, op: Op, descriptor: Value, view: CheckedView
     ) -> None:
         self.cx, self.scalars, self.op, self.view = cx, scalars, op, view
         self.descriptor, self.bits = descriptor, descriptor.type.bits

@@ -2,17 +2,17 @@
 
 from math import prod
 
-from xeplan.models.chips import Block
+from xeplan.models.chips import BlockMessage
 from xeplan.models.kernel import Op, Value, is_elementwise
 from xeplan.models.layout import Shape
 from xeplan.planner.checker.context import Context, descriptor_of, is_splat, written
-from xeplan.planner.checker.forms import Form, Grid, lanes_of, spell, spell_lanes
+from xeplan.planner.checker.forms import Grid, LayoutForm, lanes_of, spell, spell_lanes
 
 # Longer vectors abort the SPIR-V back end of stock LLVM 22.
 _LANE_ELEMENTS_ON_22 = 16
 
 
-def messages(cx: Context, op: Op, bits: int) -> list[Block]:
+def messages(cx: Context, op: Op, bits: int) -> list[BlockMessage]:
     chip = cx.setting.chip
     rows = {"xegpu.load_nd": chip.loads, "xegpu.store_nd": chip.stores}.get(
         op.name, chip.prefetches
@@ -74,7 +74,7 @@ def _either(numbers: list[int] | Shape) -> str:
     return f"{', '.join(map(str, rest))} or {last}" if rest else str(last)
 
 
-def _delivers(cx: Context, row: Block, lane: Grid) -> bool:
+def _delivers(cx: Context, row: BlockMessage, lane: Grid) -> bool:
     """Whether the message puts each element in the lane and register that `lane` claims."""
     spellings = [row.lane_data]
     # These fill the same registers as a run of single elements would.
@@ -85,7 +85,7 @@ def _delivers(cx: Context, row: Block, lane: Grid) -> bool:
     return any(lane.axes == lanes_of(len(lane.axes), row.lane_layout, d).axes for d in spellings)
 
 
-def _block_fault(cx: Context, op: Op, descriptor: Value, form: Form) -> str | None:
+def _block_fault(cx: Context, op: Op, descriptor: Value, form: LayoutForm) -> str | None:
     kind, lane = descriptor.type, form.lane
     height, width = form.tile(kind.shape)[-2:]
     rows = messages(cx, op, kind.bits)
@@ -132,14 +132,14 @@ def _block_fault(cx: Context, op: Op, descriptor: Value, form: Form) -> str | No
     return None
 
 
-def _array_fault(cx: Context, op: Op, form: Form) -> str | None:
+def _array_fault(cx: Context, op: Op, form: LayoutForm) -> str | None:
     """Why the users of a wide load keep it from becoming an array."""
     for user, index in cx.kernel.uses(op.results[0]) if op.results else []:
         if not cx.blocked:
             narrow = user.name == "vector.extract_strided_slice" and _in_one_block(user)
         else:
             converts = user.name == "xegpu.convert_layout"
-            need = cx.of(user.results[0]) if converts else cx.needs[user].get(index, Form())
+            need = cx.of(user.results[0]) if converts else cx.needs[user].get(index, LayoutForm())
             lanes = not (need.lane and form.lane) or need.lane.axes == form.lane.axes
             narrow = lanes and (need.inst is None or need.inst[-1] == 16)
         if not narrow:
@@ -147,7 +147,7 @@ def _array_fault(cx: Context, op: Op, form: Form) -> str | None:
     return None
 
 
-def _check_sinking(cx: Context, op: Op, form: Form) -> None:
+def _check_sinking(cx: Context, op: Op, form: LayoutForm) -> None:
     """Main runs an elementwise op on the larger tile if all its operands can arrive that way."""
 
     def origin(value: Value) -> Op | None:

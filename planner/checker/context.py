@@ -9,7 +9,7 @@ from xeplan.models.errors import Diagnostic, Severity
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.models.layout import AnyLayout, Layout, Slice
 from xeplan.models.request import Setting
-from xeplan.planner.checker.forms import UNKNOWN, Form, form_of
+from xeplan.planner.checker.forms import UNKNOWN, LayoutForm, form_of
 
 _SEEDS = ("arith.constant", "vector.step", "vector.create_mask", "vector.constant_mask")
 _RESHAPES = ("vector.broadcast", "vector.transpose", "vector.shape_cast")
@@ -48,7 +48,7 @@ def id_range(op: Op) -> range | None:
     return None
 
 
-class Exchange(NamedTuple):
+class SlmExchange(NamedTuple):
     # A clause that says what goes through SLM.
     what: str
     size: int
@@ -60,12 +60,12 @@ class Context:
     setting: Setting
     diagnostics: dict[Diagnostic, None] = field(default_factory=dict)
     # The valid layouts that ops carry, by attribute name.
-    forms: dict[tuple[Op, str], Form] = field(default_factory=dict)
+    forms: dict[tuple[Op, str], LayoutForm] = field(default_factory=dict)
     # How each vector is held, and how each op wants its operands.
-    held: dict[Value, Form] = field(default_factory=dict)
-    needs: dict[Op, dict[int, Form]] = field(default_factory=dict)
+    held: dict[Value, LayoutForm] = field(default_factory=dict)
+    needs: dict[Op, dict[int, LayoutForm]] = field(default_factory=dict)
     # The conversions and reductions that go through SLM.
-    slm: dict[Op, Exchange] = field(default_factory=dict)
+    slm: dict[Op, SlmExchange] = field(default_factory=dict)
     # The ops for which the compiler adds such a conversion by itself, with the vector's name.
     unasked: list[tuple[Op, str]] = field(default_factory=list)
 
@@ -92,7 +92,7 @@ class Context:
         """Whether the compiler cuts tiles into instructions."""
         return self.workgroup or self.has_inst_data
 
-    def chooses_tile(self, form: Form) -> bool:
+    def chooses_tile(self, form: LayoutForm) -> bool:
         """Whether the compiler picks the inst_data. LLVM 22 cannot mix its own with the user's."""
         return (
             not form.inst
@@ -116,10 +116,10 @@ class Context:
         span = id_range(op) or range(count)
         return range(span.start, min(span.stop, count)) or range(count)
 
-    def form(self, op: Op, key: str = "layout") -> Form:
+    def form(self, op: Op, key: str = "layout") -> LayoutForm:
         return self.forms.get((op, key), UNKNOWN)
 
-    def of(self, value: Value) -> Form:
+    def of(self, value: Value) -> LayoutForm:
         return self.held.get(value, UNKNOWN)
 
     def report(self, op: Op, severity: Severity, message: str) -> None:
@@ -133,5 +133,5 @@ class Context:
 
     def exchange(self, op: Op, what: str, size: int) -> None:
         """Record that the compiler moves `size` bytes through SLM at an op."""
-        first = self.slm.get(op, Exchange(what, 0))
+        first = self.slm.get(op, SlmExchange(what, 0))
         self.slm[op] = first._replace(size=first.size + size)

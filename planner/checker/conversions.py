@@ -8,7 +8,7 @@ from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import AnyLayout, Shape, Slice
 from xeplan.planner.checker.context import Context, is_splat, written
 from xeplan.planner.checker.demands import REDUCTIONS
-from xeplan.planner.checker.forms import UNKNOWN, Form, Grid, lanes_of, spell, spell_lanes
+from xeplan.planner.checker.forms import UNKNOWN, Grid, LayoutForm, lanes_of, spell, spell_lanes
 from xeplan.planner.checker.lanes import Side, lowering_fault, same_registers
 from xeplan.planner.checker.owners import (
     difference,
@@ -24,7 +24,7 @@ from xeplan.planner.checker.scattered import slm_access_fault
 Finding = tuple[Severity, str]
 
 
-def _side(form: Form, shape: Shape, layout: AnyLayout | None = None) -> Side:
+def _side(form: LayoutForm, shape: Shape, layout: AnyLayout | None = None) -> Side:
     if layout is None or not layout.effective("lane_layout"):
         return Side(form, tuple(reversed(range(len(shape)))))
     period = prod(layout.flatten()[0].lane_layout or ())
@@ -46,7 +46,7 @@ def subgroup_gap(have: Grid | None, need: Grid | None, shape: Shape, ids: range)
 
 
 @lru_cache(maxsize=4096)
-def lane_gap(have: Form, need: Form, shape: Shape) -> str | None:
+def lane_gap(have: LayoutForm, need: LayoutForm, shape: Shape) -> str | None:
     one, other = lane_owners(have, shape), lane_owners(need, shape)
     if one is None or other is None or not (element := difference(one, other)):
         return None
@@ -54,7 +54,9 @@ def lane_gap(have: Form, need: Form, shape: Shape) -> str | None:
     return f"element {list(element)} is in {held} and is needed in {wanted}"
 
 
-def _mismatch(cx: Context, op: Op, value: Value, have: Form, need: Form) -> Finding | None:
+def _mismatch(
+    cx: Context, op: Op, value: Value, have: LayoutForm, need: LayoutForm
+) -> Finding | None:
     shape = value.type.shape
     if gap := subgroup_gap(have.sg, need.sg, shape, cx.ids(op)):
         return "error", gap
@@ -88,7 +90,7 @@ def _mismatch(cx: Context, op: Op, value: Value, have: Form, need: Form) -> Find
 
 def check_subgroups(cx: Context, op: Op) -> None:
     """Only that each operand is in the subgroups that need it."""
-    cx.needs[op] = {index: Form(need.sg) for index, need in cx.needs[op].items()}
+    cx.needs[op] = {index: LayoutForm(need.sg) for index, need in cx.needs[op].items()}
     check_operands(cx, op)
 
 
@@ -152,7 +154,9 @@ def _looks_alike(cx: Context, op: Op) -> bool:
     return same_starts(have, need, op.operands[0].type.shape, ids)
 
 
-def _fault_on_22(source: Form, target: Form, shape: Shape, gap: str | None) -> str | None:
+def _fault_on_22(
+    source: LayoutForm, target: LayoutForm, shape: Shape, gap: str | None
+) -> str | None:
     if gap:
         return f"LLVM 22 moves no data between subgroups, and {gap}"
     if lanes := lane_gap(source, target, shape):
@@ -168,7 +172,7 @@ def _fault_on_22(source: Form, target: Form, shape: Shape, gap: str | None) -> s
     return None
 
 
-def _slm_fault(cx: Context, value: Value, source: Side, target: Form) -> str | None:
+def _slm_fault(cx: Context, value: Value, source: Side, target: LayoutForm) -> str | None:
     kind = value.type
     if kind.bits % 8 or kind.element == "index":
         return f"it goes through SLM, which cannot hold {kind.element}"
@@ -179,7 +183,7 @@ def _slm_fault(cx: Context, value: Value, source: Side, target: Form) -> str | N
     lane = lanes_of(len(block), (min(16, block[-1]),), (1,))
     if not distributes(lane, block):
         return f"the store into SLM cannot deal rows of {block[-1]} out to 16 lanes"
-    default = _side(Form(source.form.sg, lane.unit, lane), block)
+    default = _side(LayoutForm(source.form.sg, lane.unit, lane), block)
     fault = lowering_fault(source, default, block, kind.bits, cx.compiler.lane_patterns)
     if fault is None or value in cx.free:
         return None

@@ -7,7 +7,15 @@ from math import lcm, prod
 from xeplan.models.kernel import Op, is_elementwise
 from xeplan.models.layout import Shape
 from xeplan.planner.checker.context import Context
-from xeplan.planner.checker.forms import UNKNOWN, Axis, Form, Grid, divides, grid_of, lanes_of
+from xeplan.planner.checker.forms import (
+    UNKNOWN,
+    Grid,
+    GridAxis,
+    LayoutForm,
+    divides,
+    grid_of,
+    lanes_of,
+)
 from xeplan.planner.checker.owners import distributes, reshaped
 
 REDUCTIONS = ("vector.multi_reduction", "vector.reduction")
@@ -22,7 +30,7 @@ def reduced_dims(op: Op) -> Shape:
     return tuple(sorted(set(op.attrs["reduction_dims"])))
 
 
-def operand_forms(cx: Context, op: Op, result: Form) -> dict[int, Form]:
+def operand_forms(cx: Context, op: Op, result: LayoutForm) -> dict[int, LayoutForm]:
     vectors = [i for i, value in enumerate(op.operands) if value.type.is_vector]
     if not vectors or not op.results:
         return {}
@@ -48,7 +56,7 @@ def operand_forms(cx: Context, op: Op, result: Form) -> dict[int, Form]:
     return {}
 
 
-def result_form(op: Op, source: Form, shape: Shape) -> Form:
+def result_form(op: Op, source: LayoutForm, shape: Shape) -> LayoutForm:
     """The other way round, for a result that no user constrains."""
     result = op.results[0].type.shape
     if is_elementwise(op.name):
@@ -73,13 +81,13 @@ def added_units(short: Shape, long: Shape) -> Shape | None:
     return tuple(added) if not left and all(long[d] == 1 for d in added) else None
 
 
-def cast(form: Form, shape: Shape, target: Shape) -> Form:
+def cast(form: LayoutForm, shape: Shape, target: Shape) -> LayoutForm:
     units = added_units(target, shape)
     return reshaped(form, shape, target) if units is None else form.without(units)
 
 
 @lru_cache(maxsize=1024)
-def rescaled(form: Form, width: int, target: int) -> Form:
+def rescaled(form: LayoutForm, width: int, target: int) -> LayoutForm:
     """The same bits, with `target` elements a row. A level that would split one is left out."""
 
     def scale(grid: Grid | None, may_grow: bool) -> Grid | None:
@@ -92,10 +100,10 @@ def rescaled(form: Form, width: int, target: int) -> Form:
         return grid.with_axes((*grid.axes[:-1], last._replace(data=data)))
 
     inst = form.inst and (*form.inst[:-1], lcm(form.inst[-1] * target, width) // width)
-    return Form(scale(form.sg, may_grow=False), inst, scale(form.lane, may_grow=True))
+    return LayoutForm(scale(form.sg, may_grow=False), inst, scale(form.lane, may_grow=True))
 
 
-def _part(result: Form, shape: Shape, source: Shape) -> Form:
+def _part(result: LayoutForm, shape: Shape, source: Shape) -> LayoutForm:
     extra = len(source) - len(shape)
     dims: Iterable[int | None] = [*[None] * extra, *range(max(-extra, 0), len(shape))]
     return result._replace(sg=None).picked(dims).clamped(source)
@@ -109,7 +117,7 @@ def parent_of(grid: Grid | None, dims: Shape) -> Grid | None:
     return grid.with_axes(a if d in dims else next(kept) for d, a in enumerate(grid.parent.axes))
 
 
-def _reduction_source(cx: Context, op: Op, result: Form) -> Form:
+def _reduction_source(cx: Context, op: Op, result: LayoutForm) -> LayoutForm:
     shape, dims = op.operands[0].type.shape, reduced_dims(op)
     plain = lanes_of(len(shape), (min(16, shape[-1]),), (1,))
     if not op.results[0].type.is_vector:
@@ -119,12 +127,12 @@ def _reduction_source(cx: Context, op: Op, result: Form) -> Form:
             else None
         )
         plain = lanes_of(len(shape), (min(16, (sg.data if sg else shape)[-1]),), (1,))
-        return Form(
+        return LayoutForm(
             sg, plain.unit if cx.blocked and cx.compiler.derives_reductions else None, plain
         )
     sg, lane = parent_of(result.sg, dims), parent_of(result.lane, dims)
     if not cx.compiler.derives_reductions:
-        return Form(lane=lane or plain)
+        return LayoutForm(lane=lane or plain)
     if sg:
         # The compiler spreads a reduced dimension over all its subgroups, whatever was written.
         even = divides(sg.counts, shape)
@@ -133,14 +141,14 @@ def _reduction_source(cx: Context, op: Op, result: Form) -> Form:
             for d, (a, s) in enumerate(zip(sg.axes, shape, strict=True))
         )
     if lane is None:
-        return Form(sg)
+        return LayoutForm(sg)
     block = sg.data if sg else shape
     lane = lane.with_axes(
-        Axis(min(a.owners, s), a.stride, a.data) if d in dims and a.data < s else a
+        GridAxis(min(a.owners, s), a.stride, a.data) if d in dims and a.data < s else a
         for d, (a, s) in enumerate(zip(lane.axes, block, strict=True))
     )
     inst = tuple(map(min, lane.unit, block))
-    return Form(sg, inst if cx.blocked and distributes(lane, inst) else None, lane)
+    return LayoutForm(sg, inst if cx.blocked and distributes(lane, inst) else None, lane)
 
 
 def scalar_grid(shape: Shape, subgroups: int) -> Grid | None:

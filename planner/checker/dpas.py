@@ -6,7 +6,7 @@ from xeplan.models.layout import Shape
 from xeplan.models.types import Type
 from xeplan.planner.checker.context import Context
 from xeplan.planner.checker.conversions import subgroup_gap
-from xeplan.planner.checker.forms import Axis, Grid, lanes_of, spell, spell_lanes
+from xeplan.planner.checker.forms import Grid, GridAxis, lanes_of, spell, spell_lanes
 from xeplan.planner.checker.layouts import described
 
 
@@ -80,7 +80,7 @@ def _subgroup_fault(cx: Context, op: Op, values: dict[str, Value]) -> str | None
         # A block of the result needs its rows of A, or its columns of B, over all of K.
         shape, axes = value.type.shape, list(result.axes)
         k = -2 if key.startswith("layout_b") else -1
-        axes[k] = Axis(1, 1, shape[k])
+        axes[k] = GridAxis(1, 1, shape[k])
         if gap := subgroup_gap(cx.form(op, key).sg, result.with_axes(axes), shape, cx.ids(op)):
             return f"has a {key} that does not fit layout_cd: of `{value.name}`, {gap}"
     if any(n > 1 for n in result.rounds(op.results[0].type.shape)[:-2]):

@@ -14,7 +14,7 @@ from xeplan.planner.checker.demands import (
     result_form,
 )
 from xeplan.planner.checker.dpas import default_lanes
-from xeplan.planner.checker.forms import UNKNOWN, Form, lanes_of
+from xeplan.planner.checker.forms import UNKNOWN, LayoutForm, lanes_of
 from xeplan.planner.checker.layouts import described, role_key
 from xeplan.planner.checker.owners import distributes
 
@@ -40,9 +40,9 @@ class _Flow:
         # A loop's block argument is held as its result is.
         self.home: dict[Value, Value] = {}
         self.receivers: dict[Op, dict[int, Value]] = {}
-        self.fixed: dict[Value, Form] = {}
-        self.demand: dict[Value, Form] = {}
-        self.carried: dict[Value, Form] = {}
+        self.fixed: dict[Value, LayoutForm] = {}
+        self.demand: dict[Value, LayoutForm] = {}
+        self.carried: dict[Value, LayoutForm] = {}
         for op in cx.kernel.ops:
             if op.name in ("scf.for", "scf.while"):
                 arguments = op.regions[-1].arguments[op.name == "scf.for" :]
@@ -52,7 +52,7 @@ class _Flow:
             _complete_anchor(cx, op)
             self.fixed.update(_declared(cx, op))
 
-    def held(self, value: Value) -> Form:
+    def held(self, value: Value) -> LayoutForm:
         value = self.home.get(value, value)
         demand = self.demand.get(value, UNKNOWN)
         fixed = self.fixed.get(value)
@@ -61,7 +61,7 @@ class _Flow:
         # What is declared without inst_data stays unblocked, or gets a default that we do not know.
         return fixed.filled(demand._replace(inst=None)) if fixed != UNKNOWN else demand
 
-    def needs(self, op: Op) -> dict[int, Form]:
+    def needs(self, op: Op) -> dict[int, LayoutForm]:
         cx = self.cx
         if op in self.receivers:
             targets = self.receivers[op].items()
@@ -71,7 +71,9 @@ class _Flow:
             if "input_layout" not in op.attrs:
                 return {0: target} if op.operands[0].type.is_vector else {}
             source = cx.form(op, "input_layout")
-            return {0: source.filled(Form(lane=target.lane)) if source != UNKNOWN else UNKNOWN}
+            return {
+                0: source.filled(LayoutForm(lane=target.lane)) if source != UNKNOWN else UNKNOWN
+            }
         if op.name.startswith("xegpu.dpas") and op.name in ANCHORS:
             return {i: cx.form(op, role_key(role)) for i, role in enumerate(op.attrs["roles"])}
         if op.name in ANCHORS:
@@ -106,7 +108,7 @@ class _Flow:
                     self.fixed[value], changed = after, True
         return changed
 
-    def _offers(self, op: Op) -> list[tuple[Value, Form]]:
+    def _offers(self, op: Op) -> list[tuple[Value, LayoutForm]]:
         if op in self.receivers:
             return [(v, self.held(op.operands[i])) for i, v in self.receivers[op].items()]
         results = [v for v in op.results if v.type.is_vector]
@@ -119,7 +121,7 @@ class _Flow:
             declared = self.cx.form(op, "layout_result_0")
             sg = None if declared.sg or parent_of(asked.sg, dims) else left.sg
             lane = None if declared.lane or parent_of(asked.lane, dims) else left.lane
-            return [(results[0], Form(sg, None, lane))]
+            return [(results[0], LayoutForm(sg, None, lane))]
         if self.cx.form(op, "layout_result_0") != UNKNOWN:
             return []
         if all(self.held(v) != UNKNOWN for v in results):
@@ -148,7 +150,7 @@ def _complete_anchor(cx: Context, op: Op) -> None:
             cx.forms[op, key] = form._replace(lane=lane)
 
 
-def _declared(cx: Context, op: Op) -> dict[Value, Form]:
+def _declared(cx: Context, op: Op) -> dict[Value, LayoutForm]:
     if not op.results:
         return {}
     if op.name == "xegpu.convert_layout":

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from xeplan.models.layout import AnyLayout, Layout, Shape
 
 
-class Axis(NamedTuple):
+class GridAxis(NamedTuple):
     """Id `i` stands at position `i // stride % owners`, and takes `data` elements a round."""
 
     owners: int
@@ -18,7 +18,7 @@ class Axis(NamedTuple):
 
 
 class _GridFields(NamedTuple):
-    axes: tuple[Axis, ...]
+    axes: tuple[GridAxis, ...]
     # For a slice, the grid it was cut from and the dimensions cut. Reductions read them.
     parent: Grid | None = None
     dims: Shape = ()
@@ -48,7 +48,7 @@ class Grid(_GridFields):
     def rounds(self, shape: Shape) -> Shape:
         return tuple(max(s // u, 1) for s, u in zip(shape, self.unit, strict=True))
 
-    def with_axes(self, axes: Iterable[Axis]) -> Grid:
+    def with_axes(self, axes: Iterable[GridAxis]) -> Grid:
         return Grid(tuple(axes), base=self.base)
 
     def with_data(self, data: Iterable[int]) -> Grid:
@@ -60,17 +60,17 @@ class Grid(_GridFields):
         return Grid(axes, self, dims, self.base) if dims else self
 
 
-class Form(NamedTuple):
+class LayoutForm(NamedTuple):
     """The three levels of a layout. None is a level that is absent or not known."""
 
     sg: Grid | None = None
     inst: Shape | None = None
     lane: Grid | None = None
 
-    def filled(self, other: Form) -> Form:
+    def filled(self, other: LayoutForm) -> LayoutForm:
         if other is UNKNOWN or (self.sg and self.inst and self.lane):
             return self
-        return Form(self.sg or other.sg, self.inst or other.inst, self.lane or other.lane)
+        return LayoutForm(self.sg or other.sg, self.inst or other.inst, self.lane or other.lane)
 
     def block(self, shape: Shape) -> Shape:
         """What a subgroup takes in one round."""
@@ -80,37 +80,37 @@ class Form(NamedTuple):
         """What one instruction takes."""
         return self.inst or self.block(shape)
 
-    def without(self, dims: Shape) -> Form:
+    def without(self, dims: Shape) -> LayoutForm:
         inst = self.inst and tuple(n for d, n in enumerate(self.inst) if d not in dims)
         sg, lane = (grid and grid.without(dims) for grid in (self.sg, self.lane))
-        return Form(sg, inst or None, lane)
+        return LayoutForm(sg, inst or None, lane)
 
-    def picked(self, dims: Iterable[int | None]) -> Form:
+    def picked(self, dims: Iterable[int | None]) -> LayoutForm:
         """The form with these dimensions in this order. None adds one of extent 1."""
         picks = tuple(dims)
         sg, lane = (
-            grid and grid.with_axes(Axis(1, 1, 1) if d is None else grid.axes[d] for d in picks)
+            grid and grid.with_axes(GridAxis(1, 1, 1) if d is None else grid.axes[d] for d in picks)
             for grid in (self.sg, self.lane)
         )
         inst = self.inst and tuple(1 if d is None else self.inst[d] for d in picks)
-        return Form(sg, inst, lane)
+        return LayoutForm(sg, inst, lane)
 
-    def clamped(self, shape: Shape) -> Form:
+    def clamped(self, shape: Shape) -> LayoutForm:
         """The form with no size larger than `shape`. Owners along a cut dimension then share."""
         sg, lane = (
             grid and grid.with_data(map(min, grid.data, shape)) for grid in (self.sg, self.lane)
         )
-        return Form(sg, self.inst and tuple(map(min, self.inst, shape)), lane)
+        return LayoutForm(sg, self.inst and tuple(map(min, self.inst, shape)), lane)
 
 
-UNKNOWN = Form()
+UNKNOWN = LayoutForm()
 
 
 def grid_of(counts: Shape, data: Shape, order: Shape | None = None) -> Grid:
     axes, stride = {}, 1
     for d in order or reversed(range(len(counts))):
         # With one position the stride means nothing, so it must not tell two grids apart.
-        axes[d] = Axis(counts[d], stride if counts[d] > 1 else 1, data[d])
+        axes[d] = GridAxis(counts[d], stride if counts[d] > 1 else 1, data[d])
         stride *= counts[d]
     return Grid(tuple(map(axes.__getitem__, range(len(counts)))))
 
@@ -122,7 +122,7 @@ def lanes_of(rank: int, counts: Shape, data: Shape) -> Grid:
 
 
 @lru_cache(maxsize=4096)
-def form_of(layout: AnyLayout) -> Form:
+def form_of(layout: AnyLayout) -> LayoutForm:
     if not isinstance(layout, Layout):
         return form_of(layout.parent).without(tuple(sorted(layout.dims)))
     sg, lane = (
@@ -132,7 +132,7 @@ def form_of(layout: AnyLayout) -> Form:
             (layout.lane_layout, layout.lane_data),
         )
     )
-    return Form(sg, layout.inst_data, lane)
+    return LayoutForm(sg, layout.inst_data, lane)
 
 
 def spell(shape: Shape) -> str:

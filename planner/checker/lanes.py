@@ -8,7 +8,7 @@ import numpy as np
 
 from xeplan.models.compilers import Compiler, LanePattern
 from xeplan.models.layout import Shape
-from xeplan.planner.checker.forms import Form, Grid, divides, spell, spell_lanes
+from xeplan.planner.checker.forms import Grid, LayoutForm, divides, spell, spell_lanes
 from xeplan.planner.checker.owners import LANES, distributes, fragment, fragment_shape, owners_of
 
 _WIDTHS = (8, 16, 32, 64)
@@ -17,7 +17,7 @@ _WIDTHS = (8, 16, 32, 64)
 class Side(NamedTuple):
     """One side of a conversion, with the parts of its spelling that the compiler matches on."""
 
-    form: Form
+    form: LayoutForm
     order: Shape
     sliced: bool = False
     # The ids that its lane grid numbers, sliced dimensions included.

@@ -7,7 +7,7 @@ from math import prod
 from xeplan.models.kernel import ANCHORS, Op, Value
 from xeplan.models.layout import AnyLayout, Shape, Slice
 from xeplan.planner.checker.context import Context, descriptor_of, id_range, tile_value, written
-from xeplan.planner.checker.forms import Form, Grid, divides, form_of, spell, spell_lanes
+from xeplan.planner.checker.forms import Grid, LayoutForm, divides, form_of, spell, spell_lanes
 from xeplan.planner.checker.owners import LANES, distributes, first_true, owners_of, table
 
 # wg-to-sg adds `sg_id_range`'s first id to nothing that these ops compute.
@@ -58,14 +58,14 @@ def read_layouts(cx: Context) -> None:
                 cx.error(op, f"the {key} for `{value.name}` {fault}")
 
 
-def _rebased(op: Op, form: Form) -> Form:
+def _rebased(op: Op, form: LayoutForm) -> LayoutForm:
     span = id_range(op)
     if span is None or form.sg is None or op.name in _NOT_REBASED:
         return form
     return form._replace(sg=form.sg._replace(base=span.start))
 
 
-def _fault(cx: Context, op: Op, layout: AnyLayout, form: Form, shape: Shape) -> str | None:
+def _fault(cx: Context, op: Op, layout: AnyLayout, form: LayoutForm, shape: Shape) -> str | None:
     root = layout.flatten()[0]
     if not root.root_rank:
         return None
@@ -99,7 +99,7 @@ def _fault(cx: Context, op: Op, layout: AnyLayout, form: Form, shape: Shape) -> 
 
 @lru_cache(maxsize=4096)
 def _misfit(
-    layout: AnyLayout, form: Form, shape: Shape, subgroups: int, uneven: bool
+    layout: AnyLayout, form: LayoutForm, shape: Shape, subgroups: int, uneven: bool
 ) -> str | None:
     root = layout.flatten()[0]
     for level, grid, ids, noun in (

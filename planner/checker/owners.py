@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xeplan.models.layout import Shape
-from xeplan.planner.checker.forms import Axis, Form, Grid, divides
+from xeplan.planner.checker.forms import Grid, GridAxis, LayoutForm, divides
 
 LANES = range(16)
 Ids = range | tuple[int, ...]
@@ -30,7 +30,7 @@ def distributes(grid: Grid, shape: Shape) -> bool:
     return True
 
 
-def coordinates(axis: Axis, extent: int, owner: int) -> Indices:
+def coordinates(axis: GridAxis, extent: int, owner: int) -> Indices:
     """What an id holds along a dimension: a row for each round."""
     unit = min(extent, axis.owners * axis.data)
     first = owner // axis.stride % axis.owners * axis.data
@@ -39,7 +39,7 @@ def coordinates(axis: Axis, extent: int, owner: int) -> Indices:
 
 
 @lru_cache(maxsize=1024)
-def _masks(axis: Axis, tile: int, extent: int, ids: Ids, base: int) -> bytes:
+def _masks(axis: GridAxis, tile: int, extent: int, ids: Ids, base: int) -> bytes:
     count, stride, data = axis
     positions: dict[int, int] = {}
     for owner in ids:
@@ -62,7 +62,7 @@ def owners_of(grid: Grid, shape: Shape, ids: Ids, tile: Shape | None = None) -> 
     return tuple(_masks(axis, t, extent, ids, grid.base) for axis, t, extent in sizes)
 
 
-def lane_owners(form: Form, shape: Shape) -> Owners | None:
+def lane_owners(form: LayoutForm, shape: Shape) -> Owners | None:
     """None if the lanes are not known, or do not fit the instruction tile."""
     tile = form.tile(shape)
     if form.lane is None or not distributes(form.lane, tile):
@@ -121,7 +121,7 @@ def name_ids(mask: int, noun: str) -> str:
 def same_starts(one: Grid, other: Grid, shape: Shape, ids: range) -> bool:
     """The compiler's test for equal owners: each id's blocks start alike, whatever their size."""
 
-    def starts(axis: Axis, extent: int, owner: int) -> list[int]:
+    def starts(axis: GridAxis, extent: int, owner: int) -> list[int]:
         first, unit = owner // axis.stride % axis.owners * axis.data, axis.owners * axis.data
         return [(start + first) % extent for start in range(0, extent, unit)]
 
@@ -164,8 +164,8 @@ def _refit(grid: Grid, tile: Shape, shape: Shape, target: Shape, exact: bool) ->
         run = int((line != line[0]).argmax())
         second = int(line[run])
         stride = max((second & -second).bit_length() - 1, 1)
-        whole = Axis(1, 1, box[d] if box else 1)
-        axes.append(Axis(len(np.unique(line)), stride, run) if run else whole)
+        whole = GridAxis(1, 1, box[d] if box else 1)
+        axes.append(GridAxis(len(np.unique(line)), stride, run) if run else whole)
     fitted = Grid(tuple(axes))
     if (exact and fitted.data != box) or not distributes(fitted, target):
         return None
@@ -174,7 +174,7 @@ def _refit(grid: Grid, tile: Shape, shape: Shape, target: Shape, exact: bool) ->
 
 
 @lru_cache(maxsize=1024)
-def reshaped(form: Form, shape: Shape, target: Shape) -> Form:
+def reshaped(form: LayoutForm, shape: Shape, target: Shape) -> LayoutForm:
     """The form that keeps each element with its owners. A level that has none is left out."""
     tile = form.tile(shape)
     sg = form.sg and _refit(form.sg, shape, shape, target, exact=True)
@@ -182,4 +182,4 @@ def reshaped(form: Form, shape: Shape, target: Shape) -> Form:
     if form.lane and distributes(form.lane, tile):
         lane = _refit(form.lane, tile, shape, target, exact=False)
     inst = form.inst and box_after_cast(form.inst, shape, target)
-    return Form(sg, None if inst and lane and not distributes(lane, inst) else inst, lane)
+    return LayoutForm(sg, None if inst and lane and not distributes(lane, inst) else inst, lane)

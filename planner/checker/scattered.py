@@ -5,14 +5,14 @@ from math import prod
 from xeplan.models.kernel import Op
 from xeplan.models.types import Type
 from xeplan.planner.checker.context import Context, descriptor_of, tile_value
-from xeplan.planner.checker.forms import Form, spell, spell_lanes
+from xeplan.planner.checker.forms import LayoutForm, spell, spell_lanes
 from xeplan.planner.checker.owners import distributes, fragment_shape
 
 # The longest column that a lane moves to or from SLM on LLVM 22.
 _COLUMN_BYTES_ON_22 = 32
 
 
-def access_form(cx: Context, op: Op) -> Form:
+def access_form(cx: Context, op: Op) -> LayoutForm:
     """A memory op's layout. A load takes from its users what it does not say itself."""
     return cx.held.get(op.results[0], cx.form(op)) if op.results else cx.form(op)
 
@@ -49,7 +49,9 @@ def check_undistributable(cx: Context, op: Op) -> None:
         cx.error(op, f"the compiler cannot distribute {op.name} over subgroups or lanes")
 
 
-def slm_access_fault(cx: Context, form: Form, kind: Type, contiguous: int | None) -> str | None:
+def slm_access_fault(
+    cx: Context, form: LayoutForm, kind: Type, contiguous: int | None
+) -> str | None:
     """Why one instruction cannot move this tile, where `contiguous` is the stride-1 dimension."""
     tile, lane = form.tile(kind.shape), form.lane
     if lane is None or cx.chooses_tile(form) or not distributes(lane, tile):
@@ -92,7 +94,7 @@ def check_matrix(cx: Context, op: Op) -> None:
         cx.error(op, f"{op.name} of `{value.name}` {fault}")
 
 
-def _block_io_fault(form: Form, memory: Type, contiguous: int) -> str | None:
+def _block_io_fault(form: LayoutForm, memory: Type, contiguous: int) -> str | None:
     lane = form.lane
     if lane is None:
         return None

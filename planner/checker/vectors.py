@@ -8,7 +8,7 @@ from xeplan.planner.checker import rounds
 from xeplan.planner.checker.context import Context, is_splat
 from xeplan.planner.checker.conversions import subgroup_gap
 from xeplan.planner.checker.demands import reduced_dims
-from xeplan.planner.checker.forms import UNKNOWN, Form, Grid, spell
+from xeplan.planner.checker.forms import UNKNOWN, Grid, LayoutForm, spell
 from xeplan.planner.checker.owners import (
     distributes,
     first_true,
@@ -187,7 +187,7 @@ def _uniform(op: Op) -> bool:
     return scalar or bool(maker.attrs.get("splat"))
 
 
-def _across_lanes(cx: Context, op: Op, form: Form, lane: Grid, lead: str) -> None:
+def _across_lanes(cx: Context, op: Op, form: LayoutForm, lane: Grid, lead: str) -> None:
     shape = op.operands[0].type.shape
     block, tile = form.block(shape), form.tile(shape)
     if not distributes(lane, block):

@@ -20,7 +20,7 @@ _SAME = ("memref.cast", "memref.memory_space_cast", "memref.assume_alignment")
 _CHOICES = 16
 
 
-class View(NamedTuple):
+class CheckedView(NamedTuple):
     buffer: Buffer
     # In bits from the buffer's aligned start.
     offset: Poly
@@ -45,7 +45,7 @@ class Views:
 
     def __init__(self, scalars: Scalars) -> None:
         self.scalars, kernel = scalars, scalars.kernel
-        self._views: dict[Value, list[View]] = {}
+        self._views: dict[Value, list[CheckedView]] = {}
         self._bases: dict[Atom, Buffer] = {}
         self._sources: dict[Value, list[Value]] = {}
         self._arguments = {value.name: value for value in kernel.body.arguments}
@@ -63,14 +63,14 @@ class Views:
                 if value.type.kind in _MEMORY:
                     self._views[value] = self._made(op, value)
 
-    def of(self, value: Value) -> list[View]:
+    def of(self, value: Value) -> list[CheckedView]:
         if value not in self._views:
             if value.type.kind not in _MEMORY:
                 return self._pointed(value)
             self._views[value] = self._chosen(value) if value.op else [self._typed(value, value)]
         return self._views[value]
 
-    def _typed(self, value: Value, buffer: Buffer) -> View:
+    def _typed(self, value: Value, buffer: Buffer) -> CheckedView:
         """What the type says. Arguments of one type share what it leaves open."""
         kind = value.type
 
@@ -85,11 +85,11 @@ class Views:
         strides = tuple(part(n, "stride", d) for d, n in enumerate(kind.strides or ()))
         fits = len(strides) == len(sizes) and not kind.block
         offset = part(kind.offset, "offset").times(kind.bits)
-        return View(buffer, offset, sizes, strides if fits else _dense(sizes))
+        return CheckedView(buffer, offset, sizes, strides if fits else _dense(sizes))
 
-    def _chosen(self, value: Value) -> list[View]:
+    def _chosen(self, value: Value) -> list[CheckedView]:
         """The result of a branch, or what a loop carries."""
-        found: dict[View, None] = {}
+        found: dict[CheckedView, None] = {}
         pending, seen, moves = [value], {value}, False
         while pending:
             last = pending.pop()
@@ -109,7 +109,7 @@ class Views:
         shift = self.scalars.unknown(value).times(value.type.bits)
         return views + [view._replace(offset=shift) for view in views if moves]
 
-    def _pointed(self, pointer: Value) -> list[View]:
+    def _pointed(self, pointer: Value) -> list[CheckedView]:
         """A pointer is a buffer's address plus bytes. A choice between buffers has no offset."""
         address = self.scalars.of(pointer)
         variables = sorted(address.variables)
@@ -124,7 +124,9 @@ class Views:
                 choices = [term for term in offset.terms if not set(term[0]).isdisjoint(bases)]
                 offset = Poly(offset.constant, tuple(x for x in offset.terms if x not in choices))
             argument = self._arguments.get(base.name) if base.kind is Kind.ARGUMENT else None
-            views.append(View(self._bases.get(base) or argument or base, offset.times(8), (), ()))
+            views.append(
+                CheckedView(self._bases.get(base) or argument or base, offset.times(8), (), ())
+            )
         return views[:_CHOICES]
 
     def _is_pointer(self, atom: Atom) -> bool:
@@ -146,17 +148,17 @@ class Views:
         elif op.name == "memref.dim" and op.operands[-1].constant in range(len(view.sizes)):
             known.update(dict.fromkeys(op.results, view.sizes[op.operands[-1].constant or 0]))
 
-    def _made(self, op: Op, value: Value) -> list[View]:
+    def _made(self, op: Op, value: Value) -> list[CheckedView]:
         if op.name == "memref.get_global":
             return [self._typed(value, str(op.attrs.get("name")))]
         if op.name == "arith.select":
             return [view for source in op.operands[1:] for view in self.of(source)][:_CHOICES]
         if op.name.endswith(("alloc", "alloca")) or not op.operands:
             return [self._typed(value, value)]
-        sources = self.of(op.operands[0]) or [View(value, ZERO, (), ())]
+        sources = self.of(op.operands[0]) or [CheckedView(value, ZERO, (), ())]
         return [self._viewed(op, value, source) for source in sources]
 
-    def _viewed(self, op: Op, value: Value, source: View) -> View:
+    def _viewed(self, op: Op, value: Value, source: CheckedView) -> CheckedView:
         kind, typed = value.type, self._typed(value, source.buffer)
         offsets, sizes, strides = (
             self.scalars.all_of(op.attrs.get(key) or ()) for key in ("offsets", "sizes", "strides")
@@ -173,14 +175,16 @@ class Views:
         elif op.name == "memref.view" and len(op.operands) > 1:
             return typed._replace(offset=source.offset.plus(self.scalars.of(op.operands[1]), 8))
         elif op.name == "memref.reinterpret_cast" and len(sizes) == len(strides) == len(kind.shape):
-            found = View(source.buffer, (*offsets, ZERO)[0].times(kind.bits), sizes, strides)
+            found = CheckedView(source.buffer, (*offsets, ZERO)[0].times(kind.bits), sizes, strides)
         elif op.name == "memref.subview" and len(offsets) == len(sizes) == len(strides) == rank:
             found = _subview(source, kind, offsets, sizes, strides)
         elif op.name == "memref.transpose" and sorted(op.attrs.get("permutation", ())) == [
             *range(rank)
         ]:
             order = op.attrs["permutation"]
-            found = View(*source[:2], *(tuple(part[d] for d in order) for part in source[2:]))
+            found = CheckedView(
+                *source[:2], *(tuple(part[d] for d in order) for part in source[2:])
+            )
         elif op.name == "memref.collapse_shape" and sum(map(len, groups)) == rank and all(groups):
             found = _collapsed(source, groups)
         elif op.name == "memref.expand_shape" and len(groups) == rank:
@@ -190,7 +194,7 @@ class Views:
                 for g, x in zip(groups, source.strides, strict=True)
                 if g
             ]
-            found = View(*source[:2], sizes, tuple(x for part in parts for x in part))
+            found = CheckedView(*source[:2], sizes, tuple(x for part in parts for x in part))
         if not len(found.sizes) == len(found.strides) == len(kind.shape):
             return typed
         # A cast may say what its source leaves open.
@@ -198,16 +202,16 @@ class Views:
             tuple(own if fixed.terms else fixed for own, fixed in zip(*pair, strict=True))
             for pair in ((found.sizes, typed.sizes), (found.strides, typed.strides))
         )
-        return View(found.buffer, found.offset, sizes, strides)
+        return CheckedView(found.buffer, found.offset, sizes, strides)
 
 
 def _subview(
-    source: View,
+    source: CheckedView,
     kind: Type,
     offsets: tuple[Poly, ...],
     sizes: tuple[Poly, ...],
     steps: tuple[Poly, ...],
-) -> View:
+) -> CheckedView:
     offset = source.offset
     for start, stride in zip(offsets, source.strides, strict=True):
         offset = offset.plus(start.times(stride), kind.bits)
@@ -218,10 +222,10 @@ def _subview(
         if left and (sizes[d] != ONE or kind.shape[left - 1] == 1 or d < left):
             kept.insert(0, d)
     strides = tuple(steps[d].times(source.strides[d]) for d in kept)
-    return View(source.buffer, offset, tuple(sizes[d] for d in kept), strides)
+    return CheckedView(source.buffer, offset, tuple(sizes[d] for d in kept), strides)
 
 
-def _collapsed(source: View, groups: tuple[tuple[int, ...], ...]) -> View:
+def _collapsed(source: CheckedView, groups: tuple[tuple[int, ...], ...]) -> CheckedView:
     sizes, strides, start = [], [], 0
     for group in groups:
         dims = range(start, start := start + len(group))
@@ -229,4 +233,4 @@ def _collapsed(source: View, groups: tuple[tuple[int, ...], ...]) -> View:
         strides.append(
             source.strides[max((d for d in dims if source.sizes[d] != ONE), default=dims[-1])]
         )
-    return View(source.buffer, source.offset, tuple(sizes), tuple(strides))
+    return CheckedView(source.buffer, source.offset, tuple(sizes), tuple(strides))

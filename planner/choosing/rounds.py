@@ -23,7 +23,7 @@ _SINGLE_ROUNDS = 12
 _MOST_TRIALS, _TRIAL_OPS = 10, 300
 
 
-class Solution(Protocol):
+class Reported(Protocol):
     report: KernelReport
 
     @property
@@ -31,7 +31,7 @@ class Solution(Protocol):
         """As it was solved."""
 
 
-Solved = TypeVar("Solved", bound=Solution)
+Solved = TypeVar("Solved", bound=Reported)
 
 
 def choose(

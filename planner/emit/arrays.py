@@ -5,7 +5,7 @@ from __future__ import annotations
 from xeplan.models.kernel import Kernel
 from xeplan.models.types import Type, vector
 from xeplan.planner.analysis.descriptors import parts_read
-from xeplan.planner.mlir.drafts import Draft
+from xeplan.planner.mlir.drafts import OpDraft
 from xeplan.planner.network.plan import Placed
 
 
@@ -30,7 +30,7 @@ def restacked_type(placed: Placed, stacked: bool) -> Type | None:
 
 
 def restack(
-    draft: Draft, kernel: Kernel, source: str, kind: Type, spare: str, attributes: dict[str, str]
+    draft: OpDraft, kernel: Kernel, source: str, kind: Type, spare: str, attributes: dict[str, str]
 ) -> None:
     """Rewrite a user of a load to read its part of `source`, which now has the type `kind`."""
     op = draft.op

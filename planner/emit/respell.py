@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from xeplan.planner.mlir.drafts import Draft
+from xeplan.planner.mlir.drafts import OpDraft
 from xeplan.planner.mlir.edits import Edit
 from xeplan.planner.mlir.syntax import Syntax, syntax_of
 from xeplan.planner.mlir.tokens import Text, Token, split
@@ -15,7 +15,7 @@ from xeplan.planner.mlir.tokens import Text, Token, split
 _PRODUCT_ROLES = ("a", "b", "acc", "a_scale", "b_scale")
 
 
-def respell(draft: Draft, generic: bool) -> None:
+def respell(draft: OpDraft, generic: bool) -> None:
     name, syntax = draft.op.name, syntax_of(draft.op)
     text = syntax.text
     if syntax.statement.generic or draft.replacement is not None:
@@ -28,7 +28,7 @@ def respell(draft: Draft, generic: bool) -> None:
         _allocation(draft, syntax, text, generic)
 
 
-def _operands_in_brackets(draft: Draft, syntax: Syntax) -> None:
+def _operands_in_brackets(draft: OpDraft, syntax: Syntax) -> None:
     name, operands = syntax.statement.name, syntax.operands
     draft.generic = True
     draft.edits.append(Edit(name.start, operands[0].start, f'"{name.text}"('))
@@ -39,12 +39,12 @@ def _operands_in_brackets(draft: Draft, syntax: Syntax) -> None:
     draft.edits.append(Edit(operands[-1].end, operands[-1].end, ")"))
 
 
-def _types_as_function(draft: Draft, first: Token, last: Token, result: Token) -> None:
+def _types_as_function(draft: OpDraft, first: Token, last: Token, result: Token) -> None:
     draft.edits.append(Edit(first.start, first.start, "("))
     draft.edits.append(Edit(last.end, result.start, ") -> "))
 
 
-def _product(draft: Draft, syntax: Syntax) -> None:
+def _product(draft: OpDraft, syntax: Syntax) -> None:
     _operands_in_brackets(draft, syntax)
     *operands, result = syntax.types
     if not any(item.kind == "(" for item in syntax.statement.body):
@@ -55,7 +55,7 @@ def _product(draft: Draft, syntax: Syntax) -> None:
         draft.attributes["operandSegmentSizes"] = f"array<i32: {sizes}>"
 
 
-def _slice(draft: Draft, syntax: Syntax, text: Text, generic: bool) -> None:
+def _slice(draft: OpDraft, syntax: Syntax, text: Text, generic: bool) -> None:
     """LLVM main writes `offsets = [...]` bare, and earlier builds in braces."""
     end = syntax.operands[-1].end
     bare = [item for item in syntax.head if item.start >= end and item.kind != "{"]
@@ -71,7 +71,7 @@ def _slice(draft: Draft, syntax: Syntax, text: Text, generic: bool) -> None:
         draft.attributes = {**listed_first, **draft.attributes}
 
 
-def _allocation(draft: Draft, syntax: Syntax, text: Text, generic: bool) -> None:
+def _allocation(draft: OpDraft, syntax: Syntax, text: Text, generic: bool) -> None:
     """LLVM main writes `alignment = 64` bare, and earlier builds in braces."""
     items = syntax.statement.body
     colon = next(at for at, item in enumerate(items) if item.kind == ":")

@@ -15,7 +15,7 @@ from xeplan.planner.emit.disguises import disguised
 from xeplan.planner.emit.launch import write_kernel_attributes, write_launches
 from xeplan.planner.emit.respell import respell
 from xeplan.planner.mlir.attributes import Scope
-from xeplan.planner.mlir.drafts import Draft
+from xeplan.planner.mlir.drafts import OpDraft
 from xeplan.planner.mlir.editor import Editor
 from xeplan.planner.mlir.edits import Edit, Marks, apply
 from xeplan.planner.mlir.launches import Launch
@@ -91,7 +91,7 @@ class _Writer:
         self.editor, self.plan, self.aliases = editor, plan, aliases
         self.kernel, self.compiler = plan.network.kernel, plan.mode.setting.compiler
         self.taken = names_in(self.kernel)
-        self.drafts: dict[Placed, Draft] = {}
+        self.drafts: dict[Placed, OpDraft] = {}
         self.names: dict[Placed | Converted, str] = {}
 
     def write(self) -> None:
@@ -117,7 +117,10 @@ class _Writer:
         draft = self.editor.draft(op)
         if placed.copy:
             self.names[placed] = fresh(self.taken, "%", op.results[0].name, "again")
-            original, draft = draft, Draft(op, self.names[placed], {}, dict.fromkeys(op.layouts()))
+            original, draft = (
+                draft,
+                OpDraft(op, self.names[placed], {}, dict.fromkeys(op.layouts())),
+            )
             original.after.append(draft)
         self.drafts[placed] = draft
         user = self.names.get(placed) or placed.node.names[0].name
@@ -141,7 +144,7 @@ class _Writer:
             for side in sides:
                 self._set(draft, side, layout, user)
 
-    def _set(self, draft: Draft, name: str, layout: AnyLayout, user: str) -> None:
+    def _set(self, draft: OpDraft, name: str, layout: AnyLayout, user: str) -> None:
         if draft.op.attrs.get(name) != layout:
             draft.attributes[name] = self.aliases.name(layout, user)
         else:
@@ -189,7 +192,7 @@ class _Writer:
         line += f" : {self._type(source)}"
         self._lines_for(source).extend([line, *barrier])
 
-    def _lines_for(self, feed: Feed) -> list[str | Draft]:
+    def _lines_for(self, feed: Feed) -> list[str | OpDraft]:
         """Straight after a value's definition: outside every loop in which it is invariant."""
         while isinstance(feed.by, Converted):
             feed = feed.by.source
@@ -221,7 +224,7 @@ class _Writer:
             if placed.node.descriptor:
                 accesses.setdefault(placed.node.op, []).append(placed)
         types: dict[Value, tuple[Descriptor, str]] = {}
-        own: dict[Draft, tuple[Descriptor, str]] = {}
+        own: dict[OpDraft, tuple[Descriptor, str]] = {}
         for family in self.plan.network.families:
             made: dict[Descriptor, str | None] = {}
             for placed in (placed for op in family.accesses for placed in accesses[op]):
@@ -236,7 +239,7 @@ class _Writer:
                     types |= dict.fromkeys(family.values, own[draft])
                 elif wanted not in made and family.maker:
                     made[wanted] = fresh(self.taken, "%", family.maker.results[0].name, "again")
-                    own[copy := Draft(family.maker, made[wanted])] = own[draft]
+                    own[copy := OpDraft(family.maker, made[wanted])] = own[draft]
                     self.editor.draft(family.maker).after.append(copy)
                 if name := made.get(wanted):
                     draft.operands[placed.node.op.name == "xegpu.store_nd"] = name

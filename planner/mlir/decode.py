@@ -9,7 +9,7 @@ from xeplan.models.errors import InputError
 from xeplan.models.kernel import Block, Op, Value
 from xeplan.models.types import Type
 from xeplan.planner.mlir.attributes import Scope
-from xeplan.planner.mlir.forms import FORMS, FUNCTION, GENERIC, STRUCTURED, Form
+from xeplan.planner.mlir.forms import FORMS, FUNCTION, GENERIC, STRUCTURED, OpForm
 from xeplan.planner.mlir.normalise import normalise
 from xeplan.planner.mlir.statements import Statement, statements, without_location
 from xeplan.planner.mlir.syntax import Syntax, syntax_of
@@ -149,7 +149,7 @@ class Decoder:
                 raise self._error(stray, f"unexpected `{stray.text}` in `{op.name}`")
             raise self._error(syntax_of(op).statement.name, f"cannot read this `{op.name}`")
 
-    def _custom(self, op: Op, syntax: Syntax, items: list[Token], form: Form) -> list[Type]:
+    def _custom(self, op: Op, syntax: Syntax, items: list[Token], form: OpForm) -> list[Type]:
         name, found = syntax.statement.name, _COLON.search(kinds(items))
         colon = found.start() if found else len(items)
         syntax.head = head = items[:colon]

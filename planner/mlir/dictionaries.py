@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from xeplan.models.kernel import Op
-from xeplan.planner.mlir.drafts import Draft
+from xeplan.planner.mlir.drafts import OpDraft
 from xeplan.planner.mlir.edits import Edit, space_before
 from xeplan.planner.mlir.syntax import Syntax, syntax_of
 from xeplan.planner.mlir.tokens import Text, Token, split
@@ -19,7 +19,7 @@ _OWN_IN_GENERIC_FORM = ("offsets", "sizes", "strides", "operandSegmentSizes")
 _LAYOUT_ORDER = ("layout_a", "layout_b", "layout_cd", "layout_a_scale", "layout_b_scale")
 
 
-def attribute_edits(draft: Draft, strict: bool) -> list[Edit]:
+def attribute_edits(draft: OpDraft, strict: bool) -> list[Edit]:
     """With `strict`, an XeGPU op's own attributes all go into `<{...}>`."""
     syntax = syntax_of(draft.op)
     groups = {True: syntax.properties and syntax.properties.items[0], False: syntax.dictionary}
@@ -64,7 +64,7 @@ def attribute_edits(draft: Draft, strict: bool) -> list[Edit]:
     return edits
 
 
-def _is_property(draft: Draft, name: str, was: bool | None, strict: bool) -> bool:
+def _is_property(draft: OpDraft, name: str, was: bool | None, strict: bool) -> bool:
     op, syntax = draft.op, syntax_of(draft.op)
     if draft.generic and name in _OWN_IN_GENERIC_FORM:
         return True

@@ -9,7 +9,7 @@ from xeplan.planner.mlir.edits import Edit
 
 
 @dataclass(eq=False)
-class Draft:
+class OpDraft:
     """What is to change in one op, or in a copy of it."""
 
     op: Op
@@ -20,9 +20,9 @@ class Draft:
     attributes: dict[str, str | None] = field(default_factory=dict)
     edits: list[Edit] = field(default_factory=list)
     # Lines to write before the op, after it, and at the top of each of its regions.
-    before: list[str | Draft] = field(default_factory=list)
-    after: list[str | Draft] = field(default_factory=list)
-    entering: dict[int, list[str | Draft]] = field(default_factory=dict)
+    before: list[str | OpDraft] = field(default_factory=list)
+    after: list[str | OpDraft] = field(default_factory=list)
+    entering: dict[int, list[str | OpDraft]] = field(default_factory=dict)
     # Text for the whole op.
     replacement: str | None = None
     # The edits turn the op into generic form.

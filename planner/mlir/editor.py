@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from xeplan.models.kernel import Block, Kernel, Op
 from xeplan.planner.mlir.attributes import Scope
 from xeplan.planner.mlir.dictionaries import attribute_edits
-from xeplan.planner.mlir.drafts import Draft
+from xeplan.planner.mlir.drafts import OpDraft
 from xeplan.planner.mlir.edits import (
     Edit,
     apply,
@@ -31,13 +31,13 @@ class Editor:
 
     def __init__(self, text: Text, strict_properties: bool) -> None:
         self.text, self.strict = text, strict_properties
-        self.drafts: dict[Op, Draft] = {}
+        self.drafts: dict[Op, OpDraft] = {}
         # Edits outside the kernels.
         self.loose: list[Edit] = []
 
-    def draft(self, op: Op) -> Draft:
+    def draft(self, op: Op) -> OpDraft:
         if op not in self.drafts:
-            self.drafts[op] = Draft(op)
+            self.drafts[op] = OpDraft(op)
         return self.drafts[op]
 
     def define(self, section: Scope, lines: list[str]) -> None:
@@ -63,13 +63,13 @@ class Editor:
             indent = indent_at(text, statement.start)
             yield lines_after(text, statement.end, self._lines(draft.after), indent)
 
-    def _inside(self, op: Op, draft: Draft | None) -> Iterator[Edit]:
+    def _inside(self, op: Op, draft: OpDraft | None) -> Iterator[Edit]:
         yield from self._statement(op, draft)
         for number, block in enumerate(op.regions):
             entering = self._lines(draft.entering.get(number, [])) if draft else []
             yield from self._region(op, number, block, entering)
 
-    def _statement(self, op: Op, draft: Draft | None) -> list[Edit]:
+    def _statement(self, op: Op, draft: OpDraft | None) -> list[Edit]:
         syntax = syntax_of(op)
         statement, read = syntax.statement, syntax.read
         if draft and draft.replacement is not None:
@@ -79,7 +79,7 @@ class Editor:
         if op is not read and (
             dropped := [name for name in read.layouts() if name not in op.attrs]
         ):
-            draft = draft or Draft(op)
+            draft = draft or OpDraft(op)
             draft.attributes = dict.fromkeys(dropped) | draft.attributes
         edits = list(syntax.edits)
         if draft:
@@ -139,24 +139,24 @@ class Editor:
                 continue
             wanted = next((number[origin] for origin in syntax.origins if origin in number), at)
             at = min(max(wanted, at), limit)
-            lines = self._lines([self.drafts.get(op) or Draft(op)])
+            lines = self._lines([self.drafts.get(op) or OpDraft(op)])
             if passed and at == number[passed]:
                 after.setdefault(passed, []).extend(lines)
             else:
                 before.setdefault(written[at] if at >= 0 else None, []).extend(lines)
         return kept, before, after
 
-    def _lines(self, lines: list[str | Draft]) -> list[str]:
+    def _lines(self, lines: list[str | OpDraft]) -> list[str]:
         written = []
         # Copies come last, so that each op is followed by its own conversions.
-        for line in sorted(lines, key=lambda line: isinstance(line, Draft)):
-            if isinstance(line, Draft):
+        for line in sorted(lines, key=lambda line: isinstance(line, OpDraft)):
+            if isinstance(line, OpDraft):
                 written += [*self._lines(line.before), self._whole(line), *self._lines(line.after)]
             else:
                 written.append(line)
         return written
 
-    def _whole(self, draft: Draft) -> str:
+    def _whole(self, draft: OpDraft) -> str:
         """The text of a copy or of a new op, which takes the location of its origin."""
         syntax = syntax_of(draft.op)
         edits = self._inside(draft.op, draft)

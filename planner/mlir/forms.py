@@ -22,7 +22,7 @@ _ROUNDING = "to_nearest_even downward upward toward_zero to_nearest_away"
 
 
 @dataclass(frozen=True)
-class Form:
+class OpForm:
     head: str
     # For each leading operand, which listed type it has (`-` for none, `l` for the last).
     # `*` stands for all the operands that remain, which take the types in order.
@@ -67,18 +67,18 @@ class Form:
         return types[-1:] or [BOOLEAN]  # `true` and `false` need no type
 
 
-def _family(dialect: str, names: str, form: Form) -> dict[str, Form]:
+def _family(dialect: str, names: str, form: OpForm) -> dict[str, OpForm]:
     return {f"{dialect}.{name}": form for name in names.split()}
 
 
 _ARITH = f"fastmath overflow exact nneg {_ROUNDING}"
-_UNARY = Form("%" + _FLAGS, "0", words=_ARITH)
-_BINARY = Form("%,%" + _FLAGS, "00", words=_ARITH)
-_TERNARY = Form("%,%,%" + _FLAGS, "000", words=_ARITH)
-_CAST = Form("%" + _FLAGS, "0", (2,), words=_ARITH)
-_RESHAPE = Form(r"%\{?", "0", (2,))
-_TERMINATOR = Form(r"\{?" + _LIST, "*", (0,), "none")
-_ID = Form(r"(wn)?\{?", results="index", words="upper_bound")
+_UNARY = OpForm("%" + _FLAGS, "0", words=_ARITH)
+_BINARY = OpForm("%,%" + _FLAGS, "00", words=_ARITH)
+_TERNARY = OpForm("%,%,%" + _FLAGS, "000", words=_ARITH)
+_CAST = OpForm("%" + _FLAGS, "0", (2,), words=_ARITH)
+_RESHAPE = OpForm(r"%\{?", "0", (2,))
+_TERMINATOR = OpForm(r"\{?" + _LIST, "*", (0,), "none")
+_ID = OpForm(r"(wn)?\{?", results="index", words="upper_bound")
 
 FORMS = {
     **_family("arith", "negf flush_denormals", _UNARY),
@@ -96,13 +96,13 @@ FORMS = {
         _CAST,
     ),
     **_family("arith", "scaling_extf scaling_truncf", replace(_BINARY, operands="*")),
-    **_family("arith", "addui_extended subui_extended", Form(r"%,%\{?", "00", (2,), "extended")),
+    **_family("arith", "addui_extended subui_extended", OpForm(r"%,%\{?", "00", (2,), "extended")),
     **_family("arith", "mulsi_extended mului_extended", replace(_BINARY, results="pair")),
-    **_family("arith", "cmpi cmpf", Form("[ws],%,%" + _FLAGS, "00", results="mask", words=None)),
-    "arith.constant": Form(
+    **_family("arith", "cmpi cmpf", OpForm("[ws],%,%" + _FLAGS, "00", results="mask", words=None)),
+    "arith.constant": OpForm(
         r"\{?(-?n|w<?)\{?", types=(0, 1), words="true false dense dense_resource"
     ),
-    "arith.select": Form(r"%,%,%\{?", "-ll", (1, 2)),
+    "arith.select": OpForm(r"%,%,%\{?", "-ll", (1, 2)),
     **_family(
         "math",
         "absf absi acos acosh asin asinh atan atanh cbrt ceil cos cosh ctlz ctpop cttz erf erfc "
@@ -112,7 +112,7 @@ FORMS = {
     ),
     **_family("math", "atan2 copysign ipowi powf", _BINARY),
     **_family("math", "isnan isinf isfinite isnormal", replace(_UNARY, results="mask")),
-    "math.clampf": Form(r"%w\[" + _FLAGS, "000", words="to fastmath"),
+    "math.clampf": OpForm(r"%w\[" + _FLAGS, "000", words="to fastmath"),
     "math.fma": _TERNARY,
     "math.fpowi": replace(_BINARY, operands="01", types=(2,), results="first"),
     "math.sincos": replace(_UNARY, results="pair"),
@@ -120,67 +120,71 @@ FORMS = {
         "index",
         "add and ceildivs ceildivu divs divu floordivs maxs maxu mins minu mul or rems remu shl "
         "shrs shru sub xor",
-        Form(r"%,%\{?", types=(0,), results="index"),
+        OpForm(r"%,%\{?", types=(0,), results="index"),
     ),
     **_family("index", "casts castu", _RESHAPE),
-    "index.cmp": Form(r"w\(\{?", types=(0,), results="boolean", words=None),
-    "index.constant": Form(r"\{?n\{?", types=(0,), results="index"),
-    **_family("affine", "apply min max", Form(r"(#|w<)\(?\[?\{?", "", (0,), "index", "affine_map")),
+    "index.cmp": OpForm(r"w\(\{?", types=(0,), results="boolean", words=None),
+    "index.constant": OpForm(r"\{?n\{?", types=(0,), results="index"),
+    **_family(
+        "affine", "apply min max", OpForm(r"(#|w<)\(?\[?\{?", "", (0,), "index", "affine_map")
+    ),
     **_family(
         "gpu",
         "block_id thread_id global_id block_dim grid_dim",
-        Form(r"w(wn)?\{?", types=(0,), results="index", words="x y z upper_bound"),
+        OpForm(r"w(wn)?\{?", types=(0,), results="index", words="x y z upper_bound"),
     ),
     **_family("gpu", "subgroup_id num_subgroups subgroup_size", _ID),
     "gpu.lane_id": replace(_ID, types=(0,)),
-    "gpu.barrier": Form(r"(w[\[(<])*\{?", "", (0,), "none", "memfence scope named"),
+    "gpu.barrier": OpForm(r"(w[\[(<])*\{?", "", (0,), "none", "memfence scope named"),
     "gpu.return": _TERMINATOR,
     "func.return": _TERMINATOR,
     "scf.yield": _TERMINATOR,
-    "scf.condition": Form(r"\(\{?" + _LIST, "-*", (0,), "none"),
+    "scf.condition": OpForm(r"\(\{?" + _LIST, "-*", (0,), "none"),
     **_family("vector", "bitcast broadcast shape_cast", _RESHAPE),
-    "ub.poison": Form(r"<?\{?"),
-    "vector.constant_mask": Form(r"\[\{?"),
-    "vector.contract": Form(r"[#{]%,%,%\{?", "012", (3,)),
-    "vector.create_mask": Form(_LIST + r"\{?"),
+    "ub.poison": OpForm(r"<?\{?"),
+    "vector.constant_mask": OpForm(r"\[\{?"),
+    "vector.contract": OpForm(r"[#{]%,%,%\{?", "012", (3,)),
+    "vector.create_mask": OpForm(_LIST + r"\{?"),
     "vector.deinterleave": replace(_RESHAPE, results="pair"),
-    "vector.extract": Form(r"%\[\{?", "1", (2,), "first"),
-    "vector.extract_strided_slice": Form("%" + _KEYWORDS, "0", (2,), words="offsets sizes strides"),
+    "vector.extract": OpForm(r"%\[\{?", "1", (2,), "first"),
+    "vector.extract_strided_slice": OpForm(
+        "%" + _KEYWORDS, "0", (2,), words="offsets sizes strides"
+    ),
     "vector.fma": _TERNARY,
-    "vector.insert": Form(r"%,%\[\{?", "01", (2,)),
-    "vector.insert_strided_slice": Form("%,%" + _KEYWORDS, "01", (2,), words="offsets strides"),
-    "vector.interleave": Form(r"%,%\{?", "00", (2,)),
-    "vector.multi_reduction": Form(r"#?<,%,%\{?\[\{?", "01", (2,)),
-    "vector.outerproduct": Form(r"%,%(,%)?\{?", "01", (2,), "outer"),
-    "vector.reduction": Form(r"#?<,%(,%)?(w<)?\{?", "0", (2,), words="fastmath"),
-    "vector.scan": Form(r"#?<,%,%(,?w=[nw])*\{?", "01", (2,), "all", None),
-    "vector.splat": Form(r"%\{?"),
-    "vector.transfer_read": Form(r"%\[,%(,%)?" + _ATTRS, "0", (2,)),
-    "vector.transfer_write": Form(r"%,%\[(,%)?" + _ATTRS, "01", (2,), "none"),
-    "vector.load": Form(r"%\[" + _ATTRS, "0", (2,)),
-    "vector.store": Form(r"%,%\[" + _ATTRS, "10", (2,), "none"),
-    "vector.maskedload": Form(r"%\[,%,%" + _ATTRS, "0", (4,)),
-    "vector.maskedstore": Form(r"%\[,%,%" + _ATTRS, "0", (3,), "none"),
-    "vector.gather": Form(r"%\[\[,%,%" + _ATTRS, "0", (5,)),
-    "vector.scatter": Form(r"%\[\[,%,%" + _ATTRS, "0", (4,), "none"),
-    "vector.step": Form(r"\{?"),
-    "vector.transpose": Form(r"%,\[\{?", "0", (2,)),
+    "vector.insert": OpForm(r"%,%\[\{?", "01", (2,)),
+    "vector.insert_strided_slice": OpForm("%,%" + _KEYWORDS, "01", (2,), words="offsets strides"),
+    "vector.interleave": OpForm(r"%,%\{?", "00", (2,)),
+    "vector.multi_reduction": OpForm(r"#?<,%,%\{?\[\{?", "01", (2,)),
+    "vector.outerproduct": OpForm(r"%,%(,%)?\{?", "01", (2,), "outer"),
+    "vector.reduction": OpForm(r"#?<,%(,%)?(w<)?\{?", "0", (2,), words="fastmath"),
+    "vector.scan": OpForm(r"#?<,%,%(,?w=[nw])*\{?", "01", (2,), "all", None),
+    "vector.splat": OpForm(r"%\{?"),
+    "vector.transfer_read": OpForm(r"%\[,%(,%)?" + _ATTRS, "0", (2,)),
+    "vector.transfer_write": OpForm(r"%,%\[(,%)?" + _ATTRS, "01", (2,), "none"),
+    "vector.load": OpForm(r"%\[" + _ATTRS, "0", (2,)),
+    "vector.store": OpForm(r"%,%\[" + _ATTRS, "10", (2,), "none"),
+    "vector.maskedload": OpForm(r"%\[,%,%" + _ATTRS, "0", (4,)),
+    "vector.maskedstore": OpForm(r"%\[,%,%" + _ATTRS, "0", (3,), "none"),
+    "vector.gather": OpForm(r"%\[\[,%,%" + _ATTRS, "0", (5,)),
+    "vector.scatter": OpForm(r"%\[\[,%,%" + _ATTRS, "0", (4,), "none"),
+    "vector.step": OpForm(r"\{?"),
+    "vector.transpose": OpForm(r"%,\[\{?", "0", (2,)),
     "vector.yield": _TERMINATOR,
-    "xegpu.atomic_rmw": Form(r"[ws]%,%,%" + _ATTRS, "*", words=None),
-    "xegpu.convert_layout": Form("%" + _ATTRS, "0"),
-    "xegpu.create_mem_desc": Form("%" + _ATTRS, "*"),
-    "xegpu.create_nd_tdesc": Form(r"%\[?(,(w:)?\[)*" + _ATTRS, "0", (2,), words="shape strides"),
-    "xegpu.dpas": Form(r"%,%(,%)?" + _ATTRS, "*"),
-    "xegpu.dpas_mx": Form(r"%,%(,%)?(w=%){0,2}" + _ATTRS, "*", words="scale_a scale_b"),
-    "xegpu.fence": Form(r"w=w,w=w\{?", "", (0,), "none", None),
-    "xegpu.load": Form(r"%\[,%" + _ATTRS, "*"),
-    "xegpu.load_matrix": Form(r"%\[" + _ATTRS, "*"),
-    "xegpu.load_nd": Form(r"%\[?" + _ATTRS, "0", (2,)),
-    "xegpu.prefetch": Form(r"%\[" + _ATTRS, "*", (0,), "none"),
-    "xegpu.prefetch_nd": Form(r"%\[?" + _ATTRS, "0", (1,), "none"),
-    "xegpu.store": Form(r"%,%\[,%" + _ATTRS, "*", (0,), "none"),
-    "xegpu.store_matrix": Form(r"%,%\[" + _ATTRS, "*", (0,), "none"),
-    "xegpu.store_nd": Form(r"%,%\[?" + _ATTRS, "01", (2,), "none"),
+    "xegpu.atomic_rmw": OpForm(r"[ws]%,%,%" + _ATTRS, "*", words=None),
+    "xegpu.convert_layout": OpForm("%" + _ATTRS, "0"),
+    "xegpu.create_mem_desc": OpForm("%" + _ATTRS, "*"),
+    "xegpu.create_nd_tdesc": OpForm(r"%\[?(,(w:)?\[)*" + _ATTRS, "0", (2,), words="shape strides"),
+    "xegpu.dpas": OpForm(r"%,%(,%)?" + _ATTRS, "*"),
+    "xegpu.dpas_mx": OpForm(r"%,%(,%)?(w=%){0,2}" + _ATTRS, "*", words="scale_a scale_b"),
+    "xegpu.fence": OpForm(r"w=w,w=w\{?", "", (0,), "none", None),
+    "xegpu.load": OpForm(r"%\[,%" + _ATTRS, "*"),
+    "xegpu.load_matrix": OpForm(r"%\[" + _ATTRS, "*"),
+    "xegpu.load_nd": OpForm(r"%\[?" + _ATTRS, "0", (2,)),
+    "xegpu.prefetch": OpForm(r"%\[" + _ATTRS, "*", (0,), "none"),
+    "xegpu.prefetch_nd": OpForm(r"%\[?" + _ATTRS, "0", (1,), "none"),
+    "xegpu.store": OpForm(r"%,%\[,%" + _ATTRS, "*", (0,), "none"),
+    "xegpu.store_matrix": OpForm(r"%,%\[" + _ATTRS, "*", (0,), "none"),
+    "xegpu.store_nd": OpForm(r"%,%\[?" + _ATTRS, "01", (2,), "none"),
 }
 
 _TYPES = r"(\(|[w!]<?)"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from xeplan.models.types import vector
-from xeplan.planner.probing.sample import Sample, Tile, layout
+from xeplan.planner.probing.sample import Sample, SampleTile, layout
 
 
 def _named(dialect: str, names: str, form: str, element: str) -> dict[str, tuple[str, str]]:
@@ -70,6 +70,6 @@ def with_ops(names: Iterable[str]) -> Sample:
     return k
 
 
-def _chosen_by(k: Sample, flags: Tile, x: Tile, y: Tile) -> Tile:
+def _chosen_by(k: Sample, flags: SampleTile, x: SampleTile, y: SampleTile) -> SampleTile:
     text = f"arith.select {flags.name}, {x.name}, {y.name} : {flags.type}, {x.type}"
     return k.op(text, x.type, x.layout)

@@ -8,7 +8,7 @@ from xeplan.models.compilers import LanePattern
 from xeplan.models.layout import Shape
 from xeplan.models.types import vector
 from xeplan.planner.probing.probes import Probe, probe
-from xeplan.planner.probing.sample import Sample, Tile, layout, sliced
+from xeplan.planner.probing.sample import Sample, SampleTile, layout, sliced
 
 
 def _lane_data(changes: bool) -> Sample:
@@ -45,13 +45,13 @@ def _halves(shape: Shape) -> str:
     return sliced(layout([1, *shape], lanes=[8, 1, 2], order=[0, 2, 1]), 0)
 
 
-def _table(k: Sample, shape: Shape) -> Tile:
+def _table(k: Sample, shape: Shape) -> SampleTile:
     """No access gives a lane several rows at once, but a constant does."""
     numbers = [[float(row * 2 + column) for column in range(shape[1])] for row in range(shape[0])]
     return k.constant(numbers, vector(shape, "f32"), _everyone(shape))
 
 
-def _in_halves(k: Sample, shape: Shape) -> Tile:
+def _in_halves(k: Sample, shape: Shape) -> SampleTile:
     """A column that all lanes hold, times a row of which each half of them holds one element."""
     kind, held = vector(shape, "f32"), _halves(shape)
     column = k.cast("vector.broadcast", _table(k, (shape[0], 1)), kind)
@@ -59,7 +59,7 @@ def _in_halves(k: Sample, shape: Shape) -> Tile:
     return k.op(f"arith.mulf {column.name}, {row.name} : {kind}", kind, held)
 
 
-def _in_rows(k: Sample, shape: Shape) -> Tile:
+def _in_rows(k: Sample, shape: Shape) -> SampleTile:
     return k.through_slm(k.gather(vector(shape, "f32"), layout([1, 1], lanes=[1, 1])), _rows(shape))
 
 
@@ -70,13 +70,13 @@ def _rows(shape: Shape, lanes: int = 8) -> str:
 def _pattern(
     pattern: LanePattern,
     shape: Shape,
-    sources: list[Callable[[Sample, Shape], Tile]],
+    sources: list[Callable[[Sample, Shape], SampleTile]],
     target: str,
     stored: str,
 ) -> Probe:
     """`stored` has the lanes of `target`, on a tile with one element for each."""
 
-    def make(source: Callable[[Sample, Shape], Tile] | None) -> Sample:
+    def make(source: Callable[[Sample, Shape], SampleTile] | None) -> Sample:
         k, single = Sample(), layout([1, 1], lanes=[1, 1])
         if source:
             tile = k.convert(k.convert(source(k, shape), target), stored)

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from xeplan.models.types import vector
 from xeplan.planner.probing.probes import probe
-from xeplan.planner.probing.sample import Sample, Tile, layout
+from xeplan.planner.probing.sample import Sample, SampleTile, layout
 
 _RESULT = layout([8, 16])
 _BYTES_OF_A = layout([8, 32], data=[1, 2])
 
 
 def _product(
-    k: Sample, op: str, operands: list[Tile], element: str, more: str = "", generic: bool = True
+    k: Sample,
+    op: str,
+    operands: list[SampleTile],
+    element: str,
+    more: str = "",
+    generic: bool = True,
 ) -> Sample:
     names, types = (", ".join(str(one[n]) for one in operands) for n in (0, 1))
     layouts = f"layout_a = {operands[0].layout}, layout_b = {operands[1].layout}"
@@ -32,7 +37,7 @@ def _floats(case: str, chip: str = "bmg") -> Sample:
     return _product(k, "xegpu.dpas", [a, b, *start], "f32", generic=case != "custom")
 
 
-def _factor_b(k: Sample, element: str) -> Tile:
+def _factor_b(k: Sample, element: str) -> SampleTile:
     return k.load(vector((32, 16), element), layout([32, 16], data=[4, 1]))
 
 

@@ -44,13 +44,13 @@ def dimensions(kind: Type) -> str:
     return "x".join([*map(str, kind.shape), kind.element])
 
 
-class Tile(NamedTuple):
+class SampleTile(NamedTuple):
     name: str
     type: Type
     layout: str
 
 
-class Descriptor(NamedTuple):
+class SampleDescriptor(NamedTuple):
     name: str
     type: str
 
@@ -94,43 +94,47 @@ class Sample:
         self.do(f"{name} = {text}")
         return name
 
-    def op(self, text: str, kind: Type, held: str) -> Tile:
-        return Tile(self.value(text), kind, held)
+    def op(self, text: str, kind: Type, held: str) -> SampleTile:
+        return SampleTile(self.value(text), kind, held)
 
-    def constant(self, literal: object, kind: Type, held: str) -> Tile:
+    def constant(self, literal: object, kind: Type, held: str) -> SampleTile:
         return self.op(f"arith.constant dense<{literal}> : {kind}", kind, held)
 
-    def cast(self, op: str, tile: Tile, kind: Type, held: str | None = None) -> Tile:
+    def cast(self, op: str, tile: SampleTile, kind: Type, held: str | None = None) -> SampleTile:
         return self.op(f"{op} {tile.name} : {tile.type} to {kind}", kind, held or tile.layout)
 
-    def transpose(self, tile: Tile, held: str) -> Tile:
+    def transpose(self, tile: SampleTile, held: str) -> SampleTile:
         kind = vector(tile.type.shape[::-1], tile.type.element)
         return self.op(f"vector.transpose {tile.name}, [1, 0] : {tile.type} to {kind}", kind, held)
 
-    def convert(self, tile: Tile, held: str) -> Tile:
+    def convert(self, tile: SampleTile, held: str) -> SampleTile:
         sides = f"input_layout = {tile.layout}, target_layout = {held}"
         text = f"xegpu.convert_layout {tile.name} <{{{sides}}}> : {tile.type}"
         return self.op(text, tile.type, held)
 
     def descriptor(
         self, kind: Type, source: str = "", memref: str = "", attribute: str = ""
-    ) -> Descriptor:
+    ) -> SampleDescriptor:
         """Without a `source`, of a new buffer with rows that are long enough for any block."""
         if not source:
             sizes = (*kind.shape[:-1], 64 * (len(self._arguments) + 1))
             memref = memref or f"memref<{dimensions(vector(sizes, kind.element))}>"
             source = self.argument(memref)
         tile = f"!xegpu.tensor_desc<{dimensions(kind)}{attribute}>"
-        return Descriptor(self.value(f"xegpu.create_nd_tdesc {source} : {memref} -> {tile}"), tile)
+        return SampleDescriptor(
+            self.value(f"xegpu.create_nd_tdesc {source} : {memref} -> {tile}"), tile
+        )
 
     def load(
-        self, kind: Type, held: str, through: Descriptor | None = None, at: _Sizes = None
-    ) -> Tile:
+        self, kind: Type, held: str, through: SampleDescriptor | None = None, at: _Sizes = None
+    ) -> SampleTile:
         through = through or self.descriptor(kind)
         where = _anchor(through, kind, at, held)
         return self.op(f"xegpu.load_nd {where} : {through.type} -> {kind}", kind, held)
 
-    def store(self, tile: Tile, through: Descriptor | None = None, at: _Sizes = None) -> None:
+    def store(
+        self, tile: SampleTile, through: SampleDescriptor | None = None, at: _Sizes = None
+    ) -> None:
         through = through or self.descriptor(tile.type)
         where = _anchor(through, tile.type, at, tile.layout)
         self.do(f"xegpu.store_nd {tile.name}, {where} : {tile.type}, {through.type}")
@@ -143,11 +147,11 @@ class Sample:
             return step
         return self.value(f"vector.shape_cast {step} : {flat} to {vector(shape, 'index')}")
 
-    def gather(self, kind: Type, held: str, more: str = "", at: str = "") -> Tile:
+    def gather(self, kind: Type, held: str, more: str = "", at: str = "") -> SampleTile:
         where, types = self._scattered(kind, held, more, at)
         return self.op(f"xegpu.load {where} : {types} -> {kind}", kind, held)
 
-    def scatter(self, tile: Tile, more: str = "") -> None:
+    def scatter(self, tile: SampleTile, more: str = "") -> None:
         where, types = self._scattered(tile.type, tile.layout, more)
         self.do(f"xegpu.store {tile.name}, {where} : {tile.type}, {types}")
 
@@ -162,12 +166,14 @@ class Sample:
             f"{memref}, {vector(kind.shape, 'index')}, {flags}",
         )
 
-    def through_slm(self, tile: Tile, held: str, attribute: str = "") -> Tile:
+    def through_slm(self, tile: SampleTile, held: str, attribute: str = "") -> SampleTile:
         kind = tile.type
         memref = f"memref<{kind.size * kind.bits // 8}xi8, 3>"
         matrix = f"!xegpu.mem_desc<{dimensions(kind)}{attribute}>"
         raw = self.value(f"memref.alloca() : {memref}")
-        slm = Descriptor(self.value(f"xegpu.create_mem_desc {raw} : {memref} -> {matrix}"), matrix)
+        slm = SampleDescriptor(
+            self.value(f"xegpu.create_mem_desc {raw} : {memref} -> {matrix}"), matrix
+        )
         where = _anchor(slm, kind, None, tile.layout)
         self.do(f"xegpu.store_matrix {tile.name}, {where} : {kind}, {matrix}")
         self.do("gpu.barrier")
@@ -175,5 +181,5 @@ class Sample:
         return self.op(f"xegpu.load_matrix {where} : {matrix} -> {kind}", kind, held)
 
 
-def _anchor(through: Descriptor, kind: Type, at: _Sizes, held: str) -> str:
+def _anchor(through: SampleDescriptor, kind: Type, at: _Sizes, held: str) -> str:
     return f"{through.name}{list(at or [0] * len(kind.shape))} <{{layout = {held}}}>"

@@ -5,11 +5,11 @@ from __future__ import annotations
 from xeplan.models.layout import Shape
 from xeplan.models.types import vector
 from xeplan.planner.probing.probes import probe
-from xeplan.planner.probing.sample import Sample, Tile, layout, sliced
+from xeplan.planner.probing.sample import Sample, SampleTile, layout, sliced
 
 
 def _sum(
-    k: Sample, tile: Tile, dim: int, start: Tile | None = None, written: bool = False
+    k: Sample, tile: SampleTile, dim: int, start: SampleTile | None = None, written: bool = False
 ) -> Sample:
     """Scatter the sums. The conversion that changes nothing is how a plan holds a reduction."""
     kind, held = vector((tile.type.shape[1 - dim],), "f32"), sliced(tile.layout, dim)
@@ -21,7 +21,7 @@ def _sum(
     return k
 
 
-def _rows(shape: Shape, grid: Shape, block: Shape) -> tuple[Sample, Tile]:
+def _rows(shape: Shape, grid: Shape, block: Shape) -> tuple[Sample, SampleTile]:
     k = Sample(grid[0] * grid[1])
     return k, k.load(vector(shape, "f32"), layout([1, 16], grid=grid, block=block))
 

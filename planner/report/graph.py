@@ -25,13 +25,13 @@ _LOOSE_IN_A_ROW = 3
 
 
 @dataclass(eq=False)
-class Node:
+class DrawnNode:
     """A vector, an op that ends one's way, or with no op a waypoint."""
 
     op: Op | None
     value: Value | None
     row: int
-    inputs: list[Node] = field(default_factory=list)
+    inputs: list[DrawnNode] = field(default_factory=list)
     # What a loop hands back to this argument.
     returned: list[Value] = field(default_factory=list)
     # The last row to which it may sink.
@@ -63,13 +63,13 @@ class Drawing:
     """`captions` has, for each planned vector, the number of lines to leave room for below it."""
 
     def __init__(self, kernel: Kernel, captions: Mapping[Value, int]) -> None:
-        self.nodes: list[Node] = []
+        self.nodes: list[DrawnNode] = []
         self.bands: list[Band] = []
-        self.routes: list[list[Node]] = []
+        self.routes: list[list[DrawnNode]] = []
         self._captions = captions
-        self._of: dict[Value, Node] = {}
+        self._of: dict[Value, DrawnNode] = {}
         # The first row that is open, the nodes added since it was opened, and the rows in use.
-        self._floor, self._open, self._rows = 0, list[Node](), 0
+        self._floor, self._open, self._rows = 0, list[DrawnNode](), 0
         self._loose = 0
         for argument in kernel.body.arguments:
             if argument.type.is_vector:
@@ -81,9 +81,9 @@ class Drawing:
         self.width = self._spread(rows)
         self.height = self._stack(rows)
 
-    def _add(self, op: Op, value: Value | None, operands: list[Value]) -> Node:
+    def _add(self, op: Op, value: Value | None, operands: list[Value]) -> DrawnNode:
         inputs = list(dict.fromkeys(self._of[v] for v in operands if v in self._of))
-        node = Node(op, value, max([self._floor, *(n.row + 1 for n in inputs)]), inputs)
+        node = DrawnNode(op, value, max([self._floor, *(n.row + 1 for n in inputs)]), inputs)
         if not (value or inputs):
             node.row += self._loose // _LOOSE_IN_A_ROW
             self._loose += 1
@@ -134,16 +134,16 @@ class Drawing:
 
     def _sink(self) -> None:
         """Loads, constants and chains from them move down to their first user."""
-        first_use: dict[Node, int] = {}
+        first_use: dict[DrawnNode, int] = {}
         for node in reversed(self.nodes):
             if node in first_use and len(node.inputs) <= 1 and not (node.op and node.op.regions):
                 node.row = min(first_use[node] - 1, node.lowest)
             for source in node.inputs:
                 first_use[source] = min(first_use.get(source, node.row), node.row)
 
-    def _route(self) -> list[list[Node]]:
-        rows: list[list[Node]] = [[] for _ in range(self._rows)]
-        waypoints: dict[tuple[Node, int], Node] = {}
+    def _route(self) -> list[list[DrawnNode]]:
+        rows: list[list[DrawnNode]] = [[] for _ in range(self._rows)]
+        waypoints: dict[tuple[DrawnNode, int], DrawnNode] = {}
         for node in self.nodes:
             rows[node.row].append(node)
             for source in node.inputs:
@@ -151,16 +151,16 @@ class Drawing:
                 route = [source]
                 for row in between if len(between) <= _MOST_WAYPOINTS else ():
                     if (source, row) not in waypoints:
-                        waypoints[source, row] = Node(None, None, row)
+                        waypoints[source, row] = DrawnNode(None, None, row)
                         rows[row].append(waypoints[source, row])
                     route.append(waypoints[source, row])
                 self.routes.append([*route, node])
         return rows
 
-    def _spread(self, rows: list[list[Node]]) -> float:
+    def _spread(self, rows: list[list[DrawnNode]]) -> float:
         """Move each node to the mean of its neighbours, down and up in turn. Returns the width."""
-        above: dict[Node, list[Node]] = {}
-        below: dict[Node, list[Node]] = {}
+        above: dict[DrawnNode, list[DrawnNode]] = {}
+        below: dict[DrawnNode, list[DrawnNode]] = {}
         for upper, lower in dict.fromkeys(pair for r in self.routes for pair in pairwise(r)):
             above.setdefault(lower, []).append(upper)
             below.setdefault(upper, []).append(lower)
@@ -179,7 +179,7 @@ class Drawing:
             node.x += half + margin
         return 2 * (half + margin)
 
-    def _stack(self, rows: list[list[Node]]) -> float:
+    def _stack(self, rows: list[list[DrawnNode]]) -> float:
         """Give rows and bands their heights. Returns the whole height."""
         opening: dict[int, list[Band]] = {}
         closing: dict[int, list[Band]] = {}
@@ -203,7 +203,7 @@ class Drawing:
         return y
 
 
-def _separate(row: list[Node], half: float) -> None:
+def _separate(row: list[DrawnNode], half: float) -> None:
     """The nearest positions within `half` of the middle at which no two nodes overlap.
 
     This is isotonic regression by pooling adjacent violators, on positions less the room taken.
@@ -223,7 +223,7 @@ def _separate(row: list[Node], half: float) -> None:
         node.x = shift + offset
 
 
-def svg_path(route: list[Node]) -> str:
+def svg_path(route: list[DrawnNode]) -> str:
     """Straight down within a row, and a curve between two."""
     steps = [f"M{route[0].x:.0f} {route[0].y + HEIGHT:.0f}"]
     for upper, lower in pairwise(route):

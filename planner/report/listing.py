@@ -18,7 +18,7 @@ Pieces = list[tuple[str, bool]]
 
 
 @dataclass(frozen=True)
-class Line:
+class ListedLine:
     indent: str
     pieces: Pieces
 
@@ -28,8 +28,8 @@ class Row:
     # The line of the input that it belongs to.
     line: int
     # A line that the plan adds has no `given`, and one that it removes has no `planned`.
-    given: Line | None
-    planned: Line | None
+    given: ListedLine | None
+    planned: ListedLine | None
 
 
 def lines_of(text: str) -> list[str]:
@@ -58,10 +58,12 @@ def listing(source: Text, text: str, marks: Marks) -> list[Row]:
     return rows
 
 
-def _line(text: str, pieces: Pieces | None = None) -> Line:
+def _line(text: str, pieces: Pieces | None = None) -> ListedLine:
     """Without `pieces`, the other side lacks all of it."""
     words = text.lstrip()
-    return Line(text.removesuffix(words), [one for one in pieces or [(words, True)] if one[0]])
+    return ListedLine(
+        text.removesuffix(words), [one for one in pieces or [(words, True)] if one[0]]
+    )
 
 
 def _heir(old: str, lines: list[str]) -> int:

@@ -24,7 +24,7 @@ class Charge:
 
 
 @dataclass(frozen=True)
-class Step:
+class ProfileStep:
     op: Op
     cost: int
     # What a subgroup holds before it.
@@ -43,16 +43,16 @@ class Profile:
         # Index arithmetic would only stretch the chart.
         shown = {placed.node.op for placed in plan.placed} | costs.keys() | {fullest}
         ops = [op for op in (kernel.function, *kernel.ops) if op in shown]
-        self.steps = [Step(op, costs[op], live.get(op, 0)) for op in ops]
+        self.steps = [ProfileStep(op, costs[op], live.get(op, 0)) for op in ops]
         self.room_bytes = room(setting.grf) * setting.chip.register_bytes
         self.live_at_peak = live_before(plan, fullest) if fullest else []
 
     @property
-    def dearest(self) -> Step:
+    def dearest(self) -> ProfileStep:
         return max(self.steps, key=lambda step: step.cost)
 
     @property
-    def fullest(self) -> Step:
+    def fullest(self) -> ProfileStep:
         return max(self.steps, key=lambda step: step.live_bytes)
 
     def loops(self) -> dict[Op, range]:

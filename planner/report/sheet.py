@@ -132,7 +132,7 @@ class Sheet:
             "asked": bool(found),
         }
 
-    def _node(self, node: graph.Node, numbers: dict[Op | Value, int]) -> dict[str, Any]:
+    def _node(self, node: graph.DrawnNode, numbers: dict[Op | Value, int]) -> dict[str, Any]:
         assert node.op
         inputs = [self.number[source] for source in node.inputs]
         inputs += [self._places[value] for value in node.returned if value in self._places]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xeplan.models.chips import Block
+from xeplan.models.chips import BlockMessage
 from xeplan.models.claims import Claim, Plain, all_of, any_of, has_lanes, one_of
 from xeplan.models.layout import LANES
 from xeplan.models.tiling import Tiling, instructions, per_subgroup
@@ -91,7 +91,7 @@ def _padding(width: int, multiple: int) -> str:
     )
 
 
-def _lanes(site: Site, block: Block) -> Claim:
+def _lanes(site: Site, block: BlockMessage) -> Claim:
     lanes = has_lanes(block.lane_layout, block.lane_data)
     # These messages fill the same registers under either spelling, so a pin or a target may ask
     # for the other.
@@ -102,11 +102,11 @@ def _lanes(site: Site, block: Block) -> Claim:
     return lanes
 
 
-def _describe(block: Block) -> str:
+def _describe(block: BlockMessage) -> str:
     return f"lane_layout {list(block.lane_layout)} with lane_data {list(block.lane_data)}"
 
 
-def _two_dimensional(site: Site, rule: Rule, blocks: list[Block], name: str) -> None:
+def _two_dimensional(site: Site, rule: Rule, blocks: list[BlockMessage], name: str) -> None:
     heights = sorted({height for block in blocks for height in block.heights})
     widths = sorted({block.width * count for block in blocks for count in block.counts})
     rule.require(
@@ -141,7 +141,9 @@ def _two_dimensional(site: Site, rule: Rule, blocks: list[Block], name: str) -> 
     )
 
 
-def _written_array(site: Site, rule: Rule, tile: Type, blocks: list[Block], name: str) -> None:
+def _written_array(
+    site: Site, rule: Rule, tile: Type, blocks: list[BlockMessage], name: str
+) -> None:
     *_, height, width = tile.shape
     count = tile.array_length
     fitting = [

@@ -6,8 +6,8 @@ from xeplan.models.chips import Chip
 from xeplan.models.claims import NEVER, Constraint, one_of
 from xeplan.models.kernel import Op
 from xeplan.models.layout import LANES
-from xeplan.planner.analysis.addresses import Addresses, Tile
-from xeplan.planner.analysis.surfaces import Fault, Quantity, block_faults
+from xeplan.planner.analysis.addresses import Addresses, MemoryTile
+from xeplan.planner.analysis.surfaces import Quantity, SurfaceFault, block_faults
 from xeplan.planner.analysis.symbolic.index import Index
 from xeplan.planner.analysis.symbolic.proofs import Point
 
@@ -33,7 +33,7 @@ def surface_constraints(op: Op, addresses: Addresses, chip: Chip) -> list[Constr
     return _later_columns(tile, chip, writes)
 
 
-def _later_columns(tile: Tile, chip: Chip, writes: bool) -> list[Constraint]:
+def _later_columns(tile: MemoryTile, chip: Chip, writes: bool) -> list[Constraint]:
     """Each subgroup, round and instruction starts some instruction tiles after the first column."""
     surface, width, bits = chip.surface, tile.shape[-1], tile.view.bits
     alignment = surface.column_alignment
@@ -51,7 +51,7 @@ def _later_columns(tile: Tile, chip: Chip, writes: bool) -> list[Constraint]:
     return [Constraint(rule="surface.column", message=message, claim=claim)]
 
 
-def _cause(fault: Fault, tile: Tile, name: str, chip: Chip, writes: bool) -> str:
+def _cause(fault: SurfaceFault, tile: MemoryTile, name: str, chip: Chip, writes: bool) -> str:
     value, limit, view = fault.example(fault.index), fault.limit, tile.view
     where, message = _where(fault.answer.points), f"a block message on {chip.name}"
     match fault.quantity:
@@ -112,12 +112,12 @@ def _bytes(bits: Index) -> str:
     return "1 byte" if bits.value == 8 else f"{bits.value // 8:,} bytes"
 
 
-def _off(fault: Fault, value: Index) -> str:
+def _off(fault: SurfaceFault, value: Index) -> str:
     rest = value.known.remainder(fault.limit.multiple)
     return f"{_bytes(Index(rest)) + ' past' if rest else 'off'} a multiple of {_unit(fault)}"
 
 
-def _unit(fault: Fault) -> str:
+def _unit(fault: SurfaceFault) -> str:
     return _bytes(Index(fault.limit.multiple))
 
 
@@ -137,7 +137,7 @@ def _where(points: tuple[Point, ...]) -> str:
     return f" in {', or else in '.join(named)}" if named else ""
 
 
-def _advice(fault: Fault, op: Op) -> str:
+def _advice(fault: SurfaceFault, op: Op) -> str:
     if op.name == "xegpu.prefetch_nd":
         return "remove the prefetch, which changes no result"
     scattered = "xegpu.store" if op.name == "xegpu.store_nd" else "xegpu.load"

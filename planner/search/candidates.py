@@ -53,7 +53,7 @@ def recomputed_inputs(network: Network, node: Node) -> list[tuple[Value, int]]:
     )
 
 
-class Verdict(NamedTuple):
+class RowVerdict(NamedTuple):
     legal: Truth
     # Last-resort constraints given up.
     resorts: Term
@@ -87,7 +87,7 @@ def _port_of(constraint: Constraint) -> int:
     return claim.claims[0].port if isinstance(claim, AllOf) else claim.port
 
 
-def recompute(signature: Signature, tiling: Tiling) -> Verdict:
+def recompute(signature: Signature, tiling: Tiling) -> RowVerdict:
     """The price of computing a cheap value, and all that it is made of, in a layout."""
     ports = signature.rule.derive(tiling)
     legal, resorts = _judge(_open_constraints(signature.rule, True), ports)
@@ -96,13 +96,13 @@ def recompute(signature: Signature, tiling: Tiling) -> Verdict:
     # A pinned value stays as it is, so one in another layout is an op more.
     pinned, _ = _judge(signature.extras, ports)
     cost = cost + pick(pinned, 0, weights.arithmetic * signature.executions)
-    return _with_inputs(signature, ports, Verdict(legal, resorts, cost))
+    return _with_inputs(signature, ports, RowVerdict(legal, resorts, cost))
 
 
-def _with_inputs(signature: Signature, ports: Sequence[Tiling], verdict: Verdict) -> Verdict:
+def _with_inputs(signature: Signature, ports: Sequence[Tiling], verdict: RowVerdict) -> RowVerdict:
     for port, source in signature.inputs:
         legal, resorts, cost = recompute(source, ports[port])
-        verdict = Verdict(verdict.legal & legal, verdict.resorts + resorts, verdict.cost + cost)
+        verdict = RowVerdict(verdict.legal & legal, verdict.resorts + resorts, verdict.cost + cost)
     return verdict
 
 
@@ -186,7 +186,7 @@ def candidates(space: Space, signature: Signature, last_resort: bool) -> Table:
     if signature.extras:
         rows = np.flatnonzero(np.broadcast_to(legal, len(table)))
         table, resorts = table.rows(rows), (resorts + more)[rows]
-    own = Verdict(True, resorts, table.costs * signature.executions)
+    own = RowVerdict(True, resorts, table.costs * signature.executions)
     legal, resorts, costs = _with_inputs(signature, table.ports, own)
     legal = (
         legal

@@ -16,27 +16,27 @@ from xeplan.solvers.deadline import Deadline
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Z3Verdict:
     """Either facts that cannot hold together, or the layouts of a plan."""
 
     conflict: list[Fact]
     layouts: list[tuple[Shape, Tiling]]
 
 
-def verdict_on(searches: list[Search], deadline: Deadline) -> Verdict:
+def verdict_on(searches: list[Search], deadline: Deadline) -> Z3Verdict:
     """Raises Undecided if time runs out."""
     for only in _suspects(searches):
         encoding = Encoding([search.network for search in searches], only)
         conflicts = Conflicts(encoding.script, encoding.named, deadline)
         names = sorted(encoding.facts, key=lambda name: _keep_rank(encoding.facts[name]))
         if (core := conflicts.minimal(names)) is not None:
-            return Verdict([fact for name, fact in encoding.facts.items() if name in core], [])
+            return Z3Verdict([fact for name, fact in encoding.facts.items() if name in core], [])
     values = iter(conflicts.values([x for _, t in encoding.layouts for axis in t for x in axis]))
     layouts = [
         (shape, tuple(Axis(*(next(values) for _ in axis)) for axis in tiling))
         for shape, tiling in encoding.layouts
     ]
-    return Verdict([], layouts)
+    return Z3Verdict([], layouts)
 
 
 def _suspects(searches: list[Search]) -> list[set[Op] | None]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
-from xeplan.planner.toolchain.ir import DYNAMIC, Block, Op, Value
+from xeplan.planner.toolchain.ir import DYNAMIC, IrBlock, IrOp, IrValue
 
 _FOLDS: dict[str, Callable[[int, int], int]] = {
     name: function
@@ -31,31 +31,31 @@ _ALLOCATIONS = ("gpu.alloc", "memref.alloc", "memref.alloca")
 class Constants:
     """An argument of a function that is called in one place is what is passed there."""
 
-    def __init__(self, top: Block) -> None:
+    def __init__(self, top: IrBlock) -> None:
         self._top = top
-        self._integers: dict[Value, int | None] = {}
-        self._calls: dict[Op | None, list[Op]] | None = None
+        self._integers: dict[IrValue, int | None] = {}
+        self._calls: dict[IrOp | None, list[IrOp]] | None = None
 
-    def integer(self, value: Value) -> int | None:
+    def integer(self, value: IrValue) -> int | None:
         if value not in self._integers:
             self._integers[value] = None  # ends the search in a recursive function
             self._integers[value] = self._fold(self.origin(value))
         return self._integers[value]
 
-    def shape(self, value: Value) -> list[int | None]:
+    def shape(self, value: IrValue) -> list[int | None]:
         origin = self.origin(value)
         given = origin.op.operands if origin.op and origin.op.name in _ALLOCATIONS else []
         sizes = (self.integer(size) for size in given if size.type.text == "index")
         found = [next(sizes, None) if n == DYNAMIC else n for n in origin.type.shape]
         return found if len(found) == len(value.type.shape) else [None] * len(value.type.shape)
 
-    def trips(self, loop: Op) -> int | None:
+    def trips(self, loop: IrOp) -> int | None:
         start, stop, step = (self.integer(bound) for bound in loop.operands[:3])
         if start is None or stop is None or step is None or step <= 0:
             return None
         return max(-((start - stop) // step), 0)
 
-    def origin(self, value: Value) -> Value:
+    def origin(self, value: IrValue) -> IrValue:
         """The value that this one is, behind casts of a buffer and calls."""
         seen = set()
         while value not in seen:
@@ -66,7 +66,7 @@ class Constants:
                 value = calls[0].operands[value.index]
         return value
 
-    def _callers(self, function: Op | None) -> list[Op]:
+    def _callers(self, function: IrOp | None) -> list[IrOp]:
         if not function or function.name != "func.func":
             return []
         if self._calls is None:
@@ -76,7 +76,7 @@ class Constants:
                     self._calls.setdefault(op.lookup("callee"), []).append(op)
         return self._calls.get(function, [])
 
-    def _fold(self, value: Value) -> int | None:
+    def _fold(self, value: IrValue) -> int | None:
         op = value.op
         if not op or value.type.kind != "scalar" or not value.type.text.startswith(("i", "ui")):
             return None

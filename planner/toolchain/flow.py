@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from xeplan.planner.toolchain.ir import Op, Value
+from xeplan.planner.toolchain.ir import IrOp, IrValue
 
 _LOADS = {
     *("xegpu.load_nd", "xegpu.load", "xegpu.load_matrix", "memref.load", "affine.load"),
@@ -31,18 +31,18 @@ _NO_POINTERS = ("mul", "div", "rem", "shl", "shr", "cmp", "dim", "load")
 
 
 @dataclass(frozen=True)
-class Roles:
+class ArgumentRoles:
     # Integers that are pointers, with the element that they point to.
-    pointers: dict[Value, str]
+    pointers: dict[IrValue, str]
     # Values that give an extent, a stride or the end of a loop.
-    sizes: set[Value]
+    sizes: set[IrValue]
     # Values that go into an address.
-    offsets: set[Value]
+    offsets: set[IrValue]
     # Buffers whose integers go into an address, a mask or a branch.
-    tables: set[Value]
+    tables: set[IrValue]
 
 
-def roles(function: Op) -> Roles:
+def roles(function: IrOp) -> ArgumentRoles:
     ops = list(function.regions[0].walk())
     accesses = [(op, places) for op in ops if (places := _places(op))]
     places = [value for _, values in accesses for value in values]
@@ -57,24 +57,26 @@ def roles(function: Op) -> Roles:
     ]
     loads = {value.op for value in _reached([*places, *sizes, *control], masks=True)}
     tables = (_argument_behind(op.operands[0]) for op in loads if op and op.name in _LOADS)
-    return Roles(pointers, _reached(sizes), _reached(places), {table for table in tables if table})
+    return ArgumentRoles(
+        pointers, _reached(sizes), _reached(places), {table for table in tables if table}
+    )
 
 
-def addresses_vary(function: Op) -> bool:
+def addresses_vary(function: IrOp) -> bool:
     """Whether each subgroup has tiles of its own."""
     ops = (op for op in function.regions[0].walk() if op.name.startswith(("xegpu.", "vector.")))
     reached = _reached(value for op in ops for value in _places(op))
     return any(value.op and value.op.name in _OWN_IDS for value in reached)
 
 
-def axes_used(function: Op, *names: str) -> list[int]:
+def axes_used(function: IrOp, *names: str) -> list[int]:
     """The axes of the ops with these names whose result is used."""
     ops = list(function.regions[0].walk())
     used = {value.op for op in ops for value in op.operands}
     return sorted({"xyz".index(op.word("dimension")) for op in used if op and op.name in names})
 
 
-def _places(op: Op) -> list[Value]:
+def _places(op: IrOp) -> list[IrValue]:
     """The operands of an access that say where it goes, with the memory first."""
     if op.name in _LOADS:
         return [value for value in op.operands if value.type.text != op.type.text] or op.operands
@@ -83,13 +85,13 @@ def _places(op: Op) -> list[Value]:
     return op.operands[:-1] if op.name in _MASKED_STORES else []
 
 
-def _data(op: Op) -> Value:
+def _data(op: IrOp) -> IrValue:
     if op.name in _LOADS:
         return op.results[0]
     return op.operands[0 if op.name in _STORES else -1]
 
 
-def _sources(value: Value) -> list[Value]:
+def _sources(value: IrValue) -> list[IrValue]:
     op = value.op or value.block.owner
     if not op or op.name.endswith(".func"):
         return []
@@ -102,7 +104,7 @@ def _sources(value: Value) -> list[Value]:
     return [*op.operands, *(operand for end in ends for operand in end)]
 
 
-def _reached(starts: Iterable[Value], masks: bool = False) -> set[Value]:
+def _reached(starts: Iterable[IrValue], masks: bool = False) -> set[IrValue]:
     """All that these values are computed from; through conditions only with `masks`."""
     found, waiting = set(), list(starts)
     while waiting:
@@ -113,7 +115,7 @@ def _reached(starts: Iterable[Value], masks: bool = False) -> set[Value]:
     return found
 
 
-def _argument_behind(memory: Value) -> Value | None:
+def _argument_behind(memory: IrValue) -> IrValue | None:
     """The argument that a memref, a descriptor or a pointer leads to."""
     ends = list(_pointees(memory))
     arguments = [
@@ -124,7 +126,7 @@ def _argument_behind(memory: Value) -> Value | None:
     return arguments[0] if arguments and not arguments[0].op else None
 
 
-def _pointees(memory: Value) -> Iterator[Value]:
+def _pointees(memory: IrValue) -> Iterator[IrValue]:
     """Arguments and allocations, leftmost operand first."""
     seen, waiting = set(), [memory]
     while waiting:

@@ -25,7 +25,7 @@ _IN_SLM = re.compile(r"(?:, 3(?: : i\d+)?|<workgroup>|<slm>|ptr<3)>$")
 
 
 @dataclass(frozen=True, slots=True)
-class Type:
+class IrType:
     text: str
     # "vector", "memref", "tensor_desc", "mem_desc", or else "scalar".
     kind: str
@@ -53,23 +53,23 @@ class Type:
 
 
 @dataclass(eq=False, slots=True)
-class Value:
-    type: Type
-    block: Block
+class IrValue:
+    type: IrType
+    block: IrBlock
     # The op whose result it is; None for an argument of `block`.
-    op: Op | None
+    op: IrOp | None
     index: int
     # Where the text that the compiler was given names an argument: line and column.
     place: tuple[int, int] | None = None
 
 
 @dataclass(eq=False, slots=True)
-class Block:
-    owner: Op | None = None
-    arguments: list[Value] = field(default_factory=list)
-    ops: list[Op] = field(default_factory=list)
+class IrBlock:
+    owner: IrOp | None = None
+    arguments: list[IrValue] = field(default_factory=list)
+    ops: list[IrOp] = field(default_factory=list)
 
-    def walk(self) -> Iterator[Op]:
+    def walk(self) -> Iterator[IrOp]:
         for op in self.ops:
             yield op
             for region in op.regions:
@@ -77,22 +77,22 @@ class Block:
 
 
 @dataclass(eq=False, slots=True)
-class Op:
+class IrOp:
     name: str
-    block: Block
-    operands: list[Value]
-    results: list[Value] = field(default_factory=list)
+    block: IrBlock
+    operands: list[IrValue]
+    results: list[IrValue] = field(default_factory=list)
     # Properties and attributes, each as it is printed. A unit attribute is empty.
     attributes: dict[str, str] = field(default_factory=dict)
     # Those that `ints` has read. Ops with equal attributes share both.
     lists: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    regions: list[Block] = field(default_factory=list)
+    regions: list[IrBlock] = field(default_factory=list)
     location: str = ""
     # The printed lines that it takes, for an op with regions.
     span: range = range(0)
 
     @property
-    def type(self) -> Type:
+    def type(self) -> IrType:
         return self.results[0].type
 
     @property
@@ -129,7 +129,7 @@ class Op:
         """The parameters of an attribute such as `#xevm.mma_shape<m = 8, n = 16, k = 16>`."""
         return dict(re.findall(r'(\w+) = "?(\w+)', self.attributes.get(key, "")))
 
-    def segments(self) -> list[list[Value]]:
+    def segments(self) -> list[list[IrValue]]:
         """The operands, in the groups of the op's definition."""
         operands = iter(self.operands)
         return [[next(operands) for _ in range(n)] for n in self.ints("operandSegmentSizes")]
@@ -139,7 +139,7 @@ class Op:
         names = re.findall(r'@(?:"((?:[^"\\]|\\.)*)"|([\w$.-]+))', self.attributes.get(key, ""))
         return [quoted or bare for quoted, bare in names]
 
-    def lookup(self, key: str) -> Op | None:
+    def lookup(self, key: str) -> IrOp | None:
         """The op that a symbol attribute names, in the nearest module that has it."""
         name, holder = self.referenced(key)[-1:], self.block.owner
         while holder:
@@ -171,16 +171,16 @@ def _size(word: str) -> int:
     return DYNAMIC if word == "?" else int(word)
 
 
-def parse_type(text: str) -> Type:
+def parse_type(text: str) -> IrType:
     shaped = _SHAPED.match(text)
     if not shaped:
-        return Type(text, "scalar", (), text)
+        return IrType(text, "scalar", (), text)
     shape = tuple(map(_size, shaped[2].split("x")[:-1]))
-    return Type(text, shaped[1], shape, shaped[3])
+    return IrType(text, shaped[1], shape, shaped[3])
 
 
-def parse(printed: str) -> Block:
-    top = Block()
+def parse(printed: str) -> IrBlock:
+    top = IrBlock()
     _Parser(printed).read_block(top)
     return top
 
@@ -188,13 +188,13 @@ def parse(printed: str) -> Block:
 class _Parser:
     def __init__(self, printed: str) -> None:
         self._lines = enumerate(printed.split("\n"))
-        self._values: dict[str, Value] = {}
+        self._values: dict[str, IrValue] = {}
         # Unrolled code repeats a few signatures and attributes thousands of times.
-        self._signatures: dict[str, list[Type]] = {}
+        self._signatures: dict[str, list[IrType]] = {}
         self._attributes: dict[str, dict[str, str]] = {}
         self._lists: dict[str, dict[str, tuple[int, ...]]] = defaultdict(dict)
 
-    def read_block(self, block: Block) -> tuple[int, str]:
+    def read_block(self, block: IrBlock) -> tuple[int, str]:
         """Read up to a closing brace, and return that line with its number."""
         for number, indented in self._lines:
             line = indented.strip()
@@ -206,25 +206,25 @@ class _Parser:
                 block.ops.append(self._read_op(block, found, number))
         return 0, ""
 
-    def _read_arguments(self, block: Block, line: str) -> None:
+    def _read_arguments(self, block: IrBlock, line: str) -> None:
         for argument in split_list(line.partition("(")[2].rpartition("):")[0]):
             name, _, rest = argument.partition(": ")
             text, _, location = rest.partition(" loc(")
-            value = Value(parse_type(text), block, None, len(block.arguments))
+            value = IrValue(parse_type(text), block, None, len(block.arguments))
             if place := _PLACE.match(location):
                 value.place = int(place[1]), int(place[2])
             self._values[name] = value
             block.arguments.append(value)
 
-    def _read_op(self, block: Block, found: re.Match[str], first: int) -> Op:
+    def _read_op(self, block: IrBlock, found: re.Match[str], first: int) -> IrOp:
         names = found[3].split(", ") if found[3] else ()
         # Only a branch to a later block uses a value before it is printed, and none is modelled.
-        op = Op(found[2], block, [self._values[name] for name in names if name in self._values])
+        op = IrOp(found[2], block, [self._values[name] for name in names if name in self._values])
         rest = found.string[found.end() :]
         if rest.endswith("({"):
             line = rest
             while line.endswith("{"):
-                op.regions.append(Block(op))
+                op.regions.append(IrBlock(op))
                 last, line = self.read_block(op.regions[-1])
             op.span = range(first, last + 1)
             rest = rest[:-2] + line[3:]
@@ -236,14 +236,14 @@ class _Parser:
             self._define(op, found[1], self._result_types(signature))
         return op
 
-    def _define(self, op: Op, names: str, types: list[Type]) -> None:
+    def _define(self, op: IrOp, names: str, types: list[IrType]) -> None:
         for name, count in _RESULT.findall(names):
             for each in [f"{name}#{n}" for n in range(int(count))] if count else [name]:
                 index = len(op.results)
-                self._values[each] = Value(types[index], op.block, op, index)
+                self._values[each] = IrValue(types[index], op.block, op, index)
                 op.results.append(self._values[each])
 
-    def _result_types(self, signature: str) -> list[Type]:
+    def _result_types(self, signature: str) -> list[IrType]:
         if signature not in self._signatures:
             results = split_list("(" + signature.replace(") -> ", "), "))[1]
             texts = split_list(results[1:-1]) if results.startswith("(") else [results]

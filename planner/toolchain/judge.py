@@ -18,7 +18,7 @@ from xeplan.models.request import Level, Request
 from xeplan.planner.toolchain import messages
 from xeplan.planner.toolchain.errors import Fault, NotLowered, NotSimulated
 from xeplan.planner.toolchain.finding import find_tool
-from xeplan.planner.toolchain.kernels import Kernel, Section, sections
+from xeplan.planner.toolchain.kernels import CompiledKernel, Section, sections
 from xeplan.planner.toolchain.lowering import LaneCode, lower
 from xeplan.planner.toolchain.references import without_layouts
 from xeplan.planner.toolchain.tool import TIMEOUT
@@ -30,7 +30,7 @@ Path = str | os.PathLike[str]
 class Launched:
     """A kernel with all that the request and the file say of how it runs."""
 
-    kernel: Kernel
+    kernel: CompiledKernel
     chip: Chip
     level: Level
     block: tuple[int, ...]
@@ -62,15 +62,15 @@ class Judge:
         self.request, self.tool = request, find_tool(request.compiler, verify_with)
         self._spirv, self._timeout = spirv, timeout
 
-    def read(self, section: str) -> list[Kernel]:
+    def read(self, section: str) -> list[CompiledKernel]:
         """The kernels of one `// -----` part of a file. Raises NotLowered."""
         return Section(section, self.tool, self._timeout).kernels
 
-    def kernels(self, text: str) -> list[Kernel]:
+    def kernels(self, text: str) -> list[CompiledKernel]:
         """The kernels of a whole file. Raises NotLowered."""
         return [kernel for section in sections(text) for kernel in self.read(section)]
 
-    def references(self, section: str) -> list[Kernel]:
+    def references(self, section: str) -> list[CompiledKernel]:
         """Like `read`, for a text whose layouts and spellings do not matter."""
         try:
             return self.read(section)
@@ -78,7 +78,7 @@ class Judge:
             return self.read(without_layouts(section))
 
     def launched(
-        self, kernel: Kernel, level: Level | None = None, subgroups: int | None = None
+        self, kernel: CompiledKernel, level: Level | None = None, subgroups: int | None = None
     ) -> Launched:
         """`level` and `subgroups` are those of a plan. Raises InputError if the size is unknown."""
         request = self.request
@@ -97,7 +97,7 @@ class Judge:
             )
         return launched
 
-    def _chip(self, kernel: Kernel) -> Chip:
+    def _chip(self, kernel: CompiledKernel) -> Chip:
         if isinstance(self.request.chip, Chip):
             return self.request.chip
         name = self.request.chip or kernel.chip or "bmg"
@@ -114,7 +114,9 @@ class Judge:
         )
         return Lowered(code, *messages.count(code.function, self.request.trip_count))
 
-    def verify(self, launched: Launched, reference: Kernel | str | None = None) -> Verification:
+    def verify(
+        self, launched: Launched, reference: CompiledKernel | str | None = None
+    ) -> Verification:
         """Compare with `reference`, or else with itself. A string says why there is none."""
         try:
             lowered = self.lower(launched)
@@ -149,7 +151,7 @@ class Judge:
         if used > (most := max(chip.slm_bytes, self.request.slm_bytes or 0)):
             raise Fault(f"the code takes {used:,} bytes of SLM, and {chip.name} has {most:,}")
 
-    def _simulate(self, launched: Launched, code: LaneCode, reference: Kernel | str) -> str:
+    def _simulate(self, launched: Launched, code: LaneCode, reference: CompiledKernel | str) -> str:
         if isinstance(reference, str):
             raise NotSimulated(reference)
         if not find_spec("ml_dtypes"):

@@ -12,7 +12,7 @@ from xeplan.models.layout import LANES
 from xeplan.models.request import Level
 from xeplan.planner.toolchain.constants import Constants
 from xeplan.planner.toolchain.flow import addresses_vary
-from xeplan.planner.toolchain.ir import Op, Value, parse, split_list
+from xeplan.planner.toolchain.ir import IrOp, IrValue, parse, split_list
 from xeplan.planner.toolchain.tool import TIMEOUT, Stage, Tool
 
 _SEPARATOR = re.compile(r"^[ \t]*// -----[ \t]*\r?$", re.MULTILINE)
@@ -30,7 +30,7 @@ def sections(text: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Launch:
+class KnownLaunch:
     """What is known of a kernel's launch. Arguments go by their position."""
 
     block: tuple[int, ...] | None = None
@@ -50,21 +50,23 @@ class Section:
         self._lines = printed.split("\n")
         self.top = parse(printed)
         self.constants = Constants(self.top)
-        self.kernels = [Kernel(self, function) for function in _entry_points(list(self.top.walk()))]
+        self.kernels = [
+            CompiledKernel(self, function) for function in _entry_points(list(self.top.walk()))
+        ]
 
-    def printed(self, op: Op, without: Sequence[Op] = ()) -> str:
+    def printed(self, op: IrOp, without: Sequence[IrOp] = ()) -> str:
         """The generic form of a module or a function."""
         left_out = {number for other in without for number in other.span}
         return "\n".join(self._lines[number] for number in op.span if number not in left_out)
 
 
 @dataclass(eq=False)
-class Kernel:
+class CompiledKernel:
     section: Section
-    function: Op
+    function: IrOp
 
     @property
-    def module(self) -> Op | None:
+    def module(self) -> IrOp | None:
         owner = self.function.block.owner
         return owner if owner and owner.name == "gpu.module" else None
 
@@ -82,7 +84,7 @@ class Kernel:
         return self.section.printed(self.module or self.function, without=others)
 
     @property
-    def arguments(self) -> list[Value]:
+    def arguments(self) -> list[IrValue]:
         """What a launch passes. The attributions come after these."""
         signature = split_list(self.function.attributes["function_type"].replace(") -> ", "), "))
         return self.function.regions[0].arguments[: len(split_list(signature[0][1:-1]))]
@@ -95,7 +97,7 @@ class Kernel:
         named = re.search(r'chip = "([^"]*)"', self.module.attributes["targets"])
         return named[1] if named else "bmg"
 
-    def name_of(self, argument: Value) -> str:
+    def name_of(self, argument: IrValue) -> str:
         """What the text calls an argument, such as `%C`."""
         lines = self.section.text.split("\n")
         line, column = argument.place or (0, 0)
@@ -106,7 +108,7 @@ class Kernel:
         return named[0].decode() if named else f"%arg{argument.index}"
 
     @cached_property
-    def launch(self) -> Launch:
+    def launch(self) -> KnownLaunch:
         known = self.section.constants
         call = next((op for op in self.section.top.walk() if self._is_launched_by(op)), None)
         groups = call.segments() if call else []
@@ -117,7 +119,7 @@ class Kernel:
         integers = {at: known.integer(value) for at, value in enumerate(passed)}
         shapes = {at: tuple(n or 0 for n in known.shape(passed[at])) for at in buffers}
         firsts = {at: origins.index(origins[at]) for at in buffers}
-        return Launch(
+        return KnownLaunch(
             block=self._size("known_block_size", sizes[3:]),
             grid=self._size("known_grid_size", sizes[:3]),
             integers={at: number for at, number in integers.items() if number is not None},
@@ -142,7 +144,7 @@ class Kernel:
         alone = prod(block) <= LANES if block else "#xegpu.layout" in self.printed
         return "subgroup" if alone or addresses_vary(self.function) else "workgroup"
 
-    def _is_launched_by(self, op: Op) -> bool:
+    def _is_launched_by(self, op: IrOp) -> bool:
         names = [self.module.symbol if self.module else "", self.function.symbol]
         return op.name == "gpu.launch_func" and op.referenced("kernel")[-2:] == names
 
@@ -151,7 +153,7 @@ class Kernel:
         return tuple(size) if len(size) == 3 and min(size) > 0 else None
 
 
-def called_by(function: Op) -> list[Op]:
+def called_by(function: IrOp) -> list[IrOp]:
     """A function, and all that it calls."""
     found = [function]
     for each in found:
@@ -162,7 +164,7 @@ def called_by(function: Op) -> list[Op]:
     return found
 
 
-def _entry_points(ops: list[Op]) -> Iterator[Op]:
+def _entry_points(ops: list[IrOp]) -> Iterator[IrOp]:
     """The functions that work on tiles, other than a kernel's helpers and host code."""
     called = {op.lookup("callee") for op in ops if op.name == "func.call"}
     for function in ops:

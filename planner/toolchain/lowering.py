@@ -14,8 +14,8 @@ from xeplan.models.chips import CHIPS, Chip
 from xeplan.models.compilers import Compiler
 from xeplan.models.request import Level
 from xeplan.planner.toolchain.errors import NotLowered
-from xeplan.planner.toolchain.ir import Block, Op, parse
-from xeplan.planner.toolchain.kernels import Kernel
+from xeplan.planner.toolchain.ir import IrBlock, IrOp, parse
+from xeplan.planner.toolchain.kernels import CompiledKernel
 from xeplan.planner.toolchain.passes import Route, stages
 from xeplan.planner.toolchain.tool import TIMEOUT, Tool
 
@@ -28,11 +28,11 @@ class LaneCode:
     """A kernel as XeVM code for one lane, with its loops still structured."""
 
     printed: str
-    function: Op
+    function: IrOp
 
 
 def lower(
-    kernel: Kernel,
+    kernel: CompiledKernel,
     tool: Tool,
     compiler: Compiler,
     level: Level,
@@ -75,7 +75,7 @@ def _known_name(chip: Chip) -> str:
     return "cri" if chip.dpas_mx else "bmg"
 
 
-def _lane_code(printed: str, kernel: Kernel, compiler: Compiler) -> LaneCode:
+def _lane_code(printed: str, kernel: CompiledKernel, compiler: Compiler) -> LaneCode:
     top = parse(printed)
     _reject(list(_leftovers(top, compiler.stock_pipeline)), "after lowering")
     for op in top.walk():
@@ -84,7 +84,7 @@ def _lane_code(printed: str, kernel: Kernel, compiler: Compiler) -> LaneCode:
     raise NotLowered(f"the compiler dropped `{kernel.symbol}`")
 
 
-def _leftovers(top: Block, reconciles_indices: bool) -> Iterator[str]:
+def _leftovers(top: IrBlock, reconciles_indices: bool) -> Iterator[str]:
     for op in top.walk():
         if op.name.startswith(("xegpu.", "gpu.warp_execute_on_lane_0")):
             yield op.title

@@ -10,7 +10,7 @@ from xeplan.models.report import Messages
 from xeplan.models.types import element_bits
 from xeplan.planner.toolchain.constants import Constants
 from xeplan.planner.toolchain.errors import Fault
-from xeplan.planner.toolchain.ir import DYNAMIC, Block, Op, Type
+from xeplan.planner.toolchain.ir import DYNAMIC, IrBlock, IrOp, IrType
 from xeplan.planner.toolchain.kernels import called_by
 
 _KINDS = {
@@ -41,7 +41,7 @@ XEVM_TYPES = {
 }
 
 
-def count(function: Op, trip_count: int) -> tuple[Messages, bool]:
+def count(function: IrOp, trip_count: int) -> tuple[Messages, bool]:
     """The messages of one subgroup, and whether no loop's `trip_count` had to be assumed.
 
     They are weighted by trips, and both arms of a branch count.
@@ -59,8 +59,8 @@ def count(function: Op, trip_count: int) -> tuple[Messages, bool]:
 
 
 def _executions(
-    block: Block, constants: Constants, assumed: int, callers: tuple[Op, ...]
-) -> Iterator[tuple[Op, int, bool]]:
+    block: IrBlock, constants: Constants, assumed: int, callers: tuple[IrOp, ...]
+) -> Iterator[tuple[IrOp, int, bool]]:
     for op in block.ops:
         if op.name in _KINDS:
             yield op, 1, True
@@ -75,10 +75,10 @@ def _executions(
                 yield inner, runs * factor, exact and known
 
 
-def slm_bytes(function: Op) -> int:
+def slm_bytes(function: IrOp) -> int:
     """What the code allocates of shared local memory, where the sizes are static."""
     body = function.regions[0]
-    buffers: dict[object, Type] = {value: value.type for value in body.arguments}
+    buffers: dict[object, IrType] = {value: value.type for value in body.arguments}
     for op in body.walk():
         if op.name in ("memref.alloca", "memref.alloc", "memref.get_global"):
             buffers[op.attributes.get("name", op)] = op.type
@@ -86,14 +86,14 @@ def slm_bytes(function: Op) -> int:
     return sum(type.size * max(element_bits(type.element) or 64, 8) // 8 for type in shared)
 
 
-def require_known_shapes(function: Op, chip: Chip) -> None:
+def require_known_shapes(function: IrOp, chip: Chip) -> None:
     """Raises Fault for a block or a product that the chip's tables lack."""
     for op in (op for each in called_by(function) for op in each.regions[0].walk()):
         if op.name.startswith("xevm.") and (missing := _missing(op, chip)):
             raise Fault(f"{op.title} is {missing}, which the tables of {chip.name} lack")
 
 
-def _missing(op: Op, chip: Chip) -> str | None:
+def _missing(op: IrOp, chip: Chip) -> str | None:
     if op.name.endswith("2d"):
         return _missing_block(op, chip)
     if op.name in ("xevm.mma", "xevm.mma_mx"):
@@ -107,7 +107,7 @@ def _missing(op: Op, chip: Chip) -> str | None:
     return None
 
 
-def _missing_block(op: Op, chip: Chip) -> str | None:
+def _missing_block(op: IrOp, chip: Chip) -> str | None:
     tables = {"block_load": chip.loads, "block_store": chip.stores, "prefetch": chip.prefetches}
     bits, width = op.integer("elem_size_in_bits"), op.integer("tile_width")
     height = op.integer("tile_height")
@@ -125,7 +125,7 @@ def _missing_block(op: Op, chip: Chip) -> str | None:
     return f"a {variant} {height}x{width} block of {bits}-bit elements{array}"
 
 
-def _missing_product(op: Op, chip: Chip) -> str | None:
+def _missing_product(op: IrOp, chip: Chip) -> str | None:
     m, n, k = (int(op.fields("shape")[extent]) for extent in "mnk")
     a, b, d = (XEVM_TYPES.get(op.fields("types")[role], op.fields("types")[role]) for role in "abd")
     for row in chip.dpas if op.name == "xevm.mma" else chip.dpas_mx:

@@ -18,7 +18,7 @@ from xeplan.models.request import Setting
 from xeplan.models.types import vector
 from xeplan.planner.transforms.expansion import NARROW_FLOATS, Expansion, is_float
 from xeplan.planner.transforms.products import (
-    Factor,
+    ProductFactor,
     can_promote,
     extents_of,
     factors_of,
@@ -47,17 +47,17 @@ def without_contractions(kernel: Kernel, setting: Setting) -> Kernel:
     return rewriter.finish()
 
 
-def _before_extension(kernel: Kernel, factor: Factor) -> tuple[Factor, list[Op]]:
+def _before_extension(kernel: Kernel, factor: ProductFactor) -> tuple[ProductFactor, list[Op]]:
     """The factor before it was extended, and the ops that lead from there."""
-    found: tuple[Factor, list[Op]] = (factor, [])
+    found: tuple[ProductFactor, list[Op]] = (factor, [])
     passed = []
     while (op := factor.value.op) and not kernel.is_pinned(op):
         if op.name == "vector.transpose":
             dims = sorted(zip(op.attrs["permutation"], factor.dims, strict=True))
-            factor = Factor(op.operands[0], tuple(d for _, d in dims))
+            factor = ProductFactor(op.operands[0], tuple(d for _, d in dims))
             passed.append(op)
         elif op.name in ("arith.extf", "arith.extsi") and op.results[0].type.bits > 16:
-            factor = Factor(op.operands[0], factor.dims)
+            factor = ProductFactor(op.operands[0], factor.dims)
             passed.append(op)
             found = (factor, list(passed))
         else:
@@ -92,7 +92,9 @@ def _dpas_element(op: Op, element: str, depth: int, setting: Setting) -> str | N
     return None
 
 
-def _as_dpas(rewriter: Rewriter, op: Op, a: Factor, b: Factor, setting: Setting) -> bool:
+def _as_dpas(
+    rewriter: Rewriter, op: Op, a: ProductFactor, b: ProductFactor, setting: Setting
+) -> bool:
     kept, extents = op.attrs["indexing_maps"][2], extents_of(a, b)
     free = [d for d in kept if (d in a.dims) != (d in b.dims)]
     summed = [d for d in a.dims if d not in kept]
@@ -112,7 +114,7 @@ def _as_dpas(rewriter: Rewriter, op: Op, a: Factor, b: Factor, setting: Setting)
     ops, order = Expansion(rewriter, op), [*batch, *rows, columns]
     planes, height = tuple(extents[d] for d in batch), prod(extents[d] for d in rows)
 
-    def matrix(factor: Factor, dims: list[int], shape: Shape) -> Value:
+    def matrix(factor: ProductFactor, dims: list[int], shape: Shape) -> Value:
         as_float = is_float(element) and not is_float(factor.value.type.element)
         value = ops.cast("arith.sitofp" if as_float else "arith.extf", factor.value, element)
         value = ops.spread(value, factor.dims, {d: extents[d] for d in (*batch, *dims)})

@@ -10,10 +10,10 @@ from xeplan.planner.mlir.copies import copy_text
 from xeplan.planner.transforms.rewriter import Rewriter
 
 
-class Script:
+class BlockScript:
     """Statements for one block. An op that it or a block around it already has is not repeated."""
 
-    def __init__(self, rewriter: Rewriter, outer: Script | None = None) -> None:
+    def __init__(self, rewriter: Rewriter, outer: BlockScript | None = None) -> None:
         self.rewriter = rewriter
         self.statements: list[str] = []
         self._made: dict[str, list[str]] = dict(outer._made) if outer else {}
@@ -40,13 +40,15 @@ class Trip:
         self.sight, self.needed = sight, needed
         self._names: dict[Value, str] = {sight.counter: counter}
 
-    def write(self, script: Script, block: Block, visit: Callable[[Script, Op], None]) -> None:
+    def write(
+        self, script: BlockScript, block: Block, visit: Callable[[BlockScript, Op], None]
+    ) -> None:
         """Repeat the needed ops of the block, and `visit` every other."""
         for op in block.ops:
             if op not in self.needed:
                 visit(script, op)
             elif op.regions:
-                arms = [Script(script.rewriter, script) for _ in op.regions]
+                arms = [BlockScript(script.rewriter, script) for _ in op.regions]
                 for arm, region in zip(arms, op.regions, strict=True):
                     self.write(arm, region, visit)
                 text = " else ".join(
@@ -58,10 +60,10 @@ class Trip:
                 made = script.values(text, op.results[0], len(op.results))
                 self._names.update(zip(op.results, made, strict=True))
 
-    def names(self, script: Script, values: Sequence[Value | int]) -> list[str]:
+    def names(self, script: BlockScript, values: Sequence[Value | int]) -> list[str]:
         return [str(x) if isinstance(x, int) else self.name(script, x) for x in values]
 
-    def name(self, script: Script, value: Value) -> str:
+    def name(self, script: BlockScript, value: Value) -> str:
         sight = self.sight
         if value not in sight.carried:
             return self._names.get(value, value.name)

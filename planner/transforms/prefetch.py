@@ -26,7 +26,7 @@ from xeplan.planner.analysis.foresight import Foresight
 from xeplan.planner.analysis.setting import CACHE_HINTS
 from xeplan.planner.mlir.copies import copy_text
 from xeplan.planner.mlir.syntax import syntax_of
-from xeplan.planner.transforms.other_trips import Script, Trip
+from xeplan.planner.transforms.other_trips import BlockScript, Trip
 from xeplan.planner.transforms.rewriter import Rewriter
 
 _HINTS = ", ".join(f"{name} = #xegpu.cache_hint<cached>" for name in CACHE_HINTS)
@@ -126,10 +126,10 @@ class _Loop:
         self.unsigned = "unsigned" in words or "unsignedCmp" in self.loop.attrs
 
     def prefetch(self) -> None:
-        before, counter = Script(self.rewriter), self.sight.counter
+        before, counter = BlockScript(self.rewriter), self.sight.counter
         (lower, upper, step), kind = self.loop.operands[:3], counter.type
 
-        def arith(script: Script, name: str, *operands: object) -> str:
+        def arith(script: BlockScript, name: str, *operands: object) -> str:
             return script.value(f"arith.{name} {', '.join(map(str, operands))} : {kind}", counter)
 
         if step.constant is None:
@@ -142,12 +142,12 @@ class _Loop:
         else:
             least = "minui" if self.unsigned else "minsi"
             end = arith(before, least, upper, arith(before, "addi", lower, lead))
-            first, name = Script(self.rewriter, before), self.rewriter.name(counter, "first")
+            first, name = BlockScript(self.rewriter, before), self.rewriter.name(counter, "first")
             self._trip(first, name)
             head = f"scf.for {'unsigned ' if self.unsigned else ''}{name} = {lower} to {end}"
             typed = "" if kind.element == "index" else f" : {kind}"
             before.statements.append(f"{head} step {step}{typed} {first.region()}")
-        inside = Script(self.rewriter, before)
+        inside = BlockScript(self.rewriter, before)
         ahead = arith(inside, "addi", counter, lead)
         runs = arith(inside, "cmpi", "ult" if self.unsigned else "slt", ahead, upper)
         self._trip(inside, arith(inside, "select", runs, ahead, counter))
@@ -159,16 +159,16 @@ class _Loop:
         for load in self.tiles:
             self.rewriter.note(load, f"this load is now prefetched {trips} ahead", "prefetch")
 
-    def _trip(self, outer: Script, counter: str) -> None:
+    def _trip(self, outer: BlockScript, counter: str) -> None:
         trip = Trip(self.sight, counter, self.needed)
 
-        def visit(script: Script, op: Op) -> None:
+        def visit(script: BlockScript, op: Op) -> None:
             if op in self.tiles and (text := self._text(script, trip, op)) not in script.statements:
                 script.statements.append(text)
 
         trip.write(outer, self.sight.body, visit)
 
-    def _text(self, script: Script, trip: Trip, load: Op) -> str:
+    def _text(self, script: BlockScript, trip: Trip, load: Op) -> str:
         tile = self.tiles[load]
         kind = f"!xegpu.tensor_desc<{dimensions(tile.shape)}x{load.operands[0].type.element}>"
         made = copy_text(tile.maker, trip.names(script, tile.maker.operands), kind)
@@ -180,7 +180,7 @@ class _Loop:
         return f"xegpu.prefetch_nd {descriptor}{place} <{{{_HINTS}}}> : {kind}"
 
 
-def _own_row(script: Script, first: str, rows: int) -> str:
+def _own_row(script: BlockScript, first: str, rows: int) -> str:
     """Where this subgroup's share of a tile starts."""
     if not first.startswith("%"):
         first = script.value(f"arith.constant {first} : index", "row")

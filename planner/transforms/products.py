@@ -29,18 +29,18 @@ _NO_DPAS = "no `xegpu.dpas` computes this `vector.contract`, so it becomes"
 
 
 @dataclass(frozen=True)
-class Factor:
+class ProductFactor:
     value: Value
     # The contraction's dimensions, in the order of the value's.
     dims: Shape
 
 
-def factors_of(contraction: Op) -> tuple[Factor, Factor]:
+def factors_of(contraction: Op) -> tuple[ProductFactor, ProductFactor]:
     (a, b, _), maps = contraction.operands, contraction.attrs["indexing_maps"]
-    return Factor(a, maps[0]), Factor(b, maps[1])
+    return ProductFactor(a, maps[0]), ProductFactor(b, maps[1])
 
 
-def extents_of(*factors: Factor) -> dict[int, int]:
+def extents_of(*factors: ProductFactor) -> dict[int, int]:
     return {d: n for f in factors for d, n in zip(f.dims, f.value.type.shape, strict=True)}
 
 
@@ -54,7 +54,7 @@ def can_promote(op: Op) -> bool:
     )
 
 
-def without_dpas(ops: Expansion, a: Factor, b: Factor, scratch: Scratch) -> None:
+def without_dpas(ops: Expansion, a: ProductFactor, b: ProductFactor, scratch: Scratch) -> None:
     setting, kept, kind = scratch.setting, ops.op.attrs["indexing_maps"][2], ops.op.results[0].type
     extents, sharing = extents_of(a, b), setting.subgroups // scratch.copies
     # Both broadcast factors and their product are live at once.
@@ -70,11 +70,11 @@ def without_dpas(ops: Expansion, a: Factor, b: Factor, scratch: Scratch) -> None
         ops.finish(result, f"{_NO_DPAS} multiplies and a reduction", "contract")
 
 
-def _of_two_matrices(a: Factor, b: Factor, kept: Shape) -> bool:
+def _of_two_matrices(a: ProductFactor, b: ProductFactor, kept: Shape) -> bool:
     return len(a.dims) == len(b.dims) == len(kept) == 2 and set(a.dims) ^ set(b.dims) == set(kept)
 
 
-def _as_in_result(factor: Factor, kept: Shape) -> list[int]:
+def _as_in_result(factor: ProductFactor, kept: Shape) -> list[int]:
     """Its dimensions, in the order in which its columns or rows are those of the result."""
     [summed] = set(factor.dims) - set(kept)
     return [d if d in factor.dims else summed for d in kept]
@@ -105,7 +105,9 @@ def as_reduction(ops: Expansion, contraction: Op, mask: Value | None = None) -> 
     return ops.reduce(kind, product, start, sorted(map(order.index, summed)))
 
 
-def _in_a_loop(ops: Expansion, factors: tuple[Factor, Factor], matrices: list[Matrix]) -> Value:
+def _in_a_loop(
+    ops: Expansion, factors: tuple[ProductFactor, ProductFactor], matrices: list[Matrix]
+) -> Value:
     op, start, extents = ops.op, ops.op.operands[2], extents_of(*factors)
     kept, kind = op.attrs["indexing_maps"][2], start.type
     [summed] = extents.keys() - kept

@@ -9,7 +9,7 @@ import pytest
 from tests.support.problems import ample, assert_genuine, crowded, optimum, plans, problem
 from tests.support.smt import z3_prints
 from xeplan.solvers import certificate, proof
-from xeplan.solvers.certificate import Moved, Round
+from xeplan.solvers.certificate import Moved, PruningRound
 from xeplan.solvers.choice import Chooser
 from xeplan.solvers.optimise import minimise
 from xeplan.solvers.problem import INF, Problem
@@ -86,7 +86,11 @@ def test_no_multipliers_however_wrong_certify_a_false_claim(make):
             for link, users, amounts in multipliers
         ]
         fewer = [rows[rng.random(len(rows)) < 0.9] for rows in survivors]
-        for claim in (Round(noisy, survivors), Round(multipliers, fewer), Round(noisy, None)):
+        for claim in (
+            PruningRound(noisy, survivors),
+            PruningRound(multipliers, fewer),
+            PruningRound(noisy, None),
+        ):
             holds, least = certificate.check(one, replace(pruning, rounds=[claim]))
             assert least <= optimum(one), seed
             refused += not holds

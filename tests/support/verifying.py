@@ -64,7 +64,7 @@ def run(text, workgroup=(1, 1, 1), lanes=False, **options):
     runner = comparison.reader(kernel, launched.level, device)
     if lanes:
         runner = running.Runner(runner.code, device, (device.subgroups, 16))
-    call = inputs.Inputs(kernel).call(inputs.Choice())
+    call = inputs.Inputs(kernel).call(inputs.CallChoice())
     done = runner.run(running.Scenario(call, (2, 2, 2), [workgroup]))
     assert not done.failure, done.failure
 

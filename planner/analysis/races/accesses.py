@@ -34,7 +34,7 @@ Memory = tuple[Value, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Access:
+class RacingAccess:
     op: Op
     # Its position in the text.
     at: int
@@ -69,7 +69,7 @@ def _is_view(op: Op) -> bool:
     return any(map(is_memory, op.results))
 
 
-def accesses_of(kernel: Kernel, addresses: Addresses) -> dict[Op, list[Access]]:
+def accesses_of(kernel: Kernel, addresses: Addresses) -> dict[Op, list[RacingAccess]]:
     uses = [
         (op, at, value, writes, buffer)
         for at, op in enumerate(kernel.ops)
@@ -80,7 +80,7 @@ def accesses_of(kernel: Kernel, addresses: Addresses) -> dict[Op, list[Access]]:
     written = {buffer for *_, writes, buffer in uses if writes}
     types = {buffer.type for buffer in written if _is_argument(buffer)}
     found = [
-        Access(op, at, writes, buffer, (buffer,), footprint(op, value, addresses))
+        RacingAccess(op, at, writes, buffer, (buffer,), footprint(op, value, addresses))
         for op, at, value, writes, buffer in uses
         if buffer in written or (_is_argument(buffer) and buffer.type in types)
     ]
@@ -116,7 +116,9 @@ def _as_one(buffers: Memory, addresses: Addresses) -> dict[Symbol, Index]:
     }
 
 
-def _in_place(accesses: list[Access], addresses: Addresses) -> dict[Value, dict[Memory, None]]:
+def _in_place(
+    accesses: list[RacingAccess], addresses: Addresses
+) -> dict[Value, dict[Memory, None]]:
     """Arguments of one type, of which one is read and one written at the same offsets."""
     by_type: dict[Hashable, dict[Value, None]] = defaultdict(dict)
     for access in accesses:

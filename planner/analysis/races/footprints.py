@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import Shape
-from xeplan.planner.analysis.addresses import Addresses, Tile, offsets_of
+from xeplan.planner.analysis.addresses import Addresses, MemoryTile, offsets_of
 from xeplan.planner.analysis.control import LOOPS
 from xeplan.planner.analysis.symbolic.evaluation import substitute
 from xeplan.planner.analysis.symbolic.index import ONE, ZERO, Index, Symbol, coordinates
@@ -20,7 +20,7 @@ from xeplan.planner.analysis.symbolic.proofs import facts_of, never_negative
 _WIDE = 2**48
 
 
-class Family(NamedTuple):
+class FootprintFamily(NamedTuple):
     """What footprints share if they differ only by constant offsets."""
 
     # Addresses of two families compare as numbers if their frames are equal.
@@ -70,14 +70,14 @@ class Footprint:
         return tuple(offsets_of(x, self.shape).spread for x in (self.address or ZERO, self.column))
 
     @cached_property
-    def filed(self) -> tuple[Family, int]:
+    def filed(self) -> tuple[FootprintFamily, int]:
         """Its family, and its place there."""
         line = self.address or ZERO
         frame: Hashable = self.arrangement if self.address else "anywhere"
         if self.pitch.terms:
             row, origin = rows_in(line - self.column, self.pitch)
             line, frame = row * _WIDE + self.column, (frame, self.pitch, origin)
-        return Family(frame, Index(0, line.terms), self.shape, self.bits), line.constant
+        return FootprintFamily(frame, Index(0, line.terms), self.shape, self.bits), line.constant
 
 
 def rows_in(distance: Index, pitch: Index) -> tuple[Index, Index]:
@@ -103,7 +103,7 @@ def footprint(op: Op, memory: Value, addresses: Addresses) -> Footprint:
     return replace(found, facts=(*found.facts, *facts_of(bounds))) if loops else found
 
 
-def _box(tile: Tile, rank: int) -> Footprint:
+def _box(tile: MemoryTile, rank: int) -> Footprint:
     """Its last `rank` dimensions are those of the vector. Beyond its view it touches nothing."""
     view, shape = tile.view, tile.shape[max(len(tile.shape) - rank, 0) :]
     inside = [*[ZERO] * (len(tile.shape) - len(shape)), *coordinates(shape)]

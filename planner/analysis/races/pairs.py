@@ -10,7 +10,7 @@ from typing import NamedTuple
 from xeplan.models.kernel import Op
 from xeplan.models.layout import LANES
 from xeplan.planner.analysis.control import Control
-from xeplan.planner.analysis.races.accesses import Access
+from xeplan.planner.analysis.races.accesses import RacingAccess
 from xeplan.planner.analysis.races.overlap import Overlap, Overlaps
 from xeplan.planner.analysis.races.pending import Pending
 from xeplan.planner.analysis.symbolic.index import Index, Symbol
@@ -36,8 +36,8 @@ class Pairs:
         self.overlaps, self.allowance = Overlaps(), _ALLOWANCE + _SHARE * accesses
 
     def races(
-        self, pending: Pending, b: Access, again: LaterTrip | None, reachable: bool
-    ) -> Iterator[tuple[Access, bool]]:
+        self, pending: Pending, b: RacingAccess, again: LaterTrip | None, reachable: bool
+    ) -> Iterator[tuple[RacingAccess, bool]]:
         """Each pending access that `b` may overtake, and whether the same owners would do.
 
         `reachable` says whether all subgroups would reach a barrier between them.
@@ -47,8 +47,8 @@ class Pairs:
                 yield a, overlap is Overlap.ALIGNED and self._can_tie(a, b, reachable)
 
     def _overlaps(
-        self, pending: Pending, b: Access, reachable: bool
-    ) -> Iterator[tuple[Access, Overlap]]:
+        self, pending: Pending, b: RacingAccess, reachable: bool
+    ) -> Iterator[tuple[RacingAccess, Overlap]]:
         start = self.allowance
         for shelf in pending.against(b):
             near = shelf.near(b)
@@ -65,7 +65,7 @@ class Pairs:
                 if overlap is not Overlap.APART:
                     yield a, overlap
 
-    def _elsewhere(self, access: Access, again: LaterTrip | None) -> Access:
+    def _elsewhere(self, access: RacingAccess, again: LaterTrip | None) -> RacingAccess:
         """As another subgroup makes it, perhaps in a later trip."""
         if again is None and not self.values.varying:
             return access
@@ -80,11 +80,11 @@ class Pairs:
             mapping[trip] = Index.of(trip) + 1 + Index.of(Symbol("trip", "skipped", skipped))
         return replace(access, footprint=access.footprint.substituted(mapping))
 
-    def _range(self, access: Access) -> tuple[int, int] | None:
+    def _range(self, access: RacingAccess) -> tuple[int, int] | None:
         branch = self.control.at(access.op).ranged
         return branch.attrs["sg_id_range"] if branch else None
 
-    def _in_order(self, a: Access, b: Access, reachable: bool) -> bool:
+    def _in_order(self, a: RacingAccess, b: RacingAccess, reachable: bool) -> bool:
         """Whether they need nothing of us, though they may meet."""
         if (ids := self._range(a)) and ids == self._range(b) and ids[1] - ids[0] == 1:
             return True
@@ -99,7 +99,7 @@ class Pairs:
         by_id = not reachable or not varying.isdisjoint((*a.op.operands, *b.op.operands))
         return not b.tiled and (by_id or all("atomic" in x.op.name for x in (a, b)))
 
-    def _can_tie(self, a: Access, b: Access, reachable: bool) -> bool:
+    def _can_tie(self, a: RacingAccess, b: RacingAccess, reachable: bool) -> bool:
         held = [(x.op.results or x.op.operands)[0].type.shape for x in (a, b)]
         if not (a.tiled and b.tiled and held[0] == held[1] == a.footprint.shape):
             return False

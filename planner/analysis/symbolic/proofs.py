@@ -38,7 +38,7 @@ class Limit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Answer:
+class LimitAnswer:
     verdict: Verdict
     # If illegal: the counters at which it is. With two points, it is at one or the other.
     points: tuple[Point, ...] = ()
@@ -95,20 +95,20 @@ def never_negative(goal: Index, facts: Sequence[Index], depth: int = 3) -> bool:
 
 def decide(
     index: Index, limit: Limit, conditions: Sequence[Index] = (), refute: bool = True
-) -> Answer:
+) -> LimitAnswer:
     """Whether the index keeps the limit wherever all the conditions hold.
 
     Without `refute`, no time goes into a counterexample, and what is not proved is `RUN_TIME`.
     """
     if ZERO in conditions or _proved(index, limit, list(facts_of(conditions))):
-        return Answer(Verdict.LEGAL)
+        return LimitAnswer(Verdict.LEGAL)
     if limit.least == -inf and limit.most == inf:
         index = index.split(limit.multiple)[1]
     own = _counters([index])
     conditions = [c for c in conditions if c != ONE and _matters(c, own)]
     counters = _counters([index, *conditions])
     if not refute and prod(symbol.known.high + 1 for symbol in counters) > _POINTS:
-        return Answer(Verdict.RUN_TIME)
+        return LimitAnswer(Verdict.RUN_TIME)
     points, all_of_them = _points(counters)
     numbers = dict(zip(counters, points.T, strict=True))
     wanted = np.ones(len(points), bool)
@@ -118,9 +118,9 @@ def decide(
     if (values := evaluate(index, numbers)) is not None:
         wanted &= (values < limit.least) | (values > limit.most) | (values % limit.multiple != 0)
     if all_of_them and not wanted.any():
-        return Answer(Verdict.LEGAL)
+        return LimitAnswer(Verdict.LEGAL)
     if not refute:
-        return Answer(Verdict.RUN_TIME)
+        return LimitAnswer(Verdict.RUN_TIME)
     tried = [dict(zip(counters, row, strict=True)) for row in points[wanted][:_SYMBOLIC_POINTS]]
     return _counterexample(index, limit, conditions, tried)
 
@@ -135,20 +135,20 @@ def _proved(index: Index, limit: Limit, facts: list[Index]) -> bool:
 
 def _counterexample(
     index: Index, limit: Limit, conditions: list[Index], points: list[Point]
-) -> Answer:
+) -> LimitAnswer:
     reached: list[tuple[Point, Index]] = []
     for point in points:
         if all(at_point(condition, point) != ZERO for condition in conditions):
             reached.append((point, at_point(index, point)))
             if limit.broken_by(reached[-1][1]):
-                return Answer(Verdict.ILLEGAL, (point,))
+                return LimitAnswer(Verdict.ILLEGAL, (point,))
     # `%start + trip` is odd in one trip or the next, whatever `%start` is.
     if limit.multiple > 1 and not any(_tests_remainder(c) for c in conditions):
         for point, value in reached[1:]:
             flags = all(reached[0][0][s] == n for s, n in point.items() if s.kind not in COUNTERS)
             if flags and (value - reached[0][1]).known.never_multiple(limit.multiple):
-                return Answer(Verdict.ILLEGAL, (reached[0][0], point))
-    return Answer(Verdict.RUN_TIME)
+                return LimitAnswer(Verdict.ILLEGAL, (reached[0][0], point))
+    return LimitAnswer(Verdict.RUN_TIME)
 
 
 def _tests_remainder(condition: Index) -> bool:

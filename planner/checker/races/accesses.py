@@ -10,22 +10,22 @@ from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import Shape
 from xeplan.planner.checker.algebra import conjuncts
 from xeplan.planner.checker.context import Context, descriptor_of, id_range, tile_value
-from xeplan.planner.checker.forms import Axis, Grid
+from xeplan.planner.checker.forms import Grid, GridAxis
 from xeplan.planner.checker.owners import Owners, owners_of
 from xeplan.planner.checker.polynomials import ONE, ZERO, Atom, Kind, Monomial, Poly, total
 from xeplan.planner.checker.races.barriers import running
 from xeplan.planner.checker.scalars import Scalars
 from xeplan.planner.checker.scattered import access_form
-from xeplan.planner.checker.views import Buffer, View, Views
+from xeplan.planner.checker.views import Buffer, CheckedView, Views
 
 _LOADS = ("xegpu.load_nd", "xegpu.load", "xegpu.load_matrix", "memref.load")
 _STORES = ("xegpu.store_nd", "xegpu.store", "xegpu.store_matrix", "memref.store")
 
 
 @dataclass(eq=False, slots=True)
-class Access:
+class CheckedAccess:
     op: Op
-    view: View
+    view: CheckedView
     stores: bool
     # The tile, and the width of its elements.
     shape: Shape
@@ -82,7 +82,7 @@ def _is_private(buffer: Buffer) -> bool:
     return op is not None and op.name == "memref.alloca" and not op.results[0].type.in_slm
 
 
-def accesses_of(cx: Context, views: Views) -> dict[Op, list[Access]]:
+def accesses_of(cx: Context, views: Views) -> dict[Op, list[CheckedAccess]]:
     """Those that touch memory that the kernel may store to."""
     ops = [op for op in cx.kernel.ops if op.name in (*_LOADS, *_STORES) and op.operands]
     places = [(op, view) for op in ops for view in views.of(_address(op))]
@@ -94,7 +94,7 @@ def accesses_of(cx: Context, views: Views) -> dict[Op, list[Access]]:
     _fix_extents(accesses, extents)
     read = {space for access in accesses if not access.stores for space in _spaces(access)}
     written = {space for access in accesses if access.stores for space in _spaces(access)}
-    found: dict[Op, list[Access]] = {}
+    found: dict[Op, list[CheckedAccess]] = {}
     for access in accesses:
         own, *shared = _spaces(access)
         access.spaces = (
@@ -106,7 +106,7 @@ def accesses_of(cx: Context, views: Views) -> dict[Op, list[Access]]:
     return found
 
 
-def _family(op: Op, view: View) -> Hashable:
+def _family(op: Op, view: CheckedView) -> Hashable:
     """Arguments of one type may be one buffer."""
     buffer = view.buffer
     if not isinstance(buffer, Value) or buffer.op or buffer.type.in_slm:
@@ -118,7 +118,7 @@ def _element(op: Op) -> str:
     return tile_value(op).type.element
 
 
-def _spaces(access: Access) -> list[Hashable]:
+def _spaces(access: CheckedAccess) -> list[Hashable]:
     """Two arguments are taken for one where they are read and written at equal offsets."""
     buffer, family = access.view.buffer, _family(access.op, access.view)
     if family is buffer:
@@ -128,10 +128,10 @@ def _spaces(access: Access) -> list[Hashable]:
 
 
 def _access(
-    cx: Context, scalars: Scalars, op: Op, view: View, extents: dict[Atom, Any]
-) -> Access | None:
+    cx: Context, scalars: Scalars, op: Op, view: CheckedView, extents: dict[Atom, Any]
+) -> CheckedAccess | None:
     kind = tile_value(op).type
-    grid = access_form(cx, op).sg if kind.shape else Grid((Axis(1, 1, 1),))
+    grid = access_form(cx, op).sg if kind.shape else Grid((GridAxis(1, 1, 1),))
     if grid is None or not kind.bits:
         return None
     shape, offset = kind.shape or (1,), ZERO
@@ -154,14 +154,16 @@ def _access(
     if id_range(op) and any(guard.terms for guard in scalars.guards(op)):
         ids = tuple(i for i in ids if i in cx.ids(op))
     owners = owners_of(grid, shape, ids)
-    return Access(op, view, op.name in _STORES, shape, kind.bits, owners, origin, spread, extents)
+    return CheckedAccess(
+        op, view, op.name in _STORES, shape, kind.bits, owners, origin, spread, extents
+    )
 
 
 def _has_vector(monomial: Monomial) -> bool:
     return any(atom.is_vector for atom in monomial)
 
 
-def _fix_extents(accesses: list[Access], extents: dict[Atom, Any]) -> None:
+def _fix_extents(accesses: list[CheckedAccess], extents: dict[Atom, Any]) -> None:
     """Rows do not overlap because a pitch might be 0, so each gets a large value of its own."""
     found: set[Atom] = set()
     for access in accesses:

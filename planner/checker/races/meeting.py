@@ -15,7 +15,7 @@ from xeplan.models.kernel import Op
 from xeplan.models.layout import Shape
 from xeplan.planner.checker.owners import Masks, shared_element, table
 from xeplan.planner.checker.polynomials import Atom, Kind, Monomial, Numbers, Poly
-from xeplan.planner.checker.races.accesses import Access
+from xeplan.planner.checker.races.accesses import CheckedAccess
 from xeplan.planner.checker.races.pending import period_of, sweeps_of, window
 from xeplan.planner.checker.runs import holding, is_exhaustive, samples
 from xeplan.planner.checker.scalars import Scalars
@@ -44,7 +44,7 @@ class Meeting(NamedTuple):
 
 
 def find_meeting(
-    scalars: Scalars, earlier: Access, later: Access, trips: Trips | None
+    scalars: Scalars, earlier: CheckedAccess, later: CheckedAccess, trips: Trips | None
 ) -> Meeting | None:
     loop = trips.loop if trips else None
     alike = (earlier.origin, earlier.spread, earlier.owners) == (
@@ -67,7 +67,7 @@ def _is_loaded(monomial: Monomial) -> bool:
 
 class _Search:
     def __init__(
-        self, scalars: Scalars, earlier: Access, later: Access, trips: Trips | None
+        self, scalars: Scalars, earlier: CheckedAccess, later: CheckedAccess, trips: Trips | None
     ) -> None:
         loop, self.adjacent = trips or (None, False)
         self.scalars, self.sides = scalars, (earlier, later)

@@ -8,9 +8,9 @@ from xeplan.planner.checker.context import Context
 from xeplan.planner.checker.loops import LOOPS
 from xeplan.planner.checker.owners import name_ids
 from xeplan.planner.checker.polynomials import Poly
-from xeplan.planner.checker.races.accesses import Access
+from xeplan.planner.checker.races.accesses import CheckedAccess
 from xeplan.planner.checker.races.meeting import Meeting, Trips, find_meeting
-from xeplan.planner.checker.races.pending import Outline, Pending, outline_of
+from xeplan.planner.checker.races.pending import Outline, PendingAccesses, outline_of
 from xeplan.planner.checker.runs import describe
 from xeplan.planner.checker.scalars import Scalars
 from xeplan.planner.checker.views import name_of
@@ -20,8 +20,8 @@ from xeplan.planner.checker.views import name_of
 class _Stretch:
     """What a list of ops does before its first barrier, and after its last."""
 
-    exposed: list[tuple[Access, Outline]] = field(default_factory=list)
-    pending: Pending = field(default_factory=Pending)
+    exposed: list[tuple[CheckedAccess, Outline]] = field(default_factory=list)
+    pending: PendingAccesses = field(default_factory=PendingAccesses)
     # Every run of it passes a barrier.
     parted: bool = False
     # Exchanges through SLM whose own barrier is the only one that a run must pass.
@@ -30,7 +30,11 @@ class _Stretch:
 
 class Order:
     def __init__(
-        self, cx: Context, scalars: Scalars, accesses: dict[Op, list[Access]], barriers: set[Op]
+        self,
+        cx: Context,
+        scalars: Scalars,
+        accesses: dict[Op, list[CheckedAccess]],
+        barriers: set[Op],
     ) -> None:
         self.cx, self.scalars, self.accesses, self.barriers = cx, scalars, accesses, barriers
         self.reported: set[Op] = set()
@@ -51,7 +55,7 @@ class Order:
                 own.exposed += inner.exposed
             if inner.parted:
                 own.lone = [] if own.parted else inner.lone
-                own.pending, own.parted = Pending(), True
+                own.pending, own.parted = PendingAccesses(), True
             elif not own.parted:
                 own.lone += inner.lone
             for filed in inner.pending.accesses if op.regions else inner.exposed:
@@ -93,7 +97,9 @@ class Order:
         """With a barrier in each trip, only the first and the last meet what is outside."""
         trip, count = self.scalars.trip(loop), loop.attrs.get("trip_count")
 
-        def only(number: int, access: Access, outline: Outline) -> tuple[Access, Outline]:
+        def only(
+            number: int, access: CheckedAccess, outline: Outline
+        ) -> tuple[CheckedAccess, Outline]:
             if trip.variables <= access.origin.variables | access.spread.variables:
                 condition = self.scalars.algebra.apply("eq", trip, Poly(number))
                 return replace(access, trips=(*access.trips, condition)), outline
@@ -101,7 +107,7 @@ class Order:
 
         body.exposed = [only(0, *filed) for filed in body.exposed]
         if count:
-            last, body.pending = body.pending.accesses, Pending()
+            last, body.pending = body.pending.accesses, PendingAccesses()
             for filed in last:
                 body.pending.add(*only(count - 1, *filed))
 
@@ -113,7 +119,11 @@ class Order:
         return end.plus(first, -1).bounds[0] > 0
 
     def _compare(
-        self, pending: Pending, access: Access, outline: Outline, trips: Trips | None = None
+        self,
+        pending: PendingAccesses,
+        access: CheckedAccess,
+        outline: Outline,
+        trips: Trips | None = None,
     ) -> None:
         if access.op in self.reported:
             return
@@ -125,7 +135,9 @@ class Order:
                 return
 
 
-def _message(earlier: Access, later: Access, meeting: Meeting, loop: Op | None) -> str:
+def _message(
+    earlier: CheckedAccess, later: CheckedAccess, meeting: Meeting, loop: Op | None
+) -> str:
     one, other = (f"`{name_of(access.view.buffer)}`" for access in (earlier, later))
     subject = one if one == other else f"{one} and {other}, which may be one buffer"
     before, now = ("written" if access.stores else "read" for access in (earlier, later))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from xeplan.models.kernel import Op
 from xeplan.planner.checker.polynomials import Kind, Poly, Term, term_bounds
-from xeplan.planner.checker.races.accesses import Access
+from xeplan.planner.checker.races.accesses import CheckedAccess
 
 # Beyond this many, accesses that differ only in their conditions stand as one without any.
 _ALIKE = 4
@@ -37,7 +37,7 @@ def window(sweeps: list[Sweep], period: int = 0) -> tuple[float, float]:
     return sum(sweep.low for sweep in parts), sum(sweep.high for sweep in parts)
 
 
-def sweeps_of(access: Access) -> list[Sweep]:
+def sweeps_of(access: CheckedAccess) -> list[Sweep]:
     """Where its bits lie, from its origin on."""
     return [Sweep(0, access.bits - 1, 1), *map(_sweep, access.spread.terms)]
 
@@ -61,7 +61,7 @@ class Outline(NamedTuple):
     stores: bool
 
 
-def outline_of(access: Access, rare: Set[Term]) -> Outline:
+def outline_of(access: CheckedAccess, rare: Set[Term]) -> Outline:
     """Rare terms are swept, so that there are few outlines however many accesses there are."""
     terms, sweeps = [], sweeps_of(access)
     for term in access.origin.terms:
@@ -98,9 +98,9 @@ class _Shelf:
         low, high = window([*outline.sweeps], self.period)
         self.width = int(high - low + 1) if self.period else 1
         self.columns: dict[int, list[int]] = {}
-        self.accesses: dict[int, dict[Hashable, list[Access]]] = {}
+        self.accesses: dict[int, dict[Hashable, list[CheckedAccess]]] = {}
 
-    def add(self, access: Access) -> None:
+    def add(self, access: CheckedAccess) -> None:
         start = access.origin.constant
         if start not in self.accesses:
             column = start % self.period // self.width if self.period else 0
@@ -111,7 +111,7 @@ class _Shelf:
         if len(alike) > _ALIKE or not alike[0].guarded:
             alike[:] = [replace(access, guarded=False)]
 
-    def near(self, start: int, distances: list[Sweep]) -> Iterator[Access]:
+    def near(self, start: int, distances: list[Sweep]) -> Iterator[CheckedAccess]:
         low, high = window(distances)
         left, right = window(distances, self.period) if self.period else (-inf, inf)
         columns: list[int] = []
@@ -130,12 +130,12 @@ class _Shelf:
                         yield from alike
 
 
-class Pending:
+class PendingAccesses:
     def __init__(self) -> None:
         self._shelves: dict[Hashable, dict[Outline, _Shelf]] = {}
-        self.accesses: list[tuple[Access, Outline]] = []
+        self.accesses: list[tuple[CheckedAccess, Outline]] = []
 
-    def add(self, access: Access, outline: Outline) -> None:
+    def add(self, access: CheckedAccess, outline: Outline) -> None:
         self.accesses.append((access, outline))
         for space in access.spaces:
             shelves = self._shelves.setdefault(space, {})
@@ -143,7 +143,9 @@ class Pending:
                 shelves[outline] = _Shelf(outline)
             shelves[outline].add(access)
 
-    def near(self, access: Access, outline: Outline, loop: Op | None) -> Iterator[Access]:
+    def near(
+        self, access: CheckedAccess, outline: Outline, loop: Op | None
+    ) -> Iterator[CheckedAccess]:
         """Those that it may conflict with; if they are of an earlier trip, one of `loop`."""
         for space in access.spaces:
             # Two arguments that are both written are not taken for one.

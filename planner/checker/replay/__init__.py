@@ -6,7 +6,7 @@ So what is written does not say what runs. The replay finds out, and judges that
 
 from xeplan.planner.checker.context import Context
 from xeplan.planner.checker.replay.arrays import check_arrays
-from xeplan.planner.checker.replay.graph import Fault, merged, nodes_of
+from xeplan.planner.checker.replay.graph import ReplayFault, merged, nodes_of
 from xeplan.planner.checker.replay.lanes import check_lanes
 from xeplan.planner.checker.replay.propagation import propagate
 from xeplan.planner.checker.replay.subgroups import to_subgroups
@@ -45,7 +45,7 @@ def replay(cx: Context) -> None:
             for node in nodes:
                 node.mark = node.results[0].layout if node.results else None
             nodes, _ = propagate(merged(nodes, hoisted=True), "lane", count)
-    except Fault as fault:
+    except ReplayFault as fault:
         cx.error(fault.op, fault.message)
     else:
         check_lanes(cx, nodes)

@@ -2,13 +2,13 @@
 
 from xeplan.planner.checker.context import Context, descriptor_of
 from xeplan.planner.checker.forms import spell
-from xeplan.planner.checker.replay.graph import Node, Tile
+from xeplan.planner.checker.replay.graph import ReplayNode, ReplayTile
 from xeplan.planner.checker.replay.sources import EXTRACT
 
 
-def check_arrays(cx: Context, nodes: list[Node]) -> None:
+def check_arrays(cx: Context, nodes: list[ReplayNode]) -> None:
     """The blocks come stacked, so only a slice within one of them finds its elements."""
-    stacked: dict[Tile, Node] = {}
+    stacked: dict[ReplayTile, ReplayNode] = {}
     for node in nodes:
         for tile in node.operands:
             if tile in stacked and not _within_a_block(node):
@@ -23,7 +23,7 @@ def check_arrays(cx: Context, nodes: list[Node]) -> None:
             stacked[node.results[0]] = node
 
 
-def _is_stacked(load: Node) -> bool:
+def _is_stacked(load: ReplayNode) -> bool:
     shape, descriptor = load.results[0].shape, descriptor_of(load.op)
     lane = load.gives.form.lane if load.gives else None
     if len(shape) != 2 or descriptor is None or lane is None or lane.counts[0] > 1:
@@ -31,7 +31,7 @@ def _is_stacked(load: Node) -> bool:
     return shape[1] > 16 and shape[1] % 16 == 0 and descriptor.type.bits >= 8 and lane.data[1] == 1
 
 
-def _within_a_block(node: Node) -> bool:
+def _within_a_block(node: ReplayNode) -> bool:
     if node.name != EXTRACT:
         return False
     column, width = node.dims[-1], node.results[0].shape[-1]

@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from xeplan.models.layout import SIZE_FIELDS, AnyLayout, Layout, Shape
-from xeplan.planner.checker.forms import Form, grid_of
+from xeplan.planner.checker.forms import LayoutForm, grid_of
 
 
 class Garbled(Exception):
@@ -54,12 +54,12 @@ class Attribute(_Fields):
         return tuple(kept.index(d) for d in self.full_order if d in kept)
 
     @cached_property
-    def form(self) -> Form:
+    def form(self) -> LayoutForm:
         if self.cuts:
             return self.parent.form.without(tuple(sorted(self.cuts[-1])))
         sg = grid_of(self.sg_layout, self.sg_data, self.order) if self.sg_layout else None
         lane = grid_of(self.lane_layout, self.lane_data, self.order) if self.lane_layout else None
-        return Form(sg, self.inst_data or None, lane)
+        return LayoutForm(sg, self.inst_data or None, lane)
 
     def equals(self, other: Attribute) -> bool:
         """The compiler's test for a conflict."""

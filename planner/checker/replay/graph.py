@@ -26,28 +26,28 @@ _PURE = ("arith.", "index.", "math.", "affine.apply", "gpu.block_id", "gpu.subgr
 
 
 @dataclass(eq=False, slots=True)
-class Tile:
+class ReplayTile:
     """A vector. After each distribution, one of its pieces stands for them all."""
 
     name: str
     shape: Shape
     element: str
-    maker: Node | None = None
+    maker: ReplayNode | None = None
     layout: Attribute | None = None
     # It is an argument of a loop.
     argument: bool = False
 
-    def like(self, shape: Shape) -> Tile:
-        return Tile(self.name, shape, self.element, None, None, self.argument)
+    def like(self, shape: Shape) -> ReplayTile:
+        return ReplayTile(self.name, shape, self.element, None, None, self.argument)
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class ReplayNode:
     name: str
     # The op that it comes from.
     op: Op
-    operands: list[Tile]
-    results: list[Tile]
+    operands: list[ReplayTile]
+    results: list[ReplayTile]
     # For an anchor or a conversion, the layouts of its operands and of its result.
     wants: list[Attribute | None] | None = None
     gives: Attribute | None = None
@@ -60,7 +60,7 @@ class Node:
     # Its scalar operands come from no argument and no load, so that it can be copied.
     cheap: bool = False
     # For a flow, the loop's argument and the result that its operand becomes.
-    receivers: list[Tile] = field(default_factory=list)
+    receivers: list[ReplayTile] = field(default_factory=list)
     # For a conversion that is not written, the op that needs it.
     user: Op | None = None
 
@@ -68,22 +68,22 @@ class Node:
         for tile in self.results:
             tile.maker = self
 
-    def on(self, operands: list[Tile], results: list[Tile]) -> Node:
+    def on(self, operands: list[ReplayTile], results: list[ReplayTile]) -> ReplayNode:
         """The same op on other vectors."""
-        return Node(
+        return ReplayNode(
             *(self.name, self.op, operands, results, self.wants, self.gives, self.dims),
             *(self.identity, self.mark, self.cheap, self.receivers, self.user),
         )
 
     def converting(
-        self, source: Tile, result: Tile, one: Attribute | None, other: Attribute | None
-    ) -> Node:
+        self, source: ReplayTile, result: ReplayTile, one: Attribute | None, other: Attribute | None
+    ) -> ReplayNode:
         node = self.on([source], [result])
         node.wants, node.gives = [one], other
         return node
 
 
-class Fault(Exception):
+class ReplayFault(Exception):
     """The compiler fails or miscompiles at an op."""
 
     def __init__(self, op: Op, message: str) -> None:
@@ -91,7 +91,7 @@ class Fault(Exception):
         self.op, self.message = op, message
 
 
-def is_uniform(tile: Tile) -> bool:
+def is_uniform(tile: ReplayTile) -> bool:
     """Whether all its elements are one scalar."""
     maker = tile.maker
     while maker and maker.name == CONVERT:
@@ -99,11 +99,11 @@ def is_uniform(tile: Tile) -> bool:
     return maker is not None and maker.name in (SPLAT, "vector.broadcast") and not maker.operands
 
 
-def splat(op: Op, tile: Tile, value: Hashable) -> Node:
-    return Node(SPLAT, op, [], [tile], identity=value, cheap=True)
+def splat(op: Op, tile: ReplayTile, value: Hashable) -> ReplayNode:
+    return ReplayNode(SPLAT, op, [], [tile], identity=value, cheap=True)
 
 
-def fold_casts(node: Node) -> None:
+def fold_casts(node: ReplayNode) -> None:
     """A cast of a cast, or a broadcast of either, takes the first one's operand."""
     maker = node.operands[0].maker if node.name in CASTS and node.operands else None
     if maker is None or not maker.operands:
@@ -114,15 +114,15 @@ def fold_casts(node: Node) -> None:
         node.operands = maker.operands[:1]
 
 
-def stays(node: Node) -> bool:
+def stays(node: ReplayNode) -> bool:
     """Whether it counts even if no vector op reads it."""
     return node.name == CONVERT or not node.results or not node.results[0].shape
 
 
-def merged(nodes: list[Node], hoisted: bool = False) -> list[Node]:
+def merged(nodes: list[ReplayNode], hoisted: bool = False) -> list[ReplayNode]:
     """After CSE, which also drops what is dead. `hoisted` constants merge across regions."""
-    first: dict[Hashable, Node] = {}
-    same: dict[Tile, Tile] = {}
+    first: dict[Hashable, ReplayNode] = {}
+    same: dict[ReplayTile, ReplayTile] = {}
     for node in nodes:
         node.operands = [same.get(tile, tile) for tile in node.operands]
         if node.identity is None:
@@ -135,7 +135,7 @@ def merged(nodes: list[Node], hoisted: bool = False) -> list[Node]:
             same.update(zip(node.results, earlier.results, strict=True))
         else:
             first[*key, *node.operands] = node
-    used: set[Tile] = set()
+    used: set[ReplayTile] = set()
     live = []
     for node in reversed(nodes):
         if stays(node) or not used.isdisjoint(node.results):
@@ -157,15 +157,15 @@ def _dominates(earlier: Op, later: Op) -> bool:
     )
 
 
-def nodes_of(cx: Context) -> list[Node]:
+def nodes_of(cx: Context) -> list[ReplayNode]:
     return _Reader(cx).nodes
 
 
 class _Reader:
     def __init__(self, cx: Context) -> None:
         self.cx = cx
-        self.nodes: list[Node] = []
-        self.tiles: dict[Value, Tile] = {}
+        self.nodes: list[ReplayNode] = []
+        self.tiles: dict[Value, ReplayTile] = {}
         # Scalars that CSE merges share a number. The cheap ones depend on no argument.
         self.numbers: dict[Value, Hashable] = {}
         self.cheap: set[Value] = set()
@@ -187,10 +187,10 @@ class _Reader:
                 if self.cheap.issuperset(op.operands):
                     self.cheap.add(result)
 
-    def _tile(self, value: Value) -> Tile:
+    def _tile(self, value: Value) -> ReplayTile:
         if value not in self.tiles:
             kind, argument = value.type, value.block is not None
-            self.tiles[value] = Tile(value.name, kind.shape, kind.element, argument=argument)
+            self.tiles[value] = ReplayTile(value.name, kind.shape, kind.element, argument=argument)
         return self.tiles[value]
 
     def _identity(self, op: Op) -> Hashable:
@@ -215,14 +215,16 @@ class _Reader:
                 arguments = owner.regions[-1].arguments[owner.name == "scf.for" :]
                 targets = [*arguments[target.index : target.index + 1], target]
             source = self._tile(op.operands[index])
-            self.nodes.append(Node(FLOW, op, [source], [], receivers=[*map(self._tile, targets)]))
+            self.nodes.append(
+                ReplayNode(FLOW, op, [source], [], receivers=[*map(self._tile, targets)])
+            )
 
     def _add(self, op: Op) -> None:
         if op.name.endswith(".return"):
             return
         operands = [self._tile(v) for v in op.operands if v.type.is_vector]
         results = [self._tile(v) for v in op.results if v.type.is_vector or op.name in REDUCTIONS]
-        node = Node(op.name, op, operands, results)
+        node = ReplayNode(op.name, op, operands, results)
         self.nodes.append(node)
         if op.name == CONVERT:
             node.gives = self._attribute(op, "target_layout")

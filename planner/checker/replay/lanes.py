@@ -11,7 +11,7 @@ from xeplan.planner.checker import arithmetic
 from xeplan.planner.checker.context import Context
 from xeplan.planner.checker.conversions import lane_gap
 from xeplan.planner.checker.demands import REDUCTIONS
-from xeplan.planner.checker.forms import Form, Grid, spell, spell_lanes
+from xeplan.planner.checker.forms import Grid, LayoutForm, spell, spell_lanes
 from xeplan.planner.checker.lanes import Side, change_fault, fold_fault
 from xeplan.planner.checker.owners import LANES, distributes, fragment, fragment_shape
 from xeplan.planner.checker.replay.attributes import Attribute
@@ -19,9 +19,9 @@ from xeplan.planner.checker.replay.graph import (
     CONVERT,
     ELEMENTWISE,
     FLOW,
-    Fault,
-    Node,
-    Tile,
+    ReplayFault,
+    ReplayNode,
+    ReplayTile,
     is_uniform,
 )
 from xeplan.planner.checker.replay.propagation import needs
@@ -31,24 +31,24 @@ from xeplan.planner.checker.rounds import IDEMPOTENT
 from xeplan.planner.checker.scattered import slm_access_fault
 
 
-def check_lanes(cx: Context, nodes: list[Node]) -> None:
+def check_lanes(cx: Context, nodes: list[ReplayNode]) -> None:
     for node in nodes:
         try:
             _check_operands(node)
             if fault := _op_fault(cx, node):
-                raise Fault(node.op, fault)
-        except Fault as fault:
+                raise ReplayFault(node.op, fault)
+        except ReplayFault as fault:
             cx.error(fault.op, fault.message)
 
 
-def _grid(node: Node, tile: Tile, layout: Attribute | None) -> Grid | None:
+def _grid(node: ReplayNode, tile: ReplayTile, layout: Attribute | None) -> Grid | None:
     if layout is None or not tile.shape:
         return None
     grid = layout.form.lane
     if grid is None:
-        raise Fault(node.op, f"nothing gives `{tile.name}` lanes at {node.op.name}")
+        raise ReplayFault(node.op, f"nothing gives `{tile.name}` lanes at {node.op.name}")
     if not (min(grid.data) > 0 and distributes(grid, tile.shape)) or prod(layout.lane_layout) > 16:
-        raise Fault(
+        raise ReplayFault(
             node.op,
             f"the compiler gives `{tile.name}` {spell_lanes(grid)} at {node.op.name}, which do "
             f"not fit its {spell(tile.shape)} tiles",
@@ -56,7 +56,7 @@ def _grid(node: Node, tile: Tile, layout: Attribute | None) -> Grid | None:
     return grid
 
 
-def _check_operands(node: Node) -> None:
+def _check_operands(node: ReplayNode) -> None:
     """Conflicts are left only at loops and branches, and at copied ops."""
     wanted = [(0, x.layout) for x in node.receivers] if node.name == FLOW else needs(node)
     for index, layout in wanted:
@@ -68,13 +68,15 @@ def _check_operands(node: Node) -> None:
             continue
         if is_uniform(tile) and len({fragment_shape(g, tile.shape) for g in (have, need)}) == 1:
             continue
-        if gap := lane_gap(Form(lane=have), Form(lane=need), tile.shape):
+        if gap := lane_gap(LayoutForm(lane=have), LayoutForm(lane=need), tile.shape):
             merges = f"the compiler merges `{tile.name}` with its equals, and then "
             lead = merges if tile.maker and tile.maker.cheap else ""
-            raise Fault(node.op, f"{lead}{node.op.name} needs `{tile.name}` in other lanes: {gap}")
+            raise ReplayFault(
+                node.op, f"{lead}{node.op.name} needs `{tile.name}` in other lanes: {gap}"
+            )
 
 
-def _op_fault(cx: Context, node: Node) -> str | None:
+def _op_fault(cx: Context, node: ReplayNode) -> str | None:
     result = node.results[0] if node.results else None
     grid = _grid(node, result, result.layout) if result else None
     wanted = dict(needs(node))
@@ -84,7 +86,7 @@ def _op_fault(cx: Context, node: Node) -> str | None:
     if node.name.endswith("_matrix") and node.name != node.op.name:
         tile, lanes = (result, grid) if result else (node.operands[0], source)
         kind = vector(tile.shape, tile.element)
-        fault = slm_access_fault(cx, Form(None, tile.shape, lanes), kind, len(tile.shape) - 1)
+        fault = slm_access_fault(cx, LayoutForm(None, tile.shape, lanes), kind, len(tile.shape) - 1)
         return fault and f"`{tile.name}` goes through SLM, and its {node.name[6:-7]} {fault}"
     if node.name in REDUCTIONS and source:
         return _reduction_fault(node, source)
@@ -110,7 +112,7 @@ def _op_fault(cx: Context, node: Node) -> str | None:
     return shape_fault(node, source, grid, LANES, "lane") if source else None
 
 
-def _conversion_fault(cx: Context, node: Node) -> str | None:
+def _conversion_fault(cx: Context, node: ReplayNode) -> str | None:
     tile, sides = node.operands[0], []
     for layout in (*(node.wants or ()), node.gives):
         if layout is None or _grid(node, tile, layout) is None:
@@ -124,11 +126,11 @@ def _conversion_fault(cx: Context, node: Node) -> str | None:
     if fault and node.user:
         gap = lane_gap(source.form, target.form, tile.shape)
         lead = f"{node.user.name} needs `{tile.name}` in other lanes"
-        raise Fault(node.user, f"{lead}: {gap}, and {fault}" if gap else f"{lead}: {fault}")
+        raise ReplayFault(node.user, f"{lead}: {gap}, and {fault}" if gap else f"{lead}: {fault}")
     return fault and f"the conversion of `{tile.name}` does not lower: {fault}"
 
 
-def _slice_fault(node: Node, grid: Grid) -> str | None:
+def _slice_fault(node: ReplayNode, grid: Grid) -> str | None:
     inserts, source, result = node.name == INSERT, node.operands[0], node.results[0]
     held = fragment_shape(grid, result.shape)
     split = [d for d, n in enumerate(held) if n < result.shape[d]]
@@ -153,7 +155,7 @@ def _slice_fault(node: Node, grid: Grid) -> str | None:
     return None
 
 
-def _reduction_fault(node: Node, grid: Grid) -> str | None:
+def _reduction_fault(node: ReplayNode, grid: Grid) -> str | None:
     source, kind = node.operands[0], node.op.attrs["kind"]
     lead = f"the reduction of `{source.name}`"
     if node.name == "vector.reduction":
@@ -176,7 +178,7 @@ def _reduction_fault(node: Node, grid: Grid) -> str | None:
     )
 
 
-def _unconverted(tile: Tile) -> Tile:
+def _unconverted(tile: ReplayTile) -> ReplayTile:
     while tile.maker and tile.maker.name == CONVERT:
         tile = tile.maker.operands[0]
     return tile

@@ -7,7 +7,14 @@ from operator import itemgetter
 
 from xeplan.models.kernel import Op
 from xeplan.planner.checker.replay.attributes import Attribute, Garbled
-from xeplan.planner.checker.replay.graph import CONVERT, ELEMENTWISE, FLOW, Fault, Node, Tile
+from xeplan.planner.checker.replay.graph import (
+    CONVERT,
+    ELEMENTWISE,
+    FLOW,
+    ReplayFault,
+    ReplayNode,
+    ReplayTile,
+)
 from xeplan.planner.checker.replay.sources import (
     CHOOSING,
     TRANSPARENT,
@@ -21,7 +28,7 @@ from xeplan.planner.checker.replay.sources import (
 Demand = tuple[Attribute, int]
 
 
-def needs(node: Node) -> list[tuple[int, Attribute]]:
+def needs(node: ReplayNode) -> list[tuple[int, Attribute]]:
     """The layout in which a node takes each operand, where it has one."""
     layouts: Sequence[Attribute | None] = node.wants or ()
     if node.wants is None and node.results and (result := node.results[0].layout):
@@ -40,14 +47,16 @@ def needs(node: Node) -> list[tuple[int, Attribute]]:
     return found
 
 
-def _garbled(node: Node, reason: str) -> Fault:
+def _garbled(node: ReplayNode, reason: str) -> ReplayFault:
     name = (node.operands or node.results)[0].name
-    return Fault(
+    return ReplayFault(
         node.op, f"the compiler derives no layout of `{name}` for {node.op.name}: {reason}"
     )
 
 
-def propagate(nodes: list[Node], level: Level, subgroups: int) -> tuple[list[Node], bool]:
+def propagate(
+    nodes: list[ReplayNode], level: Level, subgroups: int
+) -> tuple[list[ReplayNode], bool]:
     """The nodes with layouts and conversions, and whether there was a conflict."""
     analysis = _Analysis(nodes, level, subgroups)
     # The function's own ops are visited last to first. Each region then comes to life in its turn,
@@ -75,7 +84,9 @@ def _around(op: Op) -> Op | None:
     return outer if outer is None or outer.name.startswith("scf.") else _around(outer)
 
 
-def _regions(nodes: list[Node]) -> tuple[dict[Op | None, list[int]], dict[Op | None, list[Op]]]:
+def _regions(
+    nodes: list[ReplayNode],
+) -> tuple[dict[Op | None, list[int]], dict[Op | None, list[Op]]]:
     """For the function (None) and each loop or branch: its own nodes, and those nested in it."""
     places: dict[Op | None, list[int]] = {}
     for place, node in enumerate(nodes):
@@ -100,12 +111,12 @@ def _wakings(ops: list[Op]) -> list[Op]:
 
 
 class _Analysis:
-    def __init__(self, nodes: list[Node], level: Level, subgroups: int) -> None:
+    def __init__(self, nodes: list[ReplayNode], level: Level, subgroups: int) -> None:
         self.nodes, self.level, self.subgroups = nodes, level, subgroups
-        self.demands: dict[Tile, Demand] = {}
+        self.demands: dict[ReplayTile, Demand] = {}
         self.queue: deque[int | Op] = deque()
         # The nodes that have been visited, and are to be visited again if a demand changes.
-        self.readers: dict[Tile, set[int]] = {}
+        self.readers: dict[ReplayTile, set[int]] = {}
         for tile in (tile for node in nodes for tile in node.results + node.receivers):
             tile.layout = None
 
@@ -138,7 +149,7 @@ class _Analysis:
         if first:
             node.results[0].layout = first
 
-    def _ask(self, tile: Tile, layout: Attribute, origin: int) -> None:
+    def _ask(self, tile: ReplayTile, layout: Attribute, origin: int) -> None:
         """The demand from the earliest place wins, but an equal one leaves the old place."""
         old = self.demands.get(tile)
         if old is None or (origin < old[1] and not layout.equals(old[0])):
@@ -147,7 +158,7 @@ class _Analysis:
                 self.queue += sorted(self.readers[tile])
 
 
-def _completed(node: Node, asked: Attribute | None, level: Level) -> Attribute | None:
+def _completed(node: ReplayNode, asked: Attribute | None, level: Level) -> Attribute | None:
     """The instruction run fills in what SLM accesses and conversions lack."""
     if level != "inst" or node.wants is None:
         return node.gives
@@ -169,7 +180,7 @@ def _with_lanes(layout: Attribute | None, other: Attribute | None) -> Attribute 
     )
 
 
-def _settle(node: Node, demands: dict[Tile, Demand]) -> None:
+def _settle(node: ReplayNode, demands: dict[ReplayTile, Demand]) -> None:
     """Give layouts to what loops and branches carry, and to what no user asks for."""
     if node.name == FLOW:
         for tile in node.receivers:
@@ -181,12 +192,12 @@ def _settle(node: Node, demands: dict[Tile, Demand]) -> None:
         node.results[0].layout = next((x.layout for x in node.operands if x.layout), None)
 
 
-def _resolve(nodes: list[Node]) -> tuple[list[Node], bool]:
+def _resolve(nodes: list[ReplayNode]) -> tuple[list[ReplayNode], bool]:
     uses = Counter(tile for node in nodes for tile in node.operands)
-    copyable: set[Tile] = set()
+    copyable: set[ReplayTile] = set()
     # What the compiler adds stands right after the definition, and so is the earliest user.
-    after: dict[Node, list[Node]] = {}
-    definitions: dict[Tile, Node] = {}
+    after: dict[ReplayNode, list[ReplayNode]] = {}
+    definitions: dict[ReplayTile, ReplayNode] = {}
     copies, conflicts = [], False
     for node in nodes:
         definitions.update(dict.fromkeys(node.results + node.receivers, node))
@@ -215,20 +226,20 @@ def _resolve(nodes: list[Node]) -> tuple[list[Node], bool]:
     # A result of a region that nothing uses is held in its layout by a conversion.
     for tile, node in definitions.items():
         if node.name == FLOW and tile.layout and not (tile.argument or uses[tile]):
-            held = Node(CONVERT, node.op, [tile], [replace(tile)], [tile.layout], tile.layout)
+            held = ReplayNode(CONVERT, node.op, [tile], [replace(tile)], [tile.layout], tile.layout)
             after.setdefault(node, []).append(held)
     return [x for node in nodes for x in (node, *reversed(after.get(node, ())))], conflicts
 
 
-def _mended(user: Node, tile: Tile, need: Attribute, copyable: bool) -> Node:
+def _mended(user: ReplayNode, tile: ReplayTile, need: Attribute, copyable: bool) -> ReplayNode:
     result = replace(tile, layout=need)
     if copyable and tile.maker and len(tile.maker.results) == 1:
         return tile.maker.on([*tile.maker.operands], [result])
     op = tile.maker.op if tile.maker else user.op
-    return Node(CONVERT, op, [tile], [result], [tile.layout], need, user=user.op)
+    return ReplayNode(CONVERT, op, [tile], [result], [tile.layout], need, user=user.op)
 
 
-def _recover(copy: Node) -> None:
+def _recover(copy: ReplayNode) -> None:
     """A copy shares the operands of its original, and the next pass gives them its layouts."""
     pending = [copy]
     while pending:

@@ -7,7 +7,7 @@ import numpy as np
 
 from xeplan.models.layout import Shape
 from xeplan.planner.checker.demands import REPACKS, added_units
-from xeplan.planner.checker.forms import Form, Grid, divides, spell
+from xeplan.planner.checker.forms import Grid, LayoutForm, divides, spell
 from xeplan.planner.checker.owners import (
     difference,
     distributes,
@@ -17,10 +17,10 @@ from xeplan.planner.checker.owners import (
     owners_of,
 )
 from xeplan.planner.checker.replay.attributes import Attribute
-from xeplan.planner.checker.replay.graph import Fault, Node, Tile
+from xeplan.planner.checker.replay.graph import ReplayFault, ReplayNode, ReplayTile
 
 
-def shape_fault(node: Node, source: Grid, result: Grid, ids: range, noun: str) -> str | None:
+def shape_fault(node: ReplayNode, source: Grid, result: Grid, ids: range, noun: str) -> str | None:
     one, other = node.operands[0], node.results[0]
     gap = _gap(node.name, node.dims, source, result, one.shape, other.shape, ids, noun)
     return gap and (
@@ -40,7 +40,7 @@ def _gap(
     ids: range,
     noun: str,
 ) -> str | None:
-    form, units = Form(sg=result), added_units(shape, target)
+    form, units = LayoutForm(sg=result), added_units(shape, target)
     if name == "vector.transpose":
         need = form.picked(map(dims.index, range(len(dims)))).sg
     elif name == "vector.broadcast":
@@ -79,7 +79,7 @@ def _regrouping_gap(
     return None
 
 
-def tile_of(node: Node, value: Tile, layout: Attribute | None) -> Shape:
+def tile_of(node: ReplayNode, value: ReplayTile, layout: Attribute | None) -> Shape:
     """The instruction tile that a layout gives a block, if the verifier accepts it."""
     form = layout.form if layout and value.shape else None
     if form is None or form.inst is None:
@@ -87,7 +87,7 @@ def tile_of(node: Node, value: Tile, layout: Attribute | None) -> Shape:
     fits = min(form.inst) > 0 and divides(form.inst, value.shape)
     if not fits or (form.lane and not (min(form.lane.data) and distributes(form.lane, form.inst))):
         lanes = f" on lanes {list(form.lane.counts)}" if form.lane else ""
-        raise Fault(
+        raise ReplayFault(
             node.op,
             f"the compiler cuts `{value.name}` into tiles of {spell(form.inst)}{lanes} for "
             f"{node.op.name}, which do not fit a subgroup's {spell(value.shape)}",

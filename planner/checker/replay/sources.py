@@ -7,7 +7,7 @@ from typing import Literal
 from xeplan.models.layout import Shape
 from xeplan.planner.checker.demands import REDUCTIONS, REPACKS, added_units
 from xeplan.planner.checker.replay.attributes import Attribute, Garbled
-from xeplan.planner.checker.replay.graph import ELEMENTWISE, Node
+from xeplan.planner.checker.replay.graph import ELEMENTWISE, ReplayNode
 
 # The compiler propagates layouts once for each level.
 Level = Literal["sg", "inst", "lane"]
@@ -18,7 +18,7 @@ TRANSPARENT = (ELEMENTWISE, EXTRACT, "vector.extract", "vector.insert")
 CHOOSING = (*REDUCTIONS, INSERT, "vector.bitcast", "vector.interleave")
 
 
-def operand_layouts(node: Node, result: Attribute) -> list[Attribute]:
+def operand_layouts(node: ReplayNode, result: Attribute) -> list[Attribute]:
     """How a node wants its operands, given the layout of its result."""
     if not node.operands:
         return []
@@ -100,7 +100,9 @@ def _groups(short: Shape, long: Shape) -> list[Shape]:
     return groups if len(groups) == len(short) else []
 
 
-def required(node: Node, asked: Attribute | None, level: Level, count: int) -> Attribute | None:
+def required(
+    node: ReplayNode, asked: Attribute | None, level: Level, count: int
+) -> Attribute | None:
     """The layout that an op gives its result, if `count` subgroups run it."""
     if node.name in REDUCTIONS and (asked or not node.results[0].shape):
         return _reduced(asked, node.operands[0].shape, node.dims, level, count)

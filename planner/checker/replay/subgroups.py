@@ -16,9 +16,9 @@ from xeplan.planner.checker.replay.graph import (
     ELEMENTWISE,
     FLOW,
     SPLAT,
-    Fault,
-    Node,
-    Tile,
+    ReplayFault,
+    ReplayNode,
+    ReplayTile,
     fold_casts,
     is_uniform,
     splat,
@@ -33,17 +33,17 @@ _NEUTRAL = {
 }
 
 
-def to_subgroups(cx: Context, nodes: list[Node]) -> list[Node]:
+def to_subgroups(cx: Context, nodes: list[ReplayNode]) -> list[ReplayNode]:
     pass_ = _Distribution(cx)
     for node in nodes:
         pass_.add(node)
     return pass_.nodes
 
 
-def _grid(node: Node, tile: Tile, layout: Attribute | None) -> Grid | None:
+def _grid(node: ReplayNode, tile: ReplayTile, layout: Attribute | None) -> Grid | None:
     grid = layout.form.sg if layout and tile.shape else None
     if grid and not (min(grid.data) > 0 and distributes(grid, tile.shape)):
-        raise Fault(
+        raise ReplayFault(
             node.op,
             f"the compiler gives `{tile.name}` sg_layout {list(grid.counts)} and sg_data "
             f"{list(grid.data)} at {node.op.name}, which do not fit {spell(tile.shape)}",
@@ -51,7 +51,7 @@ def _grid(node: Node, tile: Tile, layout: Attribute | None) -> Grid | None:
     return grid
 
 
-def _is_neutral(start: Tile, kind: str) -> bool:
+def _is_neutral(start: ReplayTile, kind: str) -> bool:
     """Whether combining with it folds away. With a float 0 it does not, for the sake of -0."""
     maker, floats = start.maker, "f" in start.element
     if maker is None or maker.name != SPLAT or (floats and kind in ("add", "maxnumf", "minnumf")):
@@ -62,21 +62,21 @@ def _is_neutral(start: Tile, kind: str) -> bool:
 class _Distribution:
     def __init__(self, cx: Context) -> None:
         self.cx = cx
-        self.nodes: list[Node] = []
-        self.blocks: dict[Tile, Tile] = {}
+        self.nodes: list[ReplayNode] = []
+        self.blocks: dict[ReplayTile, ReplayTile] = {}
         # The id that counts as 0 for each vector, unless its elements are all alike.
-        self.bases: dict[Tile, int] = {}
+        self.bases: dict[ReplayTile, int] = {}
 
-    def block(self, node: Node, tile: Tile) -> Tile:
+    def block(self, node: ReplayNode, tile: ReplayTile) -> ReplayTile:
         if tile not in self.blocks:
             grid = _grid(node, tile, tile.layout)
             self.blocks[tile] = tile.like(grid.data if grid else tile.shape)
         return self.blocks[tile]
 
-    def add(self, node: Node) -> None:
+    def add(self, node: ReplayNode) -> None:
         op = node.op
         if op.name in (*PARTS, "vector.reduction") and node.operands[0].layout:
-            raise Fault(op, f"the compiler cannot distribute {op.name} over subgroups")
+            raise ReplayFault(op, f"the compiler cannot distribute {op.name} over subgroups")
         operands = [self.block(node, tile) for tile in node.operands]
         results = [self.block(node, tile) for tile in node.results]
         self._check_operands(node)
@@ -96,7 +96,7 @@ class _Distribution:
             if node.name in _POSITIONAL:
                 self._offset(new, node.results[0])
 
-    def _check_operands(self, node: Node) -> None:
+    def _check_operands(self, node: ReplayNode) -> None:
         """Conflicts are left only at loops and branches, at copied ops, and under sg_id_range."""
         span, ids = id_range(node.op), self.cx.ids(node.op)
         base = next(
@@ -122,11 +122,11 @@ class _Distribution:
                 continue
             have, need = have.based(self.bases.get(tile, 0)), need.based(base or 0)
             if gap := subgroup_gap(have, need, tile.shape, ids):
-                raise Fault(
+                raise ReplayFault(
                     node.op, f"{node.op.name} needs a convert_layout on `{tile.name}`: {gap}"
                 )
 
-    def _check_result(self, node: Node) -> None:
+    def _check_result(self, node: ReplayNode) -> None:
         grid = _grid(node, node.results[0], node.results[0].layout) if node.results else None
         if grid is None or node.wants is not None:
             return
@@ -141,9 +141,9 @@ class _Distribution:
         if source and not fault and (have := _grid(node, source, dict(needs(node))[0])):
             fault = shape_fault(node, have, grid, self.cx.ids(op), "subgroup")
         if fault:
-            raise Fault(op, fault)
+            raise ReplayFault(op, fault)
 
-    def _offset(self, node: Node, whole: Tile) -> None:
+    def _offset(self, node: ReplayNode, whole: ReplayTile) -> None:
         """A step or a table of indices becomes that of the first block, plus the block's offset."""
         grid, block = _grid(node, whole, whole.layout), node.results[0]
         split = grid is not None and grid.data != whole.shape
@@ -152,17 +152,21 @@ class _Distribution:
             node.identity = node.identity, where
         elif split or node.name == "vector.step":
             offset, total = block.like(block.shape), block.like(block.shape)
-            shift = Node("vector.broadcast", node.op, [], [offset], identity=where, cheap=True)
-            add = Node(ELEMENTWISE, node.op, [block, offset], [total], identity=(), cheap=True)
+            shift = ReplayNode(
+                "vector.broadcast", node.op, [], [offset], identity=where, cheap=True
+            )
+            add = ReplayNode(
+                ELEMENTWISE, node.op, [block, offset], [total], identity=(), cheap=True
+            )
             self.nodes += [shift, add] if split else [splat(node.op, offset, 0.0), add]
             self.blocks[whole] = total
 
-    def _convert(self, node: Node, source: Tile, result: Tile) -> None:
+    def _convert(self, node: ReplayNode, source: ReplayTile, result: ReplayTile) -> None:
         tile, (one,), other = node.operands[0], node.wants or [None], node.gives
         have, need = _grid(node, tile, one), _grid(node, tile, other)
         lead = f"the conversion of `{tile.name}` does not lower"
         if not (one and other and have and need):
-            raise Fault(node.op, f"{lead}: it needs an sg_layout on both sides")
+            raise ReplayFault(node.op, f"{lead}: it needs an sg_layout on both sides")
         ids = self.cx.ids(node.op)
         gap = subgroup_gap(have, need, tile.shape, ids)
         alike = (one.effective_order, have.counts, have.data) == (
@@ -172,7 +176,7 @@ class _Distribution:
         )
         # The compiler compares only the ids that the input's grid numbers.
         if gap and (alike or same_starts(have, need, tile.shape, range(prod(one.sg_layout)))):
-            raise Fault(
+            raise ReplayFault(
                 node.op, f"the compiler drops the conversion of `{tile.name}` as free, though {gap}"
             )
         tile_of(node, source, one)
@@ -187,7 +191,7 @@ class _Distribution:
         else:
             self.blocks[node.results[0]] = source
 
-    def _is_written(self, node: Node, have: Grid, need: Grid) -> bool:
+    def _is_written(self, node: ReplayNode, have: Grid, need: Grid) -> bool:
         op, shape = node.op, node.operands[0].shape
         target = self.cx.form(op, "target_layout").sg
         source = self.cx.form(op, "input_layout").sg or target
@@ -197,11 +201,11 @@ class _Distribution:
 
     def _exchange(
         self,
-        node: Node,
+        node: ReplayNode,
         what: str,
         shape: Shape,
-        source: Tile,
-        result: Tile,
+        source: ReplayTile,
+        result: ReplayTile,
         layout: Attribute | None,
     ) -> None:
         lead, bits = (
@@ -209,48 +213,48 @@ class _Distribution:
             element_bits(source.element) or 0,
         )
         if bits % 8 or source.element == "index":
-            raise Fault(node.op, f"{lead}, which cannot hold {source.element}")
+            raise ReplayFault(node.op, f"{lead}, which cannot hold {source.element}")
         compiler, converts = self.cx.compiler, node.name == CONVERT
         if not (compiler.converts_through_slm if converts else compiler.reduces_across_subgroups):
-            raise Fault(node.op, f"{lead}, which {compiler.title} cannot do")
+            raise ReplayFault(node.op, f"{lead}, which {compiler.title} cannot do")
         self.cx.exchange(node.op, lead, prod(shape) * bits // 8)
-        self.nodes.append(Node("xegpu.store_matrix", node.op, [source], [], [None]))
-        self.nodes.append(Node("xegpu.load_matrix", node.op, [], [result], [], layout))
+        self.nodes.append(ReplayNode("xegpu.store_matrix", node.op, [source], [], [None]))
+        self.nodes.append(ReplayNode("xegpu.load_matrix", node.op, [], [result], [], layout))
 
-    def _reduce(self, node: Node, operands: list[Tile], result: Tile) -> None:
+    def _reduce(self, node: ReplayNode, operands: list[ReplayTile], result: ReplayTile) -> None:
         op, tile, layout = node.op, node.operands[0], node.results[0].layout
         grid = _grid(node, tile, layout and layout.parent)
         if grid is None:
-            raise Fault(
+            raise ReplayFault(
                 op, f"nothing tells the compiler how to spread the reduction of `{tile.name}`"
             )
         uniform = len(node.operands) == 1 or is_uniform(node.operands[1])
         uniform |= self.cx.compiler.accumulates_rounds
         if fault := rounds.reduction_fault(op, grid, self.cx.ids(op), uniform):
-            raise Fault(op, fault)
+            raise ReplayFault(op, fault)
         partial = self._local(node, operands[0], result)
         if rounds.split_dims(op, grid):
             extents = list(enumerate(grid.data))
             stored = tile.like(tuple(1 if d in node.dims else n for d, n in extents))
             loaded = tile.like(tuple(grid.counts[d] if d in node.dims else n for d, n in extents))
             if result.shape:
-                self.nodes.append(Node("vector.shape_cast", op, [partial], [stored]))
+                self.nodes.append(ReplayNode("vector.shape_cast", op, [partial], [stored]))
             else:
-                self.nodes.append(Node("vector.broadcast", op, [], [stored]))
+                self.nodes.append(ReplayNode("vector.broadcast", op, [], [stored]))
             shape = tuple(grid.counts[d] if d in node.dims else n for d, n in enumerate(tile.shape))
             self._exchange(node, "reduction", shape, stored, loaded, None)
             partial = self._local(node, loaded, result)
         if result.shape and _is_neutral(operands[1], op.attrs["kind"]):
             self.blocks[node.results[0]] = partial
         elif result.shape:
-            self.nodes.append(Node(ELEMENTWISE, op, [partial, operands[1]], [result]))
+            self.nodes.append(ReplayNode(ELEMENTWISE, op, [partial, operands[1]], [result]))
 
-    def _local(self, node: Node, source: Tile, result: Tile) -> Tile:
+    def _local(self, node: ReplayNode, source: ReplayTile, result: ReplayTile) -> ReplayTile:
         """A subgroup reduces its block from the neutral element."""
         operands, partial = [source], result.like(result.shape)
         if result.shape:
             operands.append(result.like(result.shape))
             kind = node.op.attrs["kind"]
             self.nodes.append(splat(node.op, operands[1], _NEUTRAL.get(kind, kind)))
-        self.nodes.append(Node(node.name, node.op, operands, [partial], dims=node.dims))
+        self.nodes.append(ReplayNode(node.name, node.op, operands, [partial], dims=node.dims))
         return partial

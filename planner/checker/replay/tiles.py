@@ -14,9 +14,9 @@ from xeplan.planner.checker.replay.graph import (
     ELEMENTWISE,
     FLOW,
     SPLAT,
-    Fault,
-    Node,
-    Tile,
+    ReplayFault,
+    ReplayNode,
+    ReplayTile,
     fold_casts,
     splat,
 )
@@ -29,7 +29,7 @@ _UNROLLED = (
 )
 
 
-def to_tiles(nodes: list[Node]) -> list[Node]:
+def to_tiles(nodes: list[ReplayNode]) -> list[ReplayNode]:
     _hand_layouts_back(nodes)
     pass_ = _Blocking()
     for node in nodes:
@@ -37,7 +37,7 @@ def to_tiles(nodes: list[Node]) -> list[Node]:
     return pass_.nodes
 
 
-def _hand_layouts_back(nodes: list[Node]) -> None:
+def _hand_layouts_back(nodes: list[ReplayNode]) -> None:
     """The result of a branch that is only yielded by another takes the layout of that one's."""
     yields = [
         node
@@ -57,17 +57,17 @@ def _hand_layouts_back(nodes: list[Node]) -> None:
 
 class _Blocking:
     def __init__(self) -> None:
-        self.nodes: list[Node] = []
+        self.nodes: list[ReplayNode] = []
         # The tile that each vector is computed in.
-        self.pieces: dict[Tile, Tile] = {}
+        self.pieces: dict[ReplayTile, ReplayTile] = {}
         # The tiles in which loops and branches hand each vector on. The compiler keeps one shape.
-        self.carried: dict[Tile, Shape] = {}
+        self.carried: dict[ReplayTile, Shape] = {}
 
-    def give(self, value: Tile, tile: Tile) -> Tile:
+    def give(self, value: ReplayTile, tile: ReplayTile) -> ReplayTile:
         self.pieces[value] = tile
         return tile
 
-    def take(self, user: Node, value: Tile, shape: Shape) -> Tile:
+    def take(self, user: ReplayNode, value: ReplayTile, shape: Shape) -> ReplayTile:
         """A tile of a vector. It is cut from one that holds it, or else from the whole."""
         tile = self.pieces[value]
         if tile.shape == shape:
@@ -77,19 +77,19 @@ class _Blocking:
         if not divides(shape, tile.shape):
             zeros, whole = self._add(splat(user.op, value.like(value.shape), 0.0)), value.shape
             tile = self._add(
-                Node(INSERT, user.op, [tile, zeros], [value.like(whole)], dims=tile.shape)
+                ReplayNode(INSERT, user.op, [tile, zeros], [value.like(whole)], dims=tile.shape)
             )
         if tile.shape == shape:
             return tile
         # The offsets are those of the second tile along each dimension.
         offsets = tuple(map(int.__mod__, shape, tile.shape))
-        return self._add(Node(EXTRACT, user.op, [tile], [value.like(shape)], dims=offsets))
+        return self._add(ReplayNode(EXTRACT, user.op, [tile], [value.like(shape)], dims=offsets))
 
-    def _add(self, node: Node) -> Tile:
+    def _add(self, node: ReplayNode) -> ReplayTile:
         self.nodes.append(node)
         return node.results[0]
 
-    def add(self, node: Node) -> None:
+    def add(self, node: ReplayNode) -> None:
         if node.name == FLOW:
             self._flow(node)
         elif node.name == CONVERT:
@@ -99,7 +99,7 @@ class _Blocking:
         else:
             self._unroll(node)
 
-    def _slice(self, node: Node) -> None:
+    def _slice(self, node: ReplayNode) -> None:
         source, result = node.operands[0], node.results[0]
         tile = self.pieces[source]
         offsets = tuple(map(int.__mod__, node.dims, tile.shape))
@@ -111,7 +111,7 @@ class _Blocking:
             tile = self._add(cut)
         self.give(result, tile)
 
-    def _flow(self, node: Node) -> None:
+    def _flow(self, node: ReplayNode) -> None:
         """A loop carries the tiles that enter it, and a branch gives those of its result."""
         source, first = node.operands[0], node.receivers[0]
         if first not in self.pieces:
@@ -122,7 +122,7 @@ class _Blocking:
         shape = receivers[0].shape
         for value in (source, *node.receivers):
             if (other := self.carried.setdefault(value, shape)) != shape:
-                raise Fault(
+                raise ReplayFault(
                     node.op,
                     f"loops and branches hand `{value.name}` on in {spell(other)} tiles and, at "
                     f"{node.op.name}, in {spell(shape)}; that needs a convert_layout between",
@@ -130,7 +130,7 @@ class _Blocking:
         operand = self.take(node, source, shape)
         self.nodes.append(replace(node, operands=[operand], receivers=receivers))
 
-    def _convert(self, node: Node) -> None:
+    def _convert(self, node: ReplayNode) -> None:
         source, result, (one,), other = (
             node.operands[0],
             node.results[0],
@@ -140,7 +140,7 @@ class _Blocking:
         first, last = tile_of(node, source, one), tile_of(node, source, other)
         blocked = one and other and one.inst_data and other.inst_data
         if one and other and not blocked and (one.inst_data or other.inst_data):
-            raise Fault(
+            raise ReplayFault(
                 node.op, f"the conversion of `{source.name}` has inst_data on one side only"
             )
         one, other = one and one.in_tile, other and other.in_tile
@@ -151,7 +151,7 @@ class _Blocking:
         operand, converted = self.take(node, source, shape), self.give(result, result.like(shape))
         self.nodes.append(node.converting(operand, converted, one, other))
 
-    def _unroll(self, node: Node) -> None:
+    def _unroll(self, node: ReplayNode) -> None:
         shapes, result = _shapes(node)
         operands = [self.take(node, *pair) for pair in zip(node.operands, shapes, strict=True)]
         value = node.results[0] if node.results else None
@@ -171,11 +171,13 @@ class _Blocking:
             offset = self._add(splat(node.op, value.like(result), float(result[0])))
             total = self.give(value, value.like(result))
             self._add(
-                Node(ELEMENTWISE, node.op, [*new.results, offset], [total], identity=(), cheap=True)
+                ReplayNode(
+                    ELEMENTWISE, node.op, [*new.results, offset], [total], identity=(), cheap=True
+                )
             )
 
 
-def _shapes(node: Node) -> tuple[list[Shape], Shape]:
+def _shapes(node: ReplayNode) -> tuple[list[Shape], Shape]:
     """The tiles of an op's operands and of its result."""
     whole = [value.shape for value in node.operands]
     value = node.results[0] if node.results else None

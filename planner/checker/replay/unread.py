@@ -1,17 +1,23 @@
 """Vector ops that nothing reads. Layouts come from users, so such an op gets none."""
 
 from xeplan.planner.checker.context import Context
-from xeplan.planner.checker.replay.graph import ELEMENTWISE, Fault, Node, Tile, stays
+from xeplan.planner.checker.replay.graph import (
+    ELEMENTWISE,
+    ReplayFault,
+    ReplayNode,
+    ReplayTile,
+    stays,
+)
 
 # Inside a subgroup, these take the layout of an operand instead.
 _FOLLOWING = (ELEMENTWISE, "vector.transpose", "vector.shape_cast")
 
 
-def check_unread(cx: Context, nodes: list[Node]) -> None:
+def check_unread(cx: Context, nodes: list[ReplayNode]) -> None:
     """The pipeline starts with CSE, which drops only the last op of each such chain."""
     # At subgroup level, blocking runs ahead of the pipeline.
     cleaned = cx.workgroup or not cx.blocked
-    read: set[Tile] = set()
+    read: set[ReplayTile] = set()
     unread = []
     for node in reversed(nodes):
         if stays(node) or not read.isdisjoint(node.results):
@@ -25,14 +31,14 @@ def check_unread(cx: Context, nodes: list[Node]) -> None:
         if node.wants is not None or follows:
             read.update(node.results)
         elif laid_out and not (cleaned and inner.isdisjoint(node.results)):
-            raise Fault(
+            raise ReplayFault(
                 node.op,
                 f"nothing that is stored depends on `{node.results[0].name}`, so the compiler "
                 f"finds no layout for {node.op.name} and stops; remove it",
             )
 
 
-def check_originals(nodes: list[Node]) -> None:
+def check_originals(nodes: list[ReplayNode]) -> None:
     """An op whose users have all got copies of it stays behind, and is not distributed."""
     read = {tile for node in nodes for tile in node.operands}
     for node in nodes:
@@ -41,7 +47,7 @@ def check_originals(nodes: list[Node]) -> None:
         for tile in node.operands:
             grid = tile.layout.form.sg if tile.layout else None
             if grid and grid.data != tile.shape:
-                raise Fault(
+                raise ReplayFault(
                     node.op,
                     f"the compiler copies `{node.results[0].name}` for users that spell its layout "
                     f"differently, and then cannot distribute the {node.op.name} that is left",

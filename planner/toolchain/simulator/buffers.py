@@ -23,7 +23,7 @@ Index = int | Array
 
 
 @dataclass(frozen=True, eq=False)
-class Buffer:
+class LiveBuffer:
     """One allocation. `base` and `size` are in bytes, `offset` and `strides` in elements."""
 
     name: str
@@ -38,8 +38,8 @@ class Buffer:
     local: bool = False
 
     @property
-    def view(self) -> View:
-        return View(self.base, self.offset, self.shape, self.strides, self.dtype)
+    def view(self) -> LiveView:
+        return LiveView(self.base, self.offset, self.shape, self.strides, self.dtype)
 
     def elements(self, octets: Array) -> Array:
         """Its bytes as a flat list of elements, with those between the rows."""
@@ -62,7 +62,7 @@ class Buffer:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class LiveView:
     """A memref or a descriptor. `base` is in bytes, `offset` and `strides` in elements."""
 
     base: Index
@@ -97,7 +97,7 @@ def coordinates(corner: Sequence[Index], shape: Sequence[int]) -> list[Array]:
     return [per_thread(at, len(shape) + 2) + step for at, step in zip(corner, steps, strict=True)]
 
 
-def cells_at(view: View, positions: Sequence[Array]) -> Array:
+def cells_at(view: LiveView, positions: Sequence[Array]) -> Array:
     """Elements from the view's base."""
     rank = max((position.ndim for position in positions), default=2)
     cells = per_thread(view.offset, rank)

@@ -17,9 +17,9 @@ from xeplan.models.chips import Chip
 from xeplan.models.layout import LANES
 from xeplan.models.request import Level
 from xeplan.planner.toolchain.errors import Fault, NotSimulated
-from xeplan.planner.toolchain.ir import Op
-from xeplan.planner.toolchain.kernels import Kernel
-from xeplan.planner.toolchain.simulator.buffers import Buffer
+from xeplan.planner.toolchain.ir import IrOp
+from xeplan.planner.toolchain.kernels import CompiledKernel
+from xeplan.planner.toolchain.simulator.buffers import LiveBuffer
 from xeplan.planner.toolchain.simulator.elements import (
     Array,
     bits_of,
@@ -43,14 +43,19 @@ _SPREADS = 4
 _SHAKES = 4
 
 
-def reader(kernel: Kernel, level: Level, device: Device) -> Runner:
+def reader(kernel: CompiledKernel, level: Level, device: Device) -> Runner:
     """Runs a kernel on whole tiles."""
     agents = (1 if level == "workgroup" else device.subgroups, 1)
     return Runner(Code(kernel.function, OPS), device, agents)
 
 
 def compare(
-    kernel: Kernel, lowered: Op, level: Level, chip: Chip, block: tuple[int, ...], deadline: float
+    kernel: CompiledKernel,
+    lowered: IrOp,
+    level: Level,
+    chip: Chip,
+    block: tuple[int, ...],
+    deadline: float,
 ) -> str:
     """What was found to agree. Raises Fault or NotSimulated."""
     if prod(block) % LANES:
@@ -87,7 +92,7 @@ def _remarks(run: Run) -> _Summary:
     return _Summary(list(run.scenario.workgroups), remarks)
 
 
-def _first(ops: set[Op]) -> list[Op]:
+def _first(ops: set[IrOp]) -> list[IrOp]:
     return sorted(ops, key=lambda op: (op.line or 0, op.name))[:1]
 
 
@@ -140,7 +145,7 @@ def _shaken(reference: Runner, wanted: Run) -> Iterator[Run]:
 class _Doubt:
     """The elements of a buffer that differ, and which of them no rounding has explained yet."""
 
-    def __init__(self, buffer: Buffer, wanted: Run, got: Run) -> None:
+    def __init__(self, buffer: LiveBuffer, wanted: Run, got: Run) -> None:
         self._buffer = buffer
         cells = wanted.differences(buffer, got)
         if contested := wanted.memory.liberties.contested:

@@ -10,9 +10,9 @@ import numpy as np
 
 from xeplan.planner.toolchain.errors import NotSimulated
 from xeplan.planner.toolchain.flow import roles
-from xeplan.planner.toolchain.ir import DYNAMIC, Type, Value
-from xeplan.planner.toolchain.kernels import Kernel
-from xeplan.planner.toolchain.simulator.buffers import Buffer, View
+from xeplan.planner.toolchain.ir import DYNAMIC, IrType, IrValue
+from xeplan.planner.toolchain.kernels import CompiledKernel
+from xeplan.planner.toolchain.simulator.buffers import LiveBuffer, LiveView
 from xeplan.planner.toolchain.simulator.contents import Content
 from xeplan.planner.toolchain.simulator.elements import (
     SCALE,
@@ -36,7 +36,7 @@ _BIT_OPS = ("arith.shr", "arith.andi", "vector.bitcast", "arith.bitcast")
 
 
 @dataclass(frozen=True)
-class Table:
+class IndexTable:
     """Multiples of `step` under `limit`, shuffled; or without a limit, rising by about `step`."""
 
     limit: int | None
@@ -44,7 +44,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Choice:
+class CallChoice:
     """All that the file leaves open about a call."""
 
     # Each `?` in the shape of an argument.
@@ -55,7 +55,7 @@ class Choice:
     size: int | None = None
     offset: int = 64
     flag: int = 200
-    table: Table = Table(256)
+    table: IndexTable = IndexTable(256)
     positive: bool = False
     # Added to each `?` extent. With it, run-time strides and offsets are not aligned either.
     ragged: int = 0
@@ -65,15 +65,15 @@ class Choice:
 
 @dataclass
 class Call:
-    arguments: list[Array | View] = field(default_factory=list)
-    buffers: dict[int, Buffer] = field(default_factory=dict)
-    initial: dict[Buffer, Content] = field(default_factory=dict)
+    arguments: list[Array | LiveView] = field(default_factory=list)
+    buffers: dict[int, LiveBuffer] = field(default_factory=dict)
+    initial: dict[LiveBuffer, Content] = field(default_factory=dict)
     # What was invented, in words.
     invented: list[str] = field(default_factory=list)
 
 
 class Inputs:
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: CompiledKernel) -> None:
         self.kernel, self.arguments = kernel, kernel.arguments
         self._roles = roles(kernel.function)
         self._packs_bits = any(
@@ -100,7 +100,7 @@ class Inputs:
                 found.add(self._role(value))
         return found | {"extent", "ragged"} if "size" in found else found
 
-    def call(self, choice: Choice) -> Call:
+    def call(self, choice: CallChoice) -> Call:
         call, aliases = Call(), dict(self.kernel.launch.aliases)
         if choice.alias:
             aliases[max(choice.alias)] = min(choice.alias)
@@ -123,16 +123,16 @@ class Inputs:
                 call.invented.append(_described(name, value.type, buffer))
         return call
 
-    def _is_table(self, value: Value) -> bool:
+    def _is_table(self, value: IrValue) -> bool:
         element = self._roles.pointers.get(value, value.type.element)
         return value in self._roles.tables and not is_float(dtype_of(element))
 
-    def _role(self, value: Value) -> str:
+    def _role(self, value: IrValue) -> str:
         if value.type.kind == "scalar" and value in self._roles.sizes:
             return "size"
         return "offset" if value in self._roles.offsets else "flag"
 
-    def _scalar(self, value: Value, choice: Choice, call: Call) -> Array:
+    def _scalar(self, value: IrValue, choice: CallChoice, call: Call) -> Array:
         type = value.type
         if type.kind not in ("scalar", "vector"):
             raise NotSimulated(f"an argument of type `{type.text}` is not modelled")
@@ -150,7 +150,7 @@ class Inputs:
             )
         return uniform(number).astype(dtype)
 
-    def _buffer(self, value: Value, choice: Choice) -> Buffer:
+    def _buffer(self, value: IrValue, choice: CallChoice) -> LiveBuffer:
         name, type = self.kernel.name_of(value), value.type
         base = argument_base(value.index, type.in_slm)
         shape: tuple[int, ...]
@@ -163,9 +163,9 @@ class Inputs:
         dtype = dtype_of(element or type.element)
         last = offset + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
         size = -(-(last + 1) * bits_of(dtype) // 8) if all(shape) else 0
-        return Buffer(name, base, size, dtype, shape, tuple(strides), offset, type.in_slm)
+        return LiveBuffer(name, base, size, dtype, shape, tuple(strides), offset, type.in_slm)
 
-    def _content(self, value: Value, buffer: Buffer, choice: Choice) -> Content:
+    def _content(self, value: IrValue, buffer: LiveBuffer, choice: CallChoice) -> Content:
         """The last one of each argument is kept."""
         table = choice.table if self._is_table(value) else None
         key = buffer.size, table, choice.positive
@@ -185,7 +185,7 @@ class Inputs:
             self._data[value.index] = key, Content(buffer.name, buffer.size, raw)
         return self._data[value.index][1]
 
-    def _random(self, random: Any, count: int, dtype: Dtype, choice: Choice) -> Array:
+    def _random(self, random: Any, count: int, dtype: Dtype, choice: CallChoice) -> Array:
         if dtype == SCALE:
             numbers = np.exp2(random.integers(-2, 2, count))
         elif is_float(dtype):
@@ -202,7 +202,7 @@ class Inputs:
         return np.asarray(numbers).astype(dtype)
 
 
-def _table(random: Any, count: int, table: Table) -> Array:
+def _table(random: Any, count: int, table: IndexTable) -> Array:
     if table.limit is None:
         return np.cumsum(np.insert(random.integers(1, 3, count - 1) * table.step, 0, 0))
     # As few repeats as can be, since a scatter through repeats has no defined result.
@@ -210,7 +210,7 @@ def _table(random: Any, count: int, table: Table) -> Array:
     return np.asarray(random.permutation(max(count, kinds))[:count] % kinds * table.step)
 
 
-def _shape(written: tuple[int, ...], choice: Choice) -> tuple[int, ...]:
+def _shape(written: tuple[int, ...], choice: CallChoice) -> tuple[int, ...]:
     if written == (DYNAMIC,) and choice.length:
         return (choice.length + choice.ragged,)
     shape = [choice.extent + choice.ragged if n == DYNAMIC else n for n in written]
@@ -220,7 +220,7 @@ def _shape(written: tuple[int, ...], choice: Choice) -> tuple[int, ...]:
     return tuple(shape)
 
 
-def _layout(type: Type, shape: tuple[int, ...], choice: Choice) -> tuple[list[int], int]:
+def _layout(type: IrType, shape: tuple[int, ...], choice: CallChoice) -> tuple[list[int], int]:
     """Strides and offset. Those known only at run time leave gaps, to show if they are ignored."""
     if "affine_map" in type.text:
         points = np.vstack([np.zeros(len(shape), int), np.eye(len(shape), dtype=int)])
@@ -248,7 +248,7 @@ def _layout(type: Type, shape: tuple[int, ...], choice: Choice) -> tuple[list[in
     return strides, offset
 
 
-def _described(name: str, type: Type, buffer: Buffer) -> str:
+def _described(name: str, type: IrType, buffer: LiveBuffer) -> str:
     words = f"`{name}` of {'x'.join(map(str, buffer.shape))}"
     if DYNAMIC in (*type.strides, type.offset):
         words += f" with strides {list(buffer.strides)} and offset {buffer.offset}"

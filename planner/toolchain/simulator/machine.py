@@ -17,9 +17,9 @@ import numpy as np
 from xeplan.models.chips import Chip
 from xeplan.models.layout import LANES
 from xeplan.planner.toolchain.errors import Fault, NotSimulated, TimeIsUp
-from xeplan.planner.toolchain.ir import Block, Op, Value
+from xeplan.planner.toolchain.ir import IrBlock, IrOp, IrValue
 from xeplan.planner.toolchain.kernels import called_by
-from xeplan.planner.toolchain.simulator.buffers import View, both, per_thread
+from xeplan.planner.toolchain.simulator.buffers import LiveView, both, per_thread
 from xeplan.planner.toolchain.simulator.elements import (
     RAW,
     Array,
@@ -33,7 +33,7 @@ from xeplan.planner.toolchain.simulator.memory import Memory
 from xeplan.planner.toolchain.simulator.noise import Noise
 
 Handler = Callable[..., Any]
-Datum = Array | View
+Datum = Array | LiveView
 Triple = tuple[int, ...]
 _TERMINATORS = {
     *("scf.yield", "scf.condition", "affine.yield", "vector.yield", "gpu.return", "func.return")
@@ -45,16 +45,16 @@ _SURPRISES = (ValueError, TypeError, LookupError, AttributeError, StopIteration,
 class Code:
     """A kernel, ready to run. Raises NotSimulated if it has an op that `ops` lacks."""
 
-    def __init__(self, function: Op, ops: Mapping[str, Handler]) -> None:
+    def __init__(self, function: IrOp, ops: Mapping[str, Handler]) -> None:
         self.function, self.ops = function, ops
-        self.steps: dict[Block, list[tuple[Handler | None, Op, list[Value]]]] = {}
+        self.steps: dict[IrBlock, list[tuple[Handler | None, IrOp, list[IrValue]]]] = {}
         self.constants: dict[str, Array] = {}
         for each in called_by(function):
             self._prepare(each.regions[0])
 
-    def _prepare(self, block: Block) -> set[Value]:
+    def _prepare(self, block: IrBlock) -> set[IrValue]:
         """Note after which op each value can be dropped. Returns the values from outside."""
-        used: set[Value] = set()
+        used: set[IrValue] = set()
         steps = []
         for op in reversed(block.ops):
             if op.name not in self.ops and op.name not in _TERMINATORS:
@@ -84,13 +84,13 @@ class Device:
 class Record:
     """What a run says about its inputs."""
 
-    visited: set[Block] = field(default_factory=set)
+    visited: set[IrBlock] = field(default_factory=set)
     # Accesses that reached nothing.
-    missed: set[Op] = field(default_factory=set)
+    missed: set[IrOp] = field(default_factory=set)
     # Accesses that left bounds which they promise to keep.
-    broken: set[Op] = field(default_factory=set)
+    broken: set[IrOp] = field(default_factory=set)
     # Block accesses at an address that the hardware does not take.
-    misaligned: set[Op] = field(default_factory=set)
+    misaligned: set[IrOp] = field(default_factory=set)
 
 
 @dataclass(eq=False)
@@ -110,11 +110,11 @@ class Machine:
     traced: bool = False
     # The threads that run; None if all do.
     active: Array | None = None
-    values: dict[Value, Any] = field(default_factory=dict)
-    locals: dict[object, View] = field(default_factory=dict)
-    calls: set[Op] = field(default_factory=set)
+    values: dict[IrValue, Any] = field(default_factory=dict)
+    locals: dict[object, LiveView] = field(default_factory=dict)
+    calls: set[IrOp] = field(default_factory=set)
 
-    def run(self, block: Block, arguments: Sequence[Datum]) -> list[Any]:
+    def run(self, block: IrBlock, arguments: Sequence[Datum]) -> list[Any]:
         """Run a block, and return the operands of its terminator."""
         if time.monotonic() > self.device.deadline:
             raise TimeIsUp("the simulation ran out of time")
@@ -138,7 +138,7 @@ class Machine:
         return []
 
     def run_where(
-        self, condition: Array, block: Block, arguments: Sequence[Datum]
+        self, condition: Array, block: IrBlock, arguments: Sequence[Datum]
     ) -> list[Any] | None:
         """Run a block in the active threads that meet `condition`; None if there are none."""
         outer = self.active
@@ -156,11 +156,11 @@ class Machine:
             condition = condition & padded(self.active, condition.ndim)
         return bool(condition.any())
 
-    def require_whole_subgroups(self, op: Op) -> None:
+    def require_whole_subgroups(self, op: IrOp) -> None:
         if self.active is not None and self.active.shape[1] > 1:
             raise Fault(f"{op.title} needs a whole subgroup, and only some lanes reach it")
 
-    def read(self, op: Op, view: View, cells: Array, mask: Array | None = None) -> Array:
+    def read(self, op: IrOp, view: LiveView, cells: Array, mask: Array | None = None) -> Array:
         """Elements, counted from the view's base. Those that are masked off read as zero."""
         addresses = _addresses(view, cells)
         loaded = self.load(op, addresses, view.dtype, mask)
@@ -170,7 +170,7 @@ class Machine:
         return loaded
 
     def write(
-        self, op: Op, view: View, cells: Array, values: Array, mask: Array | None = None
+        self, op: IrOp, view: LiveView, cells: Array, values: Array, mask: Array | None = None
     ) -> None:
         addresses = _addresses(view, cells)
         if bits_of(view.dtype) >= 8:
@@ -181,7 +181,7 @@ class Machine:
             old = self.load(op, addresses, RAW[1], here)
             self.store(op, addresses, old & kept | unsigned(values) << 4 * half, here)
 
-    def load(self, op: Op, addresses: Array, dtype: Dtype, mask: Array | None = None) -> Array:
+    def load(self, op: IrOp, addresses: Array, dtype: Dtype, mask: Array | None = None) -> Array:
         shape, mask = self._extent(addresses, mask, False, ())
         flat, owners = _flat(addresses, shape, mask), self._owners(shape, mask)
         raw = self.memory.load(op, flat, dtype.itemsize, owners)
@@ -191,7 +191,7 @@ class Machine:
         loaded[mask] = raw
         return loaded.view(dtype)
 
-    def store(self, op: Op, addresses: Array, values: Array, mask: Array | None = None) -> None:
+    def store(self, op: IrOp, addresses: Array, values: Array, mask: Array | None = None) -> None:
         shape, mask = self._extent(addresses, mask, True, values.shape)
         flat = _flat(addresses, shape, mask)
         if self.rehearsal:
@@ -227,7 +227,7 @@ class Machine:
         return owners if mask is None else owners[mask.ravel()]
 
 
-def _addresses(view: View, cells: Array) -> Array:
+def _addresses(view: LiveView, cells: Array) -> Array:
     bits = bits_of(view.dtype)
     octets: Array = cells // 2 if bits < 8 else cells * (bits // 8)
     return np.asarray(per_thread(view.base, cells.ndim) + octets)

@@ -12,8 +12,8 @@ from operator import attrgetter
 import numpy as np
 
 from xeplan.planner.toolchain.errors import Fault, NotSimulated
-from xeplan.planner.toolchain.ir import Op
-from xeplan.planner.toolchain.simulator.buffers import Buffer, row_major
+from xeplan.planner.toolchain.ir import IrOp
+from xeplan.planner.toolchain.simulator.buffers import LiveBuffer, row_major
 from xeplan.planner.toolchain.simulator.contents import MOST_BYTES, Content, Growing
 from xeplan.planner.toolchain.simulator.elements import RAW, Array, Dtype, bits_of
 from xeplan.planner.toolchain.simulator.races import Races
@@ -48,16 +48,16 @@ class Memory:
 
     def __init__(
         self,
-        initial: Mapping[Buffer, Content],
+        initial: Mapping[LiveBuffer, Content],
         allowed: Liberties | None = None,
         races: Races | None = None,
     ) -> None:
         self._initial = initial
         # Local buffers, and the arguments that have been written.
-        self._own: dict[Buffer, Growing] = {}
-        self.written: set[Buffer] = set()
+        self._own: dict[LiveBuffer, Growing] = {}
+        self.written: set[LiveBuffer] = set()
         self.liberties, self.races = Liberties(), races
-        self.straying: set[Op] = set()
+        self.straying: set[IrOp] = set()
         self.stores = 0
         # The first one. The run goes on, to see what becomes of the results.
         self.fault: str | None = None
@@ -65,20 +65,20 @@ class Memory:
         self._buffers = sorted(initial, key=_BASE)
         self._tops = {True: _SLM_START, False: _PRIVATE_START}
         # For each argument and direction (is it a store), a digest of each access.
-        self.footprints: dict[tuple[Buffer, bool], set[tuple[int, ...]]] = defaultdict(set)
+        self.footprints: dict[tuple[LiveBuffer, bool], set[tuple[int, ...]]] = defaultdict(set)
 
-    def allocate(self, name: str, shape: tuple[int, ...], dtype: Dtype, in_slm: bool) -> Buffer:
+    def allocate(self, name: str, shape: tuple[int, ...], dtype: Dtype, in_slm: bool) -> LiveBuffer:
         size = -(-prod(shape) * bits_of(dtype) // 8)
         if size > MOST_BYTES:
             raise NotSimulated(f"{name} is larger than {MOST_BYTES >> 30} GiB")
         base = self._tops[in_slm]
         self._tops[in_slm] += (size // _LOCAL_GAP + 2) * _LOCAL_GAP
-        buffer = Buffer(name, base, size, dtype, shape, row_major(shape), 0, in_slm, local=True)
+        buffer = LiveBuffer(name, base, size, dtype, shape, row_major(shape), 0, in_slm, local=True)
         insort(self._buffers, buffer, key=_BASE)
         self._own[buffer] = Growing(np.full(size + -size % 8, 0xFF, "u1"))  # NaN until written
         return buffer
 
-    def octets(self, buffer: Buffer) -> Array:
+    def octets(self, buffer: LiveBuffer) -> Array:
         """What it holds now, by place."""
         if buffer not in self._own:
             return self._initial[buffer].octets
@@ -87,7 +87,7 @@ class Memory:
             own.extend(self._initial[buffer].octets[len(own.items) :])
         return own.items
 
-    def _places(self, buffer: Buffer, offsets: Array) -> Array:
+    def _places(self, buffer: LiveBuffer, offsets: Array) -> Array:
         return offsets if buffer.local else self._initial[buffer].places(offsets)
 
     def end_workgroup(self) -> None:
@@ -106,7 +106,7 @@ class Memory:
             digest = first - nearest, int(steps.flat[-1]), int(steps.sum()), *steps.shape
             self.footprints[buffer, is_store].add(digest)
 
-    def load(self, op: Op, addresses: Array, size: int, subgroups: Array | None) -> Array:
+    def load(self, op: IrOp, addresses: Array, size: int, subgroups: Array | None) -> Array:
         """Unsigned integers of `size` bytes from a flat list. Outside all buffers they are 0."""
         loaded = np.zeros(len(addresses), RAW[size])
         for buffer, part, offsets in self._parts(op, addresses, size, is_store=False):
@@ -116,7 +116,7 @@ class Memory:
                 self._note(op, self.races.load(buffer, offsets, places, size, subgroups[part]))
         return loaded
 
-    def store(self, op: Op, addresses: Array, values: Array, subgroups: Array | None) -> None:
+    def store(self, op: IrOp, addresses: Array, values: Array, subgroups: Array | None) -> None:
         size = values.itemsize
         for buffer, part, offsets in self._parts(op, addresses, size, is_store=True):
             if not buffer.local:
@@ -136,19 +136,19 @@ class Memory:
                 race = self.races.store(buffer, offsets[sure], places[sure], size, owners, changed)
                 self._note(op, race)
 
-    def rehearse_store(self, op: Op, addresses: Array, size: int) -> None:
+    def rehearse_store(self, op: IrOp, addresses: Array, size: int) -> None:
         """Note where a store would go, and change nothing."""
         for buffer, _, _ in self._parts(op, addresses, size, is_store=True):
             self.stores += not buffer.local
 
-    def _holding(self, address: int) -> Buffer | None:
+    def _holding(self, address: int) -> LiveBuffer | None:
         at = bisect_right(self._buffers, address, key=_BASE)
         buffer = self._buffers[at - 1] if at else None
         return buffer if buffer and address < buffer.base + buffer.size else None
 
     def _parts(
-        self, op: Op, addresses: Array, size: int, is_store: bool
-    ) -> Iterator[tuple[Buffer, Array | slice, Array]]:
+        self, op: IrOp, addresses: Array, size: int, is_store: bool
+    ) -> Iterator[tuple[LiveBuffer, Array | slice, Array]]:
         """Each buffer that is reached, with which of the addresses do, and their offsets."""
         if not len(addresses):
             return
@@ -165,7 +165,7 @@ class Memory:
         if stray.any():
             self._stray(op, addresses[stray], size, is_store)
 
-    def _stray(self, op: Op, addresses: Array, size: int, is_store: bool) -> None:
+    def _stray(self, op: IrOp, addresses: Array, size: int, is_store: bool) -> None:
         self.straying.add(op)
         kind = "stray_stores" if is_store else "stray_loads"
         if self._allowed is None:
@@ -178,7 +178,7 @@ class Memory:
             where = f"at byte {address - nearest.base:,} of {nearest.size:,}"
             self._note(op, f"{deed} outside {name}, {where}")
 
-    def _contest(self, op: Op, buffer: Buffer, offsets: Array, size: int) -> None:
+    def _contest(self, op: IrOp, buffer: LiveBuffer, offsets: Array, size: int) -> None:
         addresses = buffer.base + offsets
         if self._allowed is None:
             self.liberties.contested.append(_octets(addresses, size))
@@ -195,12 +195,12 @@ class Memory:
         known = np.isin(_octets(addresses, size), allowed[0])
         return np.logical_not(known.reshape(-1, size).all(1))
 
-    def _note(self, op: Op, fault: str | None) -> None:
+    def _note(self, op: IrOp, fault: str | None) -> None:
         if fault and not self.fault:
             self.fault = f"{fault} ({op.title})"
 
 
-def _cells(op: Op, offsets: Array, size: int) -> Array:
+def _cells(op: IrOp, offsets: Array, size: int) -> Array:
     if np.bitwise_or.reduce(offsets) & (size - 1):
         raise Fault(f"{op.title} has an address that is not a multiple of its {size} bytes")
     return offsets >> (size.bit_length() - 1)

@@ -10,7 +10,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from xeplan.planner.toolchain.simulator.buffers import Buffer
+from xeplan.planner.toolchain.simulator.buffers import LiveBuffer
 from xeplan.planner.toolchain.simulator.elements import Array
 
 _NOBODY = np.uint64(0)
@@ -48,12 +48,12 @@ def _lengthened(marks: Array, count: int) -> Array:
 class Races:
     """Each method takes flat lists of offsets, their places and subgroups, and gives a race."""
 
-    def __init__(self, written: Collection[Buffer]) -> None:
+    def __init__(self, written: Collection[LiveBuffer]) -> None:
         # An argument that nobody writes has no race.
         self._written = written
-        self._shadows: dict[Buffer, _Shadow] = {}
+        self._shadows: dict[LiveBuffer, _Shadow] = {}
 
-    def watches(self, buffer: Buffer) -> bool:
+    def watches(self, buffer: LiveBuffer) -> bool:
         return buffer.local or buffer in self._written
 
     def barrier(self, slm: bool = True, others: bool = True) -> None:
@@ -64,7 +64,7 @@ class Races:
         }
 
     def load(
-        self, buffer: Buffer, offsets: Array, places: Array, size: int, subgroups: Array
+        self, buffer: LiveBuffer, offsets: Array, places: Array, size: int, subgroups: Array
     ) -> str | None:
         shadow = self._shadow(buffer, size)
         cells, own = shadow.cells(places, size), _bits(subgroups)
@@ -78,7 +78,7 @@ class Races:
 
     def store(
         self,
-        buffer: Buffer,
+        buffer: LiveBuffer,
         offsets: Array,
         places: Array,
         size: int,
@@ -104,7 +104,7 @@ class Races:
             buffer, offsets, subgroups, earlier & ~now, "overwrites what subgroup {} stores"
         )
 
-    def _shadow(self, buffer: Buffer, size: int) -> _Shadow:
+    def _shadow(self, buffer: LiveBuffer, size: int) -> _Shadow:
         if buffer not in self._shadows:
             self._shadows[buffer] = _Shadow(size)
         return self._shadows[buffer]
@@ -115,7 +115,7 @@ def _bits(subgroups: Array) -> Array:
 
 
 def _first(
-    buffer: Buffer, offsets: Array, subgroups: Array, others: Array, deed: str
+    buffer: LiveBuffer, offsets: Array, subgroups: Array, others: Array, deed: str
 ) -> str | None:
     if not others.any():
         return None

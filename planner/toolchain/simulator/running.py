@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from xeplan.planner.toolchain.errors import Fault
-from xeplan.planner.toolchain.ir import Op
-from xeplan.planner.toolchain.simulator.buffers import Buffer
+from xeplan.planner.toolchain.ir import IrOp
+from xeplan.planner.toolchain.simulator.buffers import LiveBuffer
 from xeplan.planner.toolchain.simulator.elements import Array, bits_of, is_float, unsigned, widened
 from xeplan.planner.toolchain.simulator.inputs import Call
 from xeplan.planner.toolchain.simulator.machine import Code, Device, Machine, Record, Triple
@@ -35,27 +35,27 @@ class Run:
     failure: str | None
 
     @property
-    def outside(self) -> set[Op]:
+    def outside(self) -> set[IrOp]:
         """The accesses that suggest a call which the kernel was not written for."""
         return self.record.missed | self.record.broken | self.memory.straying
 
-    def elements(self, buffer: Buffer) -> Array:
+    def elements(self, buffer: LiveBuffer) -> Array:
         """By place: only runs that start from the same content can be compared so."""
         return buffer.elements(self.memory.octets(buffer))
 
-    def at(self, buffer: Buffer, cells: Array) -> Array:
+    def at(self, buffer: LiveBuffer, cells: Array) -> Array:
         """The elements that lie this many from the buffer's base."""
         places = self.scenario.call.initial[buffer].element_places(cells, bits_of(buffer.dtype))
         return np.take(self.elements(buffer), places)
 
-    def differences(self, buffer: Buffer, other: Run | None = None) -> Array:
+    def differences(self, buffer: LiveBuffer, other: Run | None = None) -> Array:
         """The cells in which it differs from another run of its call, or else from the start."""
         start = self.scenario.call.initial[buffer]
         theirs = other.elements(buffer) if other else buffer.elements(start.octets)
         places = np.flatnonzero(unsigned(self.elements(buffer)) != unsigned(theirs))
         return np.sort(start.cells(places, bits_of(buffer.dtype)))
 
-    def results(self, buffer: Buffer) -> Array:
+    def results(self, buffer: LiveBuffer) -> Array:
         """The elements that it changed."""
         after = self.elements(buffer)
         before = buffer.elements(self.scenario.call.initial[buffer].octets)

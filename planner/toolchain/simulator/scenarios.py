@@ -15,15 +15,22 @@ import numpy as np
 
 from xeplan.planner.toolchain.errors import NotSimulated, TimeIsUp
 from xeplan.planner.toolchain.flow import axes_used
-from xeplan.planner.toolchain.simulator.inputs import Call, Choice, Inputs, Table
+from xeplan.planner.toolchain.simulator.inputs import Call, CallChoice, IndexTable, Inputs
 from xeplan.planner.toolchain.simulator.machine import Triple
 from xeplan.planner.toolchain.simulator.running import Run, Runner, Scenario
 
 _ORIGIN = (0, 0, 0)
 _ALTERNATIVES: dict[str, tuple[Any, ...]] = {
     "table": (
-        *(Table(0), Table(64), Table(None, 48), Table(256, 32), Table(16), Table(None, 1)),
-        *(Table(4), Table(2)),
+        *(
+            IndexTable(0),
+            IndexTable(64),
+            IndexTable(None, 48),
+            IndexTable(256, 32),
+            IndexTable(16),
+            IndexTable(None, 1),
+        ),
+        *(IndexTable(4), IndexTable(2)),
     ),
     "offset": (256, 16, 0, 1024, 1),
     "size": (128, 64, 16, 4, 1),
@@ -70,13 +77,13 @@ class Scenarios:
         yield from islice(self._ragged(choice, first), 1)
         yield from islice(self._in_place(choice, main), _MOST_ALIASES)
 
-    def _start(self, choice: Choice) -> Run:
+    def _start(self, choice: CallChoice) -> Run:
         """On all that is known to be launched."""
         grid = self._grid or (2, 2, 2)
         workgroups = self._sample(grid) if self._grid else [_ORIGIN]
         return self._reference.run(Scenario(self._inputs.call(choice), grid, workgroups))
 
-    def _tried(self, choice: Choice) -> Run | None:
+    def _tried(self, choice: CallChoice) -> Run | None:
         try:
             return self._start(choice)
         except TimeIsUp:
@@ -87,8 +94,8 @@ class Scenarios:
     def _variants(self, key: str) -> tuple[Any, ...]:
         return _ALTERNATIVES[key] if key in self._open else ()
 
-    def _tuned(self) -> tuple[Choice, Run]:
-        choice = Choice()
+    def _tuned(self) -> tuple[CallChoice, Run]:
+        choice = CallChoice()
         best = self._start(choice)
         for key in _ALTERNATIVES:
             for value in self._variants(key):
@@ -103,7 +110,7 @@ class Scenarios:
                 choice, best = other, run
         return choice, best
 
-    def _larger(self, choice: Choice) -> tuple[Choice, Run] | None:
+    def _larger(self, choice: CallChoice) -> tuple[CallChoice, Run] | None:
         """Buffers with room for a second workgroup."""
         other = replace(choice, extent=2 * choice.extent)
         if self._grid or not (run := self._tried(other)) or any(_blemishes(run)):
@@ -153,7 +160,7 @@ class Scenarios:
             good, bad = (middle, bad) if in_range(middle) else (good, middle)
         return bad
 
-    def _other_branches(self, choice: Choice, first: Run, main: Run) -> Iterator[Run]:
+    def _other_branches(self, choice: CallChoice, first: Run, main: Run) -> Iterator[Run]:
         visited = set(main.record.visited)
         blocks = {block for block, steps in self._reference.code.steps.items() if len(steps) > 1}
         for key in ("flag", "table", "offset"):
@@ -165,7 +172,7 @@ class Scenarios:
                     visited |= run.record.visited
                     yield run
 
-    def _ragged(self, choice: Choice, first: Run) -> Iterator[Run]:
+    def _ragged(self, choice: CallChoice, first: Run) -> Iterator[Run]:
         """Sizes that no tile divides, unless the kernel counts on better."""
         for ragged in _RAGGED if "ragged" in self._open else ():
             run = self._tried(replace(choice, ragged=ragged))
@@ -173,7 +180,7 @@ class Scenarios:
                 wide = self._widened(run)
                 yield wide if _no_worse(wide, first) else run
 
-    def _in_place(self, choice: Choice, main: Run) -> Iterator[Run]:
+    def _in_place(self, choice: CallChoice, main: Run) -> Iterator[Run]:
         """One buffer for an input and an output of one type, with the same offsets into both."""
         buffers, types = main.scenario.call.buffers, [x.type.text for x in self._inputs.arguments]
         pairs = [

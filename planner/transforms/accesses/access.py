@@ -20,7 +20,7 @@ REARRANGING = ("vector.broadcast", "vector.shape_cast", "vector.transpose")
 
 
 @dataclass(frozen=True)
-class Axis:
+class MemoryAxis:
     """One dimension of the memory, and the tile's part of it. All are in elements."""
 
     start: Number
@@ -55,7 +55,7 @@ class Access:
     memory: Value
     pointer: Number
     offset: Number
-    axes: tuple[Axis, ...]
+    axes: tuple[MemoryAxis, ...]
     # For each dimension of the vector, its axis. Along None a load repeats its elements.
     dims: tuple[int | None, ...]
     stored: Value | None = None
@@ -104,7 +104,7 @@ def block_access(op: Op, maker: Op, addresses: Addresses) -> Access | None:
     starts = [0] * (rank - len(op.attrs["offsets"])) + list(op.attrs["offsets"])
     extents = (1,) * (rank - len(shape)) + shape
     axes = [
-        _clipped(Axis(_number(start, addresses), extent, size, stride), addresses, op)
+        _clipped(MemoryAxis(_number(start, addresses), extent, size, stride), addresses, op)
         for start, extent, size, stride in zip(starts, extents, sizes, strides, strict=True)
     ]
     return replace(
@@ -165,7 +165,7 @@ def _on_memory(op: Op, memory: Value, addresses: Addresses) -> Access:
     fields = enumerate((view.offset, *view.sizes, *view.strides))
     offset, *rest = (Number(index, Field(memory, at)) for at, index in fields)
     pairs = zip(rest[: len(view.sizes)], rest[len(view.sizes) :], strict=True)
-    axes = tuple(Axis(number(0), 1, size, stride) for size, stride in pairs)
+    axes = tuple(MemoryAxis(number(0), 1, size, stride) for size, stride in pairs)
     pointer = Number(view.pointer, Pointer(memory))
     span = offset + 1
     for axis in axes if memory.type.in_slm else ():
@@ -177,7 +177,7 @@ def _number(given: int | Value, addresses: Addresses) -> Number:
     return Number(addresses.index(given), given if isinstance(given, Value) else None)
 
 
-def _clipped(axis: Axis, addresses: Addresses, at: Op) -> Axis:
+def _clipped(axis: MemoryAxis, addresses: Addresses, at: Op) -> MemoryAxis:
     start, size = axis.start.index, axis.size.index
     early = not addresses.surely_at_least(start, 0, at)
     late = not addresses.surely_at_least(size, start + axis.extent, at)
@@ -195,7 +195,7 @@ def unmasked(access: Access, addresses: Addresses) -> Access:
 
 def _indexed(access: Access, offsets: Value, scale: Number, addresses: Addresses) -> Access:
     """An unmasked gather whose offsets are evenly spaced is a tile like any other."""
-    axes = tuple(Axis(number(0), n, number(n), number(0)) for n in access.kind.shape)
+    axes = tuple(MemoryAxis(number(0), n, number(n), number(0)) for n in access.kind.shape)
     dims = tuple(range(len(axes)))
     access = replace(access, axes=axes, dims=dims, offsets=offsets, scale=scale, whole=False)
     return access if access.mask else _dense(access, addresses) or access

@@ -21,11 +21,11 @@ from xeplan.models.chips import Surface
 from xeplan.models.kernel import Value
 from xeplan.models.layout import Shape, dimensions
 from xeplan.models.types import DYNAMIC
-from xeplan.planner.analysis.addresses import Tile
+from xeplan.planner.analysis.addresses import MemoryTile
 from xeplan.planner.analysis.symbolic.index import ZERO
 from xeplan.planner.analysis.views import View
 from xeplan.planner.mlir.printing import type_text
-from xeplan.planner.transforms.accesses.access import Access, Axis
+from xeplan.planner.transforms.accesses.access import Access, MemoryAxis
 from xeplan.planner.transforms.accesses.builder import Builder
 from xeplan.planner.transforms.accesses.masks import as_result, mask_of, padded
 from xeplan.planner.transforms.accesses.numbers import (
@@ -43,20 +43,20 @@ class Window:
 
     # In bytes; None for the access's memref as it is.
     address: Number | None
-    axes: tuple[Axis, ...]
+    axes: tuple[MemoryAxis, ...]
 
     @property
     def shape(self) -> Shape:
         return tuple(axis.extent for axis in self.axes)
 
-    def tile(self, access: Access) -> Tile:
+    def tile(self, access: Access) -> MemoryTile:
         pointer, offset = access.pointer.index, access.offset.index
         if self.address:
             pointer, offset = self.address.index, ZERO
         sizes = tuple(axis.size.index for axis in self.axes)
         strides = tuple(axis.stride.index for axis in self.axes)
         view = View(pointer, offset, sizes, strides, access.kind.bits)
-        return Tile(view, tuple(axis.start.index for axis in self.axes), self.shape)
+        return MemoryTile(view, tuple(axis.start.index for axis in self.axes), self.shape)
 
 
 def block_order(access: Access) -> list[int]:
@@ -113,13 +113,13 @@ def _address(access: Access, kept: list[int]) -> Number:
     return access.pointer + sum(others, access.offset) * (access.kind.bits // 8)
 
 
-def _alone(axis: Axis) -> Axis:
-    return Axis(number(0), axis.extent, number(axis.extent), axis.stride)
+def _alone(axis: MemoryAxis) -> MemoryAxis:
+    return MemoryAxis(number(0), axis.extent, number(axis.extent), axis.stride)
 
 
-def _merged(axes: list[Axis]) -> Axis | None:
+def _merged(axes: list[MemoryAxis]) -> MemoryAxis | None:
     """Whole planes that follow each other, as the rows of one."""
-    found, *inner = axes or [Axis(number(0), 1, number(1), number(0))]
+    found, *inner = axes or [MemoryAxis(number(0), 1, number(1), number(0))]
     for axis in inner:
         n = axis.extent
         if (axis.start.value, axis.size.value, axis.stride.index * n) != (0, n, found.stride.index):

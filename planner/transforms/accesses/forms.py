@@ -8,13 +8,13 @@ from enum import Enum
 from functools import cached_property
 from math import prod
 
-from xeplan.models.chips import Block
+from xeplan.models.chips import BlockMessage
 from xeplan.models.kernel import VECTOR_ACCESSES, Kernel, Op
 from xeplan.models.layout import LANES, Shape, dimensions
 from xeplan.models.request import Setting
-from xeplan.planner.analysis.addresses import Addresses, Tile, addresses_of
+from xeplan.planner.analysis.addresses import Addresses, MemoryTile, addresses_of
 from xeplan.planner.analysis.descriptors import descriptor_of, families
-from xeplan.planner.analysis.surfaces import Fault, Quantity, block_faults
+from xeplan.planner.analysis.surfaces import Quantity, SurfaceFault, block_faults
 from xeplan.planner.analysis.symbolic.index import ZERO
 from xeplan.planner.transforms.accesses import blocks
 from xeplan.planner.transforms.accesses.access import (
@@ -146,13 +146,13 @@ class Choice:
         quantities = [fault.quantity for fault in faults]
         return Quantity.PITCH if Quantity.PITCH in quantities else quantities[0]
 
-    def _is_promised(self, fault: Fault) -> bool:
+    def _is_promised(self, fault: SurfaceFault) -> bool:
         # Only a tile that is said to lie in bounds is offered as a line.
         in_bounds = fault.quantity in (Quantity.BEFORE, Quantity.AFTER)
         return not fault.illegal and (in_bounds or _promise(fault) in self.promised)
 
     @property
-    def table(self) -> list[Block]:
+    def table(self) -> list[BlockMessage]:
         assert self.access
         chip, access = self.setting.chip, self.access
         table = chip.stores if access.stored else chip.loads
@@ -177,7 +177,7 @@ class Choice:
         return prod(self.access.shape(self.access.moved))
 
 
-def _promise(fault: Fault) -> object:
+def _promise(fault: SurfaceFault) -> object:
     multiple = fault.limit.multiple
     return (
         fault.quantity,
@@ -221,7 +221,7 @@ def _judge(choice: Choice) -> None:
     faults = block_faults(choice.addresses, tile, limits, op, writes=bool(access.stored))
     vouched = faults
     if len(tile.shape) > 2:  # the author answers for where the memref starts, not for each plane
-        first = Tile(tile.view, (ZERO,) * len(tile.shape), (1,) * len(tile.shape))
+        first = MemoryTile(tile.view, (ZERO,) * len(tile.shape), (1,) * len(tile.shape))
         vouched = [fault for fault in faults if fault.quantity is not Quantity.BASE]
         vouched += block_faults(choice.addresses, first, limits, op)
     choice.promised = {_promise(fault) for fault in vouched if not fault.illegal}

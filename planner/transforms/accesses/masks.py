@@ -7,7 +7,7 @@ from math import prod
 
 from xeplan.models.kernel import Value
 from xeplan.models.types import vector
-from xeplan.planner.transforms.accesses.access import Axis
+from xeplan.planner.transforms.accesses.access import MemoryAxis
 from xeplan.planner.transforms.accesses.builder import Builder
 from xeplan.planner.transforms.accesses.numbers import minimum, unless_negative
 from xeplan.planner.transforms.expansion import literal_of
@@ -71,7 +71,7 @@ def _inside(ops: Builder, extents: dict[int, int]) -> list[Value]:
     return parts
 
 
-def _all_or_nothing(axis: Axis) -> bool:
+def _all_or_nothing(axis: MemoryAxis) -> bool:
     return all(x.index.known.remainder(axis.extent) == 0 for x in (axis.start, axis.size))
 
 

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from xeplan.planner.checker.forms import Axis, Grid
+from xeplan.planner.checker.forms import Grid, GridAxis
 from xeplan.planner.checker.owners import coordinates, owners_of, table
 
 
@@ -13,7 +13,7 @@ def test_masks_agree_with_the_coordinates_of_each_id():
     for (count, stride, data, tile, tiles), base, ids in product(
         sizes, (0, 3), (range(64), range(3, 7), (5, 12))
     ):
-        axis, wanted = Axis(count, stride, data), np.zeros(tile, np.uint64)
+        axis, wanted = GridAxis(count, stride, data), np.zeros(tile, np.uint64)
         for owner in ids:
             wanted[coordinates(axis, tile, owner - base)] |= np.uint64(1 << owner)
         found = owners_of(Grid((axis,), base=base), (tile * tiles,), ids, (tile,))

@@ -47,7 +47,7 @@ def requests(text):
     handlers = OPS | dict.fromkeys(("xevm.blockload2d", "xevm.blockprefetch2d"), record)
     device = machine.Device(launched.chip, launched.block, math.inf)
     runner = running.Runner(machine.Code(code, handlers), device, (device.subgroups, 16))
-    call = inputs.Inputs(kernel).call(inputs.Choice())
+    call = inputs.Inputs(kernel).call(inputs.CallChoice())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(running, "Machine", Counting)
         assert not runner.run(running.Scenario(call, (3, 2, 1), [(1, 1, 0)])).failure

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from xeplan.planner.toolchain.ir import DYNAMIC, Op, split_list
-from xeplan.planner.toolchain.simulator.buffers import Index, View, per_thread
+from xeplan.planner.toolchain.ir import DYNAMIC, IrOp, split_list
+from xeplan.planner.toolchain.simulator.buffers import Index, LiveView, per_thread
 from xeplan.planner.toolchain.simulator.elements import Array, uniform
 from xeplan.planner.toolchain.simulator.machine import Handler, Machine
 from xeplan.planner.toolchain.simulator.ops.control import loop
@@ -73,12 +73,12 @@ def _applied(combine: Callable[..., Any]) -> Handler:
     return lambda machine, op, *operands: _folded(op.attributes["map"], operands, combine)
 
 
-def mixed(op: Op, key: str, dynamic: Any) -> list[Index]:
+def mixed(op: IrOp, key: str, dynamic: Any) -> list[Index]:
     """An array attribute whose dynamic entries come from the iterator `dynamic`."""
     return [next(dynamic) if number == DYNAMIC else number for number in op.ints(key)]
 
 
-def _delinearize(machine: Machine, op: Op, index: Array, *dynamic: Array) -> list[Array]:
+def _delinearize(machine: Machine, op: IrOp, index: Array, *dynamic: Array) -> list[Array]:
     basis, digits = mixed(op, "static_basis", iter(dynamic)), []
     for size in basis[::-1][: len(op.results) - 1]:
         index, digit = np.divmod(index, size)
@@ -86,7 +86,7 @@ def _delinearize(machine: Machine, op: Op, index: Array, *dynamic: Array) -> lis
     return [index, *digits[::-1]]
 
 
-def _linearize(machine: Machine, op: Op, *operands: Array) -> Array:
+def _linearize(machine: Machine, op: IrOp, *operands: Array) -> Array:
     count = op.ints("operandSegmentSizes")[0]
     basis, total = mixed(op, "static_basis", iter(operands[count:])), operands[0]
     for digit, size in zip(operands[1:count], basis[len(basis) - count + 1 :], strict=True):
@@ -94,19 +94,19 @@ def _linearize(machine: Machine, op: Op, *operands: Array) -> Array:
     return total
 
 
-def _for(machine: Machine, op: Op, *operands: Any) -> list[Any]:
+def _for(machine: Machine, op: IrOp, *operands: Any) -> list[Any]:
     lower, upper, _ = op.ints("operandSegmentSizes")
     start = _folded(op.attributes["lowerBoundMap"], operands[:lower], np.maximum)
     stop = _folded(op.attributes["upperBoundMap"], operands[lower : lower + upper], np.minimum)
     return loop(machine, op, start, stop, uniform(op.integer("step")), *operands[lower + upper :])
 
 
-def _load(machine: Machine, op: Op, view: View, *operands: Array) -> Any:
+def _load(machine: Machine, op: IrOp, view: LiveView, *operands: Array) -> Any:
     at = evaluate(op.attributes["map"], operands)
     return machine.code.ops["memref.load"](machine, op, view, *at)
 
 
-def _store(machine: Machine, op: Op, value: Array, view: View, *operands: Array) -> None:
+def _store(machine: Machine, op: IrOp, value: Array, view: LiveView, *operands: Array) -> None:
     at = evaluate(op.attributes["map"], operands)
     machine.code.ops["memref.store"](machine, op, value, view, *at)
 

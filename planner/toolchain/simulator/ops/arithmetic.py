@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 
 from xeplan.planner.toolchain.errors import NotSimulated
-from xeplan.planner.toolchain.ir import Op, Type
+from xeplan.planner.toolchain.ir import IrOp, IrType
 from xeplan.planner.toolchain.simulator.elements import (
     RAW,
     SCALE,
@@ -121,13 +121,13 @@ _FLOAT_TESTS: tuple[Function, ...] = (np.equal, *_ORDERS[2:], *_ORDERS[:2], np.n
 def _elementwise(name: str) -> Handler:
     reading, function = FUNCTIONS[name]
 
-    def apply(machine: Machine, op: Op, *operands: Array) -> Array:
+    def apply(machine: Machine, op: IrOp, *operands: Array) -> Array:
         return narrowed(function(*map(reading, operands)), dtype_of(op.type.element))
 
     return apply
 
 
-def _truncate(machine: Machine, op: Op, value: Array) -> Array:
+def _truncate(machine: Machine, op: IrOp, value: Array) -> Array:
     """Modes run: to nearest even, down, up, toward zero, to nearest with ties away."""
     nearest = narrowed(value, dtype_of(op.type.element))
     mode = op.integer("roundingmode") if "roundingmode" in op.attributes else 0
@@ -141,14 +141,14 @@ def _truncate(machine: Machine, op: Op, value: Array) -> Array:
 
 
 def _scaled(combine: Function) -> Handler:
-    def apply(machine: Machine, op: Op, value: Array, scale: Array) -> Array:
+    def apply(machine: Machine, op: IrOp, value: Array, scale: Array) -> Array:
         factor = widened(narrowed(scale, SCALE))
         return narrowed(combine(widened(value), factor), dtype_of(op.type.element))
 
     return apply
 
 
-def _compare_integers(machine: Machine, op: Op, a: Array, b: Array) -> Any:
+def _compare_integers(machine: Machine, op: IrOp, a: Array, b: Array) -> Any:
     test = (
         _PREDICATES.index(op.word("pred")) if "pred" in op.attributes else op.integer("predicate")
     )
@@ -156,7 +156,7 @@ def _compare_integers(machine: Machine, op: Op, a: Array, b: Array) -> Any:
     return _INTEGER_TESTS[test](reading(a), reading(b))
 
 
-def _compare_floats(machine: Machine, op: Op, a: Array, b: Array) -> Any:
+def _compare_floats(machine: Machine, op: IrOp, a: Array, b: Array) -> Any:
     """Predicates run: false, six ordered tests, ord, six unordered tests, uno, true."""
     a, b = widened(a), widened(b)
     test, unordered = op.integer("predicate"), np.isnan(a) | np.isnan(b)
@@ -167,24 +167,24 @@ def _compare_floats(machine: Machine, op: Op, a: Array, b: Array) -> Any:
     return {7: ~unordered, 14: unordered}.get(test, np.full(unordered.shape, test == 15))
 
 
-def _is_normal(machine: Machine, op: Op, value: Array) -> Any:
+def _is_normal(machine: Machine, op: IrOp, value: Array) -> Any:
     least = ml_dtypes.finfo(value.dtype).smallest_normal  # type: ignore[no-untyped-call]
     size = abs(_precise(value))
     return np.isfinite(size) & (size >= float(least))
 
 
-def _sine_and_cosine(machine: Machine, op: Op, value: Array) -> list[Array]:
+def _sine_and_cosine(machine: Machine, op: IrOp, value: Array) -> list[Array]:
     return [narrowed(function(_precise(value)), value.dtype) for function in (np.sin, np.cos)]
 
 
-def _with_carry(machine: Machine, op: Op, a: Array, b: Array) -> list[Any]:
+def _with_carry(machine: Machine, op: IrOp, a: Array, b: Array) -> list[Any]:
     x, y = unsigned(a), unsigned(b)
     if op.name == "arith.subui_extended":
         return [narrowed(x - y, a.dtype), x < y]
     return [narrowed(x + y, a.dtype), x > ~y]
 
 
-def _both_halves(machine: Machine, op: Op, a: Array, b: Array) -> list[Array]:
+def _both_halves(machine: Machine, op: IrOp, a: Array, b: Array) -> list[Array]:
     if a.itemsize > 4:
         raise NotSimulated(f"`{op.name}` of 64 bits is not modelled")
     reading, wide = (signed, "i8") if op.name == "arith.mulsi_extended" else (unsigned, "u8")
@@ -192,7 +192,7 @@ def _both_halves(machine: Machine, op: Op, a: Array, b: Array) -> list[Array]:
     return [narrowed(half, a.dtype) for half in (product, product >> 8 * a.itemsize)]
 
 
-def _native_call(machine: Machine, op: Op, *operands: Array) -> Any:
+def _native_call(machine: Machine, op: IrOp, *operands: Array) -> Any:
     """Fast math becomes calls to functions with mangled names."""
     mangled = re.fullmatch(r"@_Z(\d+)(\w+)", op.attributes["callee"])
     name = mangled[2][: int(mangled[1])].partition("native_")[2] if mangled else ""
@@ -201,14 +201,14 @@ def _native_call(machine: Machine, op: Op, *operands: Array) -> Any:
     return _elementwise(name)(machine, op, *operands)
 
 
-def _constant(machine: Machine, op: Op) -> Array:
+def _constant(machine: Machine, op: IrOp) -> Array:
     text = op.attributes["value"]
     if text not in machine.code.constants:
         machine.code.constants[text] = literal(text, op.type)[None, None]
     return machine.code.constants[text]
 
 
-def literal(text: str, type: Type) -> Array:
+def literal(text: str, type: IrType) -> Array:
     """The value of a number or of a `dense<...>`."""
     dtype, body = dtype_of(type.element), text.partition(" : ")[0].removeprefix("dense<")
     raw = RAW[dtype.itemsize]
@@ -233,7 +233,7 @@ def literal(text: str, type: Type) -> Array:
     return items.view(dtype).reshape(type.shape)
 
 
-def _cast(machine: Machine, op: Op, value: Any) -> Any:
+def _cast(machine: Machine, op: IrOp, value: Any) -> Any:
     """What passes leave between two spellings of one value."""
     if op.type.kind == "memref":
         return value

@@ -9,8 +9,8 @@ import numpy as np
 
 from xeplan.models.layout import LANES
 from xeplan.planner.toolchain.errors import Fault, NotSimulated
-from xeplan.planner.toolchain.ir import Op
-from xeplan.planner.toolchain.simulator.buffers import Index, View, per_thread
+from xeplan.planner.toolchain.ir import IrOp
+from xeplan.planner.toolchain.simulator.buffers import Index, LiveView, per_thread
 from xeplan.planner.toolchain.simulator.elements import (
     Array,
     padded,
@@ -34,7 +34,7 @@ _DONORS: dict[str, Callable[[Array, Array], Any]] = {
 def select(condition: Array, a: Any, b: Any) -> Any:
     if a is b or condition.all():
         return a
-    if not isinstance(a, View):
+    if not isinstance(a, LiveView):
         return np.where(padded(condition, a.ndim), a, b)
 
     def pick(first: Sequence[Index], second: Sequence[Index]) -> list[Index]:
@@ -43,7 +43,7 @@ def select(condition: Array, a: Any, b: Any) -> Any:
 
     base, offset = pick((a.base, a.offset), (b.base, b.offset))
     shape, strides = pick(a.shape, b.shape), pick(a.strides, b.strides)
-    return View(base, offset, shape, strides, a.dtype, pick(a.corner, b.corner))
+    return LiveView(base, offset, shape, strides, a.dtype, pick(a.corner, b.corner))
 
 
 def _merged(condition: Array, taken: list[Any] | None, other: list[Any] | None) -> list[Any]:
@@ -53,7 +53,7 @@ def _merged(condition: Array, taken: list[Any] | None, other: list[Any] | None) 
 
 
 def loop(
-    machine: Machine, op: Op, index: Array, stop: Array, step: Array, *initial: Datum
+    machine: Machine, op: IrOp, index: Array, stop: Array, step: Array, *initial: Datum
 ) -> list[Any]:
     if machine.anywhere(step <= 0):
         raise Fault(f"{op.title} has a step that is not positive")
@@ -67,7 +67,7 @@ def loop(
     return carried
 
 
-def _while(machine: Machine, op: Op, *initial: Datum) -> list[Any]:
+def _while(machine: Machine, op: IrOp, *initial: Datum) -> list[Any]:
     running, results = _TRUE, None
     carried: list[Any] | None = list(initial)
     while carried is not None:
@@ -78,12 +78,12 @@ def _while(machine: Machine, op: Op, *initial: Datum) -> list[Any]:
     return results or []
 
 
-def _if(machine: Machine, op: Op, condition: Array) -> list[Any]:
+def _if(machine: Machine, op: IrOp, condition: Array) -> list[Any]:
     taken = machine.run_where(condition, op.regions[0], [])
     return _merged(condition, taken, machine.run_where(~condition, op.regions[1], []))
 
 
-def _switch(machine: Machine, op: Op, index: Array) -> list[Any]:
+def _switch(machine: Machine, op: IrOp, index: Array) -> list[Any]:
     cases = op.ints("cases")
     results = machine.run_where(~np.isin(index, cases), op.regions[0], [])
     for case, region in zip(cases, op.regions[1:], strict=True):
@@ -93,7 +93,7 @@ def _switch(machine: Machine, op: Op, index: Array) -> list[Any]:
     return results or []
 
 
-def _call(machine: Machine, op: Op, *arguments: Datum) -> list[Any]:
+def _call(machine: Machine, op: IrOp, *arguments: Datum) -> list[Any]:
     callee = op.lookup("callee")
     if not callee or not callee.regions[0].ops:
         raise NotSimulated(f"{op.title} calls a function that the file does not define")
@@ -105,7 +105,7 @@ def _call(machine: Machine, op: Op, *arguments: Datum) -> list[Any]:
     return results
 
 
-def _barrier(machine: Machine, op: Op) -> None:
+def _barrier(machine: Machine, op: IrOp) -> None:
     if "subgroup" in op.attributes.get("scope", ""):
         return
     if machine.active is not None:
@@ -115,20 +115,20 @@ def _barrier(machine: Machine, op: Op) -> None:
         machine.memory.races.barrier(slm="workgroup" in fenced, others="global" in fenced)
 
 
-def _axis(op: Op) -> int:
+def _axis(op: IrOp) -> int:
     return "xyz".index(op.word("dimension"))
 
 
-def _subgroup_id(machine: Machine, op: Op) -> Array:
+def _subgroup_id(machine: Machine, op: IrOp) -> Array:
     return np.arange(machine.device.subgroups)[:, None]
 
 
-def _thread_id(machine: Machine, op: Op) -> Array:
+def _thread_id(machine: Machine, op: IrOp) -> Array:
     linear = _subgroup_id(machine, op) * LANES + LANE_IDS
     return np.asarray(np.unravel_index(linear, machine.device.block, order="F")[_axis(op)])
 
 
-def _global_id(machine: Machine, op: Op) -> Any:
+def _global_id(machine: Machine, op: IrOp) -> Any:
     axis = _axis(op)
     return machine.workgroup[axis] * machine.device.block[axis] + _thread_id(machine, op)
 
@@ -137,7 +137,7 @@ def _along(sizes: Callable[[Machine], Sequence[int]]) -> Handler:
     return lambda machine, op: uniform(sizes(machine)[_axis(op)])
 
 
-def _shuffle(machine: Machine, op: Op, value: Array, offset: Array, width: Array) -> list[Array]:
+def _shuffle(machine: Machine, op: IrOp, value: Array, offset: Array, width: Array) -> list[Array]:
     """It becomes `sub_group_shuffle`, which takes no width."""
     donor = _DONORS[op.word("mode")](LANE_IDS, offset)
     valid = (donor >= 0) & (donor < LANES)
@@ -152,7 +152,7 @@ def _shuffle(machine: Machine, op: Op, value: Array, offset: Array, width: Array
     return [select(valid, moved, poison(value.dtype, value.shape[2:])), valid]
 
 
-def nothing(machine: Machine, op: Op, *operands: Datum) -> None:
+def nothing(machine: Machine, op: IrOp, *operands: Datum) -> None:
     """For an op that changes no value, such as a hint."""
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from xeplan.planner.toolchain.errors import Fault, NotSimulated
-from xeplan.planner.toolchain.ir import DYNAMIC, Op, Type, split_list
+from xeplan.planner.toolchain.ir import DYNAMIC, IrOp, IrType, split_list
 from xeplan.planner.toolchain.simulator.buffers import (
     Index,
-    View,
+    LiveView,
     cells_at,
     coordinates,
     per_thread,
@@ -44,7 +44,7 @@ def _dense(shape: list[Index]) -> list[Index]:
     return strides[: len(shape)]
 
 
-def _sizes(type: Type, dynamic: Any) -> list[Index]:
+def _sizes(type: IrType, dynamic: Any) -> list[Index]:
     return [next(dynamic) if size == DYNAMIC else size for size in type.shape]
 
 
@@ -54,7 +54,7 @@ def _number(index: Index) -> int:
     return int(np.ravel(index)[0])
 
 
-def local(machine: Machine, key: object, name: str, type: Type, *dynamic: Array) -> View:
+def local(machine: Machine, key: object, name: str, type: IrType, *dynamic: Array) -> LiveView:
     """One buffer for the workgroup in SLM, and else one for each agent. It lasts over trips."""
     if key not in machine.locals:
         if "strided<" in type.text or "affine_map" in type.text:
@@ -64,15 +64,15 @@ def local(machine: Machine, key: object, name: str, type: Type, *dynamic: Array)
         buffer = machine.memory.allocate(name, copies + shape, dtype_of(type.element), type.in_slm)
         starts = np.arange(copies[0] * copies[1]).reshape(copies) * buffer.strides[1]
         base = buffer.base + starts * bits_of(buffer.dtype) // 8
-        machine.locals[key] = View(base, 0, shape, buffer.strides[2:], buffer.dtype)
+        machine.locals[key] = LiveView(base, 0, shape, buffer.strides[2:], buffer.dtype)
     return machine.locals[key]
 
 
-def _allocate(machine: Machine, op: Op, *dynamic: Array) -> View:
+def _allocate(machine: Machine, op: IrOp, *dynamic: Array) -> LiveView:
     return local(machine, op, f"the buffer of {op.title}", op.type, *dynamic)
 
 
-def _global(machine: Machine, op: Op) -> View:
+def _global(machine: Machine, op: IrOp) -> LiveView:
     name, definition = op.attributes["name"], op.lookup("name")
     if op.type.in_slm:
         return local(machine, name, f"`{name}`", op.type)
@@ -88,7 +88,7 @@ def _global(machine: Machine, op: Op) -> View:
     return machine.locals[name]
 
 
-def _window(machine: Machine, op: Op, dynamic: tuple[Array, ...]) -> list[list[Index]]:
+def _window(machine: Machine, op: IrOp, dynamic: tuple[Array, ...]) -> list[list[Index]]:
     rest = iter(dynamic)
     lists = [mixed(op, f"static_{key}", rest) for key in ("offsets", "sizes", "strides")]
     if any(machine.anywhere(per_thread(size) < 0) for size in lists[1]):
@@ -96,7 +96,7 @@ def _window(machine: Machine, op: Op, dynamic: tuple[Array, ...]) -> list[list[I
     return lists
 
 
-def _subview(machine: Machine, op: Op, view: View, *dynamic: Array) -> View:
+def _subview(machine: Machine, op: IrOp, view: LiveView, *dynamic: Array) -> LiveView:
     starts, sizes, steps = _window(machine, op, dynamic)
     strides = [step * stride for step, stride in zip(steps, view.strides, strict=True)]
     offset = cells_at(view, [per_thread(start) for start in starts])
@@ -112,24 +112,24 @@ def _subview(machine: Machine, op: Op, view: View, *dynamic: Array) -> View:
     return replace(view, offset=offset, shape=shape, strides=_typed(op, strides, kept))
 
 
-def _typed(op: Op, strides: list[Index], axes: Any) -> list[Index]:
+def _typed(op: IrOp, strides: list[Index], axes: Any) -> list[Index]:
     """The stride of a unit dimension is free, and the result's type has the last word."""
     written = op.type.strides or [DYNAMIC] * len(op.type.shape)
     pairs = zip(axes, written, strict=True)
     return [strides[axis] if stride == DYNAMIC else stride for axis, stride in pairs]
 
 
-def _reinterpret(machine: Machine, op: Op, view: View, *dynamic: Array) -> View:
+def _reinterpret(machine: Machine, op: IrOp, view: LiveView, *dynamic: Array) -> LiveView:
     [offset], sizes, strides = _window(machine, op, dynamic)
     return replace(view, offset=offset, shape=sizes, strides=strides)
 
 
-def _groups(op: Op) -> list[list[int]]:
+def _groups(op: IrOp) -> list[list[int]]:
     groups = split_list(op.attributes["reassociation"][1:-1])
     return [[int(axis.partition(" ")[0]) for axis in split_list(group[1:-1])] for group in groups]
 
 
-def _collapse(machine: Machine, op: Op, view: View) -> View:
+def _collapse(machine: Machine, op: IrOp, view: LiveView) -> LiveView:
     shape, strides, static = [], [], op.operands[0].type.shape
     for group in _groups(op):
         size: Index = 1
@@ -140,7 +140,7 @@ def _collapse(machine: Machine, op: Op, view: View) -> View:
     return replace(view, shape=shape, strides=_typed(op, strides, range(len(strides))))
 
 
-def _expand(machine: Machine, op: Op, view: View, *dynamic: Array) -> View:
+def _expand(machine: Machine, op: IrOp, view: LiveView, *dynamic: Array) -> LiveView:
     shape = mixed(op, "static_output_shape", iter(dynamic))
     strides: list[Index] = [1] * len(shape)
     for group, stride in zip(_groups(op), view.strides, strict=True):
@@ -149,37 +149,37 @@ def _expand(machine: Machine, op: Op, view: View, *dynamic: Array) -> View:
     return replace(view, shape=shape, strides=strides)
 
 
-def _transpose(machine: Machine, op: Op, view: View) -> View:
+def _transpose(machine: Machine, op: IrOp, view: LiveView) -> LiveView:
     axes = [axis or 0 for axis in dimensions(op.attributes["permutation"])]
     shape, strides = ([each[axis] for axis in axes] for each in (view.shape, view.strides))
     return replace(view, shape=shape, strides=strides)
 
 
-def _view(machine: Machine, op: Op, view: View, shift: Array, *dynamic: Array) -> View:
+def _view(machine: Machine, op: IrOp, view: LiveView, shift: Array, *dynamic: Array) -> LiveView:
     shape = _sizes(op.type, iter(dynamic))
-    return View(view.start + shift, 0, shape, _dense(shape), dtype_of(op.type.element))
+    return LiveView(view.start + shift, 0, shape, _dense(shape), dtype_of(op.type.element))
 
 
-def _metadata(machine: Machine, op: Op, view: View) -> list[Any]:
+def _metadata(machine: Machine, op: IrOp, view: LiveView) -> list[Any]:
     numbers = map(per_thread, (view.offset, *view.shape, *view.strides))
-    return [View(view.base, 0, (), (), view.dtype), *numbers]
+    return [LiveView(view.base, 0, (), (), view.dtype), *numbers]
 
 
-def _load(machine: Machine, op: Op, view: View, *at: Index) -> Array:
+def _load(machine: Machine, op: IrOp, view: LiveView, *at: Index) -> Array:
     return machine.read(op, view, cells_at(view, [per_thread(index) for index in at]))
 
 
-def _store(machine: Machine, op: Op, value: Array, view: View, *at: Index) -> None:
+def _store(machine: Machine, op: IrOp, value: Array, view: LiveView, *at: Index) -> None:
     machine.write(op, view, cells_at(view, [per_thread(index) for index in at]), value)
 
 
-def _copy(machine: Machine, op: Op, source: View, target: View) -> None:
+def _copy(machine: Machine, op: IrOp, source: LiveView, target: LiveView) -> None:
     at = coordinates([0] * len(source.shape), [_number(size) for size in source.shape])
     machine.write(op, target, cells_at(target, at), machine.read(op, source, cells_at(source, at)))
 
 
 def atomically(
-    machine: Machine, op: Op, view: View, cells: Array, value: Array, mask: Array
+    machine: Machine, op: IrOp, view: LiveView, cells: Array, value: Array, mask: Array
 ) -> Array:
     """Each agent updates in turn. Nothing races, and what each gets back is one possible order."""
     kind = _ATOMICS[op.integer("kind")]
@@ -206,12 +206,12 @@ def atomically(
     return old
 
 
-def _atomic(machine: Machine, op: Op, value: Array, view: View, *at: Array) -> Array:
+def _atomic(machine: Machine, op: IrOp, value: Array, view: LiveView, *at: Array) -> Array:
     cells = cells_at(view, [per_thread(index) for index in at])
     return atomically(machine, op, view, cells, value, np.ones((1, 1), bool))
 
 
-def _same(machine: Machine, op: Op, view: View) -> View:
+def _same(machine: Machine, op: IrOp, view: LiveView) -> LiveView:
     return view
 
 

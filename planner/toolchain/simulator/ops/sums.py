@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from xeplan.models.layout import LANES
-from xeplan.planner.toolchain.ir import Op, split_list
+from xeplan.planner.toolchain.ir import IrOp, split_list
 from xeplan.planner.toolchain.simulator.elements import (
     Array,
     Dtype,
@@ -73,7 +73,7 @@ def _neutral(kind: str, dtype: Dtype) -> Any:
 
 
 def _reduction(
-    machine: Machine, op: Op, source: Array, start: Array | None = None, mask: Array | None = None
+    machine: Machine, op: IrOp, source: Array, start: Array | None = None, mask: Array | None = None
 ) -> Array:
     axes = (
         op.ints("reduction_dims") if "reduction_dims" in op.attributes else range(source.ndim - 2)
@@ -82,7 +82,7 @@ def _reduction(
     return _reduced(machine, op.word("kind"), source, moved, start, source.dtype, mask)
 
 
-def _scan(machine: Machine, op: Op, source: Array, start: Array) -> list[Array]:
+def _scan(machine: Machine, op: IrOp, source: Array, start: Array) -> list[Array]:
     """An inclusive scan ignores its initial value."""
     kind, axis = op.word("kind"), op.integer("reduction_dim") + 2
     if not op.flag("inclusive"):
@@ -97,7 +97,7 @@ def _scan(machine: Machine, op: Op, source: Array, start: Array) -> list[Array]:
     return [totals, totals.take(-1, axis)]
 
 
-def _across_lanes(machine: Machine, op: Op, value: Array) -> Array:
+def _across_lanes(machine: Machine, op: IrOp, value: Array) -> Array:
     machine.require_whole_subgroups(op)
     size = op.integer("cluster_size") if "cluster_size" in op.attributes else LANES
     stride = op.integer("cluster_stride") if "cluster_stride" in op.attributes else 1
@@ -134,7 +134,7 @@ def scaled(a: Array, b: Array, of_a: Array | None, of_b: Array | None) -> tuple[
     return a, b
 
 
-def _dpas(machine: Machine, op: Op, a: Array, b: Array, *more: Array) -> Array:
+def _dpas(machine: Machine, op: IrOp, a: Array, b: Array, *more: Array) -> Array:
     given = iter(more)
     counts = op.ints("operandSegmentSizes")[2:] or (len(more), 0, 0)
     total, of_a, of_b = (next(given) if count else None for count in counts)
@@ -152,7 +152,7 @@ def _dpas(machine: Machine, op: Op, a: Array, b: Array, *more: Array) -> Array:
 
 
 def _contract(
-    machine: Machine, op: Op, a: Array, b: Array, total: Array, mask: Array | None = None
+    machine: Machine, op: IrOp, a: Array, b: Array, total: Array, mask: Array | None = None
 ) -> Array:
     maps = [dimensions(text) for text in split_list(op.attributes["indexing_maps"][1:-1])]
     left, right, out = ("".join(ascii_letters[d or 0] for d in each) for each in maps)
@@ -174,7 +174,7 @@ def _contract(
     return narrowed(exact, total.dtype)
 
 
-def _outer_product(machine: Machine, op: Op, a: Array, b: Array, *start: Array) -> Array:
+def _outer_product(machine: Machine, op: IrOp, a: Array, b: Array, *start: Array) -> Array:
     terms = _exact(a)[..., None] * _exact(b)[:, :, None] if b.ndim > 2 else a * b[..., None]
     dtype = dtype_of(op.type.element)
     if not start:

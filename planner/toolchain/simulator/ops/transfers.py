@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from xeplan.planner.toolchain.ir import Op
+from xeplan.planner.toolchain.ir import IrOp
 from xeplan.planner.toolchain.simulator.buffers import (
-    View,
+    LiveView,
     both,
     cells_at,
     coordinates,
@@ -24,8 +24,8 @@ from xeplan.planner.toolchain.simulator.ops.control import select
 
 def reach(
     machine: Machine,
-    op: Op,
-    view: View,
+    op: IrOp,
+    view: LiveView,
     positions: Sequence[Array],
     checked: Sequence[bool],
     mask: Array | None = None,
@@ -46,8 +46,8 @@ def reach(
 
 def _transfer(
     machine: Machine,
-    op: Op,
-    view: View,
+    op: IrOp,
+    view: LiveView,
     corner: Sequence[Array],
     shape: Sequence[int],
     mask: Array | None,
@@ -68,7 +68,9 @@ def _transfer(
     return cells, mask, moved + [axis for axis in range(len(corner)) if axis not in moved]
 
 
-def _read(machine: Machine, op: Op, view: View, *rest: Array, mask: Array | None = None) -> Array:
+def _read(
+    machine: Machine, op: IrOp, view: LiveView, *rest: Array, mask: Array | None = None
+) -> Array:
     rank, shape = len(view.shape), op.type.shape
     corner, padding, mask = rest[:rank], rest[rank], rest[-1] if rest[rank + 1 :] else mask
     cells, mask, axes = _transfer(machine, op, view, corner, shape, mask)
@@ -82,7 +84,12 @@ def _read(machine: Machine, op: Op, view: View, *rest: Array, mask: Array | None
 
 
 def _write(
-    machine: Machine, op: Op, value: Array, view: View, *rest: Array, mask: Array | None = None
+    machine: Machine,
+    op: IrOp,
+    value: Array,
+    view: LiveView,
+    *rest: Array,
+    mask: Array | None = None,
 ) -> None:
     rank = len(view.shape)
     corner, mask = rest[:rank], rest[-1] if rest[rank:] else mask
@@ -93,8 +100,8 @@ def _write(
 
 def _contiguous(
     machine: Machine,
-    op: Op,
-    view: View,
+    op: IrOp,
+    view: LiveView,
     corner: Sequence[Array],
     shape: Sequence[int],
     mask: Array | None,
@@ -106,28 +113,28 @@ def _contiguous(
     return reshaped(cells, shape), None if mask is None else reshaped(mask, shape)
 
 
-def _load(machine: Machine, op: Op, view: View, *corner: Array) -> Array:
+def _load(machine: Machine, op: IrOp, view: LiveView, *corner: Array) -> Array:
     return machine.read(op, view, *_contiguous(machine, op, view, corner, op.type.shape, None))
 
 
-def _store(machine: Machine, op: Op, value: Array, view: View, *corner: Array) -> None:
+def _store(machine: Machine, op: IrOp, value: Array, view: LiveView, *corner: Array) -> None:
     cells, _ = _contiguous(machine, op, view, corner, value.shape[2:], None)
     machine.write(op, view, cells, value)
 
 
-def _masked_load(machine: Machine, op: Op, view: View, *rest: Array) -> Any:
+def _masked_load(machine: Machine, op: IrOp, view: LiveView, *rest: Array) -> Any:
     *corner, mask, others = rest
     cells, _ = _contiguous(machine, op, view, corner, op.type.shape, mask)
     return select(mask, machine.read(op, view, cells, mask), others)
 
 
-def _masked_store(machine: Machine, op: Op, view: View, *rest: Array) -> None:
+def _masked_store(machine: Machine, op: IrOp, view: LiveView, *rest: Array) -> None:
     *corner, mask, value = rest
     cells, _ = _contiguous(machine, op, view, corner, value.shape[2:], mask)
     machine.write(op, view, cells, value, mask)
 
 
-def _scattered(machine: Machine, op: Op, view: View, rest: Sequence[Array]) -> Array:
+def _scattered(machine: Machine, op: IrOp, view: LiveView, rest: Sequence[Array]) -> Array:
     """Indices count along the last dimension, and may run on into later rows."""
     *corner, indices, mask, _ = rest
     if not machine.anywhere(mask):
@@ -136,12 +143,14 @@ def _scattered(machine: Machine, op: Op, view: View, rest: Sequence[Array]) -> A
     return cells_at(view, [*positions[:-1], positions[-1] + indices.astype("i8")])
 
 
-def _gather(machine: Machine, op: Op, view: View, *rest: Array, mask: Array | None = None) -> Any:
+def _gather(
+    machine: Machine, op: IrOp, view: LiveView, *rest: Array, mask: Array | None = None
+) -> Any:
     mask = rest[-2] if mask is None else mask & rest[-2]
     return select(mask, machine.read(op, view, _scattered(machine, op, view, rest), mask), rest[-1])
 
 
-def _scatter(machine: Machine, op: Op, view: View, *rest: Array) -> None:
+def _scatter(machine: Machine, op: IrOp, view: LiveView, *rest: Array) -> None:
     machine.write(op, view, _scattered(machine, op, view, rest), rest[-1], rest[-2])
 
 
@@ -151,7 +160,7 @@ def _packed(rest: Sequence[Array]) -> list[Array]:
     return [*corner, mask.cumsum(-1) - 1, mask, value]
 
 
-def _under_mask(machine: Machine, op: Op, mask: Array, *others: Array) -> Any:
+def _under_mask(machine: Machine, op: IrOp, mask: Array, *others: Array) -> Any:
     *inner, end = op.regions[0].ops
     if inner:
         operands = [machine.values[value] for value in inner[0].operands]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from xeplan.planner.toolchain.ir import Op
+from xeplan.planner.toolchain.ir import IrOp
 from xeplan.planner.toolchain.simulator.buffers import Index, per_thread
 from xeplan.planner.toolchain.simulator.elements import (
     Array,
@@ -25,11 +25,11 @@ from xeplan.planner.toolchain.simulator.ops.control import select
 _THREADS: tuple[Any, ...] = (slice(None), slice(None))
 
 
-def _bitcast(machine: Machine, op: Op, source: Array) -> Array:
+def _bitcast(machine: Machine, op: IrOp, source: Array) -> Array:
     return reshaped(reinterpreted(reshaped(source, [-1]), dtype_of(op.type.element)), op.type.shape)
 
 
-def _broadcast(machine: Machine, op: Op, source: Array) -> Array:
+def _broadcast(machine: Machine, op: IrOp, source: Array) -> Array:
     shape, old = op.type.shape, source.shape[2:]
     source = reshaped(source, (1,) * (len(shape) - len(old)) + old)
     if source.shape[2:] == shape:
@@ -37,7 +37,7 @@ def _broadcast(machine: Machine, op: Op, source: Array) -> Array:
     return np.broadcast_to(source, source.shape[:2] + shape)
 
 
-def _position(op: Op, whole: Array, dynamic: Sequence[Array]) -> tuple[tuple[Any, ...], Array]:
+def _position(op: IrOp, whole: Array, dynamic: Sequence[Array]) -> tuple[tuple[Any, ...], Array]:
     """An index that picks each thread's part, and the threads in which it is in range."""
     at = [per_thread(index) for index in mixed(op, "static_position", iter(dynamic))]
     clipped = [
@@ -47,7 +47,7 @@ def _position(op: Op, whole: Array, dynamic: Sequence[Array]) -> tuple[tuple[Any
     return (*np.indices(whole.shape[:2], sparse=True), *clipped), valid
 
 
-def _extract(machine: Machine, op: Op, source: Array, *dynamic: Array) -> Any:
+def _extract(machine: Machine, op: IrOp, source: Array, *dynamic: Array) -> Any:
     if not dynamic:
         return source[(*_THREADS, *op.ints("static_position"))]
     source, *at = together(source, *dynamic)
@@ -55,7 +55,7 @@ def _extract(machine: Machine, op: Op, source: Array, *dynamic: Array) -> Any:
     return select(valid, source[index], poison(source.dtype, op.type.shape))
 
 
-def _insert(machine: Machine, op: Op, *operands: Array) -> Any:
+def _insert(machine: Machine, op: IrOp, *operands: Array) -> Any:
     part, whole, *dynamic = together(*operands)
     out = whole.copy()
     if not dynamic:
@@ -70,7 +70,7 @@ def _cut(offsets: Sequence[int], sizes: Sequence[int]) -> tuple[slice, ...]:
     return (*_THREADS, *(slice(at, at + size) for at, size in zip(offsets, sizes, strict=True)))
 
 
-def _insert_slice(machine: Machine, op: Op, *operands: Array) -> Array:
+def _insert_slice(machine: Machine, op: IrOp, *operands: Array) -> Array:
     part, whole = together(*operands)
     sizes = (1,) * (whole.ndim - part.ndim) + part.shape[2:]
     out = whole.copy()
@@ -78,7 +78,7 @@ def _insert_slice(machine: Machine, op: Op, *operands: Array) -> Array:
     return out
 
 
-def _shuffle(machine: Machine, op: Op, *halves: Array) -> Array:
+def _shuffle(machine: Machine, op: IrOp, *halves: Array) -> Array:
     """An index of -1 takes the poison at the end."""
     shape = op.type.shape[1:]
     parts = [reshaped(half, (-1, *shape)) for half in halves]
@@ -87,7 +87,7 @@ def _shuffle(machine: Machine, op: Op, *halves: Array) -> Array:
     return np.concatenate(together(*parts), 2).take(mask, 2)
 
 
-def _mask(op: Op, bounds: Sequence[Index]) -> Array:
+def _mask(op: IrOp, bounds: Sequence[Index]) -> Array:
     shape = op.type.shape or (1,)
     mask = uniform(True, "?", shape)
     for index, bound in zip(np.indices(shape, sparse=True), bounds, strict=True):
@@ -95,7 +95,7 @@ def _mask(op: Op, bounds: Sequence[Index]) -> Array:
     return reshaped(mask, op.type.shape)
 
 
-def _stacked(machine: Machine, op: Op, *parts: Array) -> Array:
+def _stacked(machine: Machine, op: IrOp, *parts: Array) -> Array:
     return reshaped(np.stack(together(*parts), -1), op.type.shape)
 
 

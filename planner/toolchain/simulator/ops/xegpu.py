@@ -9,10 +9,10 @@ from math import prod
 
 import numpy as np
 
-from xeplan.planner.toolchain.ir import Op, Type
+from xeplan.planner.toolchain.ir import IrOp, IrType
 from xeplan.planner.toolchain.simulator.buffers import (
     Index,
-    View,
+    LiveView,
     coordinates,
     per_thread,
     row_major,
@@ -33,42 +33,44 @@ from xeplan.planner.toolchain.simulator.ops.surfaces import illegal_run, illegal
 from xeplan.planner.toolchain.simulator.ops.transfers import reach
 
 
-def _parameter(type: Type, key: str) -> list[int]:
+def _parameter(type: IrType, key: str) -> list[int]:
     found = re.search(rf"\b{key} = (\[[^\]]*\]|\d+)", type.text)
     return [int(number) for number in re.findall(r"(?<!\w)\d+", found[1])] if found else []
 
 
-def _flat(source: View | Array, dtype: Dtype) -> View:
+def _flat(source: LiveView | Array, dtype: Dtype) -> LiveView:
     """A memref or a pointer, as elements of `dtype` from its start."""
-    if isinstance(source, View) and source.dtype == dtype:
-        return View(source.base, source.offset, (), (), dtype)
-    return View(source.start if isinstance(source, View) else per_thread(source), 0, (), (), dtype)
+    if isinstance(source, LiveView) and source.dtype == dtype:
+        return LiveView(source.base, source.offset, (), (), dtype)
+    return LiveView(
+        source.start if isinstance(source, LiveView) else per_thread(source), 0, (), (), dtype
+    )
 
 
-def _descriptor(machine: Machine, op: Op, source: View | Array, *dynamic: Array) -> View:
+def _descriptor(machine: Machine, op: IrOp, source: LiveView | Array, *dynamic: Array) -> LiveView:
     rest = iter(dynamic)
     corner, shape, strides = (
         mixed(op, f"const_{key}", rest) for key in ("offsets", "shape", "strides")
     )
-    if isinstance(source, View) and not shape:
+    if isinstance(source, LiveView) and not shape:
         return replace(source, corner=corner)
     flat = _flat(source, dtype_of(op.type.element))
     return replace(flat, shape=shape, strides=strides, corner=corner)
 
 
-def _corner(view: View, offsets: Sequence[Index]) -> list[Index]:
+def _corner(view: LiveView, offsets: Sequence[Index]) -> list[Index]:
     """Fewer offsets than dimensions are those of the last ones."""
     zeros: list[Index] = [0] * len(view.shape)
     own, given = ([*zeros[len(at) :], *at] for at in (view.corner, offsets))
     return [a + b for a, b in zip(own, given, strict=True)]
 
 
-def _moved(machine: Machine, op: Op, view: View, *dynamic: Array) -> View:
+def _moved(machine: Machine, op: IrOp, view: LiveView, *dynamic: Array) -> LiveView:
     return replace(view, corner=_corner(view, mixed(op, "const_offsets", iter(dynamic))))
 
 
 def _block(
-    machine: Machine, op: Op, view: View, type: Type, dynamic: Sequence[Array]
+    machine: Machine, op: IrOp, view: LiveView, type: IrType, dynamic: Sequence[Array]
 ) -> tuple[Array, Array | None]:
     """The blocks of an `array_length` lie side by side."""
     corner = _corner(view, mixed(op, "const_offsets", iter(dynamic)))
@@ -80,7 +82,9 @@ def _block(
     return reach(machine, op, view, positions, [checked] * len(corner))
 
 
-def _is_misaligned(machine: Machine, op: Op, view: View, corner: list[Index], rank: int) -> bool:
+def _is_misaligned(
+    machine: Machine, op: IrOp, view: LiveView, corner: list[Index], rank: int
+) -> bool:
     def octets(elements: Index) -> Array:
         return per_thread(elements * bits_of(view.dtype) // 8)
 
@@ -93,7 +97,7 @@ def _is_misaligned(machine: Machine, op: Op, view: View, corner: list[Index], ra
     return any(illegal_surface(machine, start, width, per_thread(height), pitch, column))
 
 
-def _load_block(machine: Machine, op: Op, view: View, *dynamic: Array) -> Array:
+def _load_block(machine: Machine, op: IrOp, view: LiveView, *dynamic: Array) -> Array:
     type = op.operands[0].type
     loaded = machine.read(op, view, *_block(machine, op, view, type, dynamic))
     blocks = reshaped(loaded, (*type.shape[:-1], -1, type.shape[-1]))
@@ -106,24 +110,29 @@ def _load_block(machine: Machine, op: Op, view: View, *dynamic: Array) -> Array:
     return reshaped(blocks, op.type.shape)
 
 
-def _store_block(machine: Machine, op: Op, value: Array, view: View, *dynamic: Array) -> None:
+def _store_block(machine: Machine, op: IrOp, value: Array, view: LiveView, *dynamic: Array) -> None:
     cells, mask = _block(machine, op, view, op.operands[1].type, dynamic)
     machine.write(op, view, cells, reshaped(value, cells.shape[2:]), mask)
 
 
-def _atomic(machine: Machine, op: Op, view: View, mask: Array, value: Array) -> Array:
+def _atomic(machine: Machine, op: IrOp, view: LiveView, mask: Array, value: Array) -> Array:
     cells, inside = _block(machine, op, view, op.operands[0].type, ())
     return atomically(machine, op, view, cells, value, mask if inside is None else mask & inside)
 
 
-def _matrix(machine: Machine, op: Op, source: View) -> View:
+def _matrix(machine: Machine, op: IrOp, source: LiveView) -> LiveView:
     shape = op.type.shape
     strides = _parameter(op.type, "stride") or row_major(shape)
     return replace(_flat(source, dtype_of(op.type.element)), shape=shape, strides=strides)
 
 
 def _matrix_cells(
-    machine: Machine, op: Op, view: View, type: Type, shape: Sequence[int], dynamic: Sequence[Array]
+    machine: Machine,
+    op: IrOp,
+    view: LiveView,
+    type: IrType,
+    shape: Sequence[int],
+    dynamic: Sequence[Array],
 ) -> Array:
     positions = coordinates(mixed(op, "const_offsets", iter(dynamic)), shape)
     cells, _ = reach(machine, op, view, positions, [False] * len(positions))
@@ -139,18 +148,20 @@ def _matrix_cells(
     return reshaped(cells, shape)
 
 
-def _load_matrix(machine: Machine, op: Op, view: View, *dynamic: Array) -> Array:
+def _load_matrix(machine: Machine, op: IrOp, view: LiveView, *dynamic: Array) -> Array:
     cells = _matrix_cells(machine, op, view, op.operands[0].type, op.type.shape, dynamic)
     return machine.read(op, view, cells)
 
 
-def _store_matrix(machine: Machine, op: Op, value: Array, view: View, *dynamic: Array) -> None:
+def _store_matrix(
+    machine: Machine, op: IrOp, value: Array, view: LiveView, *dynamic: Array
+) -> None:
     cells = _matrix_cells(machine, op, view, op.operands[1].type, value.shape[2:], dynamic)
     machine.write(op, view, cells, value)
 
 
 def _scattered(
-    machine: Machine, op: Op, view: View, offsets: Array, mask: Array, shape: Sequence[int]
+    machine: Machine, op: IrOp, view: LiveView, offsets: Array, mask: Array, shape: Sequence[int]
 ) -> tuple[Array, Array]:
     """Where the value has more elements than there are offsets, each starts a chunk."""
     if not machine.anywhere(mask):
@@ -160,13 +171,15 @@ def _scattered(
     return reshaped(cells, shape), reshaped(padded(mask, 3).repeat(chunk, -1), shape)
 
 
-def _gather(machine: Machine, op: Op, source: View | Array, offsets: Array, mask: Array) -> Array:
+def _gather(
+    machine: Machine, op: IrOp, source: LiveView | Array, offsets: Array, mask: Array
+) -> Array:
     view = _flat(source, dtype_of(op.type.element))
     return machine.read(op, view, *_scattered(machine, op, view, offsets, mask, op.type.shape))
 
 
 def _scatter(
-    machine: Machine, op: Op, value: Array, target: View | Array, offsets: Array, mask: Array
+    machine: Machine, op: IrOp, value: Array, target: LiveView | Array, offsets: Array, mask: Array
 ) -> None:
     view = _flat(target, value.dtype)
     cells, mask = _scattered(machine, op, view, offsets, mask, value.shape[2:])

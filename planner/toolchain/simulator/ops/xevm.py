@@ -9,7 +9,7 @@ import numpy as np
 
 from xeplan.models.layout import LANES
 from xeplan.planner.toolchain.errors import Fault
-from xeplan.planner.toolchain.ir import Op, parse_type
+from xeplan.planner.toolchain.ir import IrOp, parse_type
 from xeplan.planner.toolchain.messages import XEVM_TYPES
 from xeplan.planner.toolchain.simulator.buffers import within
 from xeplan.planner.toolchain.simulator.elements import (
@@ -50,11 +50,11 @@ def _as(registers: Array, dtype: Dtype) -> Array:
     return registers if registers.dtype == dtype else reinterpreted(registers, dtype)
 
 
-def _result(op: Op, registers: Array) -> Array:
+def _result(op: IrOp, registers: Array) -> Array:
     return reshaped(_as(registers, dtype_of(op.type.element)), op.type.shape)
 
 
-def _shared(machine: Machine, op: Op, operands: Sequence[Array]) -> list[Array]:
+def _shared(machine: Machine, op: IrOp, operands: Sequence[Array]) -> list[Array]:
     """The operands of a block message, which all lanes of a subgroup must agree on."""
     machine.require_whole_subgroups(op)
     for operand in operands:
@@ -63,12 +63,12 @@ def _shared(machine: Machine, op: Op, operands: Sequence[Array]) -> list[Array]:
     return [operand[:, :1].astype("i8") for operand in operands]
 
 
-def _require_legal(op: Op, faults: Iterator[str]) -> None:
+def _require_legal(op: IrOp, faults: Iterator[str]) -> None:
     if fault := next(faults, None):
         raise Fault(f"{op.title} is an illegal block message: its {fault}")
 
 
-def _surface(machine: Machine, op: Op, *operands: Array) -> list[Array]:
+def _surface(machine: Machine, op: IrOp, *operands: Array) -> list[Array]:
     base, width, height, pitch, x, y = _shared(machine, op, operands)
     column = x * op.integer("elem_size_in_bits") // 8
     _require_legal(op, illegal_surface(machine, base, width, height, pitch, column))
@@ -76,7 +76,7 @@ def _surface(machine: Machine, op: Op, *operands: Array) -> list[Array]:
 
 
 def _block(
-    machine: Machine, op: Op, operands: Sequence[Array], columns: int
+    machine: Machine, op: IrOp, operands: Sequence[Array], columns: int
 ) -> tuple[Array, Array | None]:
     base, width, height, pitch, column, y = _surface(machine, op, *operands)
     rows = y[..., None, None] + np.arange(op.integer("tile_height"))[:, None]
@@ -85,7 +85,7 @@ def _block(
     return starts + octets, within([rows, octets], [height, width])
 
 
-def _load_block(machine: Machine, op: Op, *operands: Array) -> Array:
+def _load_block(machine: Machine, op: IrOp, *operands: Array) -> Array:
     width, count = op.integer("tile_width"), op.integer("v_blocks")
     addresses, mask = _block(machine, op, operands, width * count)
     loaded = machine.load(op, addresses, RAW[op.integer("elem_size_in_bits") // 8], mask)
@@ -94,46 +94,46 @@ def _load_block(machine: Machine, op: Op, *operands: Array) -> Array:
     return _result(op, _to_lanes(blocks.swapaxes(2, 3) if op.flag("transpose") else blocks))
 
 
-def _store_block(machine: Machine, op: Op, *operands: Array) -> None:
+def _store_block(machine: Machine, op: IrOp, *operands: Array) -> None:
     addresses, mask = _block(machine, op, operands[:6], op.integer("tile_width"))
     registers = _as(operands[6], RAW[op.integer("elem_size_in_bits") // 8])
     machine.store(op, addresses, _from_lanes(registers, *addresses.shape[2:]), mask)
 
 
-def _prefetch_block(machine: Machine, op: Op, *operands: Array) -> None:
+def _prefetch_block(machine: Machine, op: IrOp, *operands: Array) -> None:
     _surface(machine, op, *operands)
 
 
-def _run(machine: Machine, op: Op, pointer: Array, count: int, size: int) -> Array:
+def _run(machine: Machine, op: IrOp, pointer: Array, count: int, size: int) -> Array:
     """In a 1-D block, the lanes take elements in turn."""
     [start] = _shared(machine, op, [pointer])
     _require_legal(op, illegal_run(machine, start, is_store=not op.results))
     return start[..., None] + np.arange(count * LANES).reshape(count, LANES).T * size
 
 
-def _load_run(machine: Machine, op: Op, pointer: Array) -> Array:
+def _load_run(machine: Machine, op: IrOp, pointer: Array) -> Array:
     dtype = dtype_of(op.type.element)
     addresses = _run(machine, op, pointer, op.type.size, dtype.itemsize)
     return reshaped(machine.load(op, addresses, dtype), op.type.shape)
 
 
-def _store_run(machine: Machine, op: Op, pointer: Array, value: Array) -> None:
+def _store_run(machine: Machine, op: IrOp, pointer: Array, value: Array) -> None:
     value = reshaped(value, [-1])
     machine.store(op, _run(machine, op, pointer, value.shape[2], value.itemsize), value)
 
 
-def _load(machine: Machine, op: Op, pointer: Array) -> Array:
+def _load(machine: Machine, op: IrOp, pointer: Array) -> Array:
     bits = bits_of(dtype := dtype_of(op.type.element))
     addresses = compact(pointer)[..., None] + np.arange(0, op.type.size * bits // 8, dtype.itemsize)
     return _result(op, machine.load(op, addresses, RAW[1] if bits < 8 else dtype))
 
 
-def _store(machine: Machine, op: Op, value: Array, pointer: Array) -> None:
+def _store(machine: Machine, op: IrOp, value: Array, pointer: Array) -> None:
     value = _as(value, RAW[1] if bits_of(value.dtype) < 8 else value.dtype)
     machine.store(op, pointer[..., None] + np.arange(value.shape[2]) * value.itemsize, value)
 
 
-def _element_pointer(machine: Machine, op: Op, pointer: Array, *dynamic: Array) -> Any:
+def _element_pointer(machine: Machine, op: IrOp, pointer: Array, *dynamic: Array) -> Any:
     [index] = dynamic or op.ints("rawConstantIndices")
     if len(op.ints("rawConstantIndices")) > 1:
         raise ValueError("it has several indices")
@@ -145,7 +145,7 @@ def _named(name: str) -> Dtype:
     return dtype_of(XEVM_TYPES.get(name, name))
 
 
-def _product(machine: Machine, op: Op, a: Array, b: Array, *more: Array) -> Array:
+def _product(machine: Machine, op: IrOp, a: Array, b: Array, *more: Array) -> Array:
     machine.require_whole_subgroups(op)
     shape, types = op.fields("shape"), op.fields("types")
     m, n, k = int(shape["m"]), int(shape["n"]), int(shape["k"])
@@ -164,12 +164,12 @@ def _product(machine: Machine, op: Op, a: Array, b: Array, *more: Array) -> Arra
     return _result(op, _to_lanes(multiplied(machine, a, b, total, k)))
 
 
-def _converted(machine: Machine, op: Op, value: Array) -> Array:
+def _converted(machine: Machine, op: IrOp, value: Array) -> Array:
     source, target = _named(op.word("src_etype")), _named(op.word("dst_etype"))
     return _result(op, narrowed(_as(value, source), target))
 
 
-def _dealt_again(machine: Machine, op: Op, value: Array) -> Array:
+def _dealt_again(machine: Machine, op: IrOp, value: Array) -> Array:
     """The subgroup's bits, component by component, cut anew into the result's elements."""
     machine.require_whole_subgroups(op)
     value = reshaped(value, [-1])

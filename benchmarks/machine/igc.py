@@ -91,7 +91,10 @@ def _kept_try(dumps: Path) -> str:
     [details] = dumps.glob("*.zeinfo")
     spilled = sum(map(int, re.findall(r"spill_size: +(\d+)", details.read_text())))
     latest_first = sorted(dumps.glob("*_entry_*.asm"), key=lambda path: -len(path.name))
-    return next(text for path in latest_first if spill_bytes(text := path.read_text()) == spilled)
+    for path in latest_first:
+        if spill_bytes(assembly := path.read_text()) == spilled:
+            return assembly
+    raise NotCompiled(f"none of IGC's dumps spills the {spilled} B that its binary does")
 
 
 def _hash(text: str) -> str:

@@ -107,7 +107,16 @@ def plan_all(
         if not any(places_named(job.kernel, name) for job in jobs):
             raise unknown_place(program, name)
     attempts = [_planned(job) for job in jobs]
-    return program, attempts, failures, write_checked(attempts)
+    text = write_checked(attempts)
+    if any(one.rejected for one in attempts):
+        from xeplan.planner.explaining.runner_up import runner_up
+
+        attempts = [
+            runner_up(one, Deadline(one.job.request.time_limit)) if one.rejected else one
+            for one in attempts
+        ]
+        text = write_checked(attempts)
+    return program, attempts, failures, text
 
 
 @taking_modules

@@ -26,20 +26,23 @@ SWEPT_COUNTS = (1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 def top(
     best: Attempt, number: int, at: str | None, differ: Differ | None, deadline: Deadline
 ) -> list[Attempt]:
+    return list(islice(cheapest_first(best, at, differ, deadline), number)) or [best]
+
+
+def cheapest_first(
+    best: Attempt, at: str | None, differ: Differ | None, deadline: Deadline
+) -> Iterator[Attempt]:
     job, found = best.job, best.solved.found
     assert found
     last_resort, hints = found.search.last_resort, found.search.hints
     searches = [Search(network, last_resort, hints) for network in best.solved.networks]
     differ = differ or ("grid" if job.setting.level == "workgroup" else "any")
-
-    def attempts() -> Iterator[Attempt]:
-        places = places_named(found.search.network.kernel, at) if at else []
-        for other in ranked(searches, places, differ, deadline):
-            assert other.found
-            if not _abandons_a_load(plan := plan_of(other.found)):
-                yield planned(job, other, plan)
-
-    return list(islice(attempts(), number)) or [best]
+    places = places_named(found.search.network.kernel, at) if at else []
+    for other in ranked(searches, places, differ, deadline):
+        assert other.found
+        plan = plan_of(other.found)
+        if not _abandons_a_load(plan) and not plan.stranded():
+            yield planned(job, other, plan)
 
 
 def _abandons_a_load(plan: Plan) -> bool:

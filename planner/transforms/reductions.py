@@ -45,6 +45,8 @@ def with_lowerable_reductions(
         along_rows = len(source.type.shape) - 1 in op.attrs["reduction_dims"]
         if (op.line, op.column) in split and has_ragged_rows(op):
             _in_pieces(Expansion(rewriter, op), along_rows)
+        elif by_lanes and not along_rows and _is_carried_float(source):
+            _from_a_copy(Expansion(rewriter, op), setting)
         elif by_lanes and _is_block_argument(start):
             _start_last(Expansion(rewriter, op), setting)
     return rewriter.finish()
@@ -54,6 +56,30 @@ def _is_block_argument(value: Value) -> bool:
     while value.op and value.op.name == "xegpu.convert_layout":
         value = value.op.operands[0]
     return value.op is None or value.block is not None
+
+
+def _is_carried_float(value: Value) -> bool:
+    return is_float(value.type.element) and value.op is not None and _is_block_argument(value)
+
+
+def _from_a_copy(ops: Expansion, setting: Setting) -> None:
+    """multi_reduction %carried  =>  multi_reduction copysign(%carried, %carried)
+
+    That changes no bit, and no pass folds it away.
+    """
+    (source, start), kind = ops.op.operands, ops.op.attrs["kind"]
+    copy, dims = ops.apply("math.copysign", source, source), ops.op.attrs["reduction_dims"]
+    if _is_block_argument(start):
+        neutral = ops.constant(identity(kind, source.type.element), start.type)
+        reduced = ops.reduce(kind, copy, neutral, dims)
+        result = ops.apply(combining_op(kind, source.type.element), start, reduced)
+    else:
+        result = ops.reduce(kind, copy, start, dims)
+    message = (
+        f"{setting.compiler.title} can crash on a reduction of a loop's own `{source}`, "
+        "so a copy is reduced"
+    )
+    ops.finish(result, message, "reduction")
 
 
 def _in_pieces(ops: Expansion, along_rows: bool) -> None:

@@ -7,14 +7,13 @@ from benchmarks.judging import judge
 from tests.support import needs
 
 needs.llvm()
-CRASH = "lane distribution crashes on this subgroup kernel, which reduces a loop's argument"
 
 
 @pytest.mark.parametrize(
     ("family", "seed"),
     [
         ("attention", 8),  # exchanges of several sizes share one buffer
-        pytest.param("both_ways", 60, marks=pytest.mark.xfail(strict=True, reason=CRASH)),
+        ("both_ways", 60),
         ("cross_entropy", 1),  # a reduction across lanes feeds another
         ("convert", 5),  # 8-bit floats from an array of blocks
         ("gather_nd", 0),  # a rewrite leaves offsets unread

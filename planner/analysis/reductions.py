@@ -1,5 +1,6 @@
 """What LLVM 24 decides by itself about a reduction."""
 
+from xeplan.models.kernel import Value
 from xeplan.models.layout import LANES, Shape
 
 # Lanes combine their values by exclusive-or shuffles, which need a power of two of them.
@@ -24,3 +25,9 @@ def reduces_to_scalar(shape: Shape, subgroups: int) -> bool:
     if grid is None:
         return False
     return all(n in FEW_LANES or n % LANES == 0 for n in (grid[-1], shape[-1] // grid[-1]))
+
+
+def is_carried_line(value: Value) -> bool:
+    """Whether it has one dimension and comes from a loop. LLVM 24 cannot reduce such a value."""
+    from_loop = value.op is not None and value.op.name in ("scf.for", "scf.while")
+    return from_loop and len(value.type.shape) == 1

@@ -16,7 +16,12 @@ from xeplan.models.claims import (
 from xeplan.models.compilers import Compiler
 from xeplan.models.kernel import Kernel, Op
 from xeplan.models.layout import LANES, dimensions
-from xeplan.planner.analysis.reductions import FEW_LANES, MOST_DIMENSIONS, default_grid
+from xeplan.planner.analysis.reductions import (
+    FEW_LANES,
+    MOST_DIMENSIONS,
+    default_grid,
+    is_carried_line,
+)
 from xeplan.planner.rules.base import Rule, Site
 from xeplan.planner.targets.base import Limits
 
@@ -32,7 +37,11 @@ def facts(op: Op, kernel: Kernel, compiler: Compiler) -> dict[str, object]:
     start = op.operands[1].op
     # Their neutral values depend on the width, which an index lacks.
     orders = op.attrs["kind"] in ("minsi", "maxsi", "minui")
-    return {"splat_accumulator": bool(start and start.attrs.get("splat")), "orders": orders}
+    return {
+        "splat_accumulator": bool(start and start.attrs.get("splat")),
+        "orders": orders,
+        "carried": is_carried_line(op.operands[0]),
+    }
 
 
 def _title(site: Site) -> str:
@@ -77,6 +86,12 @@ def _reduction(site: Site, rule: Rule) -> None:
             "target.reduction_rank",
             f"{_title(site)} reduces at most {MOST_DIMENSIONS} dimensions at once",
             advice="reduce the others first, with an op of their own",
+        )
+    if site.attr("carried"):
+        rule.refuse(
+            "target.carried_reduction",
+            f"{_title(site)} cannot reduce a 1-D vector straight from a loop",
+            advice="give it a first dimension of 1 with vector.shape_cast, and reduce both",
         )
     _elements(site, rule)
     along_rows = _lanes(site, rule)

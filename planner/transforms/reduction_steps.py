@@ -14,7 +14,7 @@ from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import Shape
 from xeplan.models.request import Setting
 from xeplan.models.types import vector
-from xeplan.planner.analysis.reductions import MOST_DIMENSIONS, reduces_to_scalar
+from xeplan.planner.analysis.reductions import MOST_DIMENSIONS, is_carried_line, reduces_to_scalar
 from xeplan.planner.transforms.expansion import FRACTION_BITS, Expansion, identity, is_float
 from xeplan.planner.transforms.rewriter import Rewriter
 
@@ -30,6 +30,8 @@ def in_steps(rewriter: Rewriter, op: Op, setting: Setting) -> None:
         why = f"{title} reduces at most {MOST_DIMENSIONS} dimensions at once"
     elif _misfits(source.type.shape, start, setting):
         why = f"{title} cannot share this reduction to a scalar among the subgroups"
+    elif _is_carried(source):
+        why = f"{title} cannot reduce a 1-D vector straight from a loop"
     else:
         return
     ops = Expansion(rewriter, op)
@@ -47,6 +49,8 @@ def reduced(
         neutral = ops.constant(identity(kind, element), vector(kept, element))
         source, dims = ops.reduce(kind, source, neutral, dims[:1]), [d - 1 for d in dims[1:]]
     if not _misfits(source.type.shape, start, setting):
+        if _is_carried(source):
+            source, dims = ops.reshape(source, (1, *source.type.shape)), (0, 1)
         return ops.reduce(kind, source, start, dims)
     planes = ops.reshape(source, (1, *source.type.shape))
     one = ops.reduce(kind, planes, ops.broadcast(start, (1,)), [d + 1 for d in dims])
@@ -54,6 +58,12 @@ def reduced(
     # Either gives back the value of which it is given copies.
     same = "maximumf" if is_float(element) else "or"
     return ops.reduce(same, each, ops.constant(identity(same, element), start.type), [0, 1])
+
+
+def _is_carried(value: Value) -> bool:
+    while value.op and value.op.name == "xegpu.convert_layout":
+        value = value.op.operands[0]
+    return is_carried_line(value)
 
 
 def _misfits(shape: Shape, start: Value, setting: Setting) -> bool:

@@ -163,6 +163,8 @@ def _reduction_fault(node: ReplayNode, grid: Grid) -> str | None:
         return None if whole else f"{lead} lowers only on 16 lanes, and a multiple of 16"
     if len(node.dims) > 2 or prod(source.shape[:-2]) > 1:
         return f"{lead} lowers only over one or two dimensions, on tiles of one plane"
+    if len(source.shape) == 1 and _is_from_a_loop(node):
+        return f"{lead} does not lower straight from a loop; cast it to 1xN, and reduce both"
     start, held = _unconverted(node.operands[-1]), fragment_shape(grid, source.shape)
     in_lane = any(n < source.shape[d] for d, n in enumerate(held) if d not in node.dims)
     if start.argument and in_lane:
@@ -176,6 +178,14 @@ def _reduction_fault(node: ReplayNode, grid: Grid) -> str | None:
         f"{lead} gets {spell_lanes(grid)} on {spell(source.shape)} tiles, and the compiler's "
         "shuffles then miss or repeat elements"
     )
+
+
+def _is_from_a_loop(node: ReplayNode) -> bool:
+    maker = node.op.operands[0].op
+    while maker and maker.name == CONVERT:
+        maker = maker.operands[0].op
+    in_loop = maker is not None and maker.name in ("scf.for", "scf.while")
+    return in_loop and _unconverted(node.operands[0]).maker is None
 
 
 def _unconverted(tile: ReplayTile) -> ReplayTile:

@@ -414,3 +414,13 @@ def planes_of_nibbles(rows):
 @limit("reduction_rank", beyond=[0, 1, 2], within=[1, 2])
 def reduction_of_planes(dims):
     return reduced("2x2x16xf32", dims, 1, lanes([1, 1, 16]))
+
+
+@limit("carried_reduction", beyond=False, within=True)
+def sum_of_a_carried_vector(computed_again):
+    k = Sketch(2)
+    with k.loop(4, k.gather("32xf32")) as carried:
+        k.give(k.map("arith.addf", carried, k.gather("32xf32")))
+    row = k.map("math.absf", "%result") if computed_again else "%result"
+    k.scatter(k.cast("vector.broadcast", k.reduce(row, [0]), "32xf32"))
+    return k, {}

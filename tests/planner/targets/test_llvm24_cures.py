@@ -1,11 +1,13 @@
 """Kernels that LLVM 24 fails on unless the plan is written with care."""
 
+import re
+
 import pytest
 
 from tests.planner.rules.sketch import Sketch, kind_of, refused
 from tests.planner.targets.limit_cases import gathered, grid, lanes
 from tests.support import verifying
-from xeplan.planner import KernelBuilder, plan
+from xeplan.planner import KernelBuilder, check, plan
 
 
 def rewrites(result):
@@ -154,3 +156,32 @@ def test_a_column_goes_through_slm_straight_into_a_broadcast():
     k.store(loop.results[0], dw, (0,))
     k.store(loop.results[1], db, (0,))
     verifying.planned_right(k.mlir())
+
+
+def sum_of_a_carried_vector(subgroups, element, inside=False):
+    k = KernelBuilder("norm", subgroups=subgroups)
+    x, y = k.buffer("X", (1024,), element), k.buffer("Y", (1024,), element)
+    with k.loop(0, 1024, 256, carry=[k.constant(0, (256,), element)]) as loop:
+        if inside:
+            k.store(loop.carried[0].sum(), y, (loop.index,))
+        loop.next(loop.carried[0] + k.load(x, (loop.index,), (256,)))
+    k.store(loop.results[0].sum(), y, (1,))
+    return k.mlir()
+
+
+@pytest.mark.parametrize("case", [(4, "f32"), (4, "f32", True), (1, "i32")])
+def test_a_vector_from_a_loop_is_reduced_as_a_row(case):
+    result = verifying.planned_right(sum_of_a_carried_vector(*case))
+    assert "reduction" in rewrites(result)
+    assert plan(result.text).text == result.text
+
+
+def test_a_vector_from_a_loop_is_not_reduced_as_it_stands():
+    text = sum_of_a_carried_vector(4, "f32")
+    planned = plan(text).mlir()
+    row, source = re.search(r"(%\w+) = vector.shape_cast (%\w+).*", planned).groups()
+    direct = re.sub(rf"{row} = .*", "", planned).replace(row, source)
+    direct = direct.replace("[0, 1] : vector<1x256x", "[0] : vector<256x")
+    assert verifying.verdict(direct).verdict == "not_lowered"
+    assert "straight from a loop" in check(direct).summary
+    assert "target.carried_reduction" in plan(direct, rewrite=False).summary

@@ -18,11 +18,8 @@ def finding(monkeypatch, severity, applies):
 
 
 def test_the_checkers_warning_stands_beside_the_planners(monkeypatch):
-    text = negate("128x128xf32", 1)
-    [alone] = plan(text, llvm="22").report.kernels
-    [line] = (one.line for one in alone.diagnostics if one.severity == "warning")
-    finding(monkeypatch, "warning", lambda op, setting: op.line == line)
-    [report] = plan(text, llvm="22").report.kernels
+    finding(monkeypatch, "warning", lambda op, _: "%Y_out" in (v.name for v in op.results))
+    [report] = plan(negate("128x128xf32", 1), llvm="22").report.kernels
     spills, found = (one for one in report.diagnostics if one.severity == "warning")
     assert (spills.line, found.message) == (found.line, "found")
     assert "expect spills" in spills.message

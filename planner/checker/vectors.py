@@ -119,6 +119,13 @@ def check_constant(cx: Context, op: Op) -> None:
         cx.error(op, fault)
 
 
+def check_halves(cx: Context, op: Op) -> None:
+    if op.name == "vector.deinterleave" and cx.compiler.propagates_layouts:
+        even, odd = map(cx.kernel.uses, op.results)
+        if odd and not even:
+            cx.error(op, f"{cx.compiler.title} stops if the first half is unread")
+
+
 def check_block_size(cx: Context, op: Op) -> None:
     to_scalar = op.name == "vector.multi_reduction" and not op.results[0].type.is_vector
     uneven = cx.workgroup and cx.setting.subgroups.bit_count() > 1

@@ -20,7 +20,7 @@ from xeplan.planner.transforms.prefetch import with_prefetches
 from xeplan.planner.transforms.reductions import with_lowerable_reductions
 from xeplan.planner.transforms.scans import without_scans
 from xeplan.planner.transforms.slices import without_slices
-from xeplan.planner.transforms.vector_ops import with_distributable_ops
+from xeplan.planner.transforms.vector_ops import with_distributable_ops, with_read_halves
 
 
 def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op], bool]) -> Kernel:
@@ -42,6 +42,7 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
         kernel = with_lowerable_arithmetic(kernel, setting)
         kernel = without_orphans(kernel)
     kernel = without_dead_code(kernel, setting)
+    kernel = with_read_halves(kernel, setting)
     kernel = with_prefetches(kernel, setting)
     if setting.compiler.needs_accumulator:
         kernel = with_accumulators(kernel)

@@ -247,6 +247,34 @@ def _row(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     ops.finish(result, message, "slice")
 
 
+def _odd_half(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    """%even, %odd = vector.deinterleave; use %odd  =>  use select(step >= 0, %odd, %even)"""
+    kernel, (even, odd) = rewriter.kernel, op.results
+    if kernel.uses(even) or not kernel.uses(odd) or not setting.compiler.propagates_layouts:
+        return
+    ops = Expansion(rewriter, op)
+    ops.cursor = rewriter.after(op)
+    step = ops.step(odd.type.shape[-1])
+    always = ops.broadcast(ops.compare("sge", step, ops.constant(0, step.type)), odd.type.shape)
+    same = ops.select(always, odd, even)
+    for user, at in kernel.uses(odd):
+        rewriter.set_operand(user, at, same)
+    message = (
+        f"{setting.compiler.title} lays out `vector.deinterleave` by its first result, so a select "
+        "that always takes the second now reads both"
+    )
+    rewriter.note(op, message, "deinterleave")
+
+
+def with_read_halves(kernel: Kernel, setting: Setting) -> Kernel:
+    """A pass of its own, as it changes the operands of ops that the others replace."""
+    rewriter = Rewriter(kernel)
+    for op in kernel.ops:
+        if op.name == "vector.deinterleave":
+            _odd_half(rewriter, op, setting)
+    return rewriter.finish()
+
+
 _REWRITES: dict[str, Callable[[Rewriter, Op, Setting], None]] = {
     "arith.constant": _table,
     "vector.splat": _splat,

@@ -185,3 +185,14 @@ def test_a_vector_from_a_loop_is_not_reduced_as_it_stands():
     assert verifying.verdict(direct).verdict == "not_lowered"
     assert "straight from a loop" in check(direct).summary
     assert "target.carried_reduction" in plan(direct, rewrite=False).summary
+
+
+@pytest.mark.parametrize("subgroups", [1, 4])
+@pytest.mark.parametrize("half", [0, 1])
+def test_one_half_of_a_deinterleave_is_enough(subgroups, half):
+    k = KernelBuilder("half", subgroups=subgroups)
+    halves = k.deinterleave(k.load(k.buffer("X", (16, 32), "f32"), (0, 0), (16, 32)))
+    k.store(halves[half], k.buffer("Y", (16, 16), "f32"), (0, 0))
+    result = verifying.planned_right(k.mlir())
+    assert ("deinterleave" in rewrites(result)) == bool(half)
+    assert plan(result.text).text == result.text

@@ -73,7 +73,8 @@ def _rivals(choice: Choice, pick: Pick, now: _Now, waste: int) -> Iterator[Form]
         if form is own:
             continue
         cheaper = _least(choice, form, now, now.spread) < now.cost
-        if form is Form.SCATTERED and own is Form.BLOCK and now.executions > 1:
+        written_block = pick.form is Form.WRITTEN and own is Form.BLOCK
+        if form is Form.SCATTERED and written_block and now.executions > 1:
             # In a loop IGC fills most of a block's header once. Then even a block of one row
             # takes fewer instructions than a gather, whatever their weights say.
             cheaper = False

@@ -161,3 +161,9 @@ def test_a_vector_kernel_costs_no_more_than_its_twin(name):
     vector, bare = (report_of(plan(folder / f"{name}.{form}.mlir")) for form in ("vector", "bare"))
     assert vector.status == "optimal"
     assert vector.cost <= bare.cost
+
+
+def test_a_written_block_store_of_one_row_stays_in_its_loop():
+    """IGC makes 275 instructions of this plan, and 384 of the one with a scatter."""
+    report = report_of(plan(needs.shared() / "llm" / "embedding.mlir"))
+    assert [anchor.op for anchor in report.anchors] == ["xegpu.load_nd", "xegpu.store_nd"]

@@ -63,12 +63,13 @@ def _is_carried_float(value: Value) -> bool:
 
 
 def _from_a_copy(ops: Expansion, setting: Setting) -> None:
-    """multi_reduction %carried  =>  multi_reduction copysign(%carried, %carried)
+    """multi_reduction %carried  =>  multi_reduction fma(%carried, 1.0, -0.0)
 
-    That changes no bit, and no pass folds it away.
+    That changes no value, and no pass folds it away.
     """
     (source, start), kind = ops.op.operands, ops.op.attrs["kind"]
-    copy, dims = ops.apply("math.copysign", source, source), ops.op.attrs["reduction_dims"]
+    one, zero = (ops.constant(literal, source.type) for literal in ("1.0", "-0.0"))
+    copy, dims = ops.apply("math.fma", source, one, zero), ops.op.attrs["reduction_dims"]
     if _is_block_argument(start):
         neutral = ops.constant(identity(kind, source.type.element), start.type)
         reduced = ops.reduce(kind, copy, neutral, dims)

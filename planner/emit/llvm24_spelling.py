@@ -24,6 +24,8 @@ def annotate(plan: Plan) -> None:
             _hold_split(wiring, placed)
         if _slices_to_one(wiring, placed):
             _hold_split(wiring, placed)
+        if placed.node.op.name == "vector.shape_cast":
+            _hold_joined_runs(wiring, placed)
         if any(fails(wiring, placed) for fails in _NEEDS_HOLDING):
             _hold_result(wiring, placed)
         if placed.node.op.name != "vector.multi_reduction":
@@ -130,6 +132,22 @@ def _hold_split(wiring: Wiring, placed: Placed) -> None:
     if not asked or (by_anchors and set(asked) == {plain} and not has_runs) or is_held:
         return
     wiring.hold(feed, plain, asked[0])
+
+
+def _hold_joined_runs(wiring: Wiring, placed: Placed) -> None:
+    """Propagation can give a cast that drops a dimension the sliced extent of its result's slice.
+
+    It does so where a regroup of each lane's runs follows, so that must start from a plain layout.
+    """
+    op, port = placed.node.op, placed.node.rule.results[0]
+    feed, tiling = Feed(op.results[0], placed, port), placed.tilings[port]
+    shape = op.results[0].type.shape
+    has_runs = any(axis.lane_count == 1 < axis.lane_data for axis in tiling)
+    asked = wiring.asked_of(feed)
+    drops = len(shape) < len(op.operands[0].type.shape)
+    if drops and has_runs and any(isinstance(layout, Slice) for layout in asked):
+        plain = wiring.plan.as_written(spell(tiling, shape, wiring.plan.mode.workgroup))
+        wiring.hold(feed, plain, plain, asked[0])
 
 
 def _folds_into_a_user(wiring: Wiring, placed: Placed) -> bool:

@@ -20,6 +20,7 @@ needs.llvm()
         ("random_graph", 3),
         ("scalar_reduction", 2),  # the compiler's own grid does not fit
         ("single_query", 4),  # a split that goes through SLM is written once
+        ("single_query", 117),  # a cast drops a dimension, and its user wants a slice
         ("slm_exchange", 0),
         ("softmax", 0),
     ],

@@ -172,7 +172,9 @@ class _Buffer:
         self, ops: Expansion, memory: Value, places: Value, start: int, length: int
     ) -> tuple[str, str, Value]:
         """The operands of an access to the elements from `start` on, their types, and its mask."""
-        offsets = ops.apply("arith.subi", places, ops.constant(start, places.type))
+        offsets = places
+        if start:
+            offsets = ops.apply("arith.subi", places, ops.constant(start, places.type))
         mask = ops.compare("ult", offsets, ops.constant(length, places.type))
         if self.copies > 1:
             own = ops.broadcast(self._own_start(ops, length), places.type.shape)
@@ -185,7 +187,9 @@ def _places(ops: Expansion, kind: Type, order: Sequence[int]) -> Value:
     """The row-major number of each element, with the dimensions in `order`."""
     extents, terms = {d: kind.shape[d] for d in order}, []
     for d in (d for d in order if extents[d] > 1):
-        step = ops.step(extents[d])
-        scaled = ops.apply("arith.muli", step, ops.constant(prod(kind.shape[d + 1 :]), step.type))
-        terms.append(ops.spread(scaled, [d], extents))
+        term, stride = ops.spread(ops.step(extents[d]), [d], extents), prod(kind.shape[d + 1 :])
+        # Scaled before it is spread, its factor could merge with one that lies in other lanes.
+        if stride > 1:
+            term = ops.apply("arith.muli", term, ops.constant(stride, term.type))
+        terms.append(term)
     return reduce(partial(ops.apply, "arith.addi"), terms)

@@ -13,6 +13,8 @@ OPTIONS = {"llvm": "22", "replan": True, "long_vectors": True}
 # By the start of the name. All others lower, so a new limit that is too broad fails here.
 REFUSED = {
     "non_exec_": "llvm22.gather",
+    "reduction_2D_1D_cross_sg_cross_lane": "llvm22.view",
+    "reduction_2D_1D_cross_sg_sub_size_cross_lane": "llvm22.view",
     "reduction_": "llvm22.gather",
     "gemm_4kx4kx4k_transpose_a": "block.variant",
     "simple_gemm_4kx4kx4k_f16_f16_f16": "llvm22.narrow_accumulator",

@@ -7,6 +7,7 @@ import pytest
 from tests.planner.rules.sketch import Sketch, kind_of, refused
 from tests.planner.targets.limit_cases import gathered, grid, lanes
 from tests.support import verifying
+from tests.support.tile_kernels import around
 from xeplan.planner import KernelBuilder, check, plan
 
 
@@ -196,3 +197,29 @@ def test_one_half_of_a_deinterleave_is_enough(subgroups, half):
     result = verifying.planned_right(k.mlir())
     assert ("deinterleave" in rewrites(result)) == bool(half)
     assert plan(result.text).text == result.text
+
+
+def test_a_table_that_is_cast_to_a_column_keeps_its_layout():
+    kind, table = "vector<32x32xi32>", list(range(0, 1024, 32))
+    body = f"""%t = arith.constant dense<{table}> : vector<32xindex>
+        %c = vector.shape_cast %t : vector<32xindex> to vector<32x1xindex>
+        %b = vector.broadcast %c : vector<32x1xindex> to vector<32x32xindex>
+        %i = arith.index_cast %b : vector<32x32xindex> to {kind}
+        %y = arith.addi %a, %i : {kind}"""
+    text = around(body, {"a": "32x32xi32"}, {"y": "32x32xi32"})
+    verifying.planned_right(text, pins={"%y": "sg_layout = [2, 1], sg_data = [16, 32]"})
+
+
+def test_steps_with_one_factor_in_rows_and_in_columns():
+    line, tile, kind = "vector<16xindex>", "vector<16x16xindex>", "vector<16x16xi32>"
+    body = f"""%s = vector.step : {line}
+        %k = arith.constant dense<32> : {line}
+        %far = arith.muli %s, %k : {line}
+        %column = vector.shape_cast %far : {line} to vector<16x1xindex>
+        %down = vector.broadcast %column : vector<16x1xindex> to {tile}
+        %across = vector.broadcast %far : {line} to {tile}
+        %sum = arith.addi %down, %across : {tile}
+        %i = arith.index_cast %sum : {tile} to {kind}
+        %y = arith.addi %a, %i : {kind}"""
+    verifying.planned_right(around(body, {"a": "16x16xi32"}, {"y": "16x16xi32"}, subgroups=1))
+    verifying.planned_right(around(body, {"a": "16x16xi32"}, {"y": "16x16xi32"}))

@@ -18,8 +18,9 @@ def exchanged(result):
 def symmetric():
     """Each subgroup takes `x - transpose(x)`, which wants the lanes along both dimensions."""
     kind = "vector<16x16xf32>"
-    body = f"""%t = vector.transpose %a, [1, 0] : {kind} to {kind}
-        %y = arith.subf %a, %t : {kind}"""
+    body = f"""%x = math.exp %a : {kind}
+        %t = vector.transpose %x, [1, 0] : {kind} to {kind}
+        %y = arith.subf %x, %t : {kind}"""
     text = around(body, {"a": "16x16xf32"}, {"y": "16x16xf32"})
     own = "%id = gpu.subgroup_id : index\n%c16 = arith.constant 16 : index\n"
     own += "%row = arith.muli %id, %c16 : index\n%c0 ="

@@ -21,6 +21,8 @@ from xeplan.solvers.deadline import Deadline
 _SINGLE_ROUNDS = 12
 # Solves that look for a cheaper form: so many for a small kernel, and fewer as it grows.
 _MOST_TRIALS, _TRIAL_OPS = 10, 300
+# Past this, the time is better spent on the proof.
+_MOST_TILES = 3000
 
 
 class Reported(Protocol):
@@ -93,7 +95,8 @@ class _Rounds(Generic[Solved]):
 
     def cheapest(self, picks: Picks, best: Solved) -> Solved:
         tiles = sum(any(v.type.is_vector for v in op.results) for op in self.kernel.ops)
-        for _ in range(min(_MOST_TRIALS, max(_TRIAL_OPS // max(tiles, 1), 2))):
+        trials = min(_MOST_TRIALS, max(_TRIAL_OPS // max(tiles, 1), 2))
+        for _ in range(trials if tiles <= _MOST_TILES else 0):
             if not self.deadline.left:
                 break
             found = prospects(self.kernel, picks, best.kernel, best.report)

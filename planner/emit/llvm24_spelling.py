@@ -162,7 +162,8 @@ def _folds_into_a_user(wiring: Wiring, placed: Placed) -> bool:
         return any(_splits_or_merges(user) and _splits_or_merges(placed) for user in casts)
     if _is_splat(placed) and any(user.node.op.name in _REARRANGING for user in users):
         return wiring.plan.mode.workgroup
-    if "elements" in op.attrs and any(user.node.op.name == "vector.shape_cast" for user in users):
+    shared_out = any(axis.sg_count > 1 for axis in placed.tilings[0])
+    if shared_out and any(user.node.op.name == "vector.shape_cast" for user in users):
         return True
     return any(
         is_elementwise(user.node.op.name)

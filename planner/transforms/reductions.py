@@ -67,15 +67,13 @@ def _from_a_copy(ops: Expansion, setting: Setting) -> None:
 
     That changes no value, and no pass folds it away.
     """
-    (source, start), kind = ops.op.operands, ops.op.attrs["kind"]
+    source, start = ops.op.operands
     one, zero = (ops.constant(literal, source.type) for literal in ("1.0", "-0.0"))
-    copy, dims = ops.apply("math.fma", source, one, zero), ops.op.attrs["reduction_dims"]
+    copy = ops.apply("math.fma", source, one, zero)
     if _is_block_argument(start):
-        neutral = ops.constant(identity(kind, source.type.element), start.type)
-        reduced = ops.reduce(kind, copy, neutral, dims)
-        result = ops.apply(combining_op(kind, source.type.element), start, reduced)
+        result = _reduced_before_start(ops, copy)
     else:
-        result = ops.reduce(kind, copy, start, dims)
+        result = ops.reduce(ops.op.attrs["kind"], copy, start, ops.op.attrs["reduction_dims"])
     message = (
         f"{setting.compiler.title} can crash on a reduction of a loop's own `{source}`, "
         "so a copy is reduced"
@@ -105,12 +103,16 @@ def _in_pieces(ops: Expansion, along_rows: bool) -> None:
 
 def _start_last(ops: Expansion, setting: Setting) -> None:
     """multi_reduction <add>, %x, %sum [0]  =>  %sum + multi_reduction <add>, %x, %zeros [0]"""
-    (source, start), kind = ops.op.operands, ops.op.attrs["kind"]
-    neutral = ops.constant(identity(kind, source.type.element), start.type)
-    reduced = ops.reduce(kind, source, neutral, ops.op.attrs["reduction_dims"])
+    source, start = ops.op.operands
     message = (
         f"{setting.compiler.title} can crash on a reduction that starts from `{start}`, "
         "so that is combined afterwards"
     )
-    result = ops.apply(combining_op(kind, source.type.element), start, reduced)
-    ops.finish(result, message, "reduction")
+    ops.finish(_reduced_before_start(ops, source), message, "reduction")
+
+
+def _reduced_before_start(ops: Expansion, source: Value) -> Value:
+    start, kind = ops.op.operands[1], ops.op.attrs["kind"]
+    neutral = ops.constant(identity(kind, source.type.element), start.type)
+    reduced = ops.reduce(kind, source, neutral, ops.op.attrs["reduction_dims"])
+    return ops.apply(combining_op(kind, source.type.element), start, reduced)

@@ -187,7 +187,9 @@ class Ordered(Claim):
         holds, expected, may_skip = True, 1, False
         for d in self.order:
             number, stride = tiling[d].digit(self.grid)
-            holds &= (number == 1) | (stride == expected) | (may_skip & (stride > expected))
+            holds = holds & (
+                (number == 1) | (stride == expected) | (may_skip & (stride > expected))
+            )
             expected = pick(number == 1, expected, number * stride)
             if self.wrap:
                 may_skip = (number == 1) & (may_skip | (tiling[d].sg_data == self.wrap[d]))
@@ -220,7 +222,7 @@ class Matches(Claim):
         holds = True
         for field, name in (("sg_data",) * 2, ("inst_data", "inst"), ("lane_data",) * 2):
             if values := self.pin.effective(field):
-                holds &= every(getattr(tiling[d], name) == values[d] for d in wide)
+                holds = holds & every(getattr(tiling[d], name) == values[d] for d in wide)
         whole = {
             "sg": [x.sg_data == extent for x, extent in zip(tiling, shape, strict=True)],
             "lane": [x.lane_data == x.inst for x in tiling],
@@ -231,7 +233,7 @@ class Matches(Claim):
                 for d, stride in enumerate(self.pin.strides(grid)):
                     number, step = tiling[d].digit(grid)
                     split = (number == counts[d]) & ((step == stride) | (counts[d] == 1))
-                    holds &= split | ((number == 1) & whole[grid][d])
+                    holds = holds & (split | ((number == 1) & whole[grid][d]))
         return holds & self._spellable(tiling, shape)
 
     def _spellable(self, tiling: Tiling, shape: Shape) -> Truth:
@@ -243,7 +245,7 @@ class Matches(Claim):
             holds = Ordered(grid="lane", order=order).of(tiling)
         if root.sg_layout is None:
             subgroups = Ordered(grid="sg", order=order, wrap=shape) if fixed else Plain(shape=shape)
-            holds &= subgroups.of(tiling)
+            holds = holds & subgroups.of(tiling)
         return holds
 
 

@@ -5,7 +5,7 @@ filters a table of candidates, and on the terms of `solvers.formula` it builds a
 """
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
@@ -17,21 +17,28 @@ _BOOLEANS = (bool, np.bool_)
 
 
 def every(truths: Iterable[Truth]) -> Truth:
-    return _folded(operator.and_, truths, True)
+    """Plain Booleans are folded at once: on a column, one more operation is a measurable cost."""
+    holds = True
+    for truth in truths:
+        if truth is False:
+            return False
+        if truth is not True:
+            holds = truth if holds is True else holds & truth
+    return holds
 
 
 def some(truths: Iterable[Truth]) -> Truth:
-    return _folded(operator.or_, truths, False)
-
-
-def _folded(combine: Callable[[Term, Term], Term], terms: Iterable[Term], empty: Term) -> Term:
-    """It starts from the first term: on a column, one more operation is a measurable cost."""
-    rest = iter(terms)
-    return reduce(combine, rest, next(rest, empty))
+    holds = False
+    for truth in truths:
+        if truth is True:
+            return True
+        if truth is not False:
+            holds = truth if holds is False else holds | truth
+    return holds
 
 
 def negate(truth: Truth) -> Truth:
-    return truth ^ True
+    return ~truth if type(truth) is np.ndarray else truth ^ True
 
 
 def implies(premise: Truth, conclusion: Truth) -> Truth:
@@ -47,23 +54,24 @@ def divides(divisor: Term, multiple: Term) -> Truth:
 
 
 def product(terms: Iterable[Term]) -> Term:
-    return reduce(operator.mul, terms, 1)
+    rest = iter(terms)
+    return reduce(operator.mul, rest, next(rest, 1))
 
 
 def pick(condition: Truth, then: Term, otherwise: Term) -> Term:
-    if isinstance(condition, np.ndarray):
-        return np.where(condition, then, otherwise)
     if isinstance(condition, _BOOLEANS):
         return then if condition else otherwise
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, then, otherwise)
     return condition.pick(then, otherwise)
 
 
 def larger(a: Term, b: Term) -> Term:
-    return pick(a > b, a, b)
+    return np.maximum(a, b) if np.ndarray in (type(a), type(b)) else pick(a > b, a, b)
 
 
 def smaller(a: Term, b: Term) -> Term:
-    return pick(a < b, a, b)
+    return np.minimum(a, b) if np.ndarray in (type(a), type(b)) else pick(a < b, a, b)
 
 
 def count(truths: Iterable[Truth]) -> Term:

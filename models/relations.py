@@ -126,7 +126,7 @@ class Mergeable(Claim):
         for group in self.groups:
             outer = Axis()
             for d in group:
-                holds &= _mergeable(outer, tiling[d], self.shape[d])
+                holds = holds & _mergeable(outer, tiling[d], self.shape[d])
                 outer = _merge(outer, tiling[d])
         return holds
 
@@ -203,5 +203,5 @@ class WrapsEvenly(Claim):
             wraps = (
                 (y.sg_data != e) | divides(gap, e) for y, e in zip(tiling, self.shape, strict=True)
             )
-            holds &= every(wraps)
+            holds = holds & every(wraps)
         return holds

@@ -9,6 +9,8 @@ The lane and subgroup digits equal `id // stride % count`; the rest index regist
 1 and stride 1, so two layouts have the same owners exactly when their tilings are equal.
 """
 
+import operator
+from itertools import chain
 from typing import NamedTuple
 
 from xeplan.models.layout import AnyLayout, Grid, Shape
@@ -70,13 +72,17 @@ def tiling_of(layout: AnyLayout, shape: Shape) -> Tiling:
     return tuple(axes)
 
 
-def _equal(a: Tiling, b: Tiling, fields: slice) -> Truth:
-    pairs = zip(a, b, strict=True)
-    return every(x == y for p, q in pairs for x, y in zip(p[fields], q[fields], strict=True))
-
-
 def same(a: Tiling, b: Tiling) -> Truth:
-    return _equal(a, b, slice(None))
+    return every(map(operator.eq, chain(*a), chain(*b)))
+
+
+def _equal(a: Tiling, b: Tiling, fields: slice) -> Truth:
+    left: list[Term] = []
+    right: list[Term] = []
+    for x, y in zip(a, b, strict=True):
+        left += x[fields]
+        right += y[fields]
+    return every(map(operator.eq, left, right))
 
 
 def same_subgroups(a: Tiling, b: Tiling) -> Truth:
@@ -93,11 +99,11 @@ def same_lanes(a: Tiling, b: Tiling) -> Truth:
 
 def unpacked(tiling: Tiling) -> Tiling:
     """Without `lane_data` on dimensions that have one lane, where it changes no owner."""
-    return tuple(x._replace(lane_data=pick(x.lane_count == 1, 1, x.lane_data)) for x in tiling)
+    return tuple([Axis(*x[:-1], pick(x.lane_count == 1, 1, x.lane_data)) for x in tiling])
 
 
 def with_tile(tiling: Tiling, tile: tuple[Term, ...]) -> Tiling:
-    return tuple(x._replace(inst=inst) for x, inst in zip(tiling, tile, strict=True))
+    return tuple([Axis(*x[:3], inst, *x[4:]) for x, inst in zip(tiling, tile, strict=True)])
 
 
 def common_tile(a: Tiling, b: Tiling) -> tuple[Term, ...]:

@@ -116,11 +116,7 @@ class Chooser:
 
 
 def _solution(clauses: Clauses, true: set[str]) -> Solution:
-    problem = clauses.problem
-    choice = tuple(
-        next(row for row in rows.tolist() if f"x{node}_{row}" in true)
-        for node, rows in enumerate(clauses.keep)
-    )
+    problem, choice = clauses.problem, clauses.choice(true)
     free = problem.evaluate(choice)
     if free.used <= problem.budget:
         return free

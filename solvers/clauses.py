@@ -74,6 +74,13 @@ class Clauses:
     def chosen(self, node: int) -> list[str]:
         return [f"x{node}_{row}" for row in self.keep[node].tolist()]
 
+    def choice(self, true: set[str]) -> tuple[int, ...]:
+        """The row of each node, in a model that makes these Booleans true."""
+        return tuple(
+            next(row for row in rows.tolist() if f"x{node}_{row}" in true)
+            for node, rows in enumerate(self.keep)
+        )
+
     def costs_at_most(self, limit: int, points: Iterable[int]) -> str:
         """The cost is at most `limit`, with nothing for the peak, and with each of `points`."""
         sums, peak = [self.at_most(self.cost, limit - self.fixed)], self.problem.peak

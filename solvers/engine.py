@@ -1,16 +1,31 @@
 """The one place where a Z3 solver is made.
 
-Each has a context of its own, which makes it safe in threads and independent of earlier calls.
+A context of its own makes a solver safe in threads, and independent of earlier calls.
 None takes over Ctrl-C: Z3 swaps the process's handler around each check, and Z3 4.13 crashes when
 two threads do that at once.
 """
 
+import threading
+
 import z3
+
+_thread = threading.local()
 
 
 def context() -> z3.Context:
     """For several solvers in turn, which is quicker than a context for each."""
     return z3.Context()
+
+
+def shared_context() -> z3.Context:
+    """This thread's, for questions whose answer cannot depend on earlier ones."""
+    if getattr(_thread, "context", None) is None:
+        _thread.context = z3.Context()
+    return _thread.context
+
+
+def drop_shared_context() -> None:
+    _thread.context = None
 
 
 def finite_solver(context: z3.Context | None = None) -> z3.Solver:

@@ -157,10 +157,10 @@ class Finite:
     def __init__(self, script: Script, cases: Mapping[int, Condition | bool]) -> None:
         self.script, self.cases = script, cases
 
-    def look_up(self, table: Any) -> Finite | int:
-        """The entry of `table` that this term numbers."""
+    def mapped(self, entries: list[int]) -> Finite | int:
+        """The term that has these values in place of this one's, in their order."""
         outcomes: dict[int, list[Condition | bool]] = defaultdict(list)
-        for entry, case in zip(table[list(self.cases)].tolist(), self.cases.values(), strict=True):
+        for entry, case in zip(entries, self.cases.values(), strict=True):
             outcomes[entry].append(case)
         if len(outcomes) == 1:
             return next(iter(outcomes))

@@ -7,12 +7,11 @@ a cheaper plan among what is left. A search that errs can so only lose the proof
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
 from itertools import takewhile
 
 import numpy as np
 
-from xeplan.solvers import certificate
+from xeplan.solvers import certificate, small
 from xeplan.solvers.certificate import Pruning
 from xeplan.solvers.choice import Chooser, Refutation
 from xeplan.solvers.deadline import Deadline
@@ -68,6 +67,10 @@ def prove(
     if keep is None or least > pruning.ceiling:
         # That cannot be, if a plan is known under the ceiling.
         return known, Proof(0) if known and known.cost <= pruning.ceiling else Proof(least, ())
+    if known and known.cost <= pruning.ceiling and small.is_small(keep):
+        refutation = small.refute_cheaper(problem, keep, known, chooser.rules, deadline)
+        if refutation:
+            return known, Proof(max(least, known.cost), (refutation,))
     size = _PART_NODES
     while known and len(runs := cuts(problem, keep, size)) > 1:
         proof = _by_parts(problem, pruning, known, runs, chooser, deadline)
@@ -118,10 +121,20 @@ def choose(
 
     In a large problem it chooses one part at a time, with the others as they are.
     """
+    if all(len(rows) == 1 for rows in keep):
+        return known
+
+    def any_under(part: Problem, rows: list[Indices], cost: float) -> Solution | None:
+        return chooser.cheapest(
+            part, rows, deadline, cost, enough=INF, conflicts=_TIE_CONFLICTS
+        ).best
+
     runs = cuts(problem, keep, _TIE_NODES)
-    any_under = partial(chooser.cheapest, enough=INF, conflicts=_TIE_CONFLICTS)
+    if len(runs) == 1 and small.is_small(keep):
+        first = small.first_choice(problem, keep, known.cost, deadline)
+        return _unless_worse(problem, first, known) if first else known
     if len(runs) == 1:
-        return any_under(problem, keep, deadline, known.cost).best or known
+        return any_under(problem, keep, known.cost) or known
     choice, touching = list(known.choice), list[set[int]](set() for _ in keep)
     for number, link in enumerate(problem.links):
         for node, _ in link.terminals:
@@ -130,8 +143,12 @@ def choose(
         part = around(problem, run, sorted(set[int]().union(*touching[run.start : run.stop])))
         rows = [keep[node] if node in run else np.array([choice[node]]) for node in part.nodes]
         share = part.problem.evaluate(tuple(choice[node] for node in part.nodes)).cost
-        if best := any_under(part.problem, rows, deadline, share).best:
+        if best := any_under(part.problem, rows, share):
             choice[run.start : run.stop] = best.choice[: len(run)]
-    # The parts know neither the budget nor the peak.
-    chosen = problem.evaluate(tuple(choice))
+    return _unless_worse(problem, tuple(choice), known)
+
+
+def _unless_worse(problem: Problem, choice: tuple[int, ...], known: Solution) -> Solution:
+    """For a choice that was made without the peak, or without the budget."""
+    chosen = problem.evaluate(choice)
     return chosen if chosen.cost <= known.cost and chosen.used <= problem.budget else known

@@ -130,7 +130,7 @@ def _bound(part: _Part, node: int, rows: NDArray[np.bool_]) -> float:
     if part.relaxation is None or part.found is None:
         return part.bound
     table, dual = part.found.search.tables[node], part.relaxation.dual
-    group = np.searchsorted(table.cheapest.groups, table.groups[rows])
+    group = table.coarse_rows(np.flatnonzero(rows))
     extra = dual.reduced_costs(node)[group] + table.costs[rows] - table.cheapest.costs[group]
     return max(
         part.bound, dual.value - part.relaxation.rebate - dual.tolerance + float(extra.min())

@@ -48,7 +48,7 @@ def nearest_layouts(freed: Job, fact: Fact, deadline: Deadline) -> Iterator[AnyL
     if search.coarse is None or (dual := relax(search.coarse, deadline).dual).value == INF:
         return
     # What the rest of the kernel would pay for each candidate; infinite if it could not follow.
-    group = np.searchsorted(table.cheapest.groups, table.groups)
+    group = table.coarse_rows(np.arange(len(table)))
     price = dual.reduced_costs(at)[group] + table.costs - table.cheapest.costs[group]
     distance = _distance(pin.layout, table.ports[port], shape, len(table))
     # A grid with fewer subgroups than the pin's makes the rest repeat work.

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from xeplan.models.claims import AllOf, Constraint
+from xeplan.models.claims import AllOf, Constraint, Nested
 from xeplan.models.kernel import Value
 from xeplan.models.logic import Term, Truth, every, negate, pick
-from xeplan.models.relations import Picked, Relation
+from xeplan.models.relations import Mergeable, Picked, Relation
 from xeplan.models.tiling import Axis, Tiling
-from xeplan.planner.conversions.costs import cost_of, tie_break
+from xeplan.planner.conversions.costs import cost_of
 from xeplan.planner.network.network import Network, Node
-from xeplan.planner.rules.base import Rule, Site
-from xeplan.planner.search.space import Space, layouts, space_of
-from xeplan.planner.targets import target_of
+from xeplan.planner.rules.base import Mode, Rule, Site
+from xeplan.planner.search.columns import filled, rows_where
+from xeplan.planner.search.space import Layouts, Space, layouts, space_of
+from xeplan.planner.search.table import Table, Tilings
 from xeplan.solvers.formula import Finite
-from xeplan.solvers.problem import Costs, Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +65,7 @@ def _judge(constraints: Iterable[Constraint], ports: Sequence[Tiling]) -> tuple[
         if constraint.last_resort:
             resorts = resorts + negate(holds)
         else:
-            legal = legal & holds
+            legal = every((legal, holds))
     return legal, resorts
 
 
@@ -106,96 +104,60 @@ def _with_inputs(signature: Signature, ports: Sequence[Tiling], verdict: RowVerd
     return verdict
 
 
-def take(tiling: Tiling, rows: Any) -> Tiling:
-    return tuple(Axis(*(x[rows] if isinstance(x, np.ndarray) else x for x in a)) for a in tiling)
+def _allowed(
+    mode: Mode, every_one: Layouts, relations: tuple[Relation, ...], mask: bytes
+) -> Tilings:
+    return Tilings(mode, every_one, relations, np.frombuffer(mask, bool).nonzero()[0])
 
 
-def concrete(tiling: Tiling, row: int) -> Tiling:
-    return tuple(Axis(*map(int, axis)) for axis in take(tiling, row))
-
-
-def projected(tiling: Tiling, site: Site) -> Tiling:
-    """With the least tile, wherever the target regroups freely. Nothing converts more easily."""
-    free = site.mode.blocked and target_of(site.mode.setting.compiler).regroups_freely(tiling)
-    return tuple(axis._replace(inst=pick(free, axis.lane_unit, axis.inst)) for axis in tiling)
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    site: Site
-    rule: Rule
-    ports: list[Tiling]
-    costs: Costs
-    usage: Costs
-    # Rows of one group differ only in tiles that can be regrouped.
-    groups: NDArray[np.int64]
-
-    def __len__(self) -> int:
-        return len(self.costs)
-
-    def rows(self, rows: Indices) -> Table:
-        ports = [take(port, rows) for port in self.ports]
-        return Table(
-            self.site, self.rule, ports, self.costs[rows], self.usage[rows], self.groups[rows]
-        )
-
-    def row(self, row: int) -> list[Tiling]:
-        return [concrete(port, row) for port in self.ports]
-
-    @cached_property
-    def cheapest(self) -> Table:
-        """The cheapest row of each group."""
-        order = np.lexsort((self.costs, self.groups))
-        return self.rows(order[np.unique(self.groups[order], return_index=True)[1]])
-
-    @cached_property
-    def coarse(self) -> Table:
-        """`cheapest`, with `inst_data` projected out."""
-        return replace(self.cheapest, ports=[projected(x, self.site) for x in self.cheapest.ports])
-
-    @cached_property
-    def tie_break(self) -> Costs:
-        odd = tie_break(self.ports[0], self.rule.shapes[0], self.site.subgroups)
-        return np.broadcast_to(odd, len(self)).astype(float)
+def _is_dear(constraint: Constraint) -> bool:
+    """It divides a field of the grid by one of the tile, or multiplies them."""
+    return constraint.rule == "layout.tile_divides" or isinstance(constraint.claim, Mergeable)
 
 
 def _legal(space: Space, site: Site, rule: Rule) -> tuple[Table, Term]:
-    """The rows that the rule allows, at the cost of one execution."""
-    mode = site.mode
-    first, groups, tiles = mode.memo(
-        layouts, space, rule.shapes[0], site.subgroups, mode.workgroup, mode.blocked
+    """The rows that the rule allows, at the cost of one execution.
+
+    Most claims are about the grid or about the tile, so they are tested before those are paired.
+    """
+    mode, relations = site.mode, tuple(rule.relations)
+    found = mode.memo(layouts, space, rule.shapes[0], site.subgroups, mode.workgroup, mode.blocked)
+    constraints = _open_constraints(rule, False)
+    legal, resorts = _judge(
+        (c for c in constraints if not _is_dear(c)), rule.derive(found.crossed())
     )
-    legal, resorts = _judge(_open_constraints(rule, False), rule.derive(first))
-    rows = np.flatnonzero(np.broadcast_to(legal, len(groups)))
-    ports = rule.derive(take(first, rows))
-    work = rule.work(ports)
-    free: Truth = True
-    for port in ports:
-        free = free & target_of(mode.setting.compiler).regroups_freely(port)
-    groups = groups[rows] << 24 | np.where(free, 0, tiles[rows] + 1)
-    costs, usage = cost_of(work, mode.setting.weights), work.get("slm_bytes", 0)
-    costs, usage = (np.broadcast_to(x, len(rows)).astype(float) for x in (costs, usage))
-    return Table(site, rule, ports, costs, usage, groups), np.broadcast_to(resorts, len(tiles))[
-        rows
+    tilings = mode.memo(_allowed, mode, found, relations, (found.fits & legal).tobytes())
+    if isinstance(resorts, np.ndarray):
+        resorts = np.broadcast_to(resorts, found.fits.shape).ravel()[tilings.numbers]
+    # `fits` has seen to the first port's tile.
+    dear = [
+        c for c in constraints if _is_dear(c) and (_port_of(c) or not isinstance(c.claim, Nested))
     ]
+    legal, more = _judge(dear, tilings.ports)
+    work = rule.work(tilings.ports)
+    costs, usage = cost_of(work, mode.setting.weights), work.get("slm_bytes", 0)
+    table = Table(site, rule, tilings, filled(costs, len(tilings)), filled(usage, len(tilings)))
+    return _where(legal, table, resorts + more)
+
+
+def _where(legal: Truth, table: Table, resorts: Term) -> tuple[Table, Term]:
+    rows = rows_where(legal, len(table))
+    if len(rows) == len(table):
+        return table, resorts
+    return table.rows(rows), resorts[rows] if isinstance(resorts, np.ndarray) else resorts
 
 
 def candidates(space: Space, signature: Signature, last_resort: bool) -> Table:
+    setting = signature.site.mode.setting
     table, resorts = signature.site.mode.memo(_legal, space, signature.site, signature.rule)
-    legal, more = _judge(signature.extras, table.ports)
     if signature.extras:
-        rows = np.flatnonzero(np.broadcast_to(legal, len(table)))
-        table, resorts = table.rows(rows), (resorts + more)[rows]
+        legal, more = _judge(signature.extras, table.ports)
+        table, resorts = _where(legal, table, resorts + more)
     own = RowVerdict(True, resorts, table.costs * signature.executions)
     legal, resorts, costs = _with_inputs(signature, table.ports, own)
-    legal = (
-        legal
-        & (table.usage <= signature.site.mode.setting.slm_bytes)
-        & (last_resort | (resorts == 0))
-    )
-    costs = costs + resorts * float(signature.site.mode.setting.weights.last_resort)
-    table = Table(table.site, table.rule, table.ports, costs, table.usage, table.groups)
-    return table if legal.all() else table.rows(np.flatnonzero(legal))
+    legal = every((legal, table.usage <= setting.slm_bytes, last_resort or resorts == 0))
+    costs = costs + resorts * float(setting.weights.last_resort)
+    return _where(legal, Table(table.site, table.rule, table.tilings, costs, table.usage), 0)[0]
 
 
 @dataclass(frozen=True)
@@ -207,8 +169,8 @@ class RowRules:
 
     def __call__(self, row: Finite) -> Truth:
         ports = [
-            tuple(Axis(*(row.look_up(x) if np.ndim(x) else int(x) for x in axis)) for axis in port)
-            for port in self.table.ports
+            tuple(Axis(*(x if type(x) is int else row.mapped(x.tolist()) for x in a)) for a in port)
+            for port in self.table.tilings.rows(np.array(list(row.cases))).ports
         ]
         constraints = (*self.signature.rule.constraints, *self.signature.extras)
         return every(c.claim.holds(ports) for c in constraints if not c.last_resort)

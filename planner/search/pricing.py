@@ -37,8 +37,18 @@ from xeplan.planner.conversions.routes import (
     store_work,
 )
 from xeplan.planner.network.edge import Edge
-from xeplan.planner.search.candidates import Table, concrete, take
-from xeplan.planner.search.keys import Keys, Matrix, distinct, join, matrix_of, numbered
+from xeplan.planner.search.columns import (
+    Matrix,
+    concrete,
+    distinct,
+    join,
+    matrix_of,
+    numbered,
+    rows_where,
+    take,
+)
+from xeplan.planner.search.keys import Keys
+from xeplan.planner.search.table import Table
 from xeplan.planner.targets import target_of
 from xeplan.solvers.problem import INF, Costs, Indices, Price
 
@@ -55,7 +65,7 @@ def _path_costs(edge: Edge, path: Path, size: int) -> Costs:
     costs = np.full(size, INF)
     if not allowed(edge, path.case):
         return costs
-    rows = np.flatnonzero(np.broadcast_to(path.holds, size))
+    rows = rows_where(path.holds, size)
     if path.case is None or not len(rows):
         costs[rows] = _repack_costs(edge, take(path.start, rows), take(path.end, rows))
         return costs
@@ -107,7 +117,7 @@ def _repeats(edge: Edge, load: Table, wanted: Tiling, size: int) -> tuple[Indice
     owners = (matrix_of([f for axis in tiling for f in axis[SG_FIELDS]], n) for tiling, n in sides)
     rows, targets = join(*numbered(*owners))
     first = target_of(edge.mode.setting.compiler).first_step(edge, take(load.ports[0], rows))
-    free = np.broadcast_to(moves_nothing(edge, first, take(wanted, targets)), len(rows))
+    free = rows_where(moves_nothing(edge, first, take(wanted, targets)), len(rows))
     rows, targets = rows[free], targets[free]
     repacking = _repack_costs(edge, take(load.ports[0], rows), take(wanted, targets))
     return rows, targets, load.costs[rows] + repacking
@@ -134,6 +144,7 @@ def _pairs(edge: Edge, source: Keys, target: Keys) -> tuple[Indices, Indices]:
     if not patterns:
         return sources, targets
     worth = may_meet(take(source.columns, sources), take(target.columns, targets))
+    worth = rows_where(worth, len(sources))
     return sources[worth], targets[worth]
 
 

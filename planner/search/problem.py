@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from xeplan.planner.conversions.costs import barrier_cost, repeat_cost
 from xeplan.planner.conversions.routes import slm_size, slm_taken
 from xeplan.planner.formulate.registers import peak_of, registers
 from xeplan.planner.network.network import Coupling, Flow, Network, Size
-from xeplan.planner.search.candidates import Table
+from xeplan.planner.search.columns import filled
 from xeplan.planner.search.keys import shown, union
 from xeplan.planner.search.pricing import (
     COST_UNIT,
@@ -16,6 +14,7 @@ from xeplan.planner.search.pricing import (
     breaking_ties,
     conversion_price,
 )
+from xeplan.planner.search.table import Table, Tilings
 from xeplan.solvers.problem import Costs, Link, Problem, Terminal
 
 
@@ -42,20 +41,25 @@ def problem_of(
         return Problem([network.mode.memo(_tie_costs, t) for t in tables], links, usage, budget)
     fixed = sum(barrier_cost(network, op) for op in network.fixed_barriers)
     memo, number = network.mode.memo, network.number
-    peak = peak_of(network, lambda x: memo(_registers, tables[number[x.node]], x.port, x.size))
+    peak = peak_of(
+        network, lambda x: memo(_registers, tables[number[x.node]].tilings, x.port, x.size)
+    )
     return Problem([table.costs for table in tables], links, usage, budget, peak, fixed)
 
 
-def _registers(table: Table, port: int, size: Size) -> Costs:
-    return np.broadcast_to(registers(size, table.ports[port]), len(table)).astype(float)
+def _registers(tilings: Tilings, port: int, size: Size) -> Costs:
+    return filled(registers(size, tilings.ports[port]), len(tilings))
 
 
 def _flow(
     network: Network, flow: Flow, tables: list[Table], loads: list[Table], ties: bool
 ) -> Link:
     memo, at = network.mode.memo, network.number[flow.node]
-    source, rows = memo(shown, tables[at], flow.port)
-    users = [(node, *memo(shown, tables[node], port)) for node, port in users_of(network, flow)]
+    source, rows = memo(shown, memo, tables[at].tilings, flow.port)
+    users = [
+        (node, *memo(shown, memo, tables[node].tilings, port))
+        for node, port in users_of(network, flow)
+    ]
     target, within = memo(union, memo, tuple(dict.fromkeys(keys for _, keys, _ in users)))
     load = loads[at] if flow.repeatable else None
     barriers = repeat_cost(network, flow)
@@ -71,7 +75,9 @@ def _flow(
 def _coupling(network: Network, coupling: Coupling, tables: list[Table], ties: bool) -> Link:
     memo, nodes = network.mode.memo, (coupling.first, coupling.second)
     first, second = (network.number[node] for node in nodes)
-    (source, rows), (target, others) = (memo(shown, tables[at], 0) for at in (first, second))
+    (source, rows), (target, others) = (
+        memo(shown, memo, tables[at].tilings, 0) for at in (first, second)
+    )
     barrier = barrier_cost(network, coupling.barrier) * (COST_UNIT if ties else 1)
     price = memo(agreement_price, source, target, coupling.subgroups_only, coupling.owners, barrier)
     return Link(price, Terminal(first, rows), (Terminal(second, others),))

@@ -19,10 +19,11 @@ from numpy.typing import NDArray
 from xeplan.models.layout import Shape
 from xeplan.models.tiling import Tiling
 from xeplan.planner.network.network import Network
-from xeplan.planner.search.candidates import RowRules, Table, candidates, signatures
+from xeplan.planner.search.candidates import RowRules, candidates, signatures
 from xeplan.planner.search.pricing import repeated_load
 from xeplan.planner.search.problem import problem_of, users_of
 from xeplan.planner.search.space import space_of
+from xeplan.planner.search.table import Table
 from xeplan.solvers import certificate
 from xeplan.solvers.choice import Chooser
 from xeplan.solvers.deadline import Deadline
@@ -56,8 +57,16 @@ class Found:
 
 
 def _expanded(table: Table, coarse_rows: tuple[int, ...]) -> Table:
-    groups = table.cheapest.groups[list(coarse_rows)]
-    return table.rows(np.flatnonzero(np.isin(table.groups, groups) & (table.costs < INF)))
+    bounds = np.append(table.tilings.starts, len(table))
+    rows = np.concatenate([np.arange(bounds[row], bounds[row + 1]) for row in coarse_rows])
+    return table.rows(rows[table.costs[rows] < INF])
+
+
+def _coarse_row(table: Table, narrow: Table, row: int) -> int:
+    """`narrow` has some of the rows of `table`."""
+    return int(
+        table.coarse_rows(table.tilings.numbers.searchsorted(narrow.tilings.numbers[[row]]))[0]
+    )
 
 
 def _only(rows: Iterable[int]) -> list[Indices]:
@@ -278,7 +287,7 @@ class Search:
             self.memo(Table.row, table, row) for table, row in zip(tables, choice, strict=True)
         ]
         coarse = [
-            int(np.searchsorted(table.cheapest.groups, narrow.groups[row]))
+            self.memo(_coarse_row, table, narrow, row)
             for table, narrow, row in zip(self.tables, tables, choice, strict=True)
         ]
         repeated, through_slm = {}, set()

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import permutations, product
+from functools import cache, cached_property
+from itertools import chain, permutations, product
 from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xeplan.models.layout import LANES, Shape
+from xeplan.models.logic import Term, Truth
 from xeplan.models.numbers import divisors
 from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Axis, Tiling, tiling_of
 from xeplan.planner.conversions.routes import slm_allowed
 from xeplan.planner.network.network import Network, Node
+from xeplan.planner.search.columns import Matrix, terms_of
+from xeplan.solvers.problem import Indices
 
 # Count, stride and data of one dimension, for subgroups or for lanes.
 Digit = tuple[int, int, int]
@@ -140,32 +144,32 @@ def _pinned(nodes: list[Node]) -> Iterator[tuple[Shape, Tiling]]:
         yield shape, tuple(tiling)
 
 
-def _grids(space: Space, shape: Shape, subgroups: int, any_order: bool) -> Iterator[list[Digit]]:
+def _grids(space: Space, shape: Shape, subgroups: int, any_order: bool) -> list[tuple[Digit, ...]]:
     """Split dimensions take the digits of the subgroup id in turn, with at most one gap."""
+    found: list[tuple[Digit, ...]] = []
+    gaps, rank = (1, *sorted(space.gaps)), len(shape)
 
-    def extend(split: dict[int, tuple[int, int]], used: int, gapped: bool) -> Iterator[list[Digit]]:
-        if not gapped or len(split) < len(shape) or len(shape) < space.top_rank:
-            yield from map(
-                list, product(*(blocks(d, *split.get(d, (1, 1))) for d in range(len(shape))))
-            )
-        for d, extent in enumerate(shape):
-            if d in split or not (any_order or d < min(split, default=len(shape))):
-                continue
-            for gap, count in product(
-                (1,) if gapped else (1, *sorted(space.gaps)), divisors(extent)[1:]
-            ):
-                if used * gap * count <= subgroups:
-                    digit = (count, used * gap)
-                    yield from extend({**split, d: digit}, used * gap * count, gapped or gap > 1)
-
+    @cache
     def blocks(d: int, count: int, stride: int) -> list[Digit]:
         share = shape[d] // count
-        rounds = sorted(
-            b for e, b in space.rounds if e == shape[d] and b < share and share % b == 0
-        )
-        return [(count, stride, block) for block in (share, *rounds)]
+        rounds = (b for e, b in space.rounds if e == shape[d] and b < share and share % b == 0)
+        return [(count, stride, block) for block in (share, *sorted(rounds))]
 
-    return extend({}, 1, False)
+    def extend(digits: list[list[Digit]], split: tuple[int, ...], used: int, gapped: bool) -> None:
+        if not gapped or len(split) < rank or rank < space.top_rank:
+            found.extend(product(*digits))
+        for d, extent in enumerate(shape):
+            if d in split or not (any_order or d < min(split, default=rank)):
+                continue
+            for gap in gaps[:1] if gapped else gaps:
+                for count in divisors(extent)[1:]:
+                    if used * gap * count > subgroups:
+                        break
+                    more = [*digits[:d], blocks(d, count, used * gap), *digits[d + 1 :]]
+                    extend(more, (*split, d), used * gap * count, gapped or gap > 1)
+
+    extend([blocks(d, 1, 1) for d in range(rank)], (), 1, False)
+    return found
 
 
 def _lanes(space: Space, shape: Shape) -> list[tuple[Digit, ...]]:
@@ -200,45 +204,80 @@ def _lanes(space: Space, shape: Shape) -> list[tuple[Digit, ...]]:
     )
 
 
-def _tiles(space: Space, shape: Shape, lanes: tuple[Digit, ...]) -> Iterator[Shape]:
-    options = []
-    for d, (extent, (count, _, run)) in enumerate(zip(shape, lanes, strict=True)):
-        unit, place = count * run, len(shape) - d
-        most = extent if place == 1 else _LARGEST_TILE if place == 2 else unit
-        sizes = [n for n in divisors(extent) if n % unit == 0]
-        options.append([n for n in sizes if n <= most or n == unit or n in space.tiles])
-    return product(*options)
+def _tiles(space: Space, shape: Shape, patterns: list[tuple[Digit, ...]]) -> list[list[Shape]]:
+    """For each pattern of lanes, the tiles that it fills."""
 
+    @cache
+    def sizes(d: int, unit: int) -> list[int]:
+        place = len(shape) - d
+        most = shape[d] if place == 1 else _LARGEST_TILE if place == 2 else unit
+        filled = (n for n in divisors(shape[d]) if n % unit == 0)
+        return [n for n in filled if n <= most or n == unit or n in space.tiles]
 
-def layouts(
-    space: Space, shape: Shape, subgroups: int, workgroup: bool, blocked: bool
-) -> tuple[Tiling, NDArray[np.int64], NDArray[np.int64]]:
-    """Every candidate for a value, as columns.
-
-    Also numbers each row's grid and lanes together, and its tile.
-    """
-    grids = [[(1, 1, extent) for extent in shape]]
-    if workgroup:
-        grids = list(_grids(space, shape, subgroups, any_order=len(shape) <= 4))
-        if len(grids) > _MOST_GRIDS:
-            grids = list(_grids(space, shape, subgroups, any_order=False))
-        grids += sorted(list(g) for s, g in space.grids if s == shape and list(g) not in grids)
-    patterns = _lanes(space, shape)
-    tiles = [
-        [(inst, *digit, number) for inst, digit in zip(tile, lanes, strict=True)]
-        for number, lanes in enumerate(patterns)
-        for tile in (_tiles(space, shape, lanes) if blocked else [shape])
+    return [
+        list(product(*[sizes(d, count * run) for d, (count, _, run) in enumerate(lanes)]))
+        for lanes in patterns
     ]
-    outer, inner = np.array(grids, np.int32), np.array(tiles, np.int32)
-    # Many grids differ only in their strides, and so take the same tiles.
-    distinct = {block: at for at, block in enumerate({tuple(x[2] for x in g) for g in grids})}
-    blocks, insts, lanes = np.array(list(distinct))[:, None], inner[:, :, 0], inner[:, :, 1]
-    fits = blocks % insts == 0
-    if not space.narrows:
-        fits &= (lanes == 1) | (lanes == LANES) | (blocks % LANES != 0)
-    grid, tile = np.nonzero(fits.all(axis=2)[[distinct[tuple(x[2] for x in g)] for g in grids]])
-    tiling = tuple(
-        Axis(*outer[:, d].T.take(grid, axis=1), *inner[:, d, :4].T.take(tile, axis=1))
-        for d in range(len(shape))
-    )
-    return tiling, grid * len(patterns) + inner[tile, 0, 4], tile
+
+
+@dataclass(frozen=True, eq=False)
+class Layouts:
+    """Every candidate for a value: a grid, and a tile with its lanes. They are numbered by grid."""
+
+    # The first three fields of each axis, for each grid; and the other four, for each tile.
+    grids: Matrix
+    tiles: Matrix
+    # For each tile, the first one with the same lanes.
+    first_alike: Indices
+    # For each grid and tile, whether they go together.
+    fits: NDArray[np.bool_]
+
+    def columns(self, numbers: Indices) -> Tiling:
+        grid, tile = np.divmod(numbers, self.fits.shape[1])
+        return _joined(terms_of(self.grids.take(grid, 1)), terms_of(self.tiles.take(tile, 1)))
+
+    def crossed(self, grids: slice = slice(None)) -> Tiling:
+        """Terms that broadcast to the shape of `fits`."""
+        outer = [x if type(x) is int else x[:, None] for x in terms_of(self.grids[:, grids])]
+        return _joined(outer, self._tile_terms)
+
+    @cached_property
+    def _tile_terms(self) -> list[Term]:
+        return terms_of(self.tiles)
+
+    def groups(self, numbers: Indices, joins: Truth) -> Indices:
+        """One number for a grid and lanes, with all their tiles that `joins` holds for."""
+        own = np.arange(self.fits.shape[1])
+        back = (own - np.where(joins, self.first_alike, own)).ravel()
+        groups: Indices = numbers - back[numbers % len(own)]
+        return groups
+
+
+def _joined(outer: list[Term], inner: list[Term]) -> Tiling:
+    dims = range(len(outer) // 3)
+    return tuple([Axis(*outer[3 * d : 3 * d + 3], *inner[4 * d : 4 * d + 4]) for d in dims])
+
+
+def layouts(space: Space, shape: Shape, subgroups: int, workgroup: bool, blocked: bool) -> Layouts:
+    grids = [tuple((1, 1, extent) for extent in shape)]
+    if workgroup:
+        grids = _grids(space, shape, subgroups, any_order=len(shape) <= 4)
+        if len(grids) > _MOST_GRIDS:
+            grids = _grids(space, shape, subgroups, any_order=False)
+        grids += sorted(grid for s, grid in space.grids if s == shape and grid not in grids)
+    patterns = _lanes(space, shape)
+    tiles = _tiles(space, shape, patterns) if blocked else [[shape]] * len(patterns)
+    counts = np.array([len(sizes) for sizes in tiles])
+    outer, inner = np.array(grids, np.int32), np.empty((counts.sum(), len(shape), 4), np.int32)
+    inner[:, :, 0] = list(chain(*tiles))
+    inner[:, :, 1:] = np.array(patterns).repeat(counts, axis=0)
+    fits = np.ones((len(outer), len(inner)), bool)
+    for d in range(len(shape)):
+        # Many grids have the same block, and so take the same tiles.
+        blocks, lanes = np.array(sorted({grid[d][2] for grid in grids})), inner[:, d, 1]
+        fitting = blocks[:, None] % inner[:, d, 0] == 0
+        if not space.narrows:
+            fitting &= (lanes == 1) | (lanes == LANES) | (blocks[:, None] % LANES != 0)
+        fits &= fitting[blocks.searchsorted(outer[:, d, 2])]
+    outer, inner = (x.reshape(len(x), -1).T.copy() for x in (outer, inner))
+    return Layouts(outer, inner, (counts.cumsum() - counts).repeat(counts), fits)

@@ -1,0 +1,112 @@
+"""A node's candidates: for each row, a tiling of each port and a cost."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xeplan.models.logic import every, pick
+from xeplan.models.relations import Relation
+from xeplan.models.tiling import Tiling, with_tile
+from xeplan.planner.conversions.costs import tie_break
+from xeplan.planner.rules.base import Mode, Rule, Site
+from xeplan.planner.search.columns import concrete, filled, run_starts
+from xeplan.planner.search.space import Layouts
+from xeplan.planner.targets import target_of
+from xeplan.solvers.problem import Costs, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Tilings:
+    """Some of the `layouts` for the first port. Ops that allow the same ones share this."""
+
+    mode: Mode
+    layouts: Layouts
+    relations: tuple[Relation, ...]
+    # Each row's number among the layouts.
+    numbers: Indices
+    # Every tile is the least one, wherever the target regroups freely. None converts more easily.
+    projected: bool = False
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def rows(self, rows: Indices, projected: bool = False) -> Tilings:
+        projected = projected or self.projected
+        return Tilings(self.mode, self.layouts, self.relations, self.numbers[rows], projected)
+
+    @cached_property
+    def ports(self) -> list[Tiling]:
+        first = self.layouts.columns(self.numbers)
+        ports = [first, *(relation.derive(first) for relation in self.relations)]
+        return list(map(self._least, ports)) if self.projected and self.mode.blocked else ports
+
+    def _least(self, tiling: Tiling) -> Tiling:
+        free = target_of(self.mode.setting.compiler).regroups_freely(tiling)
+        return with_tile(tiling, tuple(pick(free, x.lane_unit, x.inst) for x in tiling))
+
+    @cached_property
+    def groups(self) -> NDArray[np.int64]:
+        """Rising numbers. Rows of one group differ only in tiles that can be regrouped."""
+        # That depends on the lanes alone, so one grid will do.
+        first, target = self.layouts.crossed(slice(1)), target_of(self.mode.setting.compiler)
+        ports = (first, *(relation.derive(first) for relation in self.relations))
+        return self.layouts.groups(self.numbers, every(map(target.regroups_freely, ports)))
+
+    @cached_property
+    def starts(self) -> Indices:
+        """The first row of each group."""
+        return run_starts(self.groups).nonzero()[0]
+
+    @cached_property
+    def coarse(self) -> Tilings:
+        """A row for each group, with `inst_data` projected out."""
+        return self.rows(self.starts, projected=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    site: Site
+    rule: Rule
+    tilings: Tilings
+    costs: Costs
+    usage: Costs
+
+    def __len__(self) -> int:
+        return len(self.costs)
+
+    @property
+    def ports(self) -> list[Tiling]:
+        return self.tilings.ports
+
+    def rows(self, rows: Indices) -> Table:
+        tilings = self.tilings.rows(rows)
+        return Table(self.site, self.rule, tilings, self.costs[rows], self.usage[rows])
+
+    def row(self, row: int) -> list[Tiling]:
+        return [concrete(port, row) for port in self.ports]
+
+    def coarse_rows(self, rows: Indices) -> Indices:
+        """The row of `coarse` that stands for each of these."""
+        return self.tilings.starts.searchsorted(rows, "right") - 1
+
+    @cached_property
+    def cheapest(self) -> Table:
+        """The cheapest row of each group."""
+        starts = self.tilings.starts
+        least = np.minimum.reduceat(self.costs, starts).repeat(np.diff(starts, append=len(self)))
+        best = (self.costs == least).nonzero()[0]
+        return self.rows(best[best.searchsorted(starts)])
+
+    @cached_property
+    def coarse(self) -> Table:
+        """`cheapest`, with `inst_data` projected out."""
+        costs, usage = self.cheapest.costs, self.cheapest.usage
+        return Table(self.site, self.rule, self.tilings.coarse, costs, usage)
+
+    @cached_property
+    def tie_break(self) -> Costs:
+        return filled(tie_break(self.ports[0], self.rule.shapes[0], self.site.subgroups), len(self))

@@ -7,6 +7,7 @@ is both the test on concrete values and the Z3 formula.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import combinations, permutations
 from typing import Literal
 
@@ -269,6 +270,7 @@ def one_of(quantity: Quantity, dims: int | Sequence[int], *values: int, port: in
     return OneOf(quantity=quantity, dims=listed, values=values, port=port)
 
 
+@lru_cache(maxsize=256)
 def equals(quantity: Quantity, values: Shape, port: int = 0) -> Claim:
     """The quantity has these values on the last dimensions."""
     return all_of(*(one_of(quantity, d - len(values), v, port=port) for d, v in enumerate(values)))

@@ -6,14 +6,16 @@ filters a table of candidates, and on the terms of `solvers.formula` it builds a
 
 import operator
 from collections.abc import Iterable
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 Term = Any
 Truth = Any
 _BOOLEANS = (bool, np.bool_)
+_MOST_LISTED = 4096
 
 
 def every(truths: Iterable[Truth]) -> Truth:
@@ -46,7 +48,20 @@ def implies(premise: Truth, conclusion: Truth) -> Truth:
 
 
 def among(term: Term, values: Iterable[int]) -> Truth:
+    """Neither the term nor the values are negative."""
+    values = tuple(values)
+    if type(term) is int:
+        return term in values
+    if type(term) is np.ndarray and len(values) > 1 and max(values) < _MOST_LISTED:
+        return _members(values).take(term, mode="clip")
     return some(term == value for value in values)
+
+
+@lru_cache(maxsize=256)
+def _members(values: tuple[int, ...]) -> NDArray[np.bool_]:
+    members = np.zeros(max(values) + 2, bool)
+    members[list(values)] = True
+    return members
 
 
 def divides(divisor: Term, multiple: Term) -> Truth:

@@ -69,12 +69,12 @@ def check(problem: Problem, pruning: Pruning) -> tuple[bool, int]:
         needed = [
             rows & (extra <= min(room, _DEAR)) for rows, extra in zip(alive, extras, strict=True)
         ]
-        if room < 0 or not all(rows.any() for rows in needed):
+        if room < 0 or not all(map(np.count_nonzero, needed)):
             return True, int(pruning.ceiling) + 1
         if survivors is None:
             return False, least
         for node, rows in enumerate(survivors):
-            if needed[node][rows].sum() < needed[node].sum():
+            if np.count_nonzero(needed[node][rows]) < np.count_nonzero(needed[node]):
                 return False, least
         alive = needed
     return True, least
@@ -85,28 +85,39 @@ class _Prices:
 
     def __init__(self, link: Link, scale: int, shares: int, hub_tax: int) -> None:
         self.of = price = link.price
-        listed, leave, enter, remake = (
+        self.listed, self.leave, self.enter, self.remake = (
             _scaled(costs, scale)
             for costs in (price.listed, price.leave, price.enter, price.remake)
         )
-        enter = np.minimum(enter + min(hub_tax * link.size, _DEAR), _DEAR)
-        self.listed, self.leave, self.enter, self.remake = (
-            np.where(costs < _DEAR, costs // shares, _DEAR)
-            for costs in (listed, leave, enter, remake)
-        )
+        if hub_tax:
+            self.enter = np.minimum(self.enter + min(hub_tax * link.size, _DEAR), _DEAR)
+        if shares > 1:
+            self.listed, self.leave, self.enter, self.remake = (
+                np.where(costs < _DEAR, costs // shares, _DEAR)
+                for costs in (self.listed, self.leave, self.enter, self.remake)
+            )
+        self.has_hub = self.leave.min() + self.enter.min() < _DEAR
+        self.repeats = self.remake.min() < _DEAR
 
     def forward(self, source: Integers) -> Integers:
         """For each target key, the least of `source` plus the price."""
-        hub = _least_outside(source + self.leave, self.of.source_groups, self.of.target_groups)
-        best: Integers = np.minimum(hub + self.enter, self.remake + source.min())
-        np.minimum.at(best, self.of.targets, source[self.of.sources] + self.listed)
-        return np.minimum(best, _DEAR)
+        return self._across(source, self.of.sources, self.of.targets, True)
 
     def backward(self, target: Integers) -> Integers:
-        hub = _least_outside(target + self.enter, self.of.target_groups, self.of.source_groups)
-        best: Integers = np.minimum(hub + self.leave, (target + self.remake).min())
-        np.minimum.at(best, self.of.sources, target[self.of.targets] + self.listed)
-        return np.minimum(best, _DEAR)
+        return self._across(target, self.of.targets, self.of.sources, False)
+
+    def _across(self, costs: Integers, starts: Indices, ends: Indices, forward: bool) -> Integers:
+        best = np.empty(len(self.enter if forward else self.leave), np.int64)
+        best.fill(_DEAR)
+        np.minimum.at(best, ends, costs[starts] + self.listed)
+        if self.has_hub:
+            sides = [(self.leave, self.of.source_groups), (self.enter, self.of.target_groups)]
+            (leave, groups), (enter, asking) = sides if forward else sides[::-1]
+            np.minimum(best, _least_outside(costs + leave, groups, asking) + enter, out=best)
+        if self.repeats:
+            anew = self.remake + costs.min() if forward else (self.remake + costs).min()
+            np.minimum(best, anew, out=best)
+        return best
 
     def served(self, users: list[Integers]) -> Integers:
         """For each source key, the least that the users add. Those with one key pay once."""
@@ -154,20 +165,23 @@ class _Checker:
         """Drop the candidates that some link cannot serve at all. False if a node has none."""
         pending = dict.fromkeys(range(len(self.problem.links)))
         while pending:
-            link = self.problem.links[pending.popitem()[0]]
+            number = pending.popitem()[0]
+            link = self.problem.links[number]
             prices, keys = self.prices(link), len(link.price.enter)
             source = _shown(link.source, alive, len(link.price.leave))
             for user in link.users:
-                source = np.maximum(source, _possible(prices.backward(_shown(user, alive, keys))))
-            target = _possible(prices.forward(source))
-            for (node, shown), costs in zip(
-                link.terminals, [source] + [target] * len(link.users), strict=True
-            ):
-                left = alive[node] & (costs[shown] == 0)
-                if left.sum() < alive[node].sum():
+                source[prices.backward(_shown(user, alive, keys)) == _DEAR] = _DEAR
+            possible = [source == 0] + [prices.forward(source) < _DEAR] * len(link.users)
+            # One visit settles a link, unless a node stands at several of its terminals.
+            settled = len({node for node, _ in link.terminals}) == len(possible)
+            for (node, shown), served in zip(link.terminals, possible, strict=True):
+                left = alive[node] & served[shown]
+                if np.count_nonzero(left) < np.count_nonzero(alive[node]):
                     alive[node] = left
                     pending.update(dict.fromkeys(self._around[node]))
-        return all(rows.any() for rows in alive)
+            if settled:
+                pending.pop(number, None)
+        return all(map(np.count_nonzero, alive))
 
     def bound(self, multipliers: list[Moved], alive: Alive) -> tuple[int, list[Integers]]:
         """The scaled bound, and the least that each candidate adds to it."""
@@ -181,7 +195,7 @@ class _Checker:
             held = []
             for terminal, amount in zip(terminals, amounts, strict=True):
                 finite = np.where(np.isfinite(amount), amount * self.scale, 0)
-                exact = np.clip(np.rint(finite), -largest, largest).astype(np.int64)
+                exact = np.rint(finite).clip(-largest, largest).astype(np.int64)
                 own[terminal.node] -= exact[terminal.keys]
                 held.append(exact + _shown(terminal, alive, len(exact)))
             marginals = list(self.prices(link, shares[number]).marginals(held[0], held[1:]))
@@ -233,19 +247,17 @@ def _scaled(costs: Costs, factor: int) -> Integers:
 
 def _shown(terminal: Terminal, alive: Alive, size: int) -> Integers:
     """Nothing for the keys that a live candidate shows, and very dear for the others."""
-    costs = np.full(size, _DEAR, np.int64)
+    costs = np.empty(size, np.int64)
+    costs.fill(_DEAR)
     costs[terminal.keys[alive[terminal.node]]] = 0
     return costs
 
 
-def _possible(costs: Integers) -> Integers:
-    return np.where(costs < _DEAR, 0, _DEAR)
-
-
 def _least_outside(costs: Integers, groups: Indices, asking: Indices) -> Integers:
     best = costs.argmin()
-    second = costs[groups != groups[best]].min(initial=2 * _DEAR)
-    least: Integers = np.where(asking == groups[best], second, costs[best])
+    group = groups[best]
+    second = np.minimum.reduce(costs[groups != group], initial=2 * _DEAR)
+    least: Integers = np.where(asking == group, second, costs[best])
     return least
 
 

@@ -13,8 +13,8 @@ from math import gcd
 
 import numpy as np
 
-from xeplan.solvers.formula import Condition, Finite, Script
 from xeplan.solvers.problem import INF, Costs, Indices, Link, Problem, Rules, Terminal
+from xeplan.solvers.rows import Rows
 
 # Booleans with their weights.
 Sum = list[tuple[int, str]]
@@ -31,11 +31,8 @@ class RuleFormulas:
     def of(self, rules: Rules, rows: tuple[int, ...]) -> tuple[str, str]:
         """The function's name, and its definition."""
         if (rules, rows) not in self._made:
-            script, name = Script(), f"rules{len(self._made)}"
-            parameters = [f"row{row}" for row in rows]
-            cases = {row: Condition(script, f"row{row}") for row in rows}
-            holds = rules(Finite(script, cases))
-            self._made[rules, rows] = name, script.as_function(name, parameters, holds)
+            choice, name = Rows(rows), f"rules{len(self._made)}"
+            self._made[rules, rows] = name, choice.function(name, rules(choice))
         return self._made[rules, rows]
 
 

@@ -61,19 +61,13 @@ class Script:
             self.lines.append(f"(define-fun {self._defined[text].text} () Bool {text})")
         return self._defined[text]
 
-    def as_function(self, name: str, parameters: list[str], body: Condition | bool) -> str:
-        """A `define-fun` that holds this script's definitions, so that it can be used often."""
-        lets = "".join(f"(let (({known.text} {text})) " for text, known in self._defined.items())
-        declared = " ".join(f"({parameter} Bool)" for parameter in parameters)
-        return (
-            f"(define-fun {name} ({declared}) Bool {lets}{text_of(body)}{')' * len(self._defined)})"
-        )
-
     def any_of(self, truths: list[Condition | bool]) -> Condition | bool:
-        left = [truth for truth in truths if truth is not False]
-        if len(left) <= 1 or any(truth is True for truth in left):
-            return bool(left) and (left[0] if len(left) == 1 else True)
-        return self.define(f"(or {' '.join(map(text_of, left))})")
+        if True in truths:
+            return True
+        left = [truth for truth in truths if isinstance(truth, Condition)]
+        if len(left) <= 1:
+            return left[0] if left else False
+        return self.define(f"(or {' '.join([truth.text for truth in left])})")
 
     def at_most(self, limit: int, terms: Iterable[Finite | int]) -> Condition | bool:
         """The sum of the terms does not exceed `limit`."""
@@ -90,18 +84,26 @@ class Script:
         """Apply a function of two integers, giving an integer term or a condition."""
         key = (function, *(x if isinstance(x, int) else (id(x),) for x in (a, b)))
         if key not in self._results:
-            left, right = (x.cases if isinstance(x, Finite) else {int(x): True} for x in (a, b))
             outcomes: dict[Any, list[Condition | bool]] = defaultdict(list)
+            left, right = (x.cases if isinstance(x, Finite) else {int(x): True} for x in (a, b))
+            test, divides = function in _TESTS, function in _DIVISIONS
             for x, if_x in left.items():
                 partners = defaultdict(list)
                 for y, if_y in right.items():
                     # A zero divisor arises only where another constraint is broken already.
-                    partners[function(x, y if y or function not in _DIVISIONS else 1)].append(if_y)
+                    partners[function(x, y if y or not divides else 1)].append(if_y)
                 for outcome, cases in partners.items():
-                    if outcome is not False:
-                        outcomes[outcome].append(if_x & (len(partners) == 1 or self.any_of(cases)))
-            table = {outcome: self.any_of(cases) for outcome, cases in outcomes.items()}
-            result = table.get(True, False) if function in _TESTS else self.finite(table)
+                    both = if_x
+                    if len(partners) > 1 and outcome is not False:
+                        both = if_x & self.any_of(cases)
+                    outcomes[outcome].append(both)
+            # A term has one of its values, so what all of them give is certain.
+            if len(outcomes) == 1:
+                result = next(iter(outcomes))
+            elif test:
+                result = self.any_of(outcomes[True])
+            else:
+                result = self.finite({x: self.any_of(cases) for x, cases in outcomes.items()})
             self._results[key] = (result, a, b)
         return self._results[key][0]
 
@@ -156,15 +158,6 @@ class Finite:
 
     def __init__(self, script: Script, cases: Mapping[int, Condition | bool]) -> None:
         self.script, self.cases = script, cases
-
-    def mapped(self, entries: list[int]) -> Finite | int:
-        """The term that has these values in place of this one's, in their order."""
-        outcomes: dict[int, list[Condition | bool]] = defaultdict(list)
-        for entry, case in zip(entries, self.cases.values(), strict=True):
-            outcomes[entry].append(case)
-        if len(outcomes) == 1:
-            return next(iter(outcomes))
-        return Finite(self.script, {x: self.script.any_of(cases) for x, cases in outcomes.items()})
 
     __add__ = __radd__ = _lifted(operator.add)
     __mul__ = __rmul__ = _lifted(operator.mul)

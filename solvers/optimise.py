@@ -42,7 +42,7 @@ def unconstrained(
     relaxation = relax(problem, deadline, goal=below)
     if relaxation.bound >= below:
         return Outcome(None, relaxation.bound), relaxation
-    free = _search(relaxation.dual, deadline, rounds, problem.budget)
+    free = _search(relaxation, deadline, rounds, problem.budget)
     return replace(free, best=free.best and problem.evaluate(free.best.choice)), relaxation
 
 
@@ -70,10 +70,10 @@ def constrained(
 
 
 def _search(
-    dual: Dual, deadline: Deadline, rounds: int | None, budget: float = INF
+    relaxation: Relaxation, deadline: Deadline, rounds: int | None, budget: float = INF
 ) -> Outcome[Solution]:
     """No time goes into a solution that is over the `budget` that was left out."""
-    problem, relaxation = dual.problem, Relaxation(dual)
+    dual, problem = relaxation.dual, relaxation.dual.problem
 
     def by_elimination(keep: list[Indices], ceiling: float) -> tuple[Solution | None, bool]:
         choice = eliminate(problem, keep, deadline)
@@ -118,7 +118,7 @@ def _under_tax(
     problem: Problem, relaxation: Relaxation, deadline: Deadline
 ) -> tuple[Solution | None, Outcome[Solution]]:
     """A good solution of the taxed problem at its true cost, and the outcome with the tax."""
-    taxed = _search(relaxation.dual, deadline.share(0.3), 3)
+    taxed = _search(Relaxation(relaxation.dual), deadline.share(0.3), 3)
     return taxed.best and problem.evaluate(taxed.best.choice, taxed.best.hub), taxed
 
 

@@ -17,6 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from xeplan.solvers.rows import Rows
+
 Costs = NDArray[np.float64]
 Indices = NDArray[np.intp]
 INF = float("inf")
@@ -198,8 +200,8 @@ class Solution:
     overflow: float = 0.0
 
 
-# Whether a node's candidate meets the rules. It takes a row number or a term of `formula`.
-Rules = Callable[[Any], Any]
+# Whether a node's candidate meets the rules. It takes the rows to choose from, and gives a formula.
+Rules = Callable[[Rows], Any]
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,7 @@ from xeplan.models.errors import Diagnostic, InputError
 from xeplan.models.report import KernelReport, Report, Result
 from xeplan.models.request import Request
 from xeplan.planner.analysis.setting import layouts_in
+from xeplan.planner.api.collector import rare_collections
 from xeplan.planner.api.config import load_chip, load_compiler
 from xeplan.planner.api.modules.bindings import Module
 from xeplan.planner.api.modules.printed import Printed
@@ -120,6 +121,7 @@ def plan_all(
 
 
 @taking_modules
+@rare_collections()
 def plan(
     source: Input | Module,
     request: Request | None = None,
@@ -169,6 +171,7 @@ def verify(
 
 
 @taking_modules
+@rare_collections()
 def explain(
     source: Input | Module,
     request: Request | None = None,
@@ -191,6 +194,7 @@ def explain(
 
 
 @taking_modules
+@rare_collections()
 def explore(
     source: Input | Module,
     request: Request | None = None,
@@ -230,6 +234,7 @@ def explore(
 
 
 @taking_modules
+@rare_collections()
 def check(source: Input | Module, request: Request | None = None, **options: Any) -> Result:
     """Judge the layouts that `source` has; where some are missing, whether they can be completed.
 

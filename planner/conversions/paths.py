@@ -9,8 +9,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xeplan.models.layout import LANES
-from xeplan.models.logic import Term, Truth, among, divides, every, negate, pick, smaller, some
+from xeplan.models.layout import LANES, Shape
+from xeplan.models.logic import (
+    Term,
+    Truth,
+    among,
+    count,
+    divides,
+    every,
+    negate,
+    pick,
+    smaller,
+    some,
+)
 from xeplan.models.tiling import (
     Axis,
     Tiling,
@@ -54,6 +65,9 @@ def moves_nothing(edge: Edge, a: Tiling, b: Tiling) -> Truth:
     regroups = same_tile(a, b) | (edge.mode.blocked and target.regroups(edge, a, b))
     if not edge.mode.setting.compiler.folds_lane_data:
         return same_lanes(a, b) & regroups
+    alike = same_lanes(a, b)
+    if alike is True:
+        return regroups
     tile = common_tile(a, b) if edge.mode.blocked else tuple(axis.inst for axis in a)
     folds = (
         same_lanes(unpacked(a), unpacked(b))
@@ -65,7 +79,7 @@ def moves_nothing(edge: Edge, a: Tiling, b: Tiling) -> Truth:
     )
     if edge.mode.blocked:
         folds &= target.regroups_freely(a)
-    return (same_lanes(a, b) | folds) & regroups
+    return (alike | folds) & regroups
 
 
 def paths_within(edge: Edge, start: Tiling, end: Tiling) -> list[Path]:
@@ -150,16 +164,18 @@ def paths_from_slm(edge: Edge, end: Tiling) -> list[Path]:
     return [direct, *_restricted(paths_within(edge, rows, end)[1:], fits)]
 
 
-def compared_fields(tiling: Tiling, edge: Edge) -> tuple[Term, ...]:
+def compared_fields(tiling: Tiling, shape: Shape) -> tuple[Term, ...]:
     """What upstream compares to decide that two subgroup layouts are the same.
 
     It loses the strides of sliced dimensions, and drops a conversion between two slices with
     the same fields even if their owners differ. A dimension that can wrap keeps them visible.
     """
-    wraps = some(x.sg_data == extent for x, extent in zip(tiling, edge.shape, strict=True))
+    wraps = some(x.sg_data == extent for x, extent in zip(tiling, shape, strict=True))
     place = [
-        sum(pick((y.sg_count > 1) & (y.sg_stride < x.sg_stride), 1, 0) for y in tiling)
-        for x in tiling
+        count(
+            (y.sg_count > 1) & (y.sg_stride < x.sg_stride) for y in (*tiling[:d], *tiling[d + 1 :])
+        )
+        for d, x in enumerate(tiling)
     ]
     return tuple(
         term
@@ -179,6 +195,8 @@ def reachable(edge: Edge, start: Tiling, end: Tiling, by_lanes: Truth, by_slm: T
     holds = same(start, end) | (together & any_path(paths_within(edge, start, end)))
     if slm_takes(edge):
         through = any_path(paths_to_slm(edge, start)) & any_path(paths_from_slm(edge, end))
-        compared = zip(compared_fields(start, edge), compared_fields(end, edge), strict=True)
+        compared = zip(
+            compared_fields(start, edge.shape), compared_fields(end, edge.shape), strict=True
+        )
         holds |= by_slm & (edge.exchangeable or some(a != b for a, b in compared)) & through
     return holds

@@ -147,7 +147,7 @@ def _through_slm(edge: Edge, start: Tiling, end: Tiling) -> list[Step] | None:
     exits = paths_to_slm(edge, start)
     stored = exits[0].end
     first = _cheapest(edge, [_steps(edge, path) for path in exits])
-    if first is None or compared_fields(start, edge) == compared_fields(end, edge):
+    if first is None or compared_fields(start, edge.shape) == compared_fields(end, edge.shape):
         return None
     # The stores take any tile, so a last regroup that changes nothing else is not written.
     if first and first[-1].kind == "regroup" and same_lanes(first[-1].start, stored):

@@ -19,7 +19,7 @@ from xeplan.planner.rules.base import Mode, Rule, Site
 from xeplan.planner.search.columns import filled, rows_where
 from xeplan.planner.search.space import Layouts, Space, layouts, space_of
 from xeplan.planner.search.table import Table, Tilings
-from xeplan.solvers.formula import Finite
+from xeplan.solvers.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,10 +167,10 @@ class RowRules:
     signature: Signature
     table: Table
 
-    def __call__(self, row: Finite) -> Truth:
+    def __call__(self, rows: Rows) -> Truth:
         ports = [
-            tuple(Axis(*(x if type(x) is int else row.mapped(x.tolist()) for x in a)) for a in port)
-            for port in self.table.tilings.rows(np.array(list(row.cases))).ports
+            tuple(Axis(*(x if type(x) is int else rows.term(x.tolist()) for x in a)) for a in port)
+            for port in self.table.tilings.rows(np.array(rows.numbers)).ports
         ]
         constraints = (*self.signature.rule.constraints, *self.signature.extras)
         return every(c.claim.holds(ports) for c in constraints if not c.last_resort)

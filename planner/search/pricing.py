@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import reduce
+from typing import cast
 
 import numpy as np
 
-from xeplan.models.logic import Term, negate, product
+from xeplan.models.layout import Shape
+from xeplan.models.logic import Term, negate, pick, product
 from xeplan.models.tiling import (
     LANE_FIELDS,
     SG_FIELDS,
@@ -41,6 +44,7 @@ from xeplan.planner.search.columns import (
     Matrix,
     concrete,
     distinct,
+    filled,
     join,
     matrix_of,
     numbered,
@@ -62,12 +66,12 @@ def _repack_costs(edge: Edge, start: Tiling, end: Tiling) -> Term:
 
 def _path_costs(edge: Edge, path: Path, size: int) -> Costs:
     """The cost of a path for each row, over all executions."""
-    costs = np.full(size, INF)
     if not allowed(edge, path.case):
-        return costs
-    rows = rows_where(path.holds, size)
-    if path.case is None or not len(rows):
-        costs[rows] = _repack_costs(edge, take(path.start, rows), take(path.end, rows))
+        return filled(INF, size)
+    if path.case is None:
+        return filled(pick(path.holds, _repack_costs(edge, path.start, path.end), INF), size)
+    costs, rows = filled(INF, size), rows_where(path.holds, size)
+    if not len(rows):
         return costs
     # A pattern's work depends on the lanes and on how many tiles there are, not on their owners.
     before, after = take(path.before, rows), take(path.after, rows)
@@ -84,18 +88,17 @@ def _path_costs(edge: Edge, path: Path, size: int) -> Costs:
 
 
 def _cheapest(edge: Edge, paths: list[Path], size: int) -> Costs:
-    costs: Costs = np.min([_path_costs(edge, path, size) for path in paths], axis=0)
-    return costs
+    return reduce(np.minimum, (_path_costs(edge, path, size) for path in paths))
 
 
 def _leave(edge: Edge, keys: Keys) -> Costs:
     """The cost of getting each key into SLM."""
-    costs = np.full(len(keys), INF)
     first = target_of(edge.mode.setting.compiler).first_step(edge, keys.columns)
-    for path in paths_to_slm(edge, first) if slm_allowed(edge) else ():
-        stores = price(edge, store_work(edge, path.end)) * _pieces(edge)
-        costs = np.minimum(costs, stores + _path_costs(edge, path, len(keys)))
-    return costs
+    options = (
+        price(edge, store_work(edge, path.end)) * _pieces(edge) + _path_costs(edge, path, len(keys))
+        for path in paths_to_slm(edge, first)
+    )
+    return cast(Costs, reduce(np.minimum, options))
 
 
 def _pieces(edge: Edge) -> int:
@@ -104,11 +107,12 @@ def _pieces(edge: Edge) -> int:
 
 def _enter(edge: Edge, keys: Keys) -> Costs:
     """The cost of getting each key out of SLM."""
-    costs = np.full(len(keys), INF)
-    for path in paths_from_slm(edge, keys.columns) if slm_allowed(edge) else ():
-        loads = price(edge, load_work(edge, path.start)) * _pieces(edge)
-        costs = np.minimum(costs, loads + _path_costs(edge, path, len(keys)))
-    return costs
+    options = (
+        price(edge, load_work(edge, path.start)) * _pieces(edge)
+        + _path_costs(edge, path, len(keys))
+        for path in paths_from_slm(edge, keys.columns)
+    )
+    return cast(Costs, reduce(np.minimum, options))
 
 
 def _repeats(edge: Edge, load: Table, wanted: Tiling, size: int) -> tuple[Indices, Indices, Costs]:
@@ -132,15 +136,8 @@ def repeated_load(edge: Edge, load: Table, wanted: Tiling) -> list[Tiling]:
 
 def _pairs(edge: Edge, source: Keys, target: Keys) -> tuple[Indices, Indices]:
     """The keys between which there may be a path within the subgroups."""
-    patterns = bool(target_of(edge.mode.setting.compiler).lane_cases(edge))
-
-    def kept(keys: Keys) -> Matrix:
-        fields = [field for axis in keys.columns for field in axis[SG_FIELDS]]
-        if not patterns:  # each element stays with its lane
-            fields += [field for axis in unpacked(keys.columns) for field in axis[LANE_FIELDS]]
-        return matrix_of(fields, len(keys))
-
-    sources, targets = join(*numbered(kept(source), kept(target)))
+    patterns, memo = bool(target_of(edge.mode.setting.compiler).lane_cases(edge)), edge.mode.memo
+    sources, targets = join(*numbered(*(memo(_kept, keys, patterns) for keys in (source, target))))
     if not patterns:
         return sources, targets
     worth = may_meet(take(source.columns, sources), take(target.columns, targets))
@@ -148,39 +145,48 @@ def _pairs(edge: Edge, source: Keys, target: Keys) -> tuple[Indices, Indices]:
     return sources[worth], targets[worth]
 
 
-def _groups(edge: Edge, source: Keys, target: Keys) -> tuple[Indices, Indices]:
-    """The compiler drops a conversion through SLM between two layouts that look the same."""
-    if edge.exchangeable or not slm_allowed(edge):
-        return np.zeros(len(source), np.intp), np.ones(len(target), np.intp)
-    return numbered(*(edge.mode.memo(_compared, edge, keys) for keys in (source, target)))
+def _kept(keys: Keys, patterns: bool) -> Matrix:
+    """The fields that no path within the subgroups changes."""
+    fields = [field for axis in keys.columns for field in axis[SG_FIELDS]]
+    if not patterns:  # each element stays with its lane
+        fields += [field for axis in unpacked(keys.columns) for field in axis[LANE_FIELDS]]
+    return matrix_of(fields, len(keys))
 
 
-def _compared(edge: Edge, keys: Keys) -> Matrix:
-    return matrix_of(compared_fields(keys.columns, edge), len(keys))
+def _hub(
+    edge: Edge, source: Keys, target: Keys, slm: bool
+) -> tuple[Indices, Indices, Costs, Costs]:
+    """The groups of both sides, and the costs of leaving and entering."""
+    groups, memo = (np.zeros(len(source), np.intp), np.ones(len(target), np.intp)), edge.mode.memo
+    if not (slm and slm_allowed(edge)):
+        return *groups, filled(INF, len(source)), filled(INF, len(target))
+    if not edge.exchangeable:
+        # The compiler drops a conversion through SLM between two layouts that look the same.
+        groups = numbered(*(memo(_compared, edge.shape, keys) for keys in (source, target)))
+    return *groups, memo(_leave, edge, source), memo(_enter, edge, target)
+
+
+def _compared(shape: Shape, keys: Keys) -> Matrix:
+    return matrix_of(compared_fields(keys.columns, shape), len(keys))
 
 
 def conversion_price(
-    edge: Edge, source: Keys, target: Keys, load: Table | None, barriers: float
+    edge: Edge, source: Keys, target: Keys, load: Table | None, barriers: float, slm: bool
 ) -> Price:
     """`load` is the table of a producer that may be repeated, at the price of these `barriers`.
 
-    SLM is the price's hub.
+    SLM is the price's hub, unless `slm` rules it out.
     """
-    compiler, memo = target_of(edge.mode.setting.compiler), edge.mode.memo
     sources, targets = _pairs(edge, source, target)
-    first = compiler.first_step(edge, take(source.columns, sources))
+    first = target_of(edge.mode.setting.compiler).first_step(edge, take(source.columns, sources))
     paths = paths_within(edge, first, take(target.columns, targets))
     listed = _cheapest(edge, paths, len(sources))
-    remake = np.full(len(target), INF)
+    remake = filled(INF, len(target))
     if load is not None:
         _, wanted, costs = _repeats(edge, load, target.columns, len(target))
         np.minimum.at(remake, wanted, costs + barriers)
-    finite = listed < INF
-    return Price(
-        *(sources[finite], targets[finite], listed[finite]),
-        *_groups(edge, source, target),
-        *(memo(_leave, edge, source), memo(_enter, edge, target), remake),
-    )
+    finite, hub = listed < INF, _hub(edge, source, target, slm)
+    return Price(sources[finite], targets[finite], listed[finite], *hub, remake)
 
 
 def breaking_ties(plain: Price, edge: Edge, source: Keys, target: Keys) -> Price:

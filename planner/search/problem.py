@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from xeplan.planner.conversions.costs import barrier_cost, repeat_cost
 from xeplan.planner.conversions.routes import slm_size, slm_taken
 from xeplan.planner.formulate.registers import peak_of, registers
@@ -24,13 +26,21 @@ def users_of(network: Network, flow: Flow) -> list[tuple[int, int]]:
 
 
 def problem_of(
-    network: Network, tables: list[Table], loads: list[Table], ties: bool = False
+    network: Network,
+    tables: list[Table],
+    loads: list[Table],
+    ties: bool = False,
+    through_slm: Container[int] | None = None,
 ) -> Problem:
     """Its first links are the flows, in order. Repeated loads are chosen from `loads`.
 
-    With `ties`, costs are scaled up to make room for what breaks ties.
+    With `ties`, costs are scaled up to make room for what breaks ties. With `through_slm`, only
+    those flows may take that path.
     """
-    links = [_flow(network, flow, tables, loads, ties) for flow in network.flows]
+    links = [
+        _flow(network, flow, tables, loads, ties, through_slm is None or at in through_slm)
+        for at, flow in enumerate(network.flows)
+    ]
     links += (_coupling(network, coupling, tables, ties) for coupling in network.couplings)
     usage = {at: table.usage for at, table in enumerate(tables) if table.usage.any()}
     budget = network.mode.setting.slm_bytes - network.own_slm
@@ -52,7 +62,7 @@ def _registers(tilings: Tilings, port: int, size: Size) -> Costs:
 
 
 def _flow(
-    network: Network, flow: Flow, tables: list[Table], loads: list[Table], ties: bool
+    network: Network, flow: Flow, tables: list[Table], loads: list[Table], ties: bool, slm: bool
 ) -> Link:
     memo, at = network.mode.memo, network.number[flow.node]
     source, rows = memo(shown, memo, tables[at].tilings, flow.port)
@@ -63,7 +73,7 @@ def _flow(
     target, within = memo(union, memo, tuple(dict.fromkeys(keys for _, keys, _ in users)))
     load = loads[at] if flow.repeatable else None
     barriers = repeat_cost(network, flow)
-    price = memo(conversion_price, flow.edge, source, target, load, barriers)
+    price = memo(conversion_price, flow.edge, source, target, load, barriers, slm)
     if ties:
         price = memo(breaking_ties, price, flow.edge, source, target)
     terminals = tuple(

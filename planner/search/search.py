@@ -56,10 +56,16 @@ class Found:
     slm_bytes: int
 
 
-def _expanded(table: Table, coarse_rows: tuple[int, ...]) -> Table:
-    bounds = np.append(table.tilings.starts, len(table))
-    rows = np.concatenate([np.arange(bounds[row], bounds[row + 1]) for row in coarse_rows])
-    return table.rows(rows[table.costs[rows] < INF])
+def _expanded(table: Table, coarse_rows: tuple[int, ...], cheapest: bool) -> Table:
+    """The rows that these stand for; or of those, only the ones that cost no more."""
+    starts, chosen = table.tilings.starts, np.array(coarse_rows, np.intp)
+    ends = starts.take(chosen + 1, mode="clip")
+    ends[chosen + 1 == len(starts)] = len(table)
+    rows = np.concatenate(list(map(np.arange, starts[chosen].tolist(), ends.tolist())))
+    kept = table.costs[rows] < INF
+    if cheapest:
+        kept &= table.costs[rows] == table.coarse.costs[table.coarse_rows(rows)]
+    return table.rows(rows[kept])
 
 
 def _coarse_row(table: Table, narrow: Table, row: int) -> int:
@@ -176,10 +182,11 @@ class Search:
             for at, rows in enumerate(pruning.survivors or ()):
                 if len(rows) <= _MOST_TIES:
                     keep[at] = rows
-        found = self._break_ties(keep, deadline)
-        dearer = found is None or (found.cost > best.cost and deadline.left)
-        if dearer and any(len(rows) > 1 for rows in keep):
-            found = _cheaper(found, self._break_ties(_only(best.choice), deadline))
+        found = self._break_ties(keep, deadline, like=best)
+        wider = [keep, _only(best.choice)] if any(len(rows) > 1 for rows in keep) else [keep]
+        for some in wider:
+            if found is None or (found.cost > best.cost and deadline.left):
+                found = _cheaper(found, self._break_ties(some, deadline))
         outcome = Outcome(found, first.bound)
         if not first.closed or (found and found.cost <= best.cost):
             return outcome, proof
@@ -249,9 +256,11 @@ class Search:
             return replace(final, best=_cheaper(plain, final.best))
         return final
 
-    def _expand(self, keep: list[Indices]) -> list[Table] | None:
+    def _expand(self, keep: list[Indices], cheapest: bool = False) -> list[Table] | None:
         pairs = zip(self.tables, keep, strict=True)
-        tables = [self.memo(_expanded, table, tuple(rows.tolist())) for table, rows in pairs]
+        tables = [
+            self.memo(_expanded, table, tuple(rows.tolist()), cheapest) for table, rows in pairs
+        ]
         return tables if sum(map(len, set(tables))) <= _MOST_ROWS else None
 
     def _break_ties(
@@ -260,11 +269,17 @@ class Search:
         deadline: Deadline,
         alone: bool = False,
         chosen_by_z3: bool = True,
+        like: Solution | None = None,
     ) -> Found | None:
-        """Z3 chooses the tiles, array lengths and conversions, for these coarse rows."""
-        if (tables := self._expand(keep)) is None:
+        """Z3 chooses the tiles, array lengths and conversions, for these coarse rows.
+
+        With `like`, it has only what can cost as little as that coarse solution, and SLM only
+        where that has it.
+        """
+        if (tables := self._expand(keep, cheapest=like is not None)) is None:
             return None
-        ties = problem_of(self.network, tables, self.loads, ties=True)
+        slm = {link for link, _ in like.hub} if like else None
+        ties = problem_of(self.network, tables, self.loads, True, slm)
         grace = deadline.share(0.5, _GRACE_SECONDS + len(tables) / 1000)
         if alone:
             best, _ = prove_alone(ties, self.chooser, grace)
@@ -278,7 +293,7 @@ class Search:
                 best = choose(ties, survivors, best, self.chooser, deadline) if survivors else best
         if best is None:
             return None
-        fine = problem_of(self.network, tables, self.loads)
+        fine = problem_of(self.network, tables, self.loads, False, slm)
         return self._found(fine, tables, fine.evaluate(best.choice, best.hub))
 
     def _found(self, fine: Problem, tables: list[Table], solution: Solution) -> Found:

@@ -59,6 +59,7 @@ class Constraint(Frozen):
 
     In `message`, `{op}` stands for the op's name and `{0}`, `{1}`, ... for its ports' values.
     A `last_resort` constraint is given up, with a warning, if no plan can keep it.
+    An `implied` one follows from the op's others, and is there to explain a conflict better.
     `advice` says what to change in the kernel where this rules out every plan. It takes the same
     placeholders. Nothing tries it first, so it must be safe for every kernel that can get it.
     """
@@ -67,6 +68,7 @@ class Constraint(Frozen):
     message: str
     claim: SerializeAsAny[Claim]
     last_resort: bool = False
+    implied: bool = False
     advice: str = ""
     line: int = 0
     column: int = 0
@@ -101,7 +103,7 @@ class OneOf(Claim):
     values: tuple[PositiveInt, ...]
 
     def of(self, tiling: Tiling) -> Truth:
-        return every(among(getattr(tiling[d], self.quantity), self.values) for d in self.dims)
+        return every([among(getattr(tiling[d], self.quantity), self.values) for d in self.dims])
 
 
 class Divides(Claim):
@@ -270,19 +272,25 @@ def one_of(quantity: Quantity, dims: int | Sequence[int], *values: int, port: in
     return OneOf(quantity=quantity, dims=listed, values=values, port=port)
 
 
-@lru_cache(maxsize=256)
 def equals(quantity: Quantity, values: Shape, port: int = 0) -> Claim:
     """The quantity has these values on the last dimensions."""
-    return all_of(*(one_of(quantity, d - len(values), v, port=port) for d, v in enumerate(values)))
+    return all_of(*_each(quantity, values, port))
 
 
+def _each(quantity: Quantity, values: Shape, port: int) -> list[Claim]:
+    return [one_of(quantity, d - len(values), v, port=port) for d, v in enumerate(values)]
+
+
+@lru_cache(maxsize=256)
 def has_lanes(lane_layout: Shape, lane_data: Shape, port: int = 0) -> Claim:
     """Lanes lie like this on the last dimensions. At most one of them has several."""
-    return all_of(
-        equals("lane_count", lane_layout, port),
-        equals("lane_stride", (1,) * len(lane_layout), port),
-        equals("lane_data", lane_data, port),
-    )
+    ones = (1,) * len(lane_layout)
+    fields: dict[Quantity, Shape] = {
+        "lane_count": lane_layout,
+        "lane_data": lane_data,
+        "lane_stride": ones,
+    }
+    return all_of(*(x for name, values in fields.items() for x in _each(name, values, port)))
 
 
 def single_round(shape: Shape, dims: Sequence[int], port: int = 0) -> Claim:

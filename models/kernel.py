@@ -185,7 +185,7 @@ class Op:
         return f"{self.name}@{self.line}:{self.column}"
 
     def layouts(self) -> dict[str, AnyLayout]:
-        return {key: x for key, x in self.attrs.items() if isinstance(x, Layout | Slice)}
+        return {key: x for key, x in self.attrs.items() if type(x) in (Layout, Slice)}
 
     def ancestors(self) -> Iterator[Op]:
         """The ops whose regions hold this one, innermost first."""

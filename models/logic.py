@@ -5,7 +5,7 @@ filters a table of candidates, and on the terms of `solvers.formula` it builds a
 """
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -47,14 +47,15 @@ def implies(premise: Truth, conclusion: Truth) -> Truth:
     return negate(premise) | conclusion
 
 
-def among(term: Term, values: Iterable[int]) -> Truth:
+def among(term: Term, values: Sequence[int]) -> Truth:
     """Neither the term nor the values are negative."""
-    values = tuple(values)
     if type(term) is int:
         return term in values
-    if type(term) is np.ndarray and len(values) > 1 and max(values) < _MOST_LISTED:
-        return _members(values).take(term, mode="clip")
-    return some(term == value for value in values)
+    if len(values) == 1:
+        return term == values[0]
+    if type(term) is np.ndarray and values and max(values) < _MOST_LISTED:
+        return _members(tuple(values)).take(term, mode="clip")
+    return some([term == value for value in values])
 
 
 @lru_cache(maxsize=256)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil
 
@@ -17,7 +17,7 @@ import numpy as np
 
 from xeplan.solvers.certificate import Moved, PruningRound
 from xeplan.solvers.deadline import Deadline
-from xeplan.solvers.problem import INF, Costs, Indices, Link, Price, Problem
+from xeplan.solvers.problem import INF, Costs, Indices, Price, Problem, Terminal
 
 # A link's messages take time exponential in its users. A link with more is bounded by the mean
 # of its parts, since it costs at least as much as any one of them.
@@ -36,16 +36,18 @@ def _splits(members: int) -> tuple[tuple[int, int], ...]:
     return tuple((g, members ^ g) for g in range(1, members + 1) if g & members == g and g & low)
 
 
+@dataclass(slots=True, eq=False)
 class _Factor:
     """A link, with the cost that has been moved onto each key of each terminal."""
 
-    __slots__ = ("held", "link", "price", "terminals", "users")
+    link: int
+    users: tuple[int, ...]
+    price: Price
+    terminals: tuple[Terminal, ...]
+    held: list[Costs]
 
-    def __init__(self, number: int, link: Link, users: tuple[int, ...], price: Price) -> None:
-        self.link, self.users, self.price = number, users, price
-        self.terminals = (link.source, *(link.users[at] for at in users))
-        source, target = np.zeros(len(price.leave)), np.zeros(len(price.enter))
-        self.held: list[Costs] = [source] + [target] * len(users)
+    def copy(self) -> _Factor:
+        return _Factor(self.link, self.users, self.price, self.terminals, list(self.held))
 
     def marginal(self, slot: int, held: list[Costs]) -> Costs:
         """The least cost for each key of one terminal, leaving out what that terminal holds."""
@@ -81,7 +83,11 @@ def _factors(problem: Problem) -> Iterator[_Factor]:
             fields = ("listed", "leave", "enter", "remake")
             price = replace(price, **{name: getattr(price, name) / shares for name in fields})
         for share in range(shares):
-            yield _Factor(number, link, tuple(range(share, len(link.users), shares)), price)
+            users = tuple(range(share, len(link.users), shares))
+            held = [np.zeros(len(price.leave))] + [np.zeros(len(price.enter))] * len(users)
+            yield _Factor(
+                number, users, price, (link.source, *(link.users[at] for at in users)), held
+            )
 
 
 class Dual:
@@ -111,7 +117,9 @@ class Dual:
             before = self.value
             self._pass(forward=sweep % 2 == 1)
             gains.append(self.value - before)
-            if self.value >= goal or max(gains[-2:]) < enough + self.tolerance or not deadline.left:
+            stuck = sweep > 0 and gains[-1] <= abs(self.value) * _ROUNDING
+            slow = max(gains[-2:]) < enough + self.tolerance
+            if self.value >= goal or stuck or slow or not deadline.left:
                 return
 
     def _pass(self, forward: bool) -> None:
@@ -137,7 +145,7 @@ class Dual:
                 behind += 1
             if later if forward else earlier:
                 ahead.append((factor, slot, keys))
-        least = belief.min()
+        least = np.minimum.reduce(belief)
         if least == INF:
             return False
         belief -= least
@@ -145,7 +153,8 @@ class Dual:
         if ahead:
             share = belief / max(behind, len(ahead))
             for factor, slot, keys in ahead:
-                given = np.full(len(factor.held[slot]), INF)
+                given = np.empty(len(factor.held[slot]))
+                given.fill(INF)
                 np.minimum.at(given, keys, share)
                 factor.held[slot] = factor.held[slot] + given
                 belief -= given[keys]
@@ -204,9 +213,10 @@ class Dual:
             keep = []
             for node in range(len(dual.beliefs)):
                 reduced = dual._reduced(node, held)
-                keep.append(np.flatnonzero((reduced <= room) & (reduced < INF)))
-                everything = everything and len(keep[-1]) == (reduced < INF).sum()
-                before += int((dual.beliefs[node] < INF).sum())
+                possible = reduced < INF
+                keep.append(((reduced <= room) & possible).nonzero()[0])
+                everything = everything and len(keep[-1]) == np.count_nonzero(possible)
+                before += int(np.count_nonzero(dual.beliefs[node] < INF))
             if not all(map(len, keep)):
                 return [*rounds, PruningRound(multipliers, None)], everything
             rounds.append(PruningRound(multipliers, keep))
@@ -234,7 +244,5 @@ class Dual:
     def _copy(self) -> Dual:
         dual = copy.copy(self)
         dual.beliefs = [belief.copy() for belief in self.beliefs]
-        dual.factors = [copy.copy(factor) for factor in self.factors]
-        for factor in dual.factors:
-            factor.held = list(factor.held)
+        dual.factors = [factor.copy() for factor in self.factors]
         return dual

@@ -30,8 +30,9 @@ TAX_UNIT = 2.0**-10
 class Price:
     """The cost of getting each target key from each source key: the least of three options.
 
-    Listed pairs have their own cost. Any pair from different groups can go through a hub, at
-    `leave + enter`, which uses the budget. And the target can be made anew, at `remake`.
+    Pairs that are listed, once each, have their own cost. Any pair from different groups can go
+    through a hub, at `leave + enter`, which uses the budget. And the target can be made anew, at
+    `remake`.
     """
 
     sources: Indices
@@ -98,17 +99,17 @@ class Price:
 
     def pair(self, source: int, target: int) -> float:
         index, cost = self._into
-        listed = cost[:, target][index[:, target] == source]
-        return float(listed.min()) if len(listed) else INF
+        sources = index[:, target].tolist()
+        return float(cost.item(sources.index(source), target)) if source in sources else INF
 
 
 def _padded(keys: Indices, others: Indices, costs: Costs, size: int) -> tuple[Indices, Costs]:
     """The pairs of each key as one column of a rectangle, so that a message is two gathers."""
-    order = np.argsort(keys, kind="stable")
+    order = keys.argsort(kind="stable")
     keys = keys[order]
-    row = np.arange(len(keys)) - np.searchsorted(keys, keys)
-    index = np.zeros((row.max(initial=0) + 1, size), np.intp)
-    cost = np.full(index.shape, INF)
+    row = np.arange(len(keys)) - keys.searchsorted(keys)
+    index = np.zeros((np.maximum.reduce(row, initial=0) + 1, size), np.intp)
+    cost = index + INF
     index[row, keys], cost[row, keys] = others[order], costs[order]
     return index, cost
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 from math import prod
 
-import networkx as nx
-
+from xeplan.models.graphs import reached
 from xeplan.models.kernel import Block, Kernel, Op, Value
 from xeplan.models.request import Setting
 from xeplan.models.types import DYNAMIC
@@ -44,9 +44,7 @@ def streams(kernel: Kernel, setting: Setting) -> list[Stream]:
     control, varying = Control(kernel, setting), varying_values(kernel)
     inputs = _address_flow(kernel)
     along = {op: _dimensions(op) for op in kernel.ops if op.name in _IDS}
-    reached = {
-        op: nx.descendants(inputs, op) for op in kernel.ops if op in along or op.name in LOOPS
-    }
+    changes = {op: reached(inputs, [op]) for op in kernel.ops if op in along or op.name in LOOPS}
     prefetched = {
         (_buffer(op.operands[0]), loop)
         for op in kernel.ops
@@ -63,10 +61,10 @@ def streams(kernel: Kernel, setting: Setting) -> list[Stream]:
         if address[0].type.in_slm:
             continue
         loops = [loop for loop in op.ancestors() if loop.name in LOOPS]
-        fetches = prod(control.trips(loop) for loop in loops if op in reached[loop])
+        fetches = prod(control.trips(loop) for loop in loops if op in changes[loop])
         copies = setting.subgroups if not varying.isdisjoint(address) else 1
         size = fetches * copies * tile.type.size * tile.type.bits // 8
-        dimensions = frozenset(d for id_ in along if op in reached[id_] for d in along[id_])
+        dimensions = frozenset(d for id_ in along if op in changes[id_] for d in along[id_])
         buffer = _buffer(address[0])
         early = reads and any((buffer, loop) in prefetched for loop in loops)
         found.append(Stream(buffer, reads, size, fetches, control.block_of(op), dimensions, early))
@@ -83,20 +81,22 @@ def _prefetches(op: Op, setting: Setting) -> bool:
     return op.name.startswith("xegpu.prefetch") and heeded
 
 
-def _address_flow(kernel: Kernel) -> nx.DiGraph[Op | Value]:
-    """An edge to whatever may change with its source. What a store writes is left out."""
-    flow: nx.DiGraph[Op | Value] = nx.DiGraph()
+def _address_flow(kernel: Kernel) -> dict[Op | Value, list[Op | Value]]:
+    """Whatever may change with each op and value. What a store writes is left out."""
+    flow: dict[Op | Value, list[Op | Value]] = defaultdict(list)
     for op in kernel.ops:
-        flow.add_node(op)
         if not op.regions:
-            flow.add_edges_from((value, op) for value in op.operands[op.name in _WRITES :])
-            flow.add_edges_from((op, value) for value in op.results)
+            for value in op.operands[op.name in _WRITES :]:
+                flow[value].append(op)
+            flow[op] += op.results
             continue
         inside = [argument for block in op.regions for argument in block.arguments]
-        flow.add_edges_from((op, argument) for argument in inside)
-        flow.add_edges_from((value, inner) for value in steering(op) for inner in inside[:1])
+        flow[op] += inside
+        for value in steering(op):
+            flow[value] += inside[:1]
         for feeds, names in carried(op):
-            flow.add_edges_from((user.operands[at], name) for user, at in feeds for name in names)
+            for user, at in feeds:
+                flow[user.operands[at]] += names
     return flow
 
 

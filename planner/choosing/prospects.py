@@ -11,12 +11,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import gcd, prod
 
-import networkx as nx
-
-from xeplan.models.kernel import ANCHORS, Kernel
+from xeplan.models.graphs import reached
+from xeplan.models.kernel import Kernel, Op
 from xeplan.models.layout import LANES, AnyLayout
 from xeplan.models.report import KernelReport
-from xeplan.planner.mlir.attributes import parse_layout
+from xeplan.planner.network.plan import Plan
 from xeplan.planner.transforms.accesses.forms import Choice, Form
 from xeplan.planner.transforms.accesses.rewriting import Pick, Picks
 
@@ -34,12 +33,10 @@ class _Now:
     spread: int
 
 
-def prospects(
-    kernel: Kernel, picks: Picks, solved: Kernel, report: KernelReport
-) -> Iterator[Picks]:
+def prospects(kernel: Kernel, picks: Picks, plan: Plan, report: KernelReport) -> Iterator[Picks]:
     """Changes of form, the likeliest first: joint ones, and then each by itself."""
     yield from _folds(picks)
-    now = dict(_in_plan(picks, solved, report))
+    now = dict(_in_plan(picks, plan, report))
     waste = _waste(kernel, now, report)
     sure: dict[Choice, Pick] = {}
     freeing: list[tuple[int, Choice, Pick]] = []
@@ -118,20 +115,24 @@ def _least(choice: Choice, form: Form, now: _Now, spread: int) -> int:
     return (messages * price + lines * line) * now.executions + setup * weights.arithmetic
 
 
-def _in_plan(picks: Picks, solved: Kernel, report: KernelReport) -> Iterator[tuple[Choice, _Now]]:
-    anchors = {(op.line, op.column): op for op in solved.ops if op.name in ANCHORS}
-    layouts = {(a.line, a.op, a.value): a.layouts.get("layout") for a in report.anchors}
+def _in_plan(picks: Picks, plan: Plan, report: KernelReport) -> Iterator[tuple[Choice, _Now]]:
+    anchors = {
+        (p.node.op.line, p.node.op.column): p
+        for p in plan.placed
+        if "layout" in p.node.rule.attributes
+    }
     costs = {(entry.line, entry.op, entry.value): entry for entry in report.costs}
     for choice, pick in picks.items():
         access = choice.access
         if not access or access.is_prefetch:
             continue
-        op = anchors.get((access.op.line, access.op.column))
-        if op is None or (access.op is not choice.op and pick.form is Form.WRITTEN):
+        placed = anchors.get((access.op.line, access.op.column))
+        if placed is None or (access.op is not choice.op and pick.form is Form.WRITTEN):
             continue
+        op = placed.node.op
         key = (op.line, op.name, (op.results or op.operands)[0].name)
-        if key in costs and (written := layouts.get(key)):
-            spread = _spread(parse_layout(written), choice.size)
+        if key in costs:
+            spread = _spread(placed.attributes["layout"], choice.size)
             yield choice, _Now(costs[key].cost, costs[key].executions, spread)
 
 
@@ -162,8 +163,17 @@ def _is_shared(kernel: Kernel, choice: Choice) -> bool:
     """Several subgroups need the same part of a product's operand, and of what is broadcast."""
     if not choice.op.results or (choice.access and None in choice.access.dims):
         return bool(choice.op.results)
-    plain = nx.subgraph_view(kernel.graph, filter_node=lambda op: "reduction" not in op.name)
-    return any(op.name in _SHARING for op in nx.descendants(plain, choice.op))
+    return choice.op in kernel.analysis(_feeding_shared)
+
+
+def _feeding_shared(kernel: Kernel) -> set[Op]:
+    """The ops whose results get to a product or a broadcast, and are not reduced on the way."""
+    sources = {op: [value.op for value in op.operands if value.op] for op in kernel.ops}
+    for op in kernel.ops:
+        if op.parent and op.name in ("scf.yield", "scf.condition"):
+            sources[op.parent].append(op)
+    sources = {op: before for op, before in sources.items() if "reduction" not in op.name}
+    return reached(sources, (x for op in kernel.ops if op.name in _SHARING for x in sources[op]))
 
 
 def _folds(picks: Picks) -> Iterator[Picks]:

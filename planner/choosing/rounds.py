@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from math import inf
-from typing import Generic, Protocol, TypeVar
 
 from xeplan.models.kernel import Kernel
-from xeplan.models.report import Cause, KernelReport
+from xeplan.models.report import Cause
+from xeplan.planner.attempt import Attempt
 from xeplan.planner.choosing.prospects import prospects
 from xeplan.planner.transforms.accesses.forms import Choice, Form
 from xeplan.planner.transforms.accesses.rewriting import Pick, Picks, first_picks
@@ -25,46 +25,35 @@ _MOST_TRIALS, _TRIAL_OPS = 10, 300
 _MOST_TILES = 3000
 
 
-class Reported(Protocol):
-    report: KernelReport
-
-    @property
-    def kernel(self) -> Kernel:
-        """As it was solved."""
-
-
-Solved = TypeVar("Solved", bound=Reported)
-
-
 def choose(
     kernel: Kernel,
     choices: list[Choice],
-    solve: Callable[[Picks, bool, float], Solved],
+    solve: Callable[[Picks, bool, float], Attempt],
     deadline: Deadline,
     explain: bool,
-) -> Solved:
+) -> Attempt:
     """`solve` takes the forms, whether to find the conflict if there is one, and a cost to beat."""
     rounds = _Rounds(kernel, choices, solve, deadline)
     picks, solved = rounds.feasible(explain)
     return rounds.cheapest(picks, solved) if solved.report.planned else solved
 
 
-class _Rounds(Generic[Solved]):
+class _Rounds:
     def __init__(
         self,
         kernel: Kernel,
         choices: list[Choice],
-        solve: Callable[[Picks, bool, float], Solved],
+        solve: Callable[[Picks, bool, float], Attempt],
         deadline: Deadline,
     ) -> None:
         self.kernel, self.choices, self._solve, self.deadline = kernel, choices, solve, deadline
         self.tried: set[tuple[object, ...]] = set()
 
-    def solve(self, picks: Picks, explain: bool, below: float = inf) -> Solved:
+    def solve(self, picks: Picks, explain: bool, below: float = inf) -> Attempt:
         self.tried.add(_key(picks))
         return self._solve(picks, explain, below)
 
-    def feasible(self, explain: bool) -> tuple[Picks, Solved]:
+    def feasible(self, explain: bool) -> tuple[Picks, Attempt]:
         picks = first_picks(self.choices)
         first = solved = self.solve(picks, explain)
         if not explain and not first.report.planned and self.choices and self.deadline.left:
@@ -93,13 +82,14 @@ class _Rounds(Generic[Solved]):
                 changes[choice] = Pick(choice.forms[choice.forms.index(pick.form) + 1])
         return changes
 
-    def cheapest(self, picks: Picks, best: Solved) -> Solved:
+    def cheapest(self, picks: Picks, best: Attempt) -> Attempt:
         tiles = sum(any(v.type.is_vector for v in op.results) for op in self.kernel.ops)
         trials = min(_MOST_TRIALS, max(_TRIAL_OPS // max(tiles, 1), 2))
         for _ in range(trials if tiles <= _MOST_TILES else 0):
             if not self.deadline.left:
                 break
-            found = prospects(self.kernel, picks, best.kernel, best.report)
+            assert best.plan
+            found = prospects(self.kernel, picks, best.plan, best.report)
             options = ({**picks, **changes} for changes in found)
             other = next((one for one in options if _key(one) not in self.tried), None)
             if other is None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from itertools import product
 
-import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
+from xeplan.models.graphs import reached
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.models.tiling import instructions
 from xeplan.planner.analysis.control import carried, steering
@@ -24,23 +25,26 @@ Mask = NDArray[np.bool_]
 
 def live_ops(kernel: Kernel) -> set[Op | Value]:
     """The ops and values on which some effect depends."""
-    needs: nx.DiGraph[Op | Value] = nx.DiGraph()
-    needs.add_node(kernel.function)
+    return kernel.analysis(_live)
+
+
+def _live(kernel: Kernel) -> set[Op | Value]:
+    needs: dict[Op | Value, list[Op | Value]] = defaultdict(list)
     for op in kernel.ops:
         if op.regions:
-            needs.add_edges_from((op, value) for value in steering(op))
+            needs[op] += steering(op)
             for feeds, names in carried(op):
-                needs.add_edges_from(
-                    (name, user.operands[at]) for name in names for user, at in feeds
-                )
+                for name in names:
+                    needs[name] += (user.operands[at] for user, at in feeds)
         elif op.name not in _HANDING_ON:
-            needs.add_edges_from((op, value) for value in op.operands)
+            needs[op] += op.operands
             if not is_removable(op):
-                needs.add_edge(kernel.function, op)
-        needs.add_edges_from((value, op) for value in op.results)
+                needs[kernel.function].append(op)
+        for value in op.results:
+            needs[value].append(op)
         if op.parent:
-            needs.add_edge(op, op.parent)
-    return nx.descendants(needs, kernel.function)
+            needs[op].append(op.parent)
+    return reached(needs, [kernel.function]) - {kernel.function}
 
 
 def needed_tiles(plan: Plan) -> dict[Placed, dict[tuple[int, ...], bool]]:

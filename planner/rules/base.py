@@ -71,12 +71,18 @@ class Rule:
     relations: list[Relation] = field(default_factory=list)
 
     def require(
-        self, rule: str, message: str, claim: Claim, last_resort: bool = False, *, advice: str = ""
+        self,
+        rule: str,
+        message: str,
+        claim: Claim,
+        last_resort: bool = False,
+        *,
+        advice: str = "",
+        implied: bool = False,
     ) -> None:
+        flags = {"last_resort": last_resort, "implied": implied}
         self.constraints.append(
-            Constraint(
-                rule=rule, message=message, claim=claim, last_resort=last_resort, advice=advice
-            )
+            Constraint(rule=rule, message=message, claim=claim, advice=advice, **flags)
         )
 
     def refuse(self, rule: str, message: str, *, advice: str = "") -> None:

@@ -109,29 +109,35 @@ def _describe(block: BlockMessage) -> str:
 def _two_dimensional(site: Site, rule: Rule, blocks: list[BlockMessage], name: str) -> None:
     heights = sorted({height for block in blocks for height in block.heights})
     widths = sorted({block.width * count for block in blocks for count in block.counts})
+    advice, variants = _padding(rule.shapes[0][-1], max(widths[0], LANES)), len(blocks) > 1
     rule.require(
-        "block.height", f"{name} have {either(heights)} rows", one_of("inst", -2, *heights)
+        "block.height",
+        f"{name} have {either(heights)} rows",
+        one_of("inst", -2, *heights),
+        implied=variants,
     )
-    advice = _padding(rule.shapes[0][-1], max(widths[0], LANES))
     rule.require(
         "block.width",
         f"{name} are {either(widths)} columns wide",
         one_of("inst", -1, *widths),
         advice=advice,
+        implied=variants,
     )
+    lanes = [_lanes(site, block) for block in blocks]
     rule.require(
         "block.lanes",
         f"{name} have {either(dict.fromkeys(map(_describe, blocks)))}",
-        any_of(*(_lanes(site, block) for block in blocks)),
+        any_of(*lanes),
         advice=advice,
+        implied=variants,
     )
-    if len(blocks) == 1:
+    if not variants:
         return
     shapes, sentences = [], []
-    for block in blocks:
+    for block, own in zip(blocks, lanes, strict=True):
         wide = [block.width * count for count in block.counts]
         tile = all_of(one_of("inst", -2, *block.heights), one_of("inst", -1, *wide))
-        shapes.append(all_of(_lanes(site, block), tile))
+        shapes.append(all_of(own, tile))
         sentences.append(
             f"{_VARIANTS[block.variant]} ({_describe(block)}), "
             f"{either(block.heights)} rows by {either(wide)} columns"

@@ -75,7 +75,7 @@ def _open_constraints(rule: Rule, first_is_valid: bool) -> list[Constraint]:
     return [
         constraint
         for constraint in rule.constraints
-        if not isinstance(constraint.claim, Relation)
+        if not (constraint.implied or isinstance(constraint.claim, Relation))
         and not (constraint.rule.startswith("layout.") and _port_of(constraint) in valid)
     ]
 
@@ -123,9 +123,7 @@ def _legal(space: Space, site: Site, rule: Rule) -> tuple[Table, Term]:
     mode, relations = site.mode, tuple(rule.relations)
     found = mode.memo(layouts, space, rule.shapes[0], site.subgroups, mode.workgroup, mode.blocked)
     constraints = _open_constraints(rule, False)
-    legal, resorts = _judge(
-        (c for c in constraints if not _is_dear(c)), rule.derive(found.crossed())
-    )
+    legal, resorts = _judge((c for c in constraints if not _is_dear(c)), rule.derive(found.crossed))
     tilings = mode.memo(_allowed, mode, found, relations, (found.fits & legal).tobytes())
     if isinstance(resorts, np.ndarray):
         resorts = np.broadcast_to(resorts, found.fits.shape).ravel()[tilings.numbers]
@@ -173,7 +171,7 @@ class RowRules:
             for port in self.table.tilings.rows(np.array(rows.numbers)).ports
         ]
         constraints = (*self.signature.rule.constraints, *self.signature.extras)
-        return every(c.claim.holds(ports) for c in constraints if not c.last_resort)
+        return every(c.claim.holds(ports) for c in constraints if not (c.last_resort or c.implied))
 
 
 def pinned_tables(network: Network) -> dict[Node, Table]:

@@ -6,6 +6,8 @@ Most tables are short, so numpy's time goes by the number of calls, and an integ
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import accumulate
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -27,9 +29,9 @@ def matrix_of(terms: Sequence[Term], size: int) -> Matrix:
 
 
 def terms_of(matrix: Matrix) -> list[Term]:
-    if not matrix.shape[1]:
-        return list(matrix)
-    varies = (matrix != matrix[:, :1]).any(axis=1).tolist()
+    if matrix.shape[1] <= 1:
+        return matrix[:, 0].tolist() if matrix.shape[1] else list(matrix)
+    varies = np.logical_or.reduce(matrix != matrix[:, :1], axis=1).tolist()
     return [matrix[at] if varies[at] else first for at, first in enumerate(matrix[:, 0].tolist())]
 
 
@@ -55,31 +57,34 @@ def concrete(tiling: Tiling, row: int) -> Tiling:
 
 def run_starts(numbers: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Which entries differ from the one before."""
-    starts = np.ones(len(numbers), bool)
+    starts = np.empty(len(numbers), bool)
+    starts[:1] = True
     np.not_equal(numbers[1:], numbers[:-1], out=starts[1:])
     return starts
 
 
 def distinct(matrix: Matrix) -> tuple[Indices, Indices]:
     """The first of each distinct row of the table, in sorted order; and the number of each row."""
-    # Each field is a digit. Where that would overflow, the digits so far are numbered first.
-    code, span = np.zeros(matrix.shape[1], np.int64), 1
-    weights: list[int] = []
-    for at, most in enumerate(matrix.max(axis=1, initial=0).tolist()):
+    return _ranks(_codes(matrix))
+
+
+def _codes(matrix: Matrix) -> NDArray[np.int64]:
+    """Each field is a digit. Where that would overflow, the digits so far are ranked first."""
+    code: Indices | None = None
+    span, radices = 1, list[int]()
+    for at, most in enumerate(np.maximum.reduce(matrix, axis=1, initial=0).tolist()):
         if span * (most + 1) >= 2**62:
-            code = _ranks(_digits(code, matrix[at - len(weights) : at], weights))[1]
-            span, weights = len(code), []
-        weights.append(most + 1)
+            code = _ranks(_digits(code, matrix[at - len(radices) : at], radices))[1]
+            span, radices = matrix.shape[1], []
+        radices.append(most + 1)
         span *= most + 1
-    return _ranks(_digits(code, matrix[len(matrix) - len(weights) :], weights))
+    return _digits(code, matrix[len(matrix) - len(radices) :], radices)
 
 
-def _digits(code: NDArray[np.int64], digits: Matrix, radices: list[int]) -> NDArray[np.int64]:
-    places = [1]
-    for radix in reversed(radices):
-        places.append(places[-1] * radix)
-    longer: NDArray[np.int64] = code * places.pop() + np.array(places[::-1], np.int64) @ digits
-    return longer
+def _digits(code: Indices | None, digits: Matrix, radices: list[int]) -> NDArray[np.int64]:
+    places = list(accumulate(reversed(radices), mul, initial=1))
+    low: NDArray[np.int64] = np.einsum("i,ij", np.array(places[-2::-1], np.int64), digits)
+    return low if code is None else code * places[-1] + low
 
 
 def _ranks(code: NDArray[np.int64]) -> tuple[Indices, Indices]:
@@ -90,8 +95,8 @@ def _ranks(code: NDArray[np.int64]) -> tuple[Indices, Indices]:
 
 
 def numbered(left: Matrix, right: Matrix) -> tuple[Indices, Indices]:
-    """Equal numbers for equal rows, on either side."""
-    numbers = distinct(np.concatenate((left, right), axis=1))[1]
+    """Equal numbers for equal rows, on either side. None is negative."""
+    numbers = _codes(np.concatenate((left, right), axis=1))
     return numbers[: left.shape[1]], numbers[left.shape[1] :]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from xeplan.models.layout import Shape
 from xeplan.models.logic import Term, negate, pick, product
+from xeplan.models.memo import Memo
 from xeplan.models.tiling import (
     LANE_FIELDS,
     SG_FIELDS,
@@ -162,8 +163,12 @@ def _hub(
         return *groups, filled(INF, len(source)), filled(INF, len(target))
     if not edge.exchangeable:
         # The compiler drops a conversion through SLM between two layouts that look the same.
-        groups = numbered(*(memo(_compared, edge.shape, keys) for keys in (source, target)))
+        groups = memo(_groups, memo, edge.shape, source, target)
     return *groups, memo(_leave, edge, source), memo(_enter, edge, target)
+
+
+def _groups(memo: Memo, shape: Shape, source: Keys, target: Keys) -> tuple[Indices, Indices]:
+    return numbered(*(memo(_compared, shape, keys) for keys in (source, target)))
 
 
 def _compared(shape: Shape, keys: Keys) -> Matrix:
@@ -177,16 +182,27 @@ def conversion_price(
 
     SLM is the price's hub, unless `slm` rules it out.
     """
-    sources, targets = _pairs(edge, source, target)
-    first = target_of(edge.mode.setting.compiler).first_step(edge, take(source.columns, sources))
-    paths = paths_within(edge, first, take(target.columns, targets))
-    listed = _cheapest(edge, paths, len(sources))
+    # Edges that differ only in how often they run share the work of pricing.
+    memo = edge.mode.memo
+    once = replace(edge, executions=1)
+    sources, targets, listed = memo(_listed, replace(once, needs_barrier=False), source, target)
     remake = filled(INF, len(target))
     if load is not None:
         _, wanted, costs = _repeats(edge, load, target.columns, len(target))
         np.minimum.at(remake, wanted, costs + barriers)
-    finite, hub = listed < INF, _hub(edge, source, target, slm)
-    return Price(sources[finite], targets[finite], listed[finite], *hub, remake)
+    source_groups, target_groups, leave, enter = _hub(once, source, target, slm)
+    listed, leave, enter = (costs * edge.executions for costs in (listed, leave, enter))
+    return Price(sources, targets, listed, source_groups, target_groups, leave, enter, remake)
+
+
+def _listed(edge: Edge, source: Keys, target: Keys) -> tuple[Indices, Indices, Costs]:
+    """The pairs with a path within the subgroups, and the cost of each."""
+    sources, targets = _pairs(edge, source, target)
+    first = target_of(edge.mode.setting.compiler).first_step(edge, take(source.columns, sources))
+    paths = paths_within(edge, first, take(target.columns, targets))
+    costs = _cheapest(edge, paths, len(sources))
+    finite = costs < INF
+    return sources[finite], targets[finite], costs[finite]
 
 
 def breaking_ties(plain: Price, edge: Edge, source: Keys, target: Keys) -> Price:
@@ -219,7 +235,7 @@ def agreement_price(
         # A layout that repeats elements where it must not agrees with none of the other side.
         for keys, numbers in zip((first, second), groups, strict=True):
             repeats = product(axis.sg_count for axis in keys.columns) != owners
-            numbers[repeats] = len(first) + len(second) + (numbers is groups[1])
+            numbers[rows_where(repeats, len(keys))] = -1 - (numbers is groups[1])
     sources, targets = join(*groups)
     leave, enter = np.zeros(len(first)), np.full(len(second), barrier)
     never = np.full(len(second), INF)

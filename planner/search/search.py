@@ -58,10 +58,8 @@ class Found:
 
 def _expanded(table: Table, coarse_rows: tuple[int, ...], cheapest: bool) -> Table:
     """The rows that these stand for; or of those, only the ones that cost no more."""
-    starts, chosen = table.tilings.starts, np.array(coarse_rows, np.intp)
-    ends = starts.take(chosen + 1, mode="clip")
-    ends[chosen + 1 == len(starts)] = len(table)
-    rows = np.concatenate(list(map(np.arange, starts[chosen].tolist(), ends.tolist())))
+    starts, ends = table.tilings.starts, table.tilings.ends
+    rows = np.concatenate([np.arange(starts[row], ends[row]) for row in coarse_rows])
     kept = table.costs[rows] < INF
     if cheapest:
         kept &= table.costs[rows] == table.coarse.costs[table.coarse_rows(rows)]

@@ -236,20 +236,16 @@ class Layouts:
         grid, tile = np.divmod(numbers, self.fits.shape[1])
         return _joined(terms_of(self.grids.take(grid, 1)), terms_of(self.tiles.take(tile, 1)))
 
-    def crossed(self, grids: slice = slice(None)) -> Tiling:
-        """Terms that broadcast to the shape of `fits`."""
-        outer = [x if type(x) is int else x[:, None] for x in terms_of(self.grids[:, grids])]
-        return _joined(outer, self._tile_terms)
-
     @cached_property
-    def _tile_terms(self) -> list[Term]:
-        return terms_of(self.tiles)
+    def crossed(self) -> Tiling:
+        """Terms that broadcast to the shape of `fits`."""
+        outer = [x if type(x) is int else x[:, None] for x in terms_of(self.grids)]
+        return _joined(outer, terms_of(self.tiles))
 
     def groups(self, numbers: Indices, joins: Truth) -> Indices:
         """One number for a grid and lanes, with all their tiles that `joins` holds for."""
-        own = np.arange(self.fits.shape[1])
-        back = (own - np.where(joins, self.first_alike, own)).ravel()
-        groups: Indices = numbers - back[numbers % len(own)]
+        back = np.arange(self.fits.shape[1]) - self.first_alike
+        groups: Indices = numbers - (back * joins)[numbers % len(back)]
         return groups
 
 

@@ -51,8 +51,7 @@ class Tilings:
     @cached_property
     def groups(self) -> NDArray[np.int64]:
         """Rising numbers. Rows of one group differ only in tiles that can be regrouped."""
-        # That depends on the lanes alone, so one grid will do.
-        first, target = self.layouts.crossed(slice(1)), target_of(self.mode.setting.compiler)
+        first, target = self.layouts.crossed, target_of(self.mode.setting.compiler)
         ports = (first, *(relation.derive(first) for relation in self.relations))
         return self.layouts.groups(self.numbers, every(map(target.regroups_freely, ports)))
 
@@ -60,6 +59,10 @@ class Tilings:
     def starts(self) -> Indices:
         """The first row of each group."""
         return run_starts(self.groups).nonzero()[0]
+
+    @cached_property
+    def ends(self) -> Indices:
+        return np.concatenate((self.starts[1:], [len(self)]))
 
     @cached_property
     def coarse(self) -> Tilings:
@@ -97,7 +100,7 @@ class Table:
     def cheapest(self) -> Table:
         """The cheapest row of each group."""
         starts = self.tilings.starts
-        least = np.minimum.reduceat(self.costs, starts).repeat(np.diff(starts, append=len(self)))
+        least = np.minimum.reduceat(self.costs, starts).repeat(self.tilings.ends - starts)
         best = (self.costs == least).nonzero()[0]
         return self.rows(best[best.searchsorted(starts)])
 

@@ -54,7 +54,7 @@ class Target:
         return True
 
     def regroups_freely(self, tiling: Tiling) -> Truth:
-        """Whether to leave `inst_data` out of the first search. This affects only its speed."""
+        """Whether to leave `inst_data` out of the first search. It may look at the lanes only."""
         return True
 
     def first_step(self, edge: Edge, source: Tiling) -> Tiling:

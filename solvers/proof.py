@@ -63,10 +63,11 @@ def prove(
     holds, least = certificate.check(problem, pruning)
     keep = pruning.survivors
     if not holds:
-        return known, Proof(least)
+        return known, Proof(max(least, _nodes_alone(problem)))
     if keep is None or least > pruning.ceiling:
-        # That cannot be, if a plan is known under the ceiling.
-        return known, Proof(0) if known and known.cost <= pruning.ceiling else Proof(least, ())
+        if known and known.cost <= pruning.ceiling:  # which cannot be
+            return known, Proof(_nodes_alone(problem))
+        return known, Proof(least, ())
     if known and known.cost <= pruning.ceiling and small.is_small(keep):
         refutation = small.refute_cheaper(problem, keep, known, chooser.rules, deadline)
         if refutation:
@@ -87,6 +88,11 @@ def prove(
     return answer.best or known, Proof(
         max(least, answer.refutation.limit + 1), (answer.refutation,)
     )
+
+
+def _nodes_alone(problem: Problem) -> float:
+    """A bound that owes nothing to the search, for when the search is found at fault."""
+    return problem.fixed + sum(float(costs.min()) for costs in problem.costs)
 
 
 def _by_parts(

@@ -27,7 +27,7 @@ from xeplan.planner.targets.base import Limit
 from xeplan.planner.targets.llvm22_forms import refusals
 from xeplan.planner.targets.llvm22_scalars import first_stranded
 from xeplan.planner.targets.llvm22_spirv import limit_spirv
-from xeplan.planner.targets.llvm24_limits import SLICES, limit_slices
+from xeplan.planner.targets.llvm24_slices import SLICES, limit_slices
 from xeplan.planner.transforms.llvm22_identities import origin_of
 
 _CHIPS = ("bmg", "pvc")

@@ -14,12 +14,18 @@ from xeplan.models.logic import Truth, count, divides, every, pick
 from xeplan.models.tiling import Tiling, same_tile
 from xeplan.planner.network.edge import Edge, LaneCase
 from xeplan.planner.rules.base import Mode
-from xeplan.planner.targets import llvm24_arithmetic, llvm24_limits, llvm24_reductions
+from xeplan.planner.targets import (
+    llvm24_accesses,
+    llvm24_arithmetic,
+    llvm24_reductions,
+    llvm24_shapes,
+    llvm24_slices,
+)
 from xeplan.planner.targets.base import Target
 from xeplan.planner.targets.llvm24_lanes import LANE_CASES
 
 _AFTER_BLOCK_LOAD, _AFTER_INSERT = "after a block load", "after an insert"
-_FAMILIES = (llvm24_limits, llvm24_arithmetic, llvm24_reductions)
+_WITH_FACTS = (llvm24_accesses, llvm24_shapes, llvm24_arithmetic, llvm24_reductions)
 
 
 class _Llvm24(Target):
@@ -32,7 +38,7 @@ class _Llvm24(Target):
     def facts(self, kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
         facts: dict[Op, dict[str, object]] = {}
         for op in kernel.ops:
-            for family in _FAMILIES:
+            for family in _WITH_FACTS:
                 facts.setdefault(op, {}).update(family.facts(op, kernel, mode.setting.compiler))
         return facts
 
@@ -69,7 +75,7 @@ class _Llvm24(Target):
         return rows, columns._replace(inst=width)
 
     def loads_runs(self, edge: Edge) -> bool:
-        return llvm24_limits.loads_runs(edge.element, len(edge.shape))
+        return llvm24_accesses.loads_runs(edge.element, len(edge.shape))
 
     def lane_cases(self, edge: Edge) -> Sequence[LaneCase]:
         patterns = edge.mode.setting.compiler.lane_patterns
@@ -81,6 +87,6 @@ def _unpacked(tiling: Tiling) -> Truth:
 
 
 LLVM_24 = _Llvm24()
-for _family in _FAMILIES:
+for _family in (*_WITH_FACTS, llvm24_slices):
     for _names, _limit in _family.LIMITS:
         LLVM_24.limit(*_names)(_limit)

@@ -1,4 +1,4 @@
-"""The elementwise ops that LLVM 24 does not lower, or lowers only at one size."""
+"""The products and elementwise ops that LLVM 24 does not lower, or lowers only at one size."""
 
 from __future__ import annotations
 
@@ -102,4 +102,29 @@ def _elementwise(site: Site, rule: Rule) -> None:
         )
 
 
-LIMITS: Limits = [(("elementwise", "scalar"), _elementwise)]
+def _product(site: Site, rule: Rule) -> None:
+    compiler = site.mode.setting.compiler
+    if "f" not in site.results[0].element and not compiler.integer_dpas:
+        rule.refuse(
+            "target.integer_dpas",
+            f"the chip has an integer {{op}}, but {compiler.title} cannot lower it to XeVM",
+            advice="convert both operands to f16 with arith.sitofp and accumulate in f32, "
+            "which is exact up to 2^24",
+        )
+
+
+def _scaled_product(site: Site, rule: Rule) -> None:
+    compiler = site.mode.setting.compiler
+    if not compiler.dpas_mx:
+        rule.refuse(
+            "target.dpas_mx",
+            f"{compiler.title} does not lower {{op}}",
+            advice="widen both factors to bf16, multiply them by their scales, and use xegpu.dpas",
+        )
+
+
+LIMITS: Limits = [
+    (("elementwise", "scalar"), _elementwise),
+    (("xegpu.dpas",), _product),
+    (("xegpu.dpas_mx",), _scaled_product),
+]

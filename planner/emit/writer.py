@@ -11,7 +11,7 @@ from xeplan.models.layout import AnyLayout
 from xeplan.models.types import Type
 from xeplan.planner.analysis.launch import Resize
 from xeplan.planner.emit.arrays import array_length, restack, restacked_type
-from xeplan.planner.emit.disguises import disguised
+from xeplan.planner.emit.disguises import Disguise
 from xeplan.planner.emit.launch import write_kernel_attributes, write_launches
 from xeplan.planner.emit.respell import respell
 from xeplan.planner.mlir.attributes import Scope
@@ -126,13 +126,10 @@ class _Writer:
         user = self.names.get(placed) or placed.node.names[0].name
         if placed.as_constant:
             kind = op.results[0].type
-            named = {key: self.aliases.name(x, user) for key, x in placed.attributes.items()}
-            marks = [f"{{{key} = {alias}}} " for key, alias in named.items()]
             numbers = f"dense<{list(range(kind.size))}> : {kind}"
-            draft.replacement = f"{user} = arith.constant {''.join(marks)}{numbers}"
+            draft.replacement = f"{user} = arith.constant {self._marks(placed, user)}{numbers}"
         if placed.disguise:
-            lines, draft.operands[0] = disguised(op.operands[0], placed.disguise, self.taken)
-            draft.before += lines
+            self._disguise(placed, user)
         for name, layout in placed.attributes.items():
             port = placed.node.rule.attributes.get(name, 0)
             self._set(draft, name, layout, placed.node.names[port].name if port else user)
@@ -143,6 +140,29 @@ class _Writer:
                 sides.insert(0, "input_layout")
             for side in sides:
                 self._set(draft, side, layout, user)
+
+    def _marks(self, placed: Placed, user: str) -> str:
+        """The attribute dictionary of an op that is written anew."""
+        gone = self.drafts[placed].attributes
+        kept = {key: x for key, x in placed.node.op.layouts().items() if key not in gone}
+        marks = [
+            f"{k} = {self.aliases.name(x, user)}" for k, x in (kept | placed.attributes).items()
+        ]
+        return f"{{{', '.join(marks)}}} " if marks else ""
+
+    def _disguise(self, placed: Placed, name: str) -> None:
+        op, draft = placed.node.op, self.drafts[placed]
+        disguise, kind = Disguise(name, placed.disguise, self.taken), op.results[0].type
+        if op.operands:
+            draft.operands[0] = disguise.scalar(op.operands[0].name, op.operands[0].type)
+            draft.before += disguise.lines
+        elif op.attrs.get("splat"):
+            text = disguise.splat(op.attrs["literal"], kind, self._marks(placed, name))
+            draft.replacement = f"{name} = {text}"
+            draft.before += disguise.lines
+        else:
+            self.names[placed] = disguise.table(name, kind)
+            draft.after += disguise.lines
 
     def _set(self, draft: OpDraft, name: str, layout: AnyLayout, user: str) -> None:
         if draft.op.attrs.get(name) != layout:

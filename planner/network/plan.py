@@ -33,7 +33,7 @@ class Placed:
     descriptor: AnyLayout | None = None
     # A `vector.step` that is written as the list of its elements.
     as_constant: bool = False
-    # A number that is added to the op's first scalar and taken off again, so that CSE spares it.
+    # If not 0, the op is written so that it merges only with ops that have the same number.
     disguise: int = 0
 
     def written(self, port: int) -> AnyLayout:

@@ -10,7 +10,7 @@ dropped it first, and each run of CSE drops only the last op of a dead chain.
 
 from xeplan.models.kernel import ANCHORS, Kernel, Op
 from xeplan.models.request import Setting
-from xeplan.planner.analysis.effects import is_removable
+from xeplan.planner.analysis.effects import is_pure, is_removable
 from xeplan.planner.transforms.rewriter import Rewriter
 
 # The runs of CSE before the first propagation.
@@ -38,17 +38,23 @@ def without_dead_code(kernel: Kernel, setting: Setting) -> Kernel:
 
 
 def _dead(kernel: Kernel) -> dict[Op, int]:
-    """Unpinned ops on vectors, or on their results, that only such ops read.
+    """Ops on vectors, or on their results, that only such ops read.
 
-    The last comes first, and each has the length of the chain below it.
+    The last comes first, and each has the length of the chain below it. A pinned op stays if it
+    depends on an anchor, as the plan then gives it a layout.
     """
     tiled: set[Op | None] = set()
+    anchored: set[Op | None] = {None}
     for op in kernel.ops:
+        sources = {value.op for value in op.operands if value.type.is_vector}
+        if not is_pure(op) or op.name in ANCHORS or not anchored.isdisjoint(sources):
+            anchored.add(op)
         if any(value.type.is_vector or value.op in tiled for value in (*op.operands, *op.results)):
             tiled.add(op)
     depths: dict[Op, int] = {}
     for op in reversed(kernel.ops):
-        if op in tiled and op.results and is_removable(op) and not kernel.is_pinned(op):
+        stays = op in anchored and kernel.is_pinned(op)
+        if op in tiled and op.results and is_removable(op) and not stays:
             users = _users(kernel, op)
             if all(user in depths for user in users):
                 depths[op] = max((depths[user] + 1 for user in users), default=0)

@@ -25,12 +25,14 @@ def without_orphans(kernel: Kernel) -> Kernel:
     read = {(op.line, op.column) for op in given.ops if any(map(given.uses, op.results))}
     for op in reversed(kernel.ops):
         pure = is_elementwise(op.name) or op.name in _PURE
-        pure |= op.name in READS and (op.line, op.column) in read
-        if not pure or not any(v.type.is_vector for v in op.results) or kernel.is_pinned(op):
+        pinned, was_read = kernel.is_pinned(op), (op.line, op.column) in read
+        pure |= op.name in READS and was_read and not pinned
+        if not pure or not any(v.type.is_vector for v in op.results) or (pinned and not was_read):
             continue
         if all(user in unused for value in op.results for user, _ in kernel.uses(value)):
             unused.add(op)
             rewriter.erase(op)
             if not op.inserted:
-                rewriter.note(op, f"`{op.results[0]}` is removed, as nothing reads it", "unused")
+                what = "is removed with its pin" if pinned else "is removed"
+                rewriter.note(op, f"`{op.results[0]}` {what}, as nothing reads it", "unused")
     return rewriter.finish()

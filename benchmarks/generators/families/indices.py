@@ -10,7 +10,15 @@ from benchmarks.generators.memory import flat, gather, grid_offsets, read, scatt
 
 def _line(k: Writer, length: int) -> Value:
     """There are few numbers to choose from, so that lines have equal parts."""
-    line = k.table(length, "index") if k.chance(0.1) else k.step(length)
+    match k.pick("step", "step", "step", "step", "spaced", "splat", "table"):
+        case "step":
+            line = k.step(length)
+        case "spaced":
+            line = k.splat(str(list(range(0, 2 * length, 2))), (length,), "index")
+        case "splat":
+            line = k.splat(32, (length,), "index")
+        case _:
+            line = k.table(length, "index")
     for _ in range(k.pick(0, 1, 1, 2, 3)):
         match k.pick("scaled", "scaled", "shifted", "placed", "wrapped"):
             case "scaled":
@@ -37,7 +45,7 @@ def _grid(k: Writer, shape: Shape, lines: dict[int, Value]) -> Value:
 def _with_grid(k: Writer, x: Value, lines: dict[int, Value]) -> Value:
     grid = _grid(k, x.shape, lines)
     if k.chance(0.3):
-        return k.where(k.test("sge", grid, 32), x, 0)
+        return k.where(k.test("sge", grid, 32), x, k.add(x, 1))
     return k.add(x, k.to_float(grid))
 
 

@@ -121,6 +121,17 @@ def stays(node: ReplayNode) -> bool:
 
 def merged(nodes: list[ReplayNode], hoisted: bool = False) -> list[ReplayNode]:
     """After CSE, which also drops what is dead. `hoisted` constants merge across regions."""
+    used: set[ReplayTile] = set()
+    live = []
+    for node in reversed(distinct(nodes, hoisted)):
+        if stays(node) or not used.isdisjoint(node.results):
+            used.update(node.operands)
+            live.append(node)
+    return live[::-1]
+
+
+def distinct(nodes: list[ReplayNode], hoisted: bool = False) -> list[ReplayNode]:
+    """Without those that equal an earlier one, which their users now read."""
     first: dict[Hashable, ReplayNode] = {}
     same: dict[ReplayTile, ReplayTile] = {}
     for node in nodes:
@@ -135,13 +146,7 @@ def merged(nodes: list[ReplayNode], hoisted: bool = False) -> list[ReplayNode]:
             same.update(zip(node.results, earlier.results, strict=True))
         else:
             first[*key, *node.operands] = node
-    used: set[ReplayTile] = set()
-    live = []
-    for node in reversed(nodes):
-        if stays(node) or not used.isdisjoint(node.results):
-            used.update(node.operands)
-            live.append(node)
-    return live[::-1]
+    return [node for node in nodes if not node.results or node.results[0] not in same]
 
 
 def _dominates(earlier: Op, later: Op) -> bool:

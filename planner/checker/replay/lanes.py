@@ -139,6 +139,9 @@ def _slice_fault(node: ReplayNode, grid: Grid) -> str | None:
         verb = "joins them into" if inserts else "cuts them into"
         lead = f"`{source.name}` comes in {spell(source.shape)} tiles, and the compiler {verb} "
         lead += f"{spell(result.shape)} for {node.op.name}, which does not lower"
+    for d, count in enumerate(() if inserts else grid.counts):
+        if result.shape[d] < count <= source.shape[d]:
+            return f"{lead}: {count} lanes share dimension {d}, and it takes {result.shape[d]}"
     if len(split) > 1:
         return f"{lead}: lanes must lie on one dimension, not {list(grid.counts)}"
     for d in split:

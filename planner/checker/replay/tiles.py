@@ -74,10 +74,13 @@ class _Blocking:
             return tile
         if tile.maker and tile.maker.name == SPLAT:
             return self._add(splat(user.op, value.like(shape), tile.maker.identity))
+        if tile.maker and tile.maker.name == "arith.constant":  # a part of a table folds too
+            return self._add(tile.maker.on([], [value.like(shape)]))
         if not divides(shape, tile.shape):
             zeros, whole = self._add(splat(user.op, value.like(value.shape), 0.0)), value.shape
+            joined = [value.like(whole)]
             tile = self._add(
-                ReplayNode(INSERT, user.op, [tile, zeros], [value.like(whole)], dims=tile.shape)
+                ReplayNode(INSERT, user.op, [tile, zeros], joined, dims=tile.shape, cheap=True)
             )
         if tile.shape == shape:
             return tile

@@ -6,6 +6,7 @@ from xeplan.planner.checker.replay.graph import (
     ReplayFault,
     ReplayNode,
     ReplayTile,
+    distinct,
     stays,
 )
 
@@ -24,6 +25,9 @@ def check_unread(cx: Context, nodes: list[ReplayNode]) -> None:
             read.update(node.operands)
         else:
             unread.append(node)
+    if unread and cleaned and len(fewer := distinct(nodes)) < len(nodes):
+        check_unread(cx, fewer)
+        return
     inner = {tile for node in unread for tile in node.operands}
     for node in reversed(unread):
         laid_out = not read.isdisjoint(node.operands)

@@ -1,0 +1,201 @@
+"""Hold the results whose layout LLVM 24 would derive wrongly, or not at all.
+
+Propagation works backwards from each op's users. A conversion that changes nothing is a user whose
+wish we can write down.
+"""
+
+from __future__ import annotations
+
+from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_elementwise
+from xeplan.models.layout import LANES, Slice
+from xeplan.models.relations import Merged
+from xeplan.models.spelling import spell
+from xeplan.planner.emit.wiring import Wiring
+from xeplan.planner.network.plan import Converted, Feed, Placed
+
+_BROADCAST = "vector.broadcast"
+_KEEPING = ("xegpu.convert_layout", "vector.shape_cast", "vector.transpose")
+
+
+def hold_results(wiring: Wiring) -> None:
+    for placed in wiring.plan.placed:
+        name = placed.node.op.name
+        if (
+            splits_a_dimension(placed)
+            or _transposes_a_slice(wiring, placed)
+            or _slices_to_one(wiring, placed)
+        ):
+            _hold_split(wiring, placed)
+        if name == "vector.shape_cast":
+            _hold_joined_runs(wiring, placed)
+        if any(fails(wiring, placed) for fails in _NEEDS_HOLDING):
+            _hold_result(wiring, _result_of(placed))
+        if name == "vector.multi_reduction" and placed.node.rule.results:
+            _hold_reduction(wiring, placed)
+    for converted in list(wiring.plan.converted):
+        if converted.step.kind == "slm":
+            _hold_before_slm(wiring, converted.source)
+
+
+def _result_of(placed: Placed) -> Feed:
+    return Feed(placed.node.op.results[0], placed, placed.node.rule.results[0])
+
+
+def _hold_reduction(wiring: Wiring, placed: Placed) -> None:
+    """Propagation lays out a reduction's source by what the user of its result asks for.
+
+    It takes the parent of a slice, tiles and all. Lanes go across the rows only for a plain layout.
+    Each run may find another user first, so a conversion that changes nothing is the only one.
+    """
+    value, tiling = placed.node.op.results[0], placed.tilings[0]
+    feed, wanted = Feed(value, placed, 1), [wiring.plan.as_written(placed.layouts[1])]
+    along_rows = tiling[-1].lane_count == min(tiling[-1].sg_data, LANES)
+    along_rows &= all(axis.lane_count == 1 for axis in tiling[:-1])
+    has_default = (
+        wiring.plan.mode.blocked and not wiring.plan.mode.setting.compiler.keeps_reduction_lanes
+    )
+    if has_default and not along_rows:
+        # The subgroup run overwrites the input of the first conversion, and the target of the last
+        # if it leads to another such reduction. Both are then dropped, so it takes three.
+        plain = spell(placed.tilings[1], value.type.shape, wiring.plan.mode.workgroup)
+        wanted = [plain] * 3
+    elif has_default and _is_reduced_again(wiring.plan.network.kernel, value):
+        wanted *= 2
+    asked = wiring.asked_of(feed)
+    if asked and wiring.held_in(feed)[: len(wanted)] != wanted:
+        wiring.hold(feed, *wanted, asked[0])
+
+
+def _is_reduced_again(kernel: Kernel, value: Value) -> bool:
+    """Whether a reduction reads it, or what ops that keep its elements make of it."""
+    pending, seen = [value], set[Op]()
+    while pending:
+        for user, at in kernel.uses(pending.pop()):
+            if user.name == "vector.multi_reduction" and at == 0:
+                return True
+            if user not in seen and (is_elementwise(user.name) or user.name in _KEEPING):
+                seen.add(user)
+                pending += user.results
+    return False
+
+
+def splits_a_dimension(placed: Placed) -> bool:
+    return _splits_or_merges(placed) and placed.node.rule.results[0] == 0
+
+
+def _splits_or_merges(placed: Placed) -> bool:
+    return any(isinstance(relation, Merged) for relation in placed.node.rule.relations)
+
+
+def _transposes_a_slice(wiring: Wiring, placed: Placed) -> bool:
+    """Propagation permutes the parent of a slice wrongly, so it must find a plain layout."""
+    op = placed.node.op
+    if op.name != "vector.transpose":
+        return False
+    return any(isinstance(layout, Slice) for layout in wiring.asked_of(Feed(op.results[0], placed)))
+
+
+def _slices_to_one(wiring: Wiring, placed: Placed) -> bool:
+    """A user may want lanes on the unit dimension, and the slice would ask its source for them."""
+    op = placed.node.op
+    if op.name != "vector.extract_strided_slice":
+        return False
+    extents = zip(op.results[0].type.shape, op.operands[0].type.shape, strict=True)
+    return any(part == 1 < whole for part, whole in extents) and any(
+        user.node.op.name == _BROADCAST or is_elementwise(user.node.op.name)
+        for user, _ in wiring.users_of(Feed(op.results[0], placed))
+    )
+
+
+def _hold_split(wiring: Wiring, placed: Placed) -> None:
+    """Propagation aborts where it has to join dimensions in a layout with a written `order`."""
+    rule = placed.node.rule
+    feed = Feed(placed.node.op.results[0], placed)
+    plain = wiring.plan.as_written(
+        spell(placed.tilings[0], rule.shapes[0], wiring.plan.mode.workgroup)
+    )
+    asked = wiring.asked_of(feed)
+    by_anchors = all(
+        user.node.rule.attributes or use.op.name == "xegpu.convert_layout"
+        for user, use in wiring.users_of(feed)
+    )
+    # The subgroup run drops a conversion that leads to a reduction. That one may change a
+    # lane_data which moves nothing here, but decides the lanes of the joined dimension.
+    has_runs = any(axis.lane_count == 1 < axis.lane_data for axis in placed.tilings[0])
+    held = wiring.held_in(feed)
+    is_held = held[:1] == [plain] and (len(held) > 1 or not has_runs)
+    if not asked or (by_anchors and set(asked) == {plain} and not has_runs) or is_held:
+        return
+    wiring.hold(feed, plain, asked[0])
+
+
+def _hold_joined_runs(wiring: Wiring, placed: Placed) -> None:
+    """Propagation can give a cast that drops a dimension the sliced extent of its result's slice.
+
+    It does so where a regroup of each lane's runs follows, so that must start from a plain layout.
+    """
+    op, port = placed.node.op, placed.node.rule.results[0]
+    feed, tiling = Feed(op.results[0], placed, port), placed.tilings[port]
+    shape = op.results[0].type.shape
+    has_runs = any(axis.lane_count == 1 < axis.lane_data for axis in tiling)
+    asked = wiring.asked_of(feed)
+    drops = len(shape) < len(op.operands[0].type.shape)
+    if drops and has_runs and any(isinstance(layout, Slice) for layout in asked):
+        plain = wiring.plan.as_written(spell(tiling, shape, wiring.plan.mode.workgroup))
+        wiring.hold(feed, plain, plain, asked[0])
+
+
+def _folds_into_a_cast(wiring: Wiring, placed: Placed) -> bool:
+    """The compiler would fold a split and a merge into one cast, which it cannot lay out."""
+    if not _splits_or_merges(placed):
+        return False
+    feed = _result_of(placed)
+    return any(_splits_or_merges(user) for user, _ in wiring.users_of(feed))
+
+
+def _is_copied_alone(wiring: Wiring, placed: Placed) -> bool:
+    """Propagation copies a cast for each spelling that is asked of it, but not its source."""
+    op = placed.node.op
+    if op.name != "vector.shape_cast" or op.results[0] not in wiring.plan.network.recomputed:
+        return False
+    return len(set(wiring.asked_of(_result_of(placed)))) > 1
+
+
+def _feeds_only_dead_ops(wiring: Wiring, placed: Placed) -> bool:
+    """CSE drops only the last op of a dead chain, and no anchor gives the others a layout."""
+    node, kernel = placed.node, wiring.plan.network.kernel
+    if node.op.regions or len(node.op.results) != 1 or not node.rule.results:
+        return False
+    if node.op.name in ANCHORS or node.op.name == "xegpu.convert_layout":
+        return False
+    users = [user for user, _ in kernel.uses(node.op.results[0])]
+    return bool(users) and all(
+        user.results and not user.regions and not any(map(kernel.uses, user.results))
+        for user in users
+    )
+
+
+_NEEDS_HOLDING = (_folds_into_a_cast, _is_copied_alone, _feeds_only_dead_ops)
+
+
+def _hold_result(wiring: Wiring, feed: Feed) -> None:
+    if (asked := wiring.asked_of(feed)) and not wiring.held_in(feed):
+        wiring.hold(feed, asked[0], asked[0])
+
+
+def _hold_before_slm(wiring: Wiring, feed: Feed) -> None:
+    """The compiler's stores to SLM ask for rows of 16, and so do all ops back to the last anchor.
+
+    That breaks a cast of narrow floats, and a branch whose result is also wanted in other tiles.
+    """
+    pending, seen = [feed.by], {feed.by}
+    while pending:
+        maker = pending.pop()
+        if isinstance(maker, Converted) or maker.node.op.name in (*ANCHORS, "xegpu.convert_layout"):
+            continue
+        if maker.node.op.name == "scf.if" or maker.node.site.attr("narrow_cast"):
+            _hold_result(wiring, feed)
+            return
+        sources = {source.by for source in maker.feeds.values()} - seen
+        pending += sources
+        seen |= sources

@@ -1,0 +1,156 @@
+"""Keep LLVM 24 from merging or folding cheap ops that lose their layouts that way.
+
+CSE runs before each propagation, and merges equal ops whatever their layouts. Propagation then
+copies the op for the user that wants it otherwise, but never its operands, and not for a loop, a
+branch or a conversion. So where chains of equal ops differ in their lanes, their first ops must
+differ too. An op on constants alone is folded into a constant without a layout, which distribution
+cannot share out. `disguises.py` has the text that prevents both.
+"""
+
+from __future__ import annotations
+
+from itertools import combinations
+
+from xeplan.models.kernel import is_elementwise
+from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Axis, Tiling
+from xeplan.planner.emit.numbering import Numbering
+from xeplan.planner.emit.wiring import Wiring
+from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
+
+_BROADCAST = "vector.broadcast"
+_OF_SCALARS = (_BROADCAST, "vector.create_mask")
+
+
+def keep_apart(plan: Plan) -> None:
+    _write_steps_as_tables(Wiring(plan))
+    _disguise_scalars(plan)
+    if plan.mode.workgroup:
+        _disguise_constants(plan)
+    _mark_equal_ops(plan)
+
+
+def _write_steps_as_tables(wiring: Wiring) -> None:
+    """Distribution and blocking cut steps into equal ops, which merge whatever their lanes.
+
+    Where that would happen, all but one are written as constants.
+    """
+    steps = [placed for placed in wiring.plan.placed if placed.node.op.name == "vector.step"]
+    axes = {placed.tilings[0][0] for placed in steps}
+    reshaped = {placed.tilings[0][0] for placed in steps if _is_reshaped(wiring, placed)}
+
+    def claim(axis: Axis) -> tuple[object, ...]:
+        # As a constant it would fold into a table of higher rank, which lanes cannot share out.
+        return (axis in reshaped and axis.lane_count > 1, axis[LANE_FIELDS])
+
+    for placed in steps:
+        own = placed.tilings[0][0]
+        rivals = (x for x in axes if x.inst == own.inst or x[SG_FIELDS] == own[SG_FIELDS])
+        rivals = (x for x in rivals if x[LANE_FIELDS] != own[LANE_FIELDS])
+        if any(claim(x) > claim(own) for x in rivals):
+            placed.as_constant = True
+
+
+def _is_reshaped(wiring: Wiring, placed: Placed) -> bool:
+    """Whether a `shape_cast` reads it, or what elementwise ops make of it."""
+    pending, seen = [placed], {placed}
+    while pending:
+        maker = pending.pop()
+        for user, _ in wiring.users_of(Feed(maker.node.op.results[0], maker)):
+            if user.node.op.name == "vector.shape_cast":
+                return True
+            if is_elementwise(user.node.op.name) and user not in seen:
+                seen.add(user)
+                pending.append(user)
+    return False
+
+
+def _mark_equal_ops(plan: Plan) -> None:
+    """The first CSE respects `layout_result_0`, which nothing else reads.
+
+    Equal splats may merge, as they are copied again, unless a loop or a conversion reads one.
+    """
+    uncopied = {f.by for p in plan.placed if p.node.carries for f in p.feeds.values()}
+    uncopied |= {converted.source.by for converted in plan.converted}
+    numbers, alike = Numbering(), dict[int, list[Placed]]()
+    for placed in plan.placed:
+        if placed.node.rule.results and not placed.node.carries:
+            number = numbers.of_op(placed)
+            if placed.node.rule.recomputable:
+                alike.setdefault(number, []).append(placed)
+    for group in alike.values():
+        splats = all(_is_splat(placed) and placed not in uncopied for placed in group)
+        if not splats and len({x.tilings[0] for x in group}) > 1:
+            for placed in group:
+                placed.attributes["layout_result_0"] = placed.written(0)
+
+
+def _is_splat(placed: Placed) -> bool:
+    return bool(placed.node.op.attrs.get("splat")) and not placed.disguise
+
+
+def _disguise_scalars(plan: Plan) -> None:
+    """Broadcasts and masks of one scalar, where they are wanted in different lanes."""
+    numbers = Numbering()
+    alike: dict[tuple[object, ...], list[Placed]] = {}
+    for placed in plan.placed:
+        op = placed.node.op
+        if op.name in _OF_SCALARS and not op.operands[0].type.is_vector:
+            alike.setdefault((op.name, *map(numbers.of_scalar, op.operands)), []).append(placed)
+    for group in alike.values():
+        tilings = list(dict.fromkeys(placed.tilings[0] for placed in group))
+        lanes = list(dict.fromkeys(map(_lanes, tilings)))
+        if any(_clash(a, b) for a, b in combinations(tilings, 2)):
+            for placed in group:
+                placed.disguise = lanes.index(_lanes(placed.tilings[0]))
+
+
+def _lanes(tiling: Tiling) -> tuple[object, ...]:
+    return tuple(axis[LANE_FIELDS] for axis in tiling)
+
+
+def _clash(a: Tiling, b: Tiling) -> bool:
+    """Whether they have one type after distribution or after blocking, and other lanes."""
+    if len(a) != len(b) or _lanes(a) == _lanes(b):
+        return False
+    pairs = list(zip(a, b, strict=True))
+    return all(x.sg_data == y.sg_data for x, y in pairs) or all(x.inst == y.inst for x, y in pairs)
+
+
+def _disguise_constants(plan: Plan) -> None:
+    """Each layout gets a number of its own, so that the disguises do not merge in their turn."""
+    folded = _folded_constants(plan)
+    numbers: dict[Tiling, int] = {}
+    for placed in plan.placed:
+        if placed in folded or _broadcasts_a_constant(placed):
+            placed.disguise = numbers.setdefault(placed.tilings[0], len(numbers) + 1)
+
+
+def _folded_constants(plan: Plan) -> set[Placed]:
+    """Those that distribution would fold, op by op, into a value that subgroups share."""
+    made_of: dict[Placed | Converted, set[Placed]] = {}
+    folded = set()
+    for placed in plan.placed:
+        name, sources = placed.node.op.name, [feed.by for feed in placed.feeds.values()]
+        if placed.as_constant or name == "arith.constant":
+            made_of[placed] = {placed}
+        elif sources and all(source in made_of for source in sources):
+            constants = {constant for source in sources for constant in made_of[source]}
+            if _folds(name, all(map(_is_splat, constants))):
+                made_of[placed] = constants
+                if placed.node.rule.shapes[0] != tuple(x.sg_data for x in placed.tilings[0]):
+                    folded |= constants
+    return folded
+
+
+def _folds(name: str, of_splats: bool) -> bool:
+    if name in (_BROADCAST, "vector.transpose"):
+        return of_splats
+    return name == "vector.shape_cast" or is_elementwise(name)
+
+
+def _broadcasts_a_constant(placed: Placed) -> bool:
+    op = placed.node.op
+    if op.name != _BROADCAST or op.operands[0].type.is_vector:
+        return False
+    maker = op.operands[0].op
+    return maker is not None and maker.name == "arith.constant"

@@ -31,7 +31,7 @@ from xeplan.planner.conversions.paths import (
     slm_takes,
 )
 from xeplan.planner.network.edge import Edge, LaneCase, Step
-from xeplan.planner.rules.base import Work, cache_lines
+from xeplan.planner.rules.base import Work, cache_lines, slm_addressing
 from xeplan.planner.targets import target_of
 from xeplan.solvers.donor import MAX_ELEMENTS, solve_donor
 
@@ -76,6 +76,7 @@ def store_work(edge: Edge, stored: Tiling) -> Work:
         "slm_store": instructions(stored, edge.shape),
         "slm_line": cache_lines(per_subgroup(stored, edge.shape), edge.bits),
         "barrier": 1 + edge.needs_barrier,
+        "arithmetic": slm_addressing(stored, edge.shape, edge.in_loop),
     }
 
 
@@ -83,6 +84,7 @@ def load_work(edge: Edge, loaded: Tiling) -> Work:
     return {
         "slm_load": instructions(loaded, edge.shape),
         "slm_line": cache_lines(per_subgroup(loaded, edge.shape), edge.bits),
+        "arithmetic": slm_addressing(loaded, edge.shape, edge.in_loop),
     }
 
 

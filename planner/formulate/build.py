@@ -257,6 +257,7 @@ class _Builder:
             divergent,
             forbid,
             place,
+            in_loop=context.in_loop,
         )
 
 

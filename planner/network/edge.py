@@ -31,6 +31,8 @@ class Edge:
     place: str
     # A trip through SLM may be written out, where the compiler would not make it.
     exchangeable: bool = False
+    # The addresses in SLM are found once, before the loop.
+    in_loop: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,10 @@ OpAttribute = Literal[
     "subgroup_block_io", "transpose",
 ]
 # Added by `formulate.build` and `analysis.instructions`.
-Derived = Literal["in_loop", "instructions", "may_unpack", "needs_barrier", "offsets", "step"]
+Derived = Literal[
+    "carried_factor", "computed_b", "in_loop", "instructions", "may_unpack", "needs_barrier",
+    "offsets", "step",
+]
 # Added by a target's `facts`, which say what each means.
 TargetFact = Literal[
     "at_origin", "beside_reduction", "carried", "dead_end", "drops_statistic", "from_view",

@@ -9,16 +9,18 @@ from typing import Any
 from xeplan.models import limits
 from xeplan.models.claims import NEVER, Claim, Constraint
 from xeplan.models.layout import Shape
-from xeplan.models.logic import Term, among, count, negate
+from xeplan.models.logic import Term, Truth, count, pick, some
 from xeplan.models.memo import Memo
 from xeplan.models.relations import Relation
 from xeplan.models.request import Setting
-from xeplan.models.tiling import Tiling, per_lane
+from xeplan.models.tiling import Tiling, instructions, per_lane
 from xeplan.models.types import Type
 from xeplan.planner.rules.attributes import Attribute
 
 # How much of each thing in `Weights` one subgroup does, and the `slm_bytes` that it takes.
 Work = dict[str, Term]
+# Every count of subgroups that is a power of two divides this.
+_POWER_OF_TWO = 1 << limits.SUBGROUPS.bit_length()
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,15 +123,29 @@ def arithmetic(shape: Shape, each: int = 1) -> Callable[[Sequence[Tiling]], Work
     return lambda ports: {"arithmetic": each * per_lane(ports[0], shape)}
 
 
-def addressing(site: Site, tiling: Tiling) -> Term:
+def addressing(tiling: Tiling, in_loop: bool) -> Term:
     """The instructions that find a subgroup's own block. They are hoisted out of any loop."""
-    if site.attr("in_loop", False):
+    if in_loop:
         return 0
     split = count(axis.sg_count > 1 for axis in tiling)
     # Powers of two take a shift and a mask, and other numbers a multiplication.
-    powers = [2**n for n in range(limits.SUBGROUPS.bit_length())]
-    uneven = count(negate(among(axis.sg_count * axis.sg_stride, powers)) for axis in tiling)
+    uneven = count(_is_uneven(axis.sg_count * axis.sg_stride) for axis in tiling)
     return 2 * split + 6 * uneven
+
+
+def _is_uneven(subgroups: Term) -> Truth:
+    return _POWER_OF_TWO % subgroups != 0
+
+
+def slm_addressing(tiling: Tiling, shape: Shape, in_loop: bool) -> Term:
+    """A message's address is one base plus a constant, unless its row depends on the subgroup
+    and takes several messages. Then LLVM joins row and column for each, in 64 bits.
+    """
+    if in_loop:
+        return 0
+    last = tiling[-1]
+    joined = some(x.sg_count > 1 for x in tiling[:-1]) & (last.sg_count * last.inst < shape[-1])
+    return addressing(tiling, in_loop) + 2 * pick(joined, instructions(tiling, shape), 0)
 
 
 def cache_lines(elements: Term, bits: int) -> Term:

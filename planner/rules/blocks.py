@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from xeplan.models.chips import BlockMessage
 from xeplan.models.claims import Claim, Plain, all_of, any_of, has_lanes, one_of
 from xeplan.models.layout import LANES
-from xeplan.models.tiling import Tiling, instructions, per_subgroup
+from xeplan.models.logic import pick
+from xeplan.models.tiling import Tiling, instructions, per_lane, per_subgroup
 from xeplan.models.types import Type
 from xeplan.models.wording import either
 from xeplan.planner.rules.base import (
@@ -40,7 +41,12 @@ def block_access(site: Site) -> Rule:
     def work(ports: Sequence[Tiling]) -> Work:
         moved = cache_lines(per_subgroup(ports[0], shape) * copies, tile.bits)
         sent = instructions(ports[0], shape)
-        return {message: sent, "cache_line": moved, "arithmetic": addressing(site, ports[0])}
+        moves = addressing(ports[0], site.attr("in_loop", False))
+        if most := site.attr("carried_factor"):
+            # A loop carries whole messages as they are, and parts of one element by element.
+            sliced = (ports[0][-2].inst > most[0]) | (ports[0][-1].inst > most[1])
+            moves = moves + pick(sliced, per_lane(ports[0], shape), 0)
+        return {message: sent, "cache_line": moved, "arithmetic": moves}
 
     rule.work = work
     chip = site.mode.setting.chip

@@ -7,7 +7,7 @@ from xeplan.models.chips import Dpas
 from xeplan.models.claims import Plain, all_of, has_lanes, one_of, single_round
 from xeplan.models.layout import LANES
 from xeplan.models.relations import Factor
-from xeplan.models.tiling import Tiling, instructions
+from xeplan.models.tiling import Tiling, instructions, per_lane
 from xeplan.models.types import Type
 from xeplan.models.wording import either
 from xeplan.planner.rules.base import Rule, Site, Work, rule_for
@@ -38,7 +38,12 @@ def dpas(site: Site) -> Rule:
     depth = types["a"].shape[-1]
 
     def work(ports: Sequence[Tiling]) -> Work:
-        return {"mma": instructions(ports[0], result.shape) * (depth // unit.depth)}
+        products = instructions(ports[0], result.shape) * (depth // unit.depth)
+        if not site.attr("computed_b"):
+            return {"mma": products}
+        # A load packs the rows of B as it reads them. Computed elements take a move each.
+        b = rule.operands[1]
+        return {"mma": products, "arithmetic": per_lane(ports[b], rule.shapes[b])}
 
     rule.work = work
     if not table:

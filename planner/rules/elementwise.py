@@ -1,13 +1,25 @@
 """Ops with one layout for all their vectors: arithmetic, constants, masks and carried values."""
 
+from xeplan.models.logic import pick
+from xeplan.models.tiling import per_lane
 from xeplan.planner.rules.base import Rule, Site, arithmetic, one_layout, rule_for
 
 
-@rule_for("elementwise", "vector.step", "vector.create_mask", "vector.constant_mask")
+@rule_for("elementwise", "vector.create_mask", "vector.constant_mask")
 def elementwise(site: Site) -> Rule:
     rule = one_layout(site, site.results[0].shape)
     rule.work = arithmetic(site.results[0].shape, site.attr("instructions", 1))
     rule.recomputable = len(site.results) == 1
+    return rule
+
+
+@rule_for("vector.step")
+def step(site: Site) -> Rule:
+    """Where all lanes hold the same, the elements are constants that fold into their users."""
+    rule, shape = elementwise(site), site.results[0].shape
+    rule.work = lambda ports: {
+        "arithmetic": pick(ports[0][0].lane_count > 1, per_lane(ports[0], shape), 1)
+    }
     return rule
 
 

@@ -8,6 +8,9 @@ from xeplan.models.relations import Picked
 from xeplan.models.tiling import Tiling, instructions, per_lane, per_subgroup
 from xeplan.planner.rules.base import Rule, Site, Work, cache_lines, rule_for
 
+# The instructions that find where a partial result goes in SLM.
+_SLOT_ADDRESS = 4
+
 
 def slm_shape(tiling: Tiling, shape: Shape, dims: Shape) -> tuple[Term, ...]:
     """The buffer of partial results: one for each subgroup along a reduced dimension."""
@@ -49,9 +52,12 @@ def reduction(site: Site) -> Rule:
         if not kept:
             first, second = instructions(tiling, source.shape), loads
         size = product(slm_shape(tiling, source.shape, dims)) * max(source.bits // 8, 1)
+        shuffles = first * _stages(lanes) + second * _stages(in_a_row)
+        addresses = 0 if site.attr("in_loop") else across * results * _SLOT_ADDRESS
         return {
-            "arithmetic": per_lane(tiling, source.shape) + loads,
-            "shuffle": first * _stages(lanes) + second * _stages(in_a_row),
+            # A stage of a reduction takes about one instruction more than a plain shuffle.
+            "arithmetic": per_lane(tiling, source.shape) + loads + shuffles + addresses,
+            "shuffle": shuffles,
             "slm_store": across * results,
             "slm_load": loads,
             "slm_line": across * sum(cache_lines(held * n, source.bits) for n in (1, partials)),

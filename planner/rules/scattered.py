@@ -13,6 +13,7 @@ from xeplan.planner.rules.base import (
     cache_lines,
     one_layout,
     rule_for,
+    slm_addressing,
 )
 
 _INSTEAD = {
@@ -50,10 +51,13 @@ def gather_or_scatter(site: Site) -> Rule:
             return {message: 1, "cache_line": 1}
         sent, row = instructions(ports[0], shape), ports[0][-1]
         # Each lane has a line of its own, unless the offsets are known to lie closer.
-        lines = row.lane_count
+        lines = sent * row.lane_count
         if step is not None:
-            lines = smaller(lines, cache_lines((row.inst - 1) * step + 1, bits))
-        return {message: sent, "cache_line": sent * lines, "arithmetic": addressing(site, ports[0])}
+            in_a_tile = sent * cache_lines((row.inst - 1) * step + 1, bits)
+            in_a_row = sent // row.tiles * cache_lines((row.sg_data - 1) * step + 1, bits)
+            lines = smaller(lines, smaller(in_a_tile, in_a_row))
+        addresses = addressing(ports[0], site.attr("in_loop", False))
+        return {message: sent, "cache_line": lines, "arithmetic": addresses}
 
     rule.work = work
     contiguity = site.attr("contiguity", 1)
@@ -81,7 +85,7 @@ def matrix_access(site: Site) -> Rule:
     rule.work = lambda ports: {
         message: instructions(ports[0], shape),
         "slm_line": cache_lines(per_subgroup(ports[0], shape), bits),
-        "arithmetic": addressing(site, ports[0]),
+        "arithmetic": slm_addressing(ports[0], shape, site.attr("in_loop", False)),
     }
     along = contiguous_dimension(site)
     others = [d for d in range(len(shape)) if d != along]

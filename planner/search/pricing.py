@@ -185,7 +185,8 @@ def conversion_price(
     # Edges that differ only in how often they run share the work of pricing.
     memo = edge.mode.memo
     once = replace(edge, executions=1)
-    sources, targets, listed = memo(_listed, replace(once, needs_barrier=False), source, target)
+    within = replace(once, needs_barrier=False, in_loop=False)
+    sources, targets, listed = memo(_listed, within, source, target)
     remake = filled(INF, len(target))
     if load is not None:
         _, wanted, costs = _repeats(edge, load, target.columns, len(target))

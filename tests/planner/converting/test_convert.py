@@ -156,7 +156,9 @@ def test_a_dpas_layout_is_reached_through_slm_and_a_regroup():
     assert (first.kind, second.kind) == ("slm", "regroup")
     assert "inst_data = [1, 16]" in first.target_layout
     # A subgroup stores and loads 1,024 elements of 2 bytes, 16 at a time.
-    assert found.cost == 64 * 4 + 64 * 4 + 2 * 32 + 1000
+    # Its rows are its own and wide on one side only, where each address takes two more.
+    addresses = 2 * 64 + 2 + 4
+    assert found.cost == 64 * 4 + 64 * 4 + 2 * 32 + addresses + 1000
     assert found.work["slm_bytes"] == 128 * 64 * 2
 
 

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from xeplan.models.graphs import reached
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
+from xeplan.models.layout import Shape
 from xeplan.models.tiling import instructions
 from xeplan.planner.analysis.control import carried, steering
 from xeplan.planner.analysis.effects import READS, is_removable
-from xeplan.planner.network.plan import Converted, Placed, Plan
+from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
 
 _HANDING_ON = ("scf.yield", "scf.condition")
 _SLICE, _ROW = "vector.extract_strided_slice", "vector.extract"
@@ -81,24 +82,29 @@ def _needed_elements(plan: Plan) -> dict[Placed, Mask]:
     if all(op.name not in (_SLICE, _ROW) for op in kernel.ops) or max(sizes) > _MOST_ELEMENTS:
         return {}
     live, masks = live_ops(kernel), dict[Placed, Mask]()
-    folds_rows = not plan.mode.setting.compiler.warp_distribution
+    folds_parts = not plan.mode.setting.compiler.warp_distribution
     # A loop's arguments come before the yield that feeds them, so carriers go first.
     order = sorted(plan.placed, key=lambda placed: bool(placed.node.op.regions))[::-1]
     inputs = {p.node.op: p for p in plan.placed if p.node.carries and not p.node.defines}
+    # The largest tile in which an op's result is read, past slices and regroups.
+    taken: dict[Placed, Shape] = {}
     for placed in order:
         op, own = placed.node.op, masks.get(placed)
         if op not in live:
             continue
         if op in inputs and own is not None:
-            masks[inputs[op]] = own
+            masks[inputs[op]], taken[inputs[op]] = own, taken[placed]
         for use, feed in placed.feeds.items():
             while isinstance(feed.by, Converted):
                 feed = feed.by.source
             wanted = np.ones(use.value.type.shape, bool)
+            read = tuple(axis.inst for axis in placed.tilings[use.port])
+            if op.name in (_SLICE, "xegpu.convert_layout"):
+                read = taken.get(placed, read)
+            taken[feed.by] = tuple(map(max, read, taken.get(feed.by, read)))
             if op.name == _SLICE:
-                tile = [x.inst for x in feed.by.tilings[feed.port]]
-                wanted = _sliced(op, tile, wanted, plan.mode.setting.compiler.warp_distribution)
-            elif op.name == _ROW and len(op.operands) == 1 and folds_rows:
+                wanted = _sliced(op, _tile_made(feed), read if folds_parts else None, wanted)
+            elif op.name == _ROW and len(op.operands) == 1 and folds_parts:
                 wanted = ~wanted
                 wanted[tuple(op.attrs["position"])] = True
             elif own is not None and not op.regions:
@@ -107,10 +113,19 @@ def _needed_elements(plan: Plan) -> dict[Placed, Mask]:
     return masks
 
 
-def _sliced(op: Op, tile: list[int], whole: Mask, only_within_one: bool) -> Mask:
-    """A slice lets go of the tiles that it does not touch; on LLVM 22, only if it touches one."""
-    spans = list(zip(op.attrs["offsets"], op.attrs["sizes"], tile, strict=True))
-    if only_within_one and any(at % extent + size > extent for at, size, extent in spans):
+def _tile_made(feed: Feed) -> Shape:
+    feed = feed.origin
+    tiling = feed.by.step.end if isinstance(feed.by, Converted) else feed.by.tilings[feed.port]
+    return tuple(axis.inst for axis in tiling)
+
+
+def _sliced(op: Op, tile: Shape, read: Shape | None, whole: Mask) -> Mask:
+    """A slice lets go of the tiles that it does not touch, unless a user joins some of them.
+
+    `read` is the users' tile. LLVM 22 takes the whole slice at once.
+    """
+    spans = zip(op.attrs["offsets"], read or op.attrs["sizes"], tile, strict=True)
+    if any(at % extent + size > extent for at, size, extent in spans):
         return whole
     part = ~whole
     part[_box(op.attrs["offsets"], op.attrs["sizes"])] = True

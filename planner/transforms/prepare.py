@@ -15,9 +15,10 @@ from xeplan.planner.transforms.dead_code import without_dead_code
 from xeplan.planner.transforms.dynamic_shapes import with_shapes
 from xeplan.planner.transforms.llvm22_identities import with_identities
 from xeplan.planner.transforms.llvm22_indices import with_index_casts
+from xeplan.planner.transforms.loop_arguments import with_copied_arguments
 from xeplan.planner.transforms.orphans import without_orphans
 from xeplan.planner.transforms.prefetch import with_prefetches
-from xeplan.planner.transforms.reductions import with_lowerable_reductions
+from xeplan.planner.transforms.reductions import with_split_rows
 from xeplan.planner.transforms.scans import without_scans
 from xeplan.planner.transforms.slices import without_slices
 from xeplan.planner.transforms.vector_ops import with_distributable_ops, with_read_halves
@@ -38,11 +39,13 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
         kernel = without_slices(kernel, setting)
         kernel = with_distributable_ops(kernel, setting)
         split = {(c.op.line, c.op.column) for c, pick in picks.items() if pick.form is Form.SPLIT}
-        kernel = with_lowerable_reductions(kernel, setting, split)
+        kernel = with_split_rows(kernel, split)
         kernel = with_lowerable_arithmetic(kernel, setting)
         kernel = without_orphans(kernel)
     kernel = without_dead_code(kernel, setting)
     kernel = with_read_halves(kernel, setting)
+    if setting.compiler.propagates_layouts:
+        kernel = with_copied_arguments(kernel, setting)
     kernel = with_prefetches(kernel, setting)
     if setting.compiler.needs_accumulator:
         kernel = with_accumulators(kernel)

@@ -175,6 +175,9 @@ def _reduction_fault(node: ReplayNode, grid: Grid) -> str | None:
             f"{lead} crashes the compiler: it stays within each lane, and starts from the block "
             f"argument `{start.name}`; start from a constant, and combine the two afterwards"
         )
+    direct = _unconverted(source)
+    if direct.argument and direct.maker is None and in_lane:
+        return f"{lead} crashes the compiler: it stays within each lane, and reads a block argument"
     if _reduces(grid, source.shape, node.dims, kind in IDEMPOTENT):
         return None
     return (

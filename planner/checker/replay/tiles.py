@@ -161,6 +161,11 @@ class _Blocking:
         if value and node.name in CASTS and shapes == [result]:
             self.give(value, operands[0])
             return
+        if node.name in REDUCTIONS and operands[0].argument and len(shapes[0]) > 1:
+            whole = node.operands[0]
+            if any(shapes[0][d] < whole.shape[d] for d in node.dims):  # tiles are combined first
+                combined = [whole.like(shapes[0])]
+                operands[0] = self._add(ReplayNode(ELEMENTWISE, node.op, operands[:1], combined))
         new = node.on(operands, [self.give(x, x.like(result)) for x in node.results])
         new.wants = node.wants and [x and x.in_tile for x in node.wants]
         new.gives = node.gives and node.gives.in_tile

@@ -22,11 +22,27 @@ needs.llvm()
         ("single_query", 4),  # a split that goes through SLM is written once
         ("single_query", 117),  # a cast drops a dimension, and its user wants a slice
         ("slm_exchange", 0),
+        ("small_graph", 2039),  # a branch's result goes through SLM
         ("softmax", 0),
     ],
 )
 def test_the_plan_is_right_stable_and_counted_exactly(family, seed):
     verdict = judge(generators.kernel(family, seed))
+    assert verdict.outcome == "right", verdict.detail
+
+
+@pytest.mark.parametrize(
+    ("family", "seed"),
+    [
+        ("causal_attention", 3),  # only the pin keeps a reduction from being rewritten
+        ("causal_attention", 5),  # steps that differ only in lane_data
+        ("convert", 5),  # a cast of 8-bit floats goes through SLM
+        ("subgroup_slices", 3),
+    ],
+)
+def test_so_is_one_with_pins(family, seed):
+    case = campaign.generated("24", family, seed, pinned=True)
+    verdict = judge(case.text, **case.options)
     assert verdict.outcome == "right", verdict.detail
 
 

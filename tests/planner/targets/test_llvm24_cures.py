@@ -9,6 +9,7 @@ from tests.planner.targets.limit_cases import gathered, grid, lanes
 from tests.support import verifying
 from tests.support.tile_kernels import around
 from xeplan.planner import KernelBuilder, check, plan
+from xeplan.planner.transforms import prepare
 
 
 def rewrites(result):
@@ -210,16 +211,39 @@ def test_a_table_that_is_cast_to_a_column_keeps_its_layout():
     verifying.planned_right(text, pins={"%y": "sg_layout = [2, 1], sg_data = [16, 32]"})
 
 
-def test_steps_with_one_factor_in_rows_and_in_columns():
-    line, tile, kind = "vector<16xindex>", "vector<16x16xindex>", "vector<16x16xi32>"
-    body = f"""%s = vector.step : {line}
-        %k = arith.constant dense<32> : {line}
-        %far = arith.muli %s, %k : {line}
-        %column = vector.shape_cast %far : {line} to vector<16x1xindex>
-        %down = vector.broadcast %column : vector<16x1xindex> to {tile}
-        %across = vector.broadcast %far : {line} to {tile}
-        %sum = arith.addi %down, %across : {tile}
-        %i = arith.index_cast %sum : {tile} to {kind}
-        %y = arith.addi %a, %i : {kind}"""
-    verifying.planned_right(around(body, {"a": "16x16xi32"}, {"y": "16x16xi32"}, subgroups=1))
-    verifying.planned_right(around(body, {"a": "16x16xi32"}, {"y": "16x16xi32"}))
+def column_sums_in_a_loop(subgroups, shape, element, from_carried=False):
+    k = KernelBuilder("sums", subgroups=subgroups)
+    x, length = k.buffer("X", (64, 32), element), shape[1:]
+    starts = [k.constant(1, shape, element), k.constant(1, length, element)]
+    with k.loop(0, 32, 8, carry=starts) as loop:
+        tile, total = loop.carried
+        loop.next(tile + k.load(x, (loop.index, 0), shape), tile.sum(0) + total)
+    k.store(loop.results[1], k.buffer("Y", (64,), element), (0,))
+    text = k.mlir()
+    if from_carried:
+        start = re.findall(r"(%\w+) = %", text)[-1]
+        text = re.sub(r"(multi_reduction <add>, %\w+, )%\w+", rf"\1{start}", text)
+    return text
+
+
+@pytest.mark.parametrize(
+    "case",
+    [(1, (1, 16), "i32"), (1, (1, 16), "f32"), (2, (1, 32), "i32"), (1, (2, 32), "f32", True)],
+)
+def test_a_reduction_reads_a_copy_of_a_loops_argument(case, monkeypatch):
+    text = column_sums_in_a_loop(*case)
+    pins = {re.search(r"(%\w+) = vector.multi_reduction", text)[1]: "lane_data = [1]"}
+    planned = verifying.planned_right(text, pins=pins).text
+    assert plan(planned).text == planned
+    monkeypatch.setattr(prepare, "with_copied_arguments", lambda kernel, setting: kernel)
+    assert "crashes the compiler" in plan(text, pins=pins).summary
+
+
+@pytest.mark.parametrize(("rows", "loads"), [(1, 32), (8, 1)])
+def test_a_slice_frees_the_other_tiles_unless_it_is_joined_from_several(rows, loads):
+    where = "{offsets = [8, 0], sizes = [8, 16], strides = [1, 1]}"
+    body = f"%y = vector.extract_strided_slice %a {where} : vector<16x32xf32> to vector<8x16xf32>"
+    text = around(body, {"a": "16x32xf32"}, {"y": "8x16xf32"}, subgroups=1)
+    result = verifying.planned_right(text, pins={"%a": f"inst_data = [{rows}, 16]"})
+    [report] = result.report.kernels
+    assert report.messages.block_load == report.verification.messages.block_load == loads

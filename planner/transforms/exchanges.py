@@ -18,14 +18,13 @@ from functools import partial, reduce
 from math import prod
 
 from xeplan.models.kernel import Kernel, Op, Value
-from xeplan.models.layout import dimensions
 from xeplan.models.request import Setting
 from xeplan.models.types import Type, vector
 from xeplan.planner.analysis.control import Control
 from xeplan.planner.mlir.printing import type_text
 from xeplan.planner.transforms.expansion import Expansion
 from xeplan.planner.transforms.rewriter import Rewriter
-from xeplan.planner.transforms.scratch import private_copies
+from xeplan.planner.transforms.scratch import Matrix, allocate, describe, own_start, private_copies
 
 
 @dataclass(frozen=True)
@@ -109,44 +108,32 @@ class _Buffer:
 
     def __init__(self, rewriter: Rewriter, copies: int, largest: int, room: int) -> None:
         self.copies, self.part = copies, min(largest, room // copies // 8 * 8)
-        self.type = f"memref<{copies * self.part}xi8, 3>"
-        top = rewriter.at_start(rewriter.kernel.body, rewriter.kernel.function)
-        self.memory = top.value(f"memref.alloca() : {self.type}", "exchange", "slm")
+        self.memory = allocate(rewriter, rewriter.kernel.function, "exchange", copies * self.part)
 
-    def exchange(self, ops: Expansion, value: Value, exchange: Exchange) -> list[Value]:
+    def exchange(self, ops: _After, value: Value, exchange: Exchange) -> list[Value]:
         """The value as each group of readers gets it."""
         if value.type.size * value.type.bits // 8 <= self.part:
             return self._whole(ops, value, len(exchange.readers))
         return self._in_pieces(ops, value, exchange)
 
-    def _own_start(self, ops: Expansion, length: int) -> Value:
-        subgroup = ops.value("gpu.subgroup_id : index", "subgroup")
-        return ops.apply("arith.muli", subgroup, ops.cursor.index(length))
+    def _view(self, ops: _After, length: int, element: str, suffix: str) -> Value:
+        """The start of the buffer, with `length` elements for each copy."""
+        types = f"{type_text(self.memory.type)} to memref<{self.copies * length}x{element}, 3>"
+        return ops.value(f"memref.view {self.memory}[{ops.cursor.index(0)}][] : {types}", suffix)
 
-    def _whole(self, ops: Expansion, value: Value, loads: int) -> list[Value]:
-        rows, *others = value.type.shape
-        kind = f"!xegpu.mem_desc<{dimensions((self.copies * rows, *others))}x{value.type.element}>"
+    def _whole(self, ops: _After, value: Value, loads: int) -> list[Value]:
+        kind, size = value.type, value.type.size * value.type.bits // 8
         # A matrix must be as large as its memref.
-        size = self.copies * value.type.size * value.type.bits // 8
-        memory, raw = self.memory, f"memref<{size}xi8, 3>"
-        if raw != self.type:
-            view = f"memref.view {memory}[{ops.cursor.index(0)}][] : {self.type} to {raw}"
-            memory = ops.value(view, "bytes")
-        matrix = ops.value(f"xegpu.create_mem_desc {memory} : {raw} -> {kind}", "matrix")
-        row, types = "0", kind
-        if self.copies > 1:
-            row, types = self._own_start(ops, rows).name, f"{kind}, index"
-        place = f"{matrix}[{row}{', 0' * len(others)}]"
-        ops.cursor.op(f"xegpu.store_matrix {value}, {place} : {value.type}, {types}")
+        memory = self.memory if size == self.part else self._view(ops, size, "i8", "bytes")
+        described = describe(ops.cursor, ops.stem, memory, kind, self.copies)
+        matrix = Matrix(ops, described, kind.shape, self.copies)
+        matrix.store(value)
         ops.barrier()
-        load = f"xegpu.load_matrix {place} : {types} -> {value.type}"
-        return [ops.value(load, "exchanged") for _ in range(loads)]
+        return [matrix.load(kind.shape, suffix="exchanged") for _ in range(loads)]
 
-    def _in_pieces(self, ops: Expansion, value: Value, exchange: Exchange) -> list[Value]:
+    def _in_pieces(self, ops: _After, value: Value, exchange: Exchange) -> list[Value]:
         kind, length = value.type, self.part * 8 // value.type.bits
-        line = f"memref<{self.copies * length}x{kind.element}, 3>"
-        view = f"memref.view {self.memory}[{ops.cursor.index(0)}][] : {self.type} to {line}"
-        memory, dims = ops.value(view, "line"), list(range(len(kind.shape)))
+        memory, dims = self._view(ops, length, kind.element, "line"), list(range(len(kind.shape)))
         # The lanes of a scatter lie along its last dimension.
         alongs = (exchange.lanes_along, *(readers.lanes_along for readers in exchange.readers))
         first, *orders = ([*(d for d in dims if d != along), along] for along in alongs)
@@ -177,7 +164,7 @@ class _Buffer:
             offsets = ops.apply("arith.subi", places, ops.constant(start, places.type))
         mask = ops.compare("ult", offsets, ops.constant(length, places.type))
         if self.copies > 1:
-            own = ops.broadcast(self._own_start(ops, length), places.type.shape)
+            own = ops.broadcast(own_start(ops, length), places.type.shape)
             offsets = ops.apply("arith.addi", offsets, own)
         types = f"{type_text(memory.type)}, {offsets.type}, {mask.type}"
         return f"{memory}[{offsets}], {mask}", types, mask
@@ -187,9 +174,8 @@ def _places(ops: Expansion, kind: Type, order: Sequence[int]) -> Value:
     """The row-major number of each element, with the dimensions in `order`."""
     extents, terms = {d: kind.shape[d] for d in order}, []
     for d in (d for d in order if extents[d] > 1):
-        term, stride = ops.spread(ops.step(extents[d]), [d], extents), prod(kind.shape[d + 1 :])
-        # Scaled before it is spread, its factor could merge with one that lies in other lanes.
+        line, stride = ops.step(extents[d]), prod(kind.shape[d + 1 :])
         if stride > 1:
-            term = ops.apply("arith.muli", term, ops.constant(stride, term.type))
-        terms.append(term)
+            line = ops.apply("arith.muli", line, ops.constant(stride, line.type))
+        terms.append(ops.spread(line, [d], extents))
     return reduce(partial(ops.apply, "arith.addi"), terms)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from math import prod
 
 from xeplan.models.kernel import Kernel, Op, Value
-from xeplan.models.layout import Shape, dimensions
+from xeplan.models.layout import Shape
 from xeplan.models.request import Setting
-from xeplan.models.types import DYNAMIC, element_bits
+from xeplan.models.types import DYNAMIC, Type, element_bits, vector
 from xeplan.planner.analysis.control import Control
+from xeplan.planner.mlir.printing import type_text
 from xeplan.planner.transforms.expansion import Expansion
-from xeplan.planner.transforms.rewriter import Rewriter
+from xeplan.planner.transforms.rewriter import Cursor, Rewriter
 
 
 def private_copies(kernel: Kernel, setting: Setting) -> int:
@@ -19,6 +20,26 @@ def private_copies(kernel: Kernel, setting: Setting) -> int:
         return 1
     known = kernel.threads or setting.subgroups > 1
     return setting.subgroups if known else setting.chip.most_subgroups(128)
+
+
+def allocate(rewriter: Rewriter, origin: Op, stem: Value | str, size: int) -> Value:
+    """`size` bytes of SLM, from the start of the kernel on."""
+    top = rewriter.at_start(rewriter.kernel.body, origin)
+    return top.value(f"memref.alloca() : memref<{size}xi8, 3>", stem, "slm")
+
+
+def describe(cursor: Cursor, stem: Value, memory: Value, kind: Type, copies: int) -> Value:
+    """`memory` as a matrix of `copies` tiles of this kind, one below the other."""
+    rows, *others = kind.shape
+    matrix = Type("mem_desc", kind.element, (copies * rows, *others))
+    text = f"xegpu.create_mem_desc {memory} : {type_text(memory.type)} -> {matrix}"
+    return cursor.value(text, stem, "matrix")
+
+
+def own_start(ops: Expansion, length: int) -> Value:
+    """Where this subgroup's part starts, if each has one of this length."""
+    subgroup = ops.value("gpu.subgroup_id : index", "subgroup")
+    return ops.apply("arith.muli", subgroup, ops.cursor.index(length))
 
 
 class Scratch:
@@ -51,13 +72,10 @@ class Scratch:
 
     def _memory(self, origin: Op, key: tuple[Shape, str, int]) -> Value:
         if key not in self._made:
-            (rows, columns), element, _ = key
-            raw = f"memref<{self._size(key[0], element)}xi8, 3>"
-            kind = f"!xegpu.mem_desc<{dimensions((self.copies * rows, columns))}x{element}>"
-            top, stem = self.rewriter.at_start(self.rewriter.kernel.body, origin), origin.results[0]
-            memory = top.value(f"memref.alloca() : {raw}", stem, "slm")
-            text = f"xegpu.create_mem_desc {memory} : {raw} -> {kind}"
-            self._made[key] = top.value(text, stem, "matrix")
+            (shape, element, _), stem = key, origin.results[0]
+            memory = allocate(self.rewriter, origin, stem, self._size(shape, element))
+            top = self.rewriter.at_start(self.rewriter.kernel.body, origin)
+            self._made[key] = describe(top, stem, memory, vector(shape, element), self.copies)
         return self._made[key]
 
 
@@ -66,31 +84,31 @@ def _allocates(value: Value) -> bool:
 
 
 class Matrix:
+    """Accesses to this subgroup's part of a matrix."""
+
     def __init__(self, ops: Expansion, memory: Value, shape: Shape, copies: int) -> None:
         self.ops, self.memory = ops, memory
-        self.first_row: Value | None = None
-        if copies > 1:
-            subgroup = ops.value("gpu.subgroup_id : index", "subgroup")
-            self.first_row = ops.apply("arith.muli", subgroup, ops.cursor.index(shape[0]))
+        self.first_row = own_start(ops, shape[0]) if copies > 1 else None
 
     def row(self, row: int) -> int | Value:
-        if self.first_row is None:
-            return row
+        if self.first_row is None or row == 0:
+            return self.first_row or row
         return self.ops.apply("arith.addi", self.first_row, self.ops.cursor.index(row))
 
-    def _place(self, row: object, column: object) -> tuple[str, str]:
-        indices = ["index" for offset in (row, column) if not isinstance(offset, int)]
-        return f"{self.memory}[{row}, {column}]", ", ".join([str(self.memory.type), *indices])
+    def _place(self, *offsets: object) -> tuple[str, str]:
+        offsets += (0,) * (len(self.memory.type.shape) - len(offsets))
+        indices = ["index" for offset in offsets if not isinstance(offset, int)]
+        place = f"{self.memory}[{', '.join(map(str, offsets))}]"
+        return place, ", ".join([str(self.memory.type), *indices])
 
-    def store(self, value: Value, corner: Shape = (0, 0)) -> None:
-        place, types = self._place(self.row(corner[0]), corner[1])
+    def store(self, value: Value, corner: Shape = (0,)) -> None:
+        place, types = self._place(self.row(corner[0]), *corner[1:])
         self.ops.cursor.op(f"xegpu.store_matrix {value}, {place} : {value.type}, {types}")
 
-    def load_text(self, shape: Shape, row: object, column: object) -> str:
+    def load_text(self, shape: Shape, *offsets: object) -> str:
         """The offsets are numbers or names, and count from the start of the whole matrix."""
-        place, types = self._place(row, column)
-        kind = f"vector<{dimensions(shape)}x{self.memory.type.element}>"
-        return f"xegpu.load_matrix {place} : {types} -> {kind}"
+        place, types = self._place(*offsets)
+        return f"xegpu.load_matrix {place} : {types} -> {vector(shape, self.memory.type.element)}"
 
-    def load(self, shape: Shape, corner: Shape) -> Value:
-        return self.ops.value(self.load_text(shape, self.row(corner[0]), corner[1]), "shifted")
+    def load(self, shape: Shape, corner: Shape = (0,), suffix: str = "shifted") -> Value:
+        return self.ops.value(self.load_text(shape, self.row(corner[0]), *corner[1:]), suffix)

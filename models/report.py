@@ -196,6 +196,11 @@ class KernelReport(_Entry):
         return _EXIT[self.status]
 
     @property
+    def needs_last_resort(self) -> bool:
+        """If so, `cost` has a weight in it that only ranks plans, and means nothing to a user."""
+        return any(entry.value == "last resort" for entry in self.costs)
+
+    @property
     def planned(self) -> bool:
         return self.status in ("optimal", "feasible")
 

@@ -73,7 +73,7 @@ def _prove(job: Job, proposal: Proposal, deadline: Deadline) -> Fix | None:
         k: sorted(v) if isinstance(v, frozenset | tuple) else v for k, v in proposal.changes.items()
     }
     return Fix(
-        message=f"{proposal.message} (cost {result.report.cost:,}{_caveat(result)})",
+        message=f"{proposal.message} ({_price(result)})",
         kind=proposal.kind,
         cost=result.report.cost,
         request=request,
@@ -103,9 +103,7 @@ def _self_contained(job: Job, proposal: Proposal) -> Proposal:
     return replace(proposal, message=message, changes=proposal.changes | added)
 
 
-def _caveat(result: Attempt) -> str:
-    if any(entry.value == "last resort" for entry in result.report.costs):
-        return ", as it needs a lowering that may fail"
-    if spills(result):
-        return "; expect spills"
-    return ""
+def _price(result: Attempt) -> str:
+    if result.report.needs_last_resort:
+        return "with a lowering that may fail"
+    return f"cost {result.report.cost:,}{'; expect spills' if spills(result) else ''}"

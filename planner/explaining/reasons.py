@@ -50,7 +50,9 @@ def _op_of(best: Attempt, place: Place) -> Op:
 def _outcome(best: Attempt, other: Attempt, op: Op, lead: str) -> Iterator[Diagnostic]:
     """What the kernel would cost under another assumption, or what that assumption breaks."""
     report = other.report
-    if report.planned:
+    if report.needs_last_resort and not best.report.needs_last_resort:
+        yield op.diagnostic("note", f"{lead}, the best plan needs a lowering that may fail")
+    elif report.planned:
         extra = (report.cost or 0) - (best.report.cost or 0)
         price = f"{abs(extra):,} {'more' if extra > 0 else 'less'}" if extra else "the same"
         least = "" if report.status == "optimal" else " found"

@@ -153,3 +153,8 @@ def test_a_refused_kernel_has_a_tested_fix(name):
     for fix in found:
         assert fix.tested
         assert plan(fix.kernel or text, **{"rewrite": False} | fix.request).text
+
+
+def test_the_weight_of_a_last_resort_is_not_shown_as_a_cost():
+    [fix] = [x for x in fixes(files.kernel("reference/gemm_i8")) if x.request.get("llvm") == "22"]
+    assert fix.message.endswith("(with a lowering that may fail)")

@@ -51,11 +51,14 @@ class _Distribution(Frozen):
 
     def effective(self, field: str) -> Shape | None:
         """A field without the sliced dimensions. This alone does not determine ownership."""
-        root, kept = self.flatten()[0], self.kept
+        root, sliced = self.flatten()
+        values: Shape | None = root.full_order if field == "order" else getattr(root, field)
+        if not sliced or values is None:
+            return values
+        kept = self.kept
         if field == "order":
-            return tuple(kept.index(d) for d in root.full_order if d in kept)
-        values: Shape | None = getattr(root, field)
-        return values and tuple(values[d] for d in kept)
+            return tuple(kept.index(d) for d in values if d in kept)
+        return tuple(values[d] for d in kept)
 
     def owners(self, grid: Grid) -> int:
         """How many ids the grid numbers, sliced dimensions included. Higher ids repeat them."""

@@ -24,6 +24,8 @@ class Attempt:
     plan: Plan | None = None
     # The checker found a fault in the plan. Its status is `unknown`, but no time limit was met.
     rejected: bool = False
+    # What was left of the time limit, once the plan was found.
+    seconds_left: float = 0.0
 
     @property
     def kernel(self) -> Kernel:

@@ -24,7 +24,7 @@ from xeplan.solvers.problem import INF, Costs, Indices, Price, Problem, Terminal
 _MOST_USERS = 4
 # Rounding in float64, relative to the cost moved.
 _ROUNDING = 1e-11
-_SWEEPS = 200
+_SWEEPS, _PRUNING_ROUNDS = 200, 3
 # With no more than this many for each node, another round of pruning is not worth its time.
 _FEW_SURVIVORS = 8
 
@@ -114,12 +114,13 @@ class Dual:
         """Sweep until the bound reaches `goal`, or stops rising by enough to matter."""
         gains, enough = [INF, INF], 0.02 + len(self.beliefs) / 2000
         for sweep in range(_SWEEPS):
-            before = self.value
+            before, left = self.value, deadline.left
             self._pass(forward=sweep % 2 == 1)
             gains.append(self.value - before)
             stuck = sweep > 0 and gains[-1] <= abs(self.value) * _ROUNDING
             slow = max(gains[-2:]) < enough + self.tolerance
-            if self.value >= goal or stuck or slow or not deadline.left:
+            # A sweep cannot be left half done, so the next one must fit.
+            if self.value >= goal or stuck or slow or deadline.left <= left / 2:
                 return
 
     def _pass(self, forward: bool) -> None:
@@ -184,27 +185,42 @@ class Dual:
         It starts where the last sweep ended, since only that node has heard from all the others.
         """
         held, choice = [list(factor.held) for factor in self.factors], [0] * len(self.beliefs)
+        # For each factor of which a terminal is chosen, that terminal's key.
+        chosen: dict[int, int] = {}
         for node in reversed(self._swept):
-            reduced = self._reduced(node, held)
-            choice[node] = int(reduced.argmin())
-            if reduced[choice[node]] == INF:
+            reduced, last = self.beliefs[node], None
+            for number, slot, keys, _, _ in self._around[node]:
+                factor = self.factors[number]
+                # The sweep left nothing in a factor for the last of its terminals.
+                if number in chosen and number != last:
+                    if len(factor.held) == 2:
+                        marginal = factor.price.line(chosen[number], forward=slot == 1)
+                    else:
+                        marginal = factor.marginal(slot, held[number])
+                    reduced = reduced + (marginal + held[number][slot])[keys]
+                last = number
+            row = choice[node] = int(reduced.argmin())
+            if reduced[row] == INF:
                 return None
             for number, slot, keys, _, _ in self._around[node]:
-                key, only = keys[choice[node]], np.full(len(held[number][slot]), INF)
-                only[key] = held[number][slot][key]
-                held[number][slot] = only
+                key = chosen[number] = keys.item(row)
+                if len(held[number]) > 2:
+                    only = np.full(len(held[number][slot]), INF)
+                    only[key] = held[number][slot][key]
+                    held[number][slot] = only
         return tuple(choice)
 
-    def prune(self, ceiling: float, most_rounds: int = 3) -> tuple[list[PruningRound], bool]:
+    def prune(self, ceiling: float, deadline: Deadline) -> tuple[list[PruningRound], bool]:
         """Drop the candidates that are in no plan costing at most `ceiling`.
 
-        Also says whether that leaves every candidate that can be in any plan at all.
+        Also says whether that leaves every candidate that can be in any plan at all. Raises
+        OutOfTime.
         """
         dual, everything, rounds = self._copy(), True, list[PruningRound]()
-        for round_ in range(most_rounds):
-            if round_:
-                dual._pass(forward=False)
-                dual._pass(forward=True)
+        for round_ in range(_PRUNING_ROUNDS):
+            for forward in (False, True) if round_ else ():
+                deadline.check()
+                dual._pass(forward)
             multipliers = [Moved(f.link, f.users, list(f.held)) for f in dual.factors]
             if dual.value == INF:
                 return [*rounds, PruningRound(multipliers, None)], everything
@@ -212,6 +228,7 @@ class Dual:
             held, before = [factor.held for factor in dual.factors], 0
             keep = []
             for node in range(len(dual.beliefs)):
+                deadline.check()
                 reduced = dual._reduced(node, held)
                 possible = reduced < INF
                 keep.append(((reduced <= room) & possible).nonzero()[0])

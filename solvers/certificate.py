@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from xeplan.solvers.deadline import Deadline
 from xeplan.solvers.problem import Costs, Indices, Link, Problem, Tax, Terminal
 
 Integers = NDArray[np.int64]
@@ -54,11 +55,14 @@ class Pruning:
         return self.rounds[-1].survivors
 
 
-def check(problem: Problem, pruning: Pruning) -> tuple[bool, int]:
-    """Whether the claim holds; and whether it does or not, a cost that no plan is under."""
+def check(problem: Problem, pruning: Pruning, deadline: Deadline) -> tuple[bool, int]:
+    """Whether the claim holds; and whether it does or not, a cost that no plan is under.
+
+    Raises OutOfTime.
+    """
     if pruning.ceiling > _DEAR // 32:
         return False, 0
-    checker = _Checker(problem, pruning)
+    checker = _Checker(problem, pruning, deadline)
     alive, least = [costs < np.inf for costs in problem.costs], 0
     for multipliers, survivors in pruning.rounds:
         if not checker.propagate(alive):
@@ -144,8 +148,8 @@ class _Prices:
 
 
 class _Checker:
-    def __init__(self, problem: Problem, pruning: Pruning) -> None:
-        self.problem, self.tax = problem, pruning.tax
+    def __init__(self, problem: Problem, pruning: Pruning, deadline: Deadline) -> None:
+        self.problem, self.tax, self.deadline = problem, pruning.tax, deadline
         # Multipliers are fractions, so costs are counted in units of 1 / scale.
         self.scale = 2 ** min(max(48 - int(pruning.ceiling).bit_length(), 0), 20)
         self.hub_tax = int(max(self.tax.budget, 0) * self.scale)
@@ -165,6 +169,7 @@ class _Checker:
         """Drop the candidates that some link cannot serve at all. False if a node has none."""
         pending = dict.fromkeys(range(len(self.problem.links)))
         while pending:
+            self.deadline.check()
             number = pending.popitem()[0]
             link = self.problem.links[number]
             prices, keys = self.prices(link), len(link.price.enter)
@@ -190,6 +195,7 @@ class _Checker:
         shares = np.bincount([moved.link for moved in multipliers], minlength=1).tolist()
         largest = _DEAR // 16 // max([1, *map(len, self._around)]) // max(*shares, 1)
         for number, users, amounts in multipliers:
+            self.deadline.check()
             link = self.problem.links[number]
             terminals = [link.source, *(link.users[at] for at in users[:_MOST_USERS])]
             held = []

@@ -8,6 +8,10 @@ import time
 WALL_FACTOR = 4
 
 
+class OutOfTime(Exception):
+    """A step that has no use when half done was given up."""
+
+
 class Deadline:
     """It counts the CPU time of the thread that made it, and only that thread may ask it."""
 
@@ -19,6 +23,10 @@ class Deadline:
     def left(self) -> float:
         cpu, wall = self._cpu_end - time.thread_time(), self.wall_end - time.monotonic()
         return max(min(cpu, wall), 0.0)
+
+    def check(self) -> None:
+        if not self.left:
+            raise OutOfTime
 
     def share(self, part: float, at_least: float = 0.0) -> Deadline:
         wall = max((self.wall_end - time.monotonic()) * part, WALL_FACTOR * at_least, 1e-9)

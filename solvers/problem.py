@@ -82,6 +82,18 @@ class Price:
             np.minimum(best, (target + self.remake).min(), out=best)
         return best
 
+    def line(self, key: int, forward: bool) -> Costs:
+        """The price from one source key to each target key, or else to one from each."""
+        if (key, forward) not in self._lines:
+            only = np.full(len(self.leave if forward else self.enter), INF)
+            only[key] = 0
+            self._lines[key, forward] = self.forward(only) if forward else self.backward(only)
+        return self._lines[key, forward]
+
+    @cached_property
+    def _lines(self) -> dict[tuple[int, bool], Costs]:
+        return {}
+
     def table(self, sources: Indices, targets: Indices) -> tuple[Costs, Costs]:
         """The cost of each pair without the hub, and through it."""
         index, cost = self._into

@@ -14,7 +14,7 @@ import numpy as np
 from xeplan.solvers import certificate, small
 from xeplan.solvers.certificate import Pruning
 from xeplan.solvers.choice import Chooser, Refutation
-from xeplan.solvers.deadline import Deadline
+from xeplan.solvers.deadline import Deadline, OutOfTime
 from xeplan.solvers.parts import SCALE, around, cuts, parts
 from xeplan.solvers.problem import INF, Indices, Problem, Solution
 
@@ -60,7 +60,10 @@ def prove(
     problem: Problem, pruning: Pruning, known: Solution | None, chooser: Chooser, deadline: Deadline
 ) -> tuple[Solution | None, Proof]:
     """Z3's choice under the pruning's ceiling, or else `known`; and what is proven of all plans."""
-    holds, least = certificate.check(problem, pruning)
+    try:
+        holds, least = certificate.check(problem, pruning, deadline)
+    except OutOfTime:
+        return known, Proof(0)
     keep = pruning.survivors
     if not holds:
         return known, Proof(max(least, _nodes_alone(problem)))

@@ -13,7 +13,7 @@ from typing import Generic, Protocol, TypeVar
 
 from xeplan.solvers.bound import Dual
 from xeplan.solvers.certificate import Pruning
-from xeplan.solvers.deadline import Deadline
+from xeplan.solvers.deadline import Deadline, OutOfTime
 from xeplan.solvers.problem import INF, Indices, Problem, Tax
 
 _FIRST_SLACK = 16
@@ -56,10 +56,10 @@ class Relaxation:
         value = self.dual.value
         return value if value == INF else ceil(value - self.rebate - self.dual.tolerance)
 
-    def prune(self, ceiling: float) -> tuple[Pruning, bool]:
+    def prune(self, ceiling: float, deadline: Deadline) -> tuple[Pruning, bool]:
         """Also says whether every candidate survives that can be in any plan at all."""
         if ceiling not in self._last:
-            rounds, everything = self.dual.prune(ceiling + self.rebate)
+            rounds, everything = self.dual.prune(ceiling + self.rebate, deadline)
             self._last.clear()
             self._last[ceiling] = Pruning(ceiling, self.tax, rounds), everything
         return self._last[ceiling]
@@ -102,7 +102,10 @@ def widen(
             break
         cheaper = best.cost - 1 if best else INF
         ceiling = min(outcome.bound + slack, cheaper)
-        pruning, everything = relaxation.prune(ceiling)
+        try:
+            pruning, everything = relaxation.prune(ceiling, deadline)
+        except OutOfTime:
+            break
         ceiling = cheaper if everything else ceiling
         found, settled = None, True
         if pruning.survivors is not None:

@@ -164,6 +164,8 @@ class Addresses:
     def surely_at_least(self, index: Index, least: int | Index, at: Op) -> bool:
         """The same as `at_least(...).legal`, and quicker where it is false."""
         rest = index - as_index(least)
+        if rest.known.low >= 0:
+            return True
         return decide(rest, Limit(least=0), self.conditions(at), refute=False).legal
 
     def in_bounds(self, tile: MemoryTile, d: int, at: Op) -> LimitAnswer:

@@ -8,11 +8,12 @@ from enum import Enum
 from math import inf
 
 from xeplan.models.chips import Surface
-from xeplan.models.kernel import Op
+from xeplan.models.kernel import Kernel, Op
 from xeplan.planner.analysis.addresses import Addresses, MemoryTile
 from xeplan.planner.analysis.symbolic.index import COUNTERS, ONE, Index, coordinates
 from xeplan.planner.analysis.symbolic.operators import nonnegative, recombined
 from xeplan.planner.analysis.symbolic.proofs import Limit, LimitAnswer, Verdict, at_point
+from xeplan.planner.analysis.views import View
 
 
 class Quantity(Enum):
@@ -68,18 +69,32 @@ def block_faults(
     A tile with one dimension is moved by 1-D messages. Messages start whole blocks apart, so only
     the tile's own first column is asked about.
     """
-    view, found = tile.view, []
-    # With no grid to go by, a workgroup whose view would be empty is taken not to exist.
-    given = [nonnegative(size - 1) for size in view.sizes if size.known.low == -inf]
-    limits = _line(tile, surface, writes) if len(tile.shape) == 1 else _plane(tile, surface)
+    if len(tile.shape) == 1:
+        return _faults(addresses, tile.view, _line(tile, surface, writes), at)
+    # Many tiles lie in one view.
+    known = addresses.values.kernel.analysis(_faults_by_view)
+    key = (addresses, tile.view, surface, addresses.conditions(at))
+    if key not in known:
+        known[key] = _faults(addresses, tile.view, _surface(tile.view, surface), at)
+    return known[key] + _faults(addresses, tile.view, _start(tile, surface), at)
+
+
+def _faults_by_view(kernel: Kernel) -> dict[object, list[SurfaceFault]]:
+    return {}
+
+
+def _faults(addresses: Addresses, view: View, limits: _Limits, at: Op) -> list[SurfaceFault]:
+    found = []
     for quantity, index, limit, more in limits:
         # Without the whole multiples, many tiles ask the same question.
         asked = index.split(limit.multiple)[1] if limit.multiple > 1 else index
         answer = addresses.keeps(asked, limit, at)
-        doubted = answer.verdict is Verdict.ILLEGAL and (given or more)
-        if doubted:
-            answer = addresses.keeps(asked, limit, at, [*given, *more])
-            answer = LimitAnswer(Verdict.RUN_TIME) if answer.legal else answer
+        if answer.verdict is Verdict.ILLEGAL:
+            # With no grid to go by, a workgroup whose view would be empty is taken not to exist.
+            given = [nonnegative(size - 1) for size in view.sizes if size.known.low == -inf]
+            if given or more:
+                answer = addresses.keeps(asked, limit, at, [*given, *more])
+                answer = LimitAnswer(Verdict.RUN_TIME) if answer.legal else answer
         if not answer.legal:
             found.append(SurfaceFault(quantity, index, limit, answer))
     return found
@@ -89,11 +104,9 @@ def block_faults(
 _Limits = Iterator[tuple[Quantity, Index, Limit, list[Index]]]
 
 
-def _plane(tile: MemoryTile, surface: Surface) -> _Limits:
-    view, most = tile.view, 8 * surface.most_extent
+def _surface(view: View, surface: Surface) -> _Limits:
+    most = 8 * surface.most_extent
     width, pitch = view.sizes[-1] * view.bits, view.strides[-2] * view.bits
-    planes = zip(tile.offsets[:-2], coordinates(tile.shape), view.strides, strict=False)
-    base = sum(((start + n) * stride * view.bits for start, n, stride in planes), view.start)
     if view.sizes[-1] != ONE:
         yield Quantity.STRIDE, view.strides[-1], Limit(1, 1), []
     yield Quantity.WIDTH, width, Limit(8 * surface.least_width, most), []
@@ -102,6 +115,12 @@ def _plane(tile: MemoryTile, surface: Surface) -> _Limits:
     yield Quantity.PITCH, pitch, Limit(multiple=8 * surface.pitch_multiple), []
     yield Quantity.WIDTH, width, Limit(multiple=8 * surface.width_multiple), []
     yield Quantity.HEIGHT, view.sizes[-2], Limit(1, surface.most_extent), []
+
+
+def _start(tile: MemoryTile, surface: Surface) -> _Limits:
+    view = tile.view
+    planes = zip(tile.offsets[:-2], coordinates(tile.shape), view.strides, strict=False)
+    base = sum(((start + n) * stride * view.bits for start, n, stride in planes), view.start)
     yield Quantity.BASE, recombined(base), Limit(multiple=8 * surface.base_alignment), []
     column = tile.offsets[-1] * view.bits
     yield Quantity.COLUMN, column, Limit(multiple=8 * surface.column_alignment), []

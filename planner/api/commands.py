@@ -22,6 +22,7 @@ from xeplan.planner.api.config import load_chip, load_compiler
 from xeplan.planner.api.modules.bindings import Module
 from xeplan.planner.api.modules.printed import Printed
 from xeplan.planner.api.modules.sources import taking_modules
+from xeplan.planner.api.timing import search_deadline, second_deadline, too_large
 from xeplan.planner.api.unread import Unread, text_of
 from xeplan.planner.attempt import Attempt
 from xeplan.planner.checker import check_kernel, is_complete, written_races
@@ -32,7 +33,6 @@ from xeplan.planner.job import Job, jobs_of
 from xeplan.planner.mlir.program import Program, parse, read, selected, source_of, symbols_of
 from xeplan.planner.pipeline import attempt, write_checked
 from xeplan.planner.report.text import render
-from xeplan.solvers.deadline import Deadline
 
 if TYPE_CHECKING:
     from xeplan.planner.explaining.alternatives import Differ
@@ -77,7 +77,9 @@ def _result(
 def _planned(job: Job) -> Attempt:
     """The best plan with the price of the file's own, or the conflict with its fixes."""
     job.memo.keep_under(_MOST_RESULTS)
-    deadline = Deadline(job.request.time_limit)
+    if refusal := too_large(job):
+        return refusal
+    deadline = search_deadline(job)
     best = attempt(job, deadline)
     original = job.original
     if best.plan and spills(best):
@@ -93,6 +95,7 @@ def _planned(job: Job) -> Attempt:
         else:
             message = "no plan was found under the file's own layouts; `xeplan explain` says why"
             best.tell(original.function.diagnostic("note", message))
+    best.seconds_left = deadline.left
     return best
 
 
@@ -113,8 +116,7 @@ def plan_all(
         from xeplan.planner.explaining.runner_up import runner_up
 
         attempts = [
-            runner_up(one, Deadline(one.job.request.time_limit)) if one.rejected else one
-            for one in attempts
+            runner_up(one, second_deadline(one)) if one.rejected else one for one in attempts
         ]
         text = write_checked(attempts)
     return program, attempts, failures, text
@@ -189,7 +191,7 @@ def explain(
     names = [question.partition("=")[0] for question in why]
     program, attempts, failures, text = plan_all(source, request, options, names)
     for one in (one for one in attempts if one.report.planned):
-        one.update(reasons=reasons(one, why, Deadline(one.job.request.time_limit)))
+        one.update(reasons=reasons(one, why, second_deadline(one)))
     return _result(program, [*(one.report for one in attempts), *failures], text)
 
 
@@ -221,7 +223,7 @@ def explore(
     program, attempts, failures, text = plan_all(source, request, options, [at] if at else ())
     texts, variants = [], Variants(attempts)
     for one in attempts:
-        deadline = Deadline(one.job.request.time_limit)
+        deadline = second_deadline(one)
         if sweep:
             found = exploring.sweep(one, counts, deadline)
             one.tell(*exploring.unswept(one, counts, found))
@@ -275,7 +277,7 @@ def _still_needed(completed: Attempt) -> list[Diagnostic]:
         return found
     requested = job.requested()
     requested.unmoved = set(job.kernel.values) - {one.value for one in moves if one.written}
-    unmoved = attempt(job, Deadline(job.request.time_limit), requested=requested)
+    unmoved = attempt(job, second_deadline(completed), requested=requested)
     if unmoved.report.status != "unsatisfiable":
         return found
     for converted in added:

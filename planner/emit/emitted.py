@@ -7,8 +7,9 @@ They run after blocking, so loads are merged and dropped one message at a time.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
+from operator import add
 
 from xeplan.models.kernel import Block, Op, Value, is_elementwise
 from xeplan.planner.analysis.control import LOOPS
@@ -107,23 +108,24 @@ class _Numbering:
                 return b if a is None else a, m + n
         return self.value(value), 0
 
-    def message(self, placed: Placed, corner: tuple[int, ...]) -> Hashable:
-        """What identifies one message of a block load, given its place in the subgroup's part."""
+    def messages(self, placed: Placed, corners: Iterable[tuple[int, ...]]) -> Iterator[Hashable]:
+        """What identifies each message of a block load, given its place in the subgroup's part."""
         op, tiling = placed.node.op, placed.tilings[0]
         descriptor = op.operands[0]
         maker = descriptor.op if descriptor.op and not descriptor.op.regions else None
         memory = tuple(map(self.value, maker.operands)) if maker else descriptor
-        places: list[Hashable] = []
-        for axis, offset, step in zip(tiling, op.attrs["offsets"], corner, strict=True):
+        hints = repr([x for x in op.attrs.items() if not x[0].startswith(("layout", "offsets"))])
+        lanes = (placed.attributes["layout"].effective(f) for f in ("lane_layout", "lane_data"))
+        places, starts = [], []
+        for axis, offset in zip(tiling, op.attrs["offsets"], strict=True):
             base, constant = self.offset(offset)
             # The subgroup's own offset stands between an unknown's constant and the tile's.
             apart = axis.sg_count > 1 and base is not None
-            grid = axis[:3] if axis.sg_count > 1 else None
-            places.append((base, grid, *((constant, step) if apart else (constant + step,))))
-        hints = repr([x for x in op.attrs.items() if not x[0].startswith(("layout", "offsets"))])
-        lanes = (placed.attributes["layout"].effective(f) for f in ("lane_layout", "lane_data"))
+            places.append((base, axis[:3] if axis.sg_count > 1 else None, apart and constant))
+            starts.append(0 if apart else constant)
         tile = tuple(axis.inst for axis in tiling)
-        return memory, descriptor.type.array_length, tile, tuple(places), hints, tuple(lanes)
+        shared = memory, descriptor.type.array_length, tile, tuple(places), hints, tuple(lanes)
+        return ((shared, *map(add, starts, corner)) for corner in corners)
 
 
 def emitted(plan: Plan) -> dict[Placed, Op]:
@@ -162,7 +164,8 @@ def _survivor(
         and op.name == "xegpu.load_nd"
         and len(op.attrs.get("offsets", ())) == len(placed.tilings[0])
     ):
-        numbers = [numbering.number(numbering.message(placed, at), op) for at in tiles if tiles[at]]
+        messages = numbering.messages(placed, filter(tiles.get, tiles))
+        numbers = [numbering.number(message, op) for message in messages]
         numbering.of[placed] = tuple(number for number, _ in numbers), placed.tilings[0][0][:3]
         left = sum(new for _, new in numbers)
     else:

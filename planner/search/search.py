@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -26,7 +27,7 @@ from xeplan.planner.search.space import space_of
 from xeplan.planner.search.table import Table
 from xeplan.solvers import certificate
 from xeplan.solvers.choice import Chooser
-from xeplan.solvers.deadline import Deadline
+from xeplan.solvers.deadline import Deadline, OutOfTime
 from xeplan.solvers.optimise import Searched, constrained, minimise, unconstrained
 from xeplan.solvers.problem import INF, Indices, Problem, Solution
 from xeplan.solvers.proof import Proof, choose, prove, prove_alone
@@ -168,10 +169,11 @@ class Search:
         first, relaxation = self.searched(deadline)
         if first.best is None:
             return Outcome(None, first.bound, first.excess), Proof(0)
-        if not deadline.left:
-            found = self._break_ties(_only(first.best.choice), deadline)
-            return Outcome(found, first.bound), Proof(0)
-        pruning, _ = relaxation.prune(first.best.cost)
+        try:
+            deadline.check()
+            pruning, _ = relaxation.prune(first.best.cost, deadline)
+        except OutOfTime:
+            return Outcome(self._unproven(first.best, deadline), first.bound), Proof(0)
         known = first.best
         best, proof = prove(self.coarse, pruning, known, self.chooser, deadline.share(0.8))
         assert best
@@ -192,6 +194,10 @@ class Search:
         if outcome.best and outcome.closed and outcome.best.cost > proof.bound:
             proof = max(proof, self.refute(outcome.best.cost, deadline), key=lambda p: p.bound)
         return outcome, proof
+
+    def _unproven(self, best: Solution, deadline: Deadline) -> Found | None:
+        rows = _only(best.choice)
+        return self._break_ties(rows, deadline, like=best) or self._break_ties(rows, deadline)
 
     def solve_alone(self, deadline: Deadline) -> tuple[Outcome[Found], Proof]:
         """Z3 over all candidates, with no bound."""
@@ -215,8 +221,11 @@ class Search:
             first, relaxation = self.searched(deadline)
         if first.bound >= cost:
             return self._refute(self.coarse, first.best, relaxation, cost, deadline)
-        pruning, _ = relaxation.prune(cost)
-        holds, least = certificate.check(self.coarse, pruning)
+        try:
+            pruning, _ = relaxation.prune(cost, deadline)
+            holds, least = certificate.check(self.coarse, pruning, deadline)
+        except OutOfTime:
+            return Proof(0)
         tables = self._expand(pruning.survivors) if holds and pruning.survivors else None
         if tables is None:
             return Proof(least)
@@ -234,7 +243,10 @@ class Search:
         deadline: Deadline,
     ) -> Proof:
         known = best if best and best.cost == cost and best.used <= problem.budget else None
-        pruning, _ = relaxation.prune(cost if known else cost - 1)
+        try:
+            pruning, _ = relaxation.prune(cost if known else cost - 1, deadline)
+        except OutOfTime:
+            return Proof(0)
         return prove(problem, pruning, known, self.chooser, deadline)[1]
 
     def _widened(
@@ -287,8 +299,9 @@ class Search:
                 outcome, relaxation = minimise(ties, self.chooser, grace, rounds=2)
             best = outcome.best
             if best and chosen_by_z3 and outcome.closed and deadline.left:
-                survivors = relaxation.prune(best.cost)[0].survivors
-                best = choose(ties, survivors, best, self.chooser, deadline) if survivors else best
+                with suppress(OutOfTime):
+                    if survivors := relaxation.prune(best.cost, deadline)[0].survivors:
+                        best = choose(ties, survivors, best, self.chooser, deadline)
         if best is None:
             return None
         fine = problem_of(self.network, tables, self.loads, False, slm)

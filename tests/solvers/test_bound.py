@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from tests.support.problems import Countdown, chain, optimum, plans, problem, ways
+from tests.support.problems import Countdown, ample, chain, optimum, plans, problem, ways
 from xeplan.solvers.bound import Dual
 from xeplan.solvers.problem import INF, Tax
 
@@ -69,7 +69,7 @@ def test_survivors_keep_every_plan_under_the_ceiling():
         one = problem(seed)
         dual, costs = converged(one), sorted({c for c in plans(one).values() if c < INF})
         for ceiling in (0, *costs[:3], *costs[-1:]):
-            rounds, everything = dual.prune(ceiling)
+            rounds, everything = dual.prune(ceiling, ample())
             keep = rounds[-1].survivors
             for choice, cost in plans(one).items():
                 kept = keep and all(row in rows for row, rows in zip(choice, keep, strict=True))

@@ -39,7 +39,7 @@ def test_the_optimum_is_found(make):
         if outcome.best:
             # The planner goes on pruning with this relaxation.
             ceiling = outcome.best.cost * 1.2
-            keep = relaxation.prune(ceiling)[0].survivors
+            keep = relaxation.prune(ceiling, ample())[0].survivors
             for plan in (plan for plan, cost in plans(one).items() if cost <= ceiling):
                 assert all(row in rows for row, rows in zip(plan, keep, strict=True)), seed
 

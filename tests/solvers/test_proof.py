@@ -53,7 +53,7 @@ def test_the_proof_is_of_the_optimum_whole_or_in_parts(make, part_nodes, monkeyp
         one = make(seed)
         best, relaxation = searched(one)
         if best:
-            pruning, _ = relaxation.prune(best.cost)
+            pruning, _ = relaxation.prune(best.cost, ample())
             chosen, shown = proof.prove(one, pruning, best, Chooser(), ample())
             assert_genuine(one, chosen)
             assert shown.shows(optimum(one)), seed
@@ -79,7 +79,7 @@ def test_no_multipliers_however_wrong_certify_a_false_claim(make):
         best, relaxation = searched(one)
         if not best:
             continue
-        pruning, _ = relaxation.prune(best.cost + 10)
+        pruning, _ = relaxation.prune(best.cost + 10, ample())
         multipliers, survivors = pruning.rounds[0]
         noisy = [
             Moved(link, users, [amount + rng.normal(0, 9, len(amount)) for amount in amounts])
@@ -91,7 +91,7 @@ def test_no_multipliers_however_wrong_certify_a_false_claim(make):
             PruningRound(multipliers, fewer),
             PruningRound(noisy, None),
         ):
-            holds, least = certificate.check(one, replace(pruning, rounds=[claim]))
+            holds, least = certificate.check(one, replace(pruning, rounds=[claim]), ample())
             assert least <= optimum(one), seed
             refused += not holds
             cheap = (plan for plan, cost in plans(one).items() if cost <= pruning.ceiling)

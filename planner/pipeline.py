@@ -35,8 +35,10 @@ def attempt(
     def solve_with(picks: Picks | None, explain: bool, below: float = INF) -> Attempt:
         formed = job if picks is job.picks else replace(job, picks=picks)
         goal = Goal(explain, below, before_exchanges=exchanges)
-        tried.append(solved_once(formed, deadline, goal))
-        return tried[-1]
+        one = solved_once(formed, deadline, goal)
+        if one.plan or not any(pick.cheaper for pick in (picks or {}).values()):
+            tried.append(one)
+        return one
 
     if job.picks is None and job.choices:
         best = choose(job.given, job.choices, solve_with, deadline, explain)  # choosing

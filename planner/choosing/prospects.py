@@ -14,7 +14,9 @@ from math import gcd, prod
 from xeplan.models.graphs import reached
 from xeplan.models.kernel import Kernel, Op
 from xeplan.models.layout import LANES, AnyLayout
+from xeplan.models.numbers import divisors
 from xeplan.models.report import KernelReport
+from xeplan.planner.analysis.control import LOOPS
 from xeplan.planner.network.plan import Plan
 from xeplan.planner.transforms.accesses.forms import Choice, Form
 from xeplan.planner.transforms.accesses.rewriting import Pick, Picks
@@ -33,6 +35,39 @@ class _Now:
     spread: int
 
 
+def likely(picks: Picks) -> Picks:
+    """Changes that look cheaper however the tile is shared out, so that no plan need be seen.
+
+    These are rows outside loops, for which a 2-D block message is mostly header.
+    """
+    changes = {}
+    for choice, pick in picks.items():
+        access = choice.access
+        if not access or access.op is not choice.op or access.is_prefetch:
+            continue
+        in_loop = any(outer.name in LOOPS for outer in choice.op.ancestors())
+        if _form_of(choice, pick) is not Form.BLOCK or in_loop or _rows(choice) > 1:
+            continue
+        spreads = divisors(gcd(choice.setting.subgroups, choice.size))
+        for form in (Form.LINE, Form.SCATTERED):
+            gains = (_least(choice, form, 1, n) < _least(choice, pick.form, 1, n) for n in spreads)
+            if all(gains) and form in choice.forms:
+                changes[choice] = Pick(form, cheaper=True)
+                break
+    return changes
+
+
+def has_paid(kernel: Kernel, first: Picks, picks: Picks, plan: Plan, report: KernelReport) -> bool:
+    """Whether the plan wastes nothing, and its changes are cheaper than `first` could be."""
+    now = dict(_in_plan(picks, plan, report))
+    changed = (choice for choice in picks if picks[choice] != first[choice])
+    return not _waste(kernel, now, report) and all(
+        (found := now.get(choice))
+        and found.cost < _least(choice, first[choice].form, 1, found.spread)
+        for choice in changed
+    )
+
+
 def prospects(kernel: Kernel, picks: Picks, plan: Plan, report: KernelReport) -> Iterator[Picks]:
     """Changes of form, the likeliest first: joint ones, and then each by itself."""
     yield from _folds(picks)
@@ -43,10 +78,12 @@ def prospects(kernel: Kernel, picks: Picks, plan: Plan, report: KernelReport) ->
     for choice, found in now.items():
         for form in _rivals(choice, picks[choice], found, waste):
             pick = Pick(form, cheaper=True)
-            if _least(choice, form, found, found.spread) < found.cost:
+            if _least(choice, form, found.executions, found.spread) < found.cost:
                 sure.setdefault(choice, pick)
             else:
-                added = _least(choice, form, found, choice.setting.subgroups) - found.cost
+                added = (
+                    _least(choice, form, found.executions, choice.setting.subgroups) - found.cost
+                )
                 freeing.append((added, choice, pick))
     freeing.sort(key=lambda entry: entry[0])
     joint, total = {}, 0
@@ -69,13 +106,13 @@ def _rivals(choice: Choice, pick: Pick, now: _Now, waste: int) -> Iterator[Form]
     for form in (*([Form.MATRIX] if in_slm else [Form.LINE, Form.BLOCK]), Form.SCATTERED):
         if form is own:
             continue
-        cheaper = _least(choice, form, now, now.spread) < now.cost
+        cheaper = _least(choice, form, now.executions, now.spread) < now.cost
         written_block = pick.form is Form.WRITTEN and own is Form.BLOCK
         if form is Form.SCATTERED and written_block and now.executions > 1:
             # In a loop IGC fills most of a block's header once. Then even a block of one row
             # takes fewer instructions than a gather, whatever their weights say.
             cheaper = False
-        least = _least(choice, form, now, choice.setting.subgroups)
+        least = _least(choice, form, now.executions, choice.setting.subgroups)
         if cheaper or (waste and least - now.cost < waste):
             if form is choice.written_form and not choice.obstacle:
                 yield Form.WRITTEN
@@ -87,7 +124,12 @@ def _form_of(choice: Choice, pick: Pick) -> Form | None:
     return choice.written_form if pick.form is Form.WRITTEN else pick.form
 
 
-def _least(choice: Choice, form: Form, now: _Now, spread: int) -> int:
+def _rows(choice: Choice) -> int:
+    assert choice.access
+    return choice.size // max(choice.access.shape(choice.access.moved), default=1)
+
+
+def _least(choice: Choice, form: Form, executions: int, spread: int) -> int:
     """No layout that splits the tile so many ways moves it for less."""
     assert choice.access
     weights, chip, access = choice.setting.weights, choice.setting.chip, choice.access
@@ -103,16 +145,15 @@ def _least(choice: Choice, form: Form, now: _Now, spread: int) -> int:
     elif form is Form.LINE:
         most = LANES * max(chip.runs)
     else:
-        rows = choice.size // max(access.shape(access.moved), default=1)
         tallest = (block.width * max(block.counts) * max(block.heights) for block in choice.table)
         widest = (block.width * max(block.counts) for block in choice.table)
-        most = max(tallest if rows > 1 else widest, default=1)
+        most = max(tallest if _rows(choice) > 1 else widest, default=1)
     lines = -(-elements * access.kind.bits // _LINE_BITS)
     messages = -(-elements // most)
     # Once for all trips: an offset for each of a gather's messages, and finding one's own part.
     setup = messages if form is Form.SCATTERED else 0
-    setup += 2 if spread > 1 and now.executions == 1 else 0
-    return (messages * price + lines * line) * now.executions + setup * weights.arithmetic
+    setup += 2 if spread > 1 and executions == 1 else 0
+    return (messages * price + lines * line) * executions + setup * weights.arithmetic
 
 
 def _in_plan(picks: Picks, plan: Plan, report: KernelReport) -> Iterator[tuple[Choice, _Now]]:

@@ -12,7 +12,7 @@ from math import inf
 from xeplan.models.kernel import Kernel
 from xeplan.models.report import Cause
 from xeplan.planner.attempt import Attempt
-from xeplan.planner.choosing.prospects import prospects
+from xeplan.planner.choosing.prospects import has_paid, likely, prospects
 from xeplan.planner.transforms.accesses.forms import Choice, Form
 from xeplan.planner.transforms.accesses.rewriting import Pick, Picks, first_picks
 from xeplan.solvers.deadline import Deadline
@@ -34,7 +34,7 @@ def choose(
 ) -> Attempt:
     """`solve` takes the forms, whether to find the conflict if there is one, and a cost to beat."""
     rounds = _Rounds(kernel, choices, solve, deadline)
-    picks, solved = rounds.feasible(explain)
+    picks, solved = rounds.likely() or rounds.feasible(explain)
     return rounds.cheapest(picks, solved) if solved.report.planned else solved
 
 
@@ -52,6 +52,24 @@ class _Rounds:
     def solve(self, picks: Picks, explain: bool, below: float = inf) -> Attempt:
         self.tried.add(_key(picks))
         return self._solve(picks, explain, below)
+
+    def likely(self) -> tuple[Picks, Attempt] | None:
+        """A plan with the changes that nearly always pay, which saves a solve without them."""
+        first = first_picks(self.choices)
+        picks = {**first, **likely(first)}
+        if picks == first:
+            return None
+        solved = self.solve(picks, False)
+        if solved.plan is None:
+            return None
+        if self.deadline.left and not has_paid(
+            self.kernel, first, picks, solved.plan, solved.report
+        ):
+            cost = solved.report.cost or 0
+            plain = self.solve(first, False, cost + 1)
+            if plain.plan and (plain.report.cost or 0) <= cost:
+                return first, plain
+        return picks, solved
 
     def feasible(self, explain: bool) -> tuple[Picks, Attempt]:
         picks = first_picks(self.choices)

@@ -156,9 +156,7 @@ class Search:
             return Outcome(None, INF), Proof(0)
         free = unconstrained(self.coarse, deadline.share(0.6), _DRAFT_ROUNDS)
         first, relaxation = constrained(self.coarse, free, self.chooser, deadline, _DRAFT_ROUNDS)
-        found = None
-        if first.best:
-            found = self._break_ties(_only(first.best.choice), deadline, chosen_by_z3=False)
+        found = self._unproven(first.best, deadline) if first.best else None
         # A draft with exchanges sets SLM aside, so a bound that rests on its budget is too high.
         bound = free[0].bound if found and relaxation.tax.budget else first.bound
         return Outcome(found, bound, first.excess), Proof(0)
@@ -197,7 +195,8 @@ class Search:
 
     def _unproven(self, best: Solution, deadline: Deadline) -> Found | None:
         rows = _only(best.choice)
-        return self._break_ties(rows, deadline, like=best) or self._break_ties(rows, deadline)
+        found = self._break_ties(rows, deadline, chosen_by_z3=False, like=best)
+        return found or self._break_ties(rows, deadline, chosen_by_z3=False)
 
     def solve_alone(self, deadline: Deadline) -> tuple[Outcome[Found], Proof]:
         """Z3 over all candidates, with no bound."""

@@ -18,6 +18,7 @@ from xeplan.models.layout import AnyLayout, Grid, Shape
 from xeplan.models.logic import (
     Truth,
     among,
+    certain,
     count,
     divides,
     every,
@@ -26,7 +27,7 @@ from xeplan.models.logic import (
     product,
     some,
 )
-from xeplan.models.tiling import Tiling, period
+from xeplan.models.tiling import Axis, Tiling, period
 
 Quantity = Literal[
     "sg_count",
@@ -147,7 +148,7 @@ class Numbered(Claim):
     def of(self, tiling: Tiling) -> Truth:
         digits = [axis.digit(self.grid) for axis in tiling]
         apart = every(
-            (m == 1) | (n == 1) | divides(m * s, t) | divides(n * t, s)
+            certain(one := (m == 1) | (n == 1)) or one | divides(m * s, t) | divides(n * t, s)
             for (m, s), (n, t) in combinations(digits, 2)
         )
         fits = (divides(n * s, self.ids) if self.evenly else n * s <= self.ids for n, s in digits)
@@ -167,15 +168,14 @@ class OneOrder(Claim):
     """Subgroups and lanes run through the dimensions in the same order."""
 
     def of(self, tiling: Tiling) -> Truth:
-        return every(
-            (x.sg_count == 1)
-            | (y.sg_count == 1)
-            | (x.lane_count == 1)
-            | (y.lane_count == 1)
-            | (x.sg_stride > y.sg_stride)
-            | (x.lane_stride < y.lane_stride)
-            for x, y in permutations(tiling, 2)
-        )
+        return every(_as_one_order(x, y) for x, y in permutations(tiling, 2))
+
+
+def _as_one_order(x: Axis, y: Axis) -> Truth:
+    lanes = (x.lane_count == 1) | (y.lane_count == 1) | (x.lane_stride < y.lane_stride)
+    return certain(lanes) or lanes | (
+        (x.sg_count == 1) | (y.sg_count == 1) | (x.sg_stride > y.sg_stride)
+    )
 
 
 class Ordered(Claim):

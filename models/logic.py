@@ -39,6 +39,11 @@ def some(truths: Iterable[Truth]) -> Truth:
     return holds
 
 
+def certain(truth: Truth) -> bool:
+    """Whether it is known to hold in every row, so that nothing more need be computed."""
+    return truth is True or (type(truth) is np.ndarray and np.count_nonzero(truth) == truth.size)
+
+
 def negate(truth: Truth) -> Truth:
     return ~truth if type(truth) is np.ndarray else truth ^ True
 

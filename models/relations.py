@@ -195,9 +195,9 @@ class WrapsEvenly(Claim):
 
     def of(self, tiling: Tiling) -> Truth:
         holds = True
-        for x in tiling:
+        for d, x in enumerate(tiling):
             below = 1
-            for y in tiling:
+            for y in (*tiling[:d], *tiling[d + 1 :]):
                 below = larger(below, pick(y.sg_stride < x.sg_stride, y.sg_count * y.sg_stride, 1))
             gap = larger(x.sg_stride // below, 1)
             wraps = (

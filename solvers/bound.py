@@ -27,6 +27,7 @@ _ROUNDING = 1e-11
 _SWEEPS, _PRUNING_ROUNDS = 200, 3
 # With no more than this many for each node, another round of pruning is not worth its time.
 _FEW_SURVIVORS = 8
+_KEPT = 0.125
 
 
 @cache
@@ -123,17 +124,17 @@ class Dual:
             if self.value >= goal or stuck or slow or deadline.left <= left / 2:
                 return
 
-    def _pass(self, forward: bool) -> None:
+    def _pass(self, forward: bool, kept: float = 0.0) -> None:
         nodes = range(len(self.beliefs))
         self._swept = nodes if forward else nodes[::-1]
         with np.errstate(invalid="ignore"):
             for node in self._swept:
-                if not self._visit(node, forward):
+                if not self._visit(node, forward, kept):
                     self.value = INF
                     return
 
-    def _visit(self, node: int, forward: bool) -> bool:
-        """Take in cost from the links behind, and share it out to those ahead."""
+    def _visit(self, node: int, forward: bool, kept: float) -> bool:
+        """Take in cost from the links behind, and share all but `kept` of it out to those ahead."""
         belief, behind, ahead = self.beliefs[node], 0, []
         around = self._around[node]
         for number, slot, keys, earlier, later in around if forward else reversed(around):
@@ -152,7 +153,7 @@ class Dual:
         belief -= least
         self.value += float(least)
         if ahead:
-            share = belief / max(behind, len(ahead))
+            share = belief * ((1 - kept) / max(behind, len(ahead)))
             for factor, slot, keys in ahead:
                 given = np.empty(len(factor.held[slot]))
                 given.fill(INF)
@@ -217,6 +218,10 @@ class Dual:
         OutOfTime.
         """
         dual, everything, rounds = self._copy(), True, list[PruningRound]()
+        if ceiling - dual.value < 1:
+            # Then any reduced cost rules a candidate out, so let every node keep a little.
+            deadline.check()
+            dual._pass(self._swept.step < 0, _KEPT)
         for round_ in range(_PRUNING_ROUNDS):
             for forward in (False, True) if round_ else ():
                 deadline.check()

@@ -14,6 +14,7 @@ from xeplan.models.logic import (
     Term,
     Truth,
     among,
+    certain,
     count,
     divides,
     every,
@@ -66,7 +67,7 @@ def moves_nothing(edge: Edge, a: Tiling, b: Tiling) -> Truth:
     if not edge.mode.setting.compiler.folds_lane_data:
         return same_lanes(a, b) & regroups
     alike = same_lanes(a, b)
-    if alike is True:
+    if certain(alike):
         return regroups
     tile = common_tile(a, b) if edge.mode.blocked else tuple(axis.inst for axis in a)
     folds = (

@@ -10,15 +10,15 @@ import numpy as np
 
 from xeplan.models.claims import AllOf, Constraint, Nested
 from xeplan.models.kernel import Value
-from xeplan.models.logic import Term, Truth, every, negate, pick
+from xeplan.models.logic import Term, Truth, certain, every, negate, pick
 from xeplan.models.relations import Mergeable, Picked, Relation
 from xeplan.models.tiling import Axis, Tiling
 from xeplan.planner.conversions.costs import cost_of
 from xeplan.planner.network.network import Network, Node
-from xeplan.planner.rules.base import Mode, Rule, Site
+from xeplan.planner.rules.base import Rule, Site
 from xeplan.planner.search.columns import filled, rows_where
-from xeplan.planner.search.space import Layouts, Space, layouts, space_of
-from xeplan.planner.search.table import Table, Tilings
+from xeplan.planner.search.space import Space, layouts, space_of
+from xeplan.planner.search.table import Table, tilings_of
 from xeplan.solvers.rows import Rows
 
 
@@ -64,7 +64,7 @@ def _judge(constraints: Iterable[Constraint], ports: Sequence[Tiling]) -> tuple[
         holds = constraint.claim.holds(ports)
         if constraint.last_resort:
             resorts = resorts + negate(holds)
-        else:
+        elif not certain(holds):
             legal = every((legal, holds))
     return legal, resorts
 
@@ -104,12 +104,6 @@ def _with_inputs(signature: Signature, ports: Sequence[Tiling], verdict: RowVerd
     return verdict
 
 
-def _allowed(
-    mode: Mode, every_one: Layouts, relations: tuple[Relation, ...], mask: bytes
-) -> Tilings:
-    return Tilings(mode, every_one, relations, np.frombuffer(mask, bool).nonzero()[0])
-
-
 def _is_dear(constraint: Constraint) -> bool:
     """It divides a field of the grid by one of the tile, or multiplies them."""
     return constraint.rule == "layout.tile_divides" or isinstance(constraint.claim, Mergeable)
@@ -124,7 +118,7 @@ def _legal(space: Space, site: Site, rule: Rule) -> tuple[Table, Term]:
     found = mode.memo(layouts, space, rule.shapes[0], site.subgroups, mode.workgroup, mode.blocked)
     constraints = _open_constraints(rule, False)
     legal, resorts = _judge((c for c in constraints if not _is_dear(c)), rule.derive(found.crossed))
-    tilings = mode.memo(_allowed, mode, found, relations, (found.fits & legal).tobytes())
+    tilings = tilings_of(mode, found, relations, np.flatnonzero(found.fits & legal), False)
     if isinstance(resorts, np.ndarray):
         resorts = np.broadcast_to(resorts, found.fits.shape).ravel()[tilings.numbers]
     # `fits` has seen to the first port's tile.

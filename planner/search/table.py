@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from xeplan.models.layout import Shape
 from xeplan.models.logic import every, pick
 from xeplan.models.relations import Relation
 from xeplan.models.tiling import Tiling, with_tile
@@ -29,14 +30,14 @@ class Tilings:
     # Each row's number among the layouts.
     numbers: Indices
     # Every tile is the least one, wherever the target regroups freely. None converts more easily.
-    projected: bool = False
+    projected: bool
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def rows(self, rows: Indices, projected: bool = False) -> Tilings:
-        projected = projected or self.projected
-        return Tilings(self.mode, self.layouts, self.relations, self.numbers[rows], projected)
+        numbers, projected = self.numbers[rows], projected or self.projected
+        return tilings_of(self.mode, self.layouts, self.relations, numbers, projected)
 
     @cached_property
     def ports(self) -> list[Tiling]:
@@ -68,6 +69,19 @@ class Tilings:
     def coarse(self) -> Tilings:
         """A row for each group, with `inst_data` projected out."""
         return self.rows(self.starts, projected=True)
+
+
+def tilings_of(
+    mode: Mode, layouts: Layouts, relations: tuple[Relation, ...], numbers: Indices, projected: bool
+) -> Tilings:
+    """Equal ones are one object."""
+    return mode.memo(_from_bytes, mode, layouts, relations, numbers.tobytes(), projected)
+
+
+def _from_bytes(
+    mode: Mode, layouts: Layouts, relations: tuple[Relation, ...], numbers: bytes, projected: bool
+) -> Tilings:
+    return Tilings(mode, layouts, relations, np.frombuffer(numbers, np.intp), projected)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +124,11 @@ class Table:
         costs, usage = self.cheapest.costs, self.cheapest.usage
         return Table(self.site, self.rule, self.tilings.coarse, costs, usage)
 
-    @cached_property
+    @property
     def tie_break(self) -> Costs:
-        return filled(tie_break(self.ports[0], self.rule.shapes[0], self.site.subgroups), len(self))
+        shape, subgroups = self.rule.shapes[0], self.site.subgroups
+        return self.site.mode.memo(_tie_break, self.tilings, shape, subgroups)
+
+
+def _tie_break(tilings: Tilings, shape: Shape, subgroups: int) -> Costs:
+    return filled(tie_break(tilings.ports[0], shape, subgroups), len(tilings))

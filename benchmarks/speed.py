@@ -2,9 +2,10 @@
 
 The kernels are the workgroup kernels of tests/kernels/reference that LLVM 24 lowers bare. Lowering
 is a parse and the stock pipeline up to the LLVM dialect, through the bindings and in one thread.
-No call keeps a table or a plan for the next, so each kernel is new to the warm process.
+A warm process has planned and lowered other kernels, and then sees each of these once.
 """
 
+import json
 import re
 import sys
 import time
@@ -12,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from benchmarks.measure import ROOT, median_of, table
+from benchmarks.measure import ROOT, median_of, run, table
 
 _REPEATS = 5
 _NOT_LOWERED_BARE = ("gemm_i8",)
@@ -21,6 +22,7 @@ KERNELS = [
     for path in sorted((ROOT / "tests/kernels/reference").glob("*.mlir"))
     if not (path.name.startswith("sg_") or ".ref" in path.name or path.stem in _NOT_LOWERED_BARE)
 ]
+_OTHERS = [ROOT / f"tests/kernels/llm/{name}.mlir" for name in ("swiglu_gemm", "cross_entropy")]
 
 
 def plan(path: Path) -> None:
@@ -48,21 +50,29 @@ def _seconds(step: Callable[[Path], None], path: Path) -> float:
     return time.process_time() - start
 
 
-def main() -> None:
-    steps = {"plan": plan, "lower": lower}
-    if sys.argv[1:]:
-        for path in KERNELS:
-            steps[sys.argv[1]](path)
-        return
-    rows, ratios = [], []
+def _in_warm_process() -> None:
+    for path in _OTHERS:
+        plan(path)
+    lower(_OTHERS[0])
+    print(json.dumps([[_seconds(step, path) for step in (plan, lower)] for path in KERNELS]))
+
+
+def _in_fresh_process(step: Callable[[Path], None]) -> None:
     for path in KERNELS:
-        pairs = [[_seconds(step, path) for step in steps.values()] for _ in range(_REPEATS)]
+        step(path)
+
+
+def main() -> None:
+    command = (sys.executable, "-m", "benchmarks.speed")
+    runs = [json.loads(run(*command, "warm").output) for _ in range(_REPEATS)]
+    rows, ratios = [], []
+    for path, *pairs in zip(KERNELS, *runs, strict=True):
         planning, lowering = map(median, zip(*pairs, strict=True))
         ratios.append(planning / lowering)
         milliseconds = (round(1000 * planning), round(1000 * lowering))
-        rows.append((path.stem, *milliseconds, f"{ratios[-1]:.1f}"))
+        rows.append((path.stem, *milliseconds, f"{ratios[-1]:.2f}"))
     table("Kernel|Planning ms|Lowering ms|Ratio", rows)
-    fresh = [median_of(3, sys.executable, "-m", "benchmarks.speed", step) for step in steps]
+    fresh = [median_of(3, *command, step) for step in ("plan", "lower")]
     assert not any(done.status for done in fresh)
     table(
         "Planning over lowering|Ratio",
@@ -75,4 +85,10 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    match sys.argv[1:]:
+        case ["warm"]:
+            _in_warm_process()
+        case [step]:
+            _in_fresh_process({"plan": plan, "lower": lower}[step])
+        case _:
+            main()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -95,6 +95,14 @@ class Job:
     @property
     def setting(self) -> Setting:
         return self.settled[0]
+
+    def formed(self, picks: Picks | None) -> Job:
+        """The same job with its accesses in these forms."""
+        if picks is self.picks:
+            return self
+        other = replace(self, picks=picks)
+        other.__dict__["settled"] = self.settled
+        return other
 
     def asking(self, **changes: Any) -> Job:
         """The same kernel, at the same level and subgroup count unless these change too."""

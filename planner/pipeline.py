@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from xeplan.planner.attempt import Attempt, planned, refused, unlaunchable
 from xeplan.planner.choosing.exchanges import may_exchange, with_any_exchanges
 from xeplan.planner.choosing.rounds import choose
@@ -33,9 +31,8 @@ def attempt(
     tried: list[Attempt] = []
 
     def solve_with(picks: Picks | None, explain: bool, below: float = INF) -> Attempt:
-        formed = job if picks is job.picks else replace(job, picks=picks)
         goal = Goal(explain, below, before_exchanges=exchanges)
-        one = solved_once(formed, deadline, goal)
+        one = solved_once(job.formed(picks), deadline, goal)
         if one.plan or not any(pick.cheaper for pick in (picks or {}).values()):
             tried.append(one)
         return one

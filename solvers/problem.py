@@ -46,11 +46,11 @@ class Price:
 
     @cached_property
     def has_hub(self) -> bool:
-        return bool(self.leave.min() + self.enter.min() < INF)
+        return all(np.count_nonzero(costs < INF) for costs in (self.leave, self.enter))
 
     @cached_property
     def repeats(self) -> bool:
-        return bool(self.remake.min() < INF)
+        return bool(np.count_nonzero(self.remake < INF))
 
     @cached_property
     def _into(self) -> tuple[Indices, Costs]:

@@ -55,6 +55,10 @@ def orders(op: Op, space: str) -> bool:
 
 def varying_values(kernel: Kernel) -> set[Value]:
     """Values that can differ between subgroups because they depend on an id."""
+    return kernel.analysis(_varying)
+
+
+def _varying(kernel: Kernel) -> set[Value]:
     ids = [op for op in kernel.ops if op.name in _IDS or op.name.startswith(_ID_PREFIXES)]
     if not any(kernel.uses(value) for op in ids for value in op.results):
         return set()

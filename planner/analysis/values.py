@@ -40,7 +40,7 @@ def _counter(kind: Kind, key: object, count: float) -> Index:
 
 class Values:
     def __init__(self, kernel: Kernel, subgroups: int | None) -> None:
-        self.kernel, self.buffers = kernel, Buffers(kernel)
+        self.kernel, self.buffers = kernel, kernel.analysis(Buffers)
         # What holds wherever a block runs; each op's block; the trip of each loop that repeats.
         self.conditions: dict[Block, Index] = {}
         self.blocks: dict[Op, Block] = {}

@@ -184,9 +184,8 @@ def conversion_price(
     """
     # Edges that differ only in how often they run share the work of pricing.
     memo = edge.mode.memo
-    once = replace(edge, executions=1)
-    within = replace(once, needs_barrier=False, in_loop=False)
-    sources, targets, listed = memo(_listed, within, source, target)
+    once, anywhere = memo(_once, edge)
+    sources, targets, listed = memo(_listed, anywhere, source, target)
     remake = filled(INF, len(target))
     if load is not None:
         _, wanted, costs = _repeats(edge, load, target.columns, len(target))
@@ -194,6 +193,12 @@ def conversion_price(
     source_groups, target_groups, leave, enter = _hub(once, source, target, slm)
     listed, leave, enter = (costs * edge.executions for costs in (listed, leave, enter))
     return Price(sources, targets, listed, source_groups, target_groups, leave, enter, remake)
+
+
+def _once(edge: Edge) -> tuple[Edge, Edge]:
+    """The edge if it ran once; and that without what only SLM cares about."""
+    once = replace(edge, executions=1)
+    return once, replace(once, needs_barrier=False, in_loop=False)
 
 
 def _listed(edge: Edge, source: Keys, target: Keys) -> tuple[Indices, Indices, Costs]:

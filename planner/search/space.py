@@ -156,12 +156,13 @@ def _grids(space: Space, shape: Shape, subgroups: int, any_order: bool) -> list[
         return [(count, stride, block) for block in (share, *sorted(rounds))]
 
     def extend(digits: list[list[Digit]], split: tuple[int, ...], used: int, gapped: bool) -> None:
-        if not gapped or len(split) < rank or rank < space.top_rank:
-            found.extend(product(*digits))
-        for d, extent in enumerate(shape):
+        found.extend(product(*digits))
+        # A gap needs a dimension that is left whole, here or in a value of higher rank.
+        may_gap = len(split) + 1 < rank or rank < space.top_rank
+        for d, extent in enumerate(shape) if may_gap or not gapped else ():
             if d in split or not (any_order or d < min(split, default=rank)):
                 continue
-            for gap in gaps[:1] if gapped else gaps:
+            for gap in gaps if may_gap and not gapped else gaps[:1]:
                 for count in divisors(extent)[1:]:
                     if used * gap * count > subgroups:
                         break

@@ -109,7 +109,7 @@ def _all_load(sight: Foresight, load: Op, setting: Setting) -> bool:
     """Whether several subgroups that work alone load this very tile."""
     if setting.level != "subgroup" or setting.subgroups == 1 or not load.attrs["offsets"]:
         return False
-    same = sight.kernel.analysis(varying_values).isdisjoint(load.operands)
+    same = varying_values(sight.kernel).isdisjoint(load.operands)
     return same and not Control(sight.kernel, setting).at(load).divergent
 
 

@@ -47,8 +47,8 @@ The reader does not hold `memref` ops to their types: a list may have the wrong 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar, cast
 
@@ -235,6 +235,12 @@ class Kernel:
     @property
     def as_read(self) -> Kernel:
         return self.source or self
+
+    def noted(self, changes: Iterable[Change]) -> Kernel:
+        """The same ops, so that what is known of them stands."""
+        noted = replace(self, source=self.as_read, changes=(*self.changes, *changes))
+        noted._analyses.update(x for x in self._analyses.items() if not isinstance(x[1], Kernel))
+        return noted
 
     def analysis(self, analyse: Callable[[Kernel], Result]) -> Result:
         """`analyse(self)`, which runs once for each kernel."""

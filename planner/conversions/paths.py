@@ -85,7 +85,11 @@ def moves_nothing(edge: Edge, a: Tiling, b: Tiling) -> Truth:
 
 def paths_within(edge: Edge, start: Tiling, end: Tiling) -> list[Path]:
     """The paths that need no SLM, given that the subgroups agree. The first moves no data."""
-    paths = [Path(moves_nothing(edge, start, end), start, end)]
+    return [Path(moves_nothing(edge, start, end), start, end), *_by_lanes(edge, start, end)]
+
+
+def _by_lanes(edge: Edge, start: Tiling, end: Tiling) -> list[Path]:
+    paths = []
     for case in target_of(edge.mode.setting.compiler).lane_cases(edge):
         a, b = (start, end) if case.packed else (unpacked(start), unpacked(end))
         holds = negate(same_lanes(a, b))
@@ -162,7 +166,7 @@ def paths_from_slm(edge: Edge, end: Tiling) -> list[Path]:
     own, contiguous = _by_runs(edge, end)
     rows, fits = _by_rows(end)
     direct = Path(moves_nothing(edge, own, end) & contiguous, own, end)
-    return [direct, *_restricted(paths_within(edge, rows, end)[1:], fits)]
+    return [direct, *_restricted(_by_lanes(edge, rows, end), fits)]
 
 
 def compared_fields(tiling: Tiling, shape: Shape) -> tuple[Term, ...]:

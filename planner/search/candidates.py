@@ -164,8 +164,8 @@ class RowRules:
             tuple(Axis(*(x if type(x) is int else rows.term(x.tolist()) for x in a)) for a in port)
             for port in self.table.tilings.rows(np.array(rows.numbers)).ports
         ]
-        constraints = (*self.signature.rule.constraints, *self.signature.extras)
-        return every(c.claim.holds(ports) for c in constraints if not (c.last_resort or c.implied))
+        constraints = (*_open_constraints(self.signature.rule, False), *self.signature.extras)
+        return every(c.claim.holds(ports) for c in constraints if not c.last_resort)
 
 
 def pinned_tables(network: Network) -> dict[Node, Table]:

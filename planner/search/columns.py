@@ -83,7 +83,7 @@ def _codes(matrix: Matrix) -> NDArray[np.int64]:
 
 def _digits(code: Indices | None, digits: Matrix, radices: list[int]) -> NDArray[np.int64]:
     places = list(accumulate(reversed(radices), mul, initial=1))
-    low: NDArray[np.int64] = np.einsum("i,ij", np.array(places[-2::-1], np.int64), digits)
+    low: NDArray[np.int64] = np.array(places[-2::-1], np.int64) @ digits
     return low if code is None else code * places[-1] + low
 
 

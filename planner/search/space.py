@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -11,6 +12,7 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
+from xeplan.models.graphs import reached
 from xeplan.models.layout import LANES, Shape
 from xeplan.models.logic import Term, Truth
 from xeplan.models.numbers import divisors
@@ -26,6 +28,7 @@ _UNSPLIT = (1, 1, 1)
 _MOST_GRIDS = 1500
 _LARGEST_TILE = 64
 _REPACKS = ("vector.bitcast", "vector.interleave", "vector.deinterleave")
+_PRODUCTS = ("xegpu.dpas", "xegpu.dpas_mx")
 _PER_LANE = (
     "xegpu.load",
     "xegpu.store",
@@ -42,6 +45,8 @@ class Space:
     # `lane_data` entries, and whether two dimensions may have one at once.
     packs: frozenset[int]
     packs_twice: bool
+    # More entries, for the shapes whose lanes may come from SLM: a longer run takes fewer messages.
+    runs: frozenset[tuple[Shape, int]]
     few_lanes: bool
     # Some op makes a dimension narrower, so few lanes may be wanted where all would fit.
     narrows: bool
@@ -67,10 +72,7 @@ def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Sp
     matrices = any(name.endswith("_matrix") for name in names)
     if matrices:
         packs |= {2, 4, 8, 16}
-    # A lane reads a longer run back from SLM in fewer messages.
-    moved = {flow.edge.bits for flow in network.flows if slm_allowed(flow.edge)}
-    longest = network.mode.setting.chip.gather_bytes * 8
-    packs |= {run for width in moved for run in divisors(longest // width)[1:]}
+    runs = _runs(network, nodes)
     seeds = {*hints, *_pinned(nodes)}
     skips = any(
         node.rule.relations and node.op.name != "vector.transpose" for node in network.nodes
@@ -86,6 +88,7 @@ def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Sp
     return Space(
         packs=frozenset(packs | ({2} if twice else set())),
         packs_twice=twice,
+        runs=runs,
         few_lanes=not names.isdisjoint(_PER_LANE) or (short and "vector.multi_reduction" in names),
         narrows=twice or bool(seeds) or any(map(_narrows, nodes)),
         lane_grids=matrices,
@@ -97,13 +100,25 @@ def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Sp
             for axis, extent in zip(tiling, shape, strict=True)
             if axis.sg_unit < extent
         )
-        | {(extent, 1) for extent in _stored_sums(network) if moved},
+        | {(extent, 1) for extent in _stored_sums(network) if runs},
         grids=frozenset((shape, tuple(x[SG_FIELDS] for x in t)) for shape, t in seeds),
         lanes=frozenset(lanes - {(), ((LANES, 1, 1),)}),
         tiles=frozenset(
             x.inst for _, t in seeds for x in t[:-1] if x.inst > _LARGEST_TILE or len(t) > 2
         ),
     )
+
+
+def _runs(network: Network, nodes: list[Node]) -> frozenset[tuple[Shape, int]]:
+    """Every op hands its lanes on to its other shapes, but a product, whose lanes are fixed."""
+    linked: dict[Shape, list[Shape]] = defaultdict(list)
+    for rule in {node.rule for node in nodes if node.op.name not in _PRODUCTS}:
+        for shape in rule.shapes:
+            linked[shape] += rule.shapes
+    longest, runs = network.mode.setting.chip.gather_bytes * 8, set[tuple[Shape, int]]()
+    for shape, bits in {(x.edge.shape, x.edge.bits) for x in network.flows if slm_allowed(x.edge)}:
+        runs.update(product(reached(linked, [shape]), divisors(longest // bits)))
+    return frozenset(runs)
 
 
 def _narrows(node: Node) -> bool:
@@ -147,13 +162,15 @@ def _pinned(nodes: list[Node]) -> Iterator[tuple[Shape, Tiling]]:
 def _grids(space: Space, shape: Shape, subgroups: int, any_order: bool) -> list[tuple[Digit, ...]]:
     """Split dimensions take the digits of the subgroup id in turn, with at most one gap."""
     found: list[tuple[Digit, ...]] = []
-    gaps, rank = (1, *sorted(space.gaps)), len(shape)
+    gaps, rounds, rank = (1, *sorted(space.gaps)), sorted(space.rounds), len(shape)
 
-    @cache
     def blocks(d: int, count: int, stride: int) -> list[Digit]:
         share = shape[d] // count
-        rounds = (b for e, b in space.rounds if e == shape[d] and b < share and share % b == 0)
-        return [(count, stride, block) for block in (share, *sorted(rounds))]
+        digits = [(count, stride, share)]
+        for extent, block in rounds:
+            if extent == shape[d] and block < share and share % block == 0:
+                digits.append((count, stride, block))
+        return digits
 
     def extend(digits: list[list[Digit]], split: tuple[int, ...], used: int, gapped: bool) -> None:
         found.extend(product(*digits))
@@ -175,24 +192,25 @@ def _grids(space: Space, shape: Shape, subgroups: int, any_order: bool) -> list[
 
 def _lanes(space: Space, shape: Shape) -> list[tuple[Digit, ...]]:
     rank, found = len(shape), set()
+    runs = space.packs | {run for own, run in space.runs if own == shape and run > 1}
 
     def placed(digits: dict[int, Digit]) -> tuple[Digit, ...]:
-        return tuple(digits.get(d, _UNSPLIT) for d in range(rank))
+        return tuple([digits.get(d, _UNSPLIT) for d in range(rank)])
 
     bases: list[dict[int, Digit]] = [{}, *({d: (LANES, 1, 1)} for d in range(rank))]
     line = sum(extent > 1 for extent in shape) == 1
     for base in bases:
         found.add(placed(base))
-        packed = [{d: p} for d in range(rank) for p in space.packs] if base or line else []
+        packed = [{d: p} for d in range(rank) for p in runs] if base or line else []
         if space.packs_twice and rank > 1:
-            packed += [{rank - 2: p, rank - 1: q} for p, q in product(space.packs, repeat=2)]
+            packed += [{rank - 2: p, rank - 1: q} for p, q in product(runs, repeat=2)]
         for packs in packed:
             found.add(placed(base | {d: (*base.get(d, _UNSPLIT)[:2], p) for d, p in packs.items()}))
     for d in range(rank)[-2:]:
         if space.few_lanes or shape[d] % LANES:
             found.update(placed({d: (count, 1, 1)}) for count in (2, 4, 8))
     for count in (2, 4, 8) if space.lane_grids and rank > 1 else ():
-        for run in (1, *space.packs):
+        for run in (1, *runs):
             found.add(placed({rank - 2: (LANES // count, count, 1), rank - 1: (count, 1, run)}))
     for digits in space.lanes:
         for size in range(1, min(len(digits), rank, 3) + 1):
@@ -212,7 +230,7 @@ def _tiles(space: Space, shape: Shape, patterns: list[tuple[Digit, ...]]) -> lis
     def sizes(d: int, unit: int) -> list[int]:
         place = len(shape) - d
         most = shape[d] if place == 1 else _LARGEST_TILE if place == 2 else unit
-        filled = (n for n in divisors(shape[d]) if n % unit == 0)
+        filled = [n for n in divisors(shape[d]) if n % unit == 0]
         return [n for n in filled if n <= most or n == unit or n in space.tiles]
 
     return [

@@ -173,8 +173,8 @@ class Rewriter:
         """The new kernel; or the old one, if nothing was changed."""
         added = any(cursor.ops for cursor in self.cursors.values())
         touched = self.replaced or self.operands or self.types or self.edits or self.dropped
-        if not (added or touched or self.changes):
-            return self.kernel
+        if not (added or touched):
+            return self.kernel.noted(self.changes) if self.changes else self.kernel
         return replace(
             self.kernel,
             function=_Copier(self).op(self.kernel.function, None),

@@ -22,6 +22,10 @@ class Memo:
         self._results[key] = result = function(*arguments)
         return result
 
+    def clear(self) -> None:
+        """Results refer to their memo, so this frees them sooner than the collector would."""
+        self._results.clear()
+
     def keep_under(self, results: int) -> None:
         """Forget all, if there are more. Results keep each other alive, so less would not help."""
         if len(self._results) > results:

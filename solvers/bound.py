@@ -96,7 +96,7 @@ class Dual:
         self.problem = problem
         self.beliefs = [costs.copy() for costs in problem.costs]
         self.value = problem.fixed
-        self._swept = range(len(self.beliefs))[::-1]
+        self._swept, self._kept = range(len(self.beliefs))[::-1], 0.0
         self.factors = list(_factors(problem))
         # For each node: its factors, its slot in each, and whether any slot is earlier or later.
         self._around: list[list[tuple[int, int, Indices, bool, bool]]] = [[] for _ in self.beliefs]
@@ -114,9 +114,11 @@ class Dual:
     def converge(self, deadline: Deadline, goal: float = INF) -> None:
         """Sweep until the bound reaches `goal`, or stops rising by enough to matter."""
         gains, enough = [INF, INF], 0.02 + len(self.beliefs) / 2000
+        tree = sum(len(factor.users) for factor in self.factors) < len(self.beliefs)
         for sweep in range(_SWEEPS):
             before, left = self.value, deadline.left
-            self._pass(forward=sweep % 2 == 1)
+            # This may well be the last sweep. If so, `prune` need not add one.
+            self._pass(sweep % 2 == 1, _KEPT if (tree and sweep) or gains[-1] < 1 else 0.0)
             gains.append(self.value - before)
             stuck = sweep > 0 and gains[-1] <= abs(self.value) * _ROUNDING
             slow = max(gains[-2:]) < enough + self.tolerance
@@ -126,7 +128,7 @@ class Dual:
 
     def _pass(self, forward: bool, kept: float = 0.0) -> None:
         nodes = range(len(self.beliefs))
-        self._swept = nodes if forward else nodes[::-1]
+        self._swept, self._kept = nodes if forward else nodes[::-1], kept
         with np.errstate(invalid="ignore"):
             for node in self._swept:
                 if not self._visit(node, forward, kept):
@@ -218,7 +220,7 @@ class Dual:
         OutOfTime.
         """
         dual, everything, rounds = self._copy(), True, list[PruningRound]()
-        if ceiling - dual.value < 1:
+        if ceiling - dual.value < 1 and not self._kept:
             # Then any reduced cost rules a candidate out, so let every node keep a little.
             deadline.check()
             dual._pass(self._swept.step < 0, _KEPT)

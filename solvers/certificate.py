@@ -248,7 +248,9 @@ class _Checker:
 
 def _scaled(costs: Costs, factor: int) -> Integers:
     most = _DEAR // max(factor, 1)
-    return np.where(costs < most, np.minimum(costs, most).astype(np.int64) * factor, _DEAR)
+    scaled: Integers = np.minimum(costs, most).astype(np.int64) * factor
+    scaled[costs >= most] = _DEAR
+    return scaled
 
 
 def _shown(terminal: Terminal, alive: Alive, size: int) -> Integers:

@@ -29,12 +29,12 @@ class _Formula:
     def __init__(self, clauses: Clauses, deadline: Deadline) -> None:
         self.clauses, self.deadline = clauses, deadline
         self.solver = engine.finite_solver(engine.shared_context())
+        self.solver.set(max_conflicts=_UNWATCHED_CONFLICTS)
 
     def allows(self, claim: str) -> bool:
         """Add the claim for good, and say whether the formula can still be met."""
         solver = self.solver
         solver.from_string(f"{self.clauses.unread()}(assert {claim})")
-        solver.set(max_conflicts=_UNWATCHED_CONFLICTS)
         verdict = solver.check() if self.deadline.left else z3.unknown
         if verdict == z3.unknown and self.deadline.left:
             solver.set(max_conflicts=_ANY_CONFLICTS)
@@ -42,6 +42,7 @@ class _Formula:
                 verdict = in_time(solver.check, solver.ctx, self.deadline)
             finally:
                 engine.drop_shared_context()  # an interrupt spoils it
+                solver.set(max_conflicts=_UNWATCHED_CONFLICTS)
         if verdict is None or verdict == z3.unknown:
             raise Undecided
         return bool(verdict == z3.sat)

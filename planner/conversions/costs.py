@@ -3,12 +3,16 @@
 from collections.abc import Mapping
 from math import inf
 
+import numpy as np
+
 from xeplan.models.kernel import Op
 from xeplan.models.logic import Term, negate, pick, product
 from xeplan.models.relations import WrapsEvenly
 from xeplan.models.request import Weights
 from xeplan.models.tiling import Tiling, per_lane, same_lanes
 from xeplan.planner.network.network import Flow, Network
+
+_TILES = np.array([1, 2, 4, 8, 16, 32])
 
 
 def cost_of(work: Mapping[str, Term], weights: Weights) -> Term:
@@ -42,7 +46,7 @@ def tie_break(tiling: Tiling, shape: tuple[int, ...], subgroups: int) -> Term:
     for d, x in enumerate(tiling):
         odd += 16 * (x.sg_unit != shape[d]) + (x.lane_data > 1) + (x.sg_stride > 1)
         odd += 2 * (x.lane_count > 1 if d < len(tiling) - 1 else x.lane_count < 16)
-        odd += sum(x.inst > size for size in (1, 2, 4, 8, 16, 32))
+        odd += _TILES.searchsorted(x.inst)
         for y in tiling[d + 1 :]:
             odd += 8 * ((x.sg_count > 1) & (y.sg_count > 1) & (x.sg_stride < y.sg_stride))
             odd += 2 * (x.sg_data > y.sg_data)

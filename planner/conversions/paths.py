@@ -52,12 +52,18 @@ class Path:
 
 
 def in_fragment_order(tiling: Tiling, tile: tuple[Term, ...]) -> Truth:
-    """Whether a lane's blocks, one after another, list its elements row-major.
+    """Whether the lanes fill the tile, and each one's blocks in turn list its elements row-major.
 
     Upstream folds a change of `lane_data` only if both sides list the same elements.
     """
-    single = [extent == axis.lane_unit for axis, extent in zip(tiling, tile, strict=True)]
-    return every((axis.lane_data == 1) | every(single[d + 1 :]) for d, axis in enumerate(tiling))
+    # Whether the later dimensions have just one block.
+    conditions, single = [], True
+    for d in reversed(range(len(tiling))):
+        unit = tiling[d].lane_unit
+        conditions.append(divides(unit, tile[d]))
+        conditions.append(single is True or single | (tiling[d].lane_data == 1))
+        single = every((single, tile[d] == unit)) if d else single
+    return every(conditions)
 
 
 def moves_nothing(edge: Edge, a: Tiling, b: Tiling) -> Truth:
@@ -72,9 +78,6 @@ def moves_nothing(edge: Edge, a: Tiling, b: Tiling) -> Truth:
     tile = common_tile(a, b) if edge.mode.blocked else tuple(axis.inst for axis in a)
     folds = (
         same_lanes(unpacked(a), unpacked(b))
-        & every(
-            divides(x.lane_unit, extent) for t in (a, b) for x, extent in zip(t, tile, strict=True)
-        )
         & in_fragment_order(a, tile)
         & in_fragment_order(b, tile)
     )

@@ -44,7 +44,7 @@ def _keys(memo: Memo, matrix: Matrix) -> tuple[Keys, Indices]:
 
 def shown(memo: Memo, tilings: Tilings, port: int) -> tuple[Keys, Indices]:
     """The tilings that a port can have, and the one that each row gives it."""
-    if not tilings.relations:  # one port, so no two rows are alike
+    if tilings.differ_at(port):
         return Keys(tilings.ports[port], len(tilings)), np.arange(len(tilings))
     return _keys(memo, _matrix(tilings.ports[port], len(tilings)))
 

@@ -288,6 +288,11 @@ class Search:
         if (tables := self._expand(keep, cheapest=like is not None)) is None:
             return None
         slm = {link for link, _ in like.hub} if like else None
+        fine = problem_of(self.network, tables, self.loads, False, slm)
+        if all(len(table) == 1 for table in tables):
+            only = fine.evaluate((0,) * len(tables))
+            if only.cost < INF and only.used <= fine.budget:
+                return self._found(fine, tables, only)
         ties = problem_of(self.network, tables, self.loads, True, slm)
         grace = deadline.share(0.5, _GRACE_SECONDS + len(tables) / 1000)
         if alone:
@@ -301,10 +306,7 @@ class Search:
                 with suppress(OutOfTime):
                     if survivors := relaxation.prune(best.cost, deadline)[0].survivors:
                         best = choose(ties, survivors, best, self.chooser, deadline)
-        if best is None:
-            return None
-        fine = problem_of(self.network, tables, self.loads, False, slm)
-        return self._found(fine, tables, fine.evaluate(best.choice, best.hub))
+        return self._found(fine, tables, fine.evaluate(best.choice, best.hub)) if best else None
 
     def _found(self, fine: Problem, tables: list[Table], solution: Solution) -> Found:
         choice, network = solution.choice, self.network

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from xeplan.models.layout import Shape
 from xeplan.models.logic import every, pick
-from xeplan.models.relations import Relation
+from xeplan.models.relations import Picked, Relation
 from xeplan.models.tiling import Tiling, with_tile
 from xeplan.planner.conversions.costs import tie_break
 from xeplan.planner.rules.base import Mode, Rule, Site
@@ -44,6 +44,13 @@ class Tilings:
         first = self.layouts.columns(self.numbers)
         ports = [first, *(relation.derive(first) for relation in self.relations)]
         return list(map(self._least, ports)) if self.projected and self.mode.blocked else ports
+
+    def differ_at(self, port: int) -> bool:
+        """Whether it is certain that no two rows give this port the same tiling."""
+        picks = [x.dims for x in self.relations if isinstance(x, Picked)]
+        if len(picks) < len(self.relations):
+            return port == 0 and not self.projected
+        return port == 0 or set(picks[port - 1]) >= set(range(len(self.ports[0])))
 
     def _least(self, tiling: Tiling) -> Tiling:
         free = target_of(self.mode.setting.compiler).regroups_freely(tiling)

@@ -6,14 +6,20 @@ layouts that LLVM 24 gives the bare kernel. `verify` says whether those are righ
 
 from argparse import ArgumentParser
 from collections import Counter
-from math import exp, log
+from math import exp, inf, log
 
 from benchmarks.machine.igc import Igc
 from benchmarks.machine.kernels import Source, unseen
 from benchmarks.measure import table
-from xeplan.planner import explore
+from xeplan.planner import explore, verify
 
 _TOP = 8
+
+
+def _is_wrong(source: Source) -> bool:
+    """Whether the simulator finds wrong numbers or a race with LLVM's own layouts."""
+    [report] = verify(source.text).report.kernels
+    return report.verification is not None and report.verification.verdict == "wrong"
 
 
 def _judge(
@@ -34,16 +40,21 @@ def _judge(
     counted = [(one.instructions, one.spill_bytes) for one in (ours, *rivals) if one.instructions]
     fewest = min(instructions for instructions, _ in counted)
     own = igc.compile(source.text, report.level, report.grf).instructions
+    behind = bool(own and own < ours.instructions)
+    if behind and _is_wrong(source):
+        counts["behind layouts of LLVM's own that are wrong"] += 1
+        own, behind = None, False
     misses = {
         "over 5% behind the best of its top 8": ours.instructions > 1.05 * fewest,
         "spills where one of those does not": ours.spill_bytes and not all(n for _, n in counted),
-        "behind LLVM's own layouts": own and own < ours.instructions,
+        "behind LLVM's own layouts": behind,
     }
     missed = [name for name, holds in misses.items() if holds]
     counts.update(["kernels", *missed])
     if own:
         counts["with layouts of LLVM's own that compile"] += 1
         ratios.append(own / ours.instructions)
+    counts["rivals that were compiled"] += len(counted) - 2
     said = f"{ours.instructions}, fewest {fewest} of {len(counted) - 1}, LLVM {own}"
     return "; ".join([said, *missed])
 
@@ -54,7 +65,7 @@ def main() -> None:
     parser.add_argument(
         "--within",
         type=float,
-        default=1.25,
+        default=inf,
         help="compile rivals of at most this many times the cost; IGC takes minutes over the worst",
     )
     arguments = parser.parse_args()

@@ -19,6 +19,7 @@ _BMG = (1274, 0xC09, 0xE20B, 4, 20 << 22 | 1 << 14 | 4)
 _HEADERS = (".", "cif", "ocl_igc_shared/executable_format", "ocl_igc_shared/device_enqueue")
 _OPTIMISE = ("opt-22", "-O2", "-mtriple=spirv64", "--disable-loop-unrolling", "-S")
 _SECONDS = 90
+_UNRESOLVED = re.compile(r"R_SYM_ADDR_32: (_Z\w+)")
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Igc:
             return Compiled(error=known["error"])
         path = self._cache / known["code"]
         assembly = path.read_text()
-        if unknown := re.search(r"R_SYM_ADDR_32: (_Z\w+)", assembly):
+        if unknown := _UNRESOLVED.search(assembly):
             return Compiled(error=f"IGC has no builtin {unknown[1]}")
         counts = opcodes(assembly, known["trips"])
         return Compiled(counts.total() if counts else None, spill_bytes(assembly), assembly=path)
@@ -92,7 +93,9 @@ def _kept_try(dumps: Path) -> str:
     spilled = sum(map(int, re.findall(r"spill_size: +(\d+)", details.read_text())))
     latest_first = sorted(dumps.glob("*_entry_*.asm"), key=lambda path: -len(path.name))
     for path in latest_first:
-        if spill_bytes(assembly := path.read_text()) == spilled:
+        assembly = path.read_text()
+        # A call of an unknown function reserves a stack, which the binary counts as a spill.
+        if spill_bytes(assembly) == spilled or _UNRESOLVED.search(assembly):
             return assembly
     raise NotCompiled(f"none of IGC's dumps spills the {spilled} B that its binary does")
 

@@ -11,7 +11,7 @@ _LIGHTHOUSE = ROOT.parent / "shared/corpus/lighthouse"
 # IGC knows no 8-bit floats, and in subgroup kernels the author has chosen the tiles.
 _FAMILIES = [name for name in FAMILIES if not name.startswith(("fp8", "subgroup"))]
 # No kernel from this seed on was used for fitting.
-FRESH = 1000
+FRESH = 2000
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,20 @@ def generated(seed: int) -> Iterator[Source]:
         yield Source(made.name, made.text, made.subgroups)
 
 
-def fitted() -> Iterator[Source]:
+def reference() -> Iterator[Source]:
     yield from _files(list((ROOT / "tests/kernels/reference").glob("*.mlir")))
+
+
+def language_models() -> Iterator[Source]:
+    yield from _files(list((ROOT / "tests/kernels/llm").glob("*.mlir")))
+    yield from _files(list(_LIGHTHOUSE.glob("*.bare.mlir")))
+
+
+def fitted() -> Iterator[Source]:
+    yield from reference()
     yield from generated(0)
 
 
 def unseen() -> Iterator[Source]:
-    yield from _files(list((ROOT / "tests/kernels/llm").glob("*.mlir")))
-    yield from _files(list(_LIGHTHOUSE.glob("*.bare.mlir")))
+    yield from language_models()
     yield from generated(FRESH)

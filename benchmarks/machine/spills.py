@@ -1,8 +1,8 @@
 """Whether the warning of spills agrees with IGC: `python -m benchmarks.machine.spills`.
 
-Generated kernels are planned for fewer subgroups, or for 128 registers, until their live values
-come near the size of the register file. The model was tuned on earlier seeds, and on the
-GEMMs in `tuned_on.txt`.
+Kernels are planned for ever fewer subgroups, in both register modes, and compiled where their live
+values come near the size of the register file. The model was tuned on generated kernels of earlier
+seeds, and on the GEMMs in `tuned_on.txt`.
 """
 
 import random
@@ -11,10 +11,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, islice, product
+from math import inf
 from pathlib import Path
 
 from benchmarks.machine.igc import Igc
-from benchmarks.machine.kernels import FRESH, Source, generated
+from benchmarks.machine.kernels import FRESH, Source, generated, language_models, reference
 from benchmarks.measure import table
 from benchmarks.tuned_gemms import Variant, gemm
 from xeplan.planner import KernelReport, Request, plan
@@ -22,12 +23,13 @@ from xeplan.planner import KernelReport, Request, plan
 _REGISTER_BYTES = 64
 # Plans outside these shares of the file are too easy, or take IGC too long.
 _LEAST, _MOST = 0.55, 1.6
-_GEMMS = 60
-_FIRST_SEED = 1003
+_GEMMS = 40
+_MOST_SUBGROUPS = 64
 
 
 @dataclass(frozen=True)
 class Case:
+    group: str
     source: Source
     request: Request
     report: KernelReport
@@ -55,35 +57,38 @@ def _gemms() -> Iterator[Case]:
             text = gemm(1024, 1024, 512, Variant(2 * rows, 2 * columns, step, 4))
             request = Request(grf=grf, pins={"%next": f"sg_data = [{rows}, {columns}]"})
             result = plan(text, request)
-            yield Case(Source(name, text), request, result.report.kernels[0], result.mlir())
+            [report] = result.report.kernels
+            yield Case("GEMM", Source(name, text), request, report, result.mlir())
 
 
-def _near_the_limit(source: Source) -> Iterator[Case]:
-    subgroups = source.subgroups or 0
+def _near_the_limit(group: str, source: Source) -> Iterator[Case]:
+    subgroups = source.subgroups or _MOST_SUBGROUPS
+    # What all subgroups held together, in the last plan. Fewer subgroups hold no more than that.
+    together = inf
     while subgroups:
         for grf in (128, 256):
+            if together < _LEAST * _REGISTER_BYTES * grf * subgroups:
+                continue
             request = Request(subgroups=subgroups, grf=grf, time_limit=5)
             result = plan(source.text, request)
             [report] = result.report.kernels
             if result.text is None:
-                return
+                continue
             if _LEAST <= _share(report) <= _MOST:
-                yield Case(source, request, report, result.text)
-            if _share(report) < 2 * _LEAST:
-                break
-        # Half as many subgroups hold at most twice as much.
-        if (grf == 256 and _share(report) > _MOST / 2) or _share(report) * subgroups < _LEAST:
-            return
+                yield Case(group, source, request, report, result.text)
+            if grf == 256 and _share(report) > _MOST / 2:
+                return
+            together = report.register_bytes * subgroups
         subgroups //= 2
-        while subgroups > 1 and _share(report) * report.subgroups / subgroups < _LEAST:
-            subgroups //= 2
 
 
 def cases() -> Iterator[Case]:
+    for source in (*language_models(), *reference()):
+        yield from _near_the_limit(source.name.partition("/")[0], source)
     yield from islice(_gemms(), _GEMMS)
-    for seed in count(_FIRST_SEED):
+    for seed in count(FRESH):
         for source in generated(seed):
-            yield from _near_the_limit(source)
+            yield from _near_the_limit("generated", source)
 
 
 def main() -> None:
@@ -91,6 +96,7 @@ def main() -> None:
     parser.add_argument("--compiles", type=int, default=200)
     wanted, igc = parser.parse_args().compiles, Igc()
     counts, seen = Counter[tuple[bool, bool, bool]](), set[Path | None]()
+    groups, kernels = Counter[tuple[str, bool]](), set[str]()
     for case in cases():
         report, name = case.report, f"{case.source.name} on {case.report.subgroups}"
         compiled = igc.compile(case.text, report.level or "workgroup", report.grf or 0)
@@ -101,6 +107,8 @@ def main() -> None:
         seen.add(compiled.assembly)
         warned = any("expect spills" in found.message for found in report.diagnostics)
         counts[abs(case.share - 1) <= 0.25, warned, compiled.spill_bytes > 0] += 1
+        groups[case.group, warned == (compiled.spill_bytes > 0)] += 1
+        kernels.add(case.source.name)
         if warned != (compiled.spill_bytes > 0):
             print(f"{name}: {case.share:.0%} of {report.grf}, and spills {compiled.spill_bytes} B")
         if counts.total() == wanted:
@@ -110,6 +118,9 @@ def main() -> None:
         for near, warned in product((True, False), repeat=2)
     ]
     table("Within a quarter of the file|Warned|Spills|Does not", [*rows])
+    names = dict.fromkeys(name for name, _ in groups)
+    table("Kernels|Right|Wrong", [(x, groups[x, True], groups[x, False]) for x in names])
+    print(f"{counts.total()} compiles of {len(kernels)} kernels")
 
 
 if __name__ == "__main__":

@@ -19,10 +19,11 @@ _UNMEASURED = (
     *("expm1", "fpowi", "ipowi", "log10", "log1p", "powf", "sincos", "sinh", "tan"),
 )
 _MATH |= dict.fromkeys(_UNMEASURED, (32, 32))
-# An exact `exp` is straight code. From an exact division on, they branch.
-_ROUTINE = 24
+# An exact `exp` is straight code. From a logarithm on, they branch.
+_ROUTINE = 32
 _DIVISIONS = ("divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi", "ceildivui")
-_GATHERS = {"xegpu.load": 1, "xegpu.store": 2}
+# The operand of each that has the offsets.
+GATHERS = {"xegpu.load": 1, "xegpu.store": 2}
 _CONVERT = "xegpu.convert_layout"
 _DPAS_ROWS, _DPAS_DEPTH_BITS = 8, 256
 
@@ -32,14 +33,14 @@ def price_facts(op: Op, kernel: Kernel, setting: Setting) -> dict[str, object]:
     if is_elementwise(op.name):
         return {"instructions": _for_each_element(op)}
     if op.name.startswith("xegpu.dpas"):
-        maker = _unconverted(op.operands[1]).op
+        maker = unconverted(op.operands[1]).op
         return {"computed_b": True} if maker and is_elementwise(maker.name) else {}
     if op.name not in ANCHORS and not op.name.endswith("reduction"):
         return {}
     facts: dict[str, object] = {"in_loop": any(outer.name in LOOPS for outer in op.ancestors())}
     if op.name == "xegpu.load_nd" and (tile := _carried_factor(op.results[0], kernel)):
         facts["carried_factor"] = tile
-    if op.name in _GATHERS and (offsets := op.operands[_GATHERS[op.name]]).type.is_vector:
+    if op.name in GATHERS and (offsets := op.operands[GATHERS[op.name]]).type.is_vector:
         # The distance between the elements of a row, if it is a known one.
         step = addresses_of(kernel, setting).offsets(offsets).steps[-1]
         if step is not None and step.value is not None:
@@ -47,13 +48,14 @@ def price_facts(op: Op, kernel: Kernel, setting: Setting) -> dict[str, object]:
     return facts
 
 
-def _unconverted(value: Value) -> Value:
+def unconverted(value: Value) -> Value:
+    """The value before any conversions in the file."""
     while value.op and value.op.name == _CONVERT:
         value = value.op.operands[0]
     return value
 
 
-def _final_uses(value: Value, kernel: Kernel) -> Iterator[tuple[Op, int]]:
+def final_uses(value: Value, kernel: Kernel) -> Iterator[tuple[Op, int]]:
     """Its uses, and those of its conversions in their place."""
     pending = [value]
     while pending:
@@ -69,10 +71,10 @@ def _carried_factor(value: Value, kernel: Kernel) -> tuple[int, int] | None:
     if value.type.bits >= 32 or len(value.type.shape) < 2:
         return None
     depth = _DPAS_DEPTH_BITS // value.type.bits
-    for use in _final_uses(value, kernel):
+    for use in final_uses(value, kernel):
         loop = use[0].parent if use[0].name == "scf.yield" else use[0]
         for feeds, names in carried(loop) if loop and loop.name in LOOPS else ():
-            for user, at in _final_uses(names[0], kernel) if use in feeds else ():
+            for user, at in final_uses(names[0], kernel) if use in feeds else ():
                 if user.name == "xegpu.dpas" and at < 2:
                     return (depth, LANES) if at else (_DPAS_ROWS, depth)
     return None
@@ -80,7 +82,7 @@ def _carried_factor(value: Value, kernel: Kernel) -> tuple[int, int] | None:
 
 def is_routine(op: Op) -> bool:
     """Whether each element takes a routine with branches."""
-    if not is_elementwise(op.name) or not op.results[0].type.is_vector:
+    if not op.name.startswith("math.") or not op.results[0].type.is_vector:
         return False
     return _for_each_element(op) >= _ROUTINE
 

@@ -2,33 +2,62 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.planner.analysis.control import LOOPS
+from xeplan.planner.analysis.schedule import Schedule, is_factor_b
 
 
 class LiveRanges:
-    """Point `n` is the moment before the kernel's op number `n`."""
+    """Point `n` is the moment before the kernel's op number `n`, in IGC's order."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        self._first = {op: at for at, op in enumerate(kernel.ops)}
+    def __init__(self, kernel: Kernel, subgroups: int) -> None:
+        schedule = Schedule(kernel, subgroups)
+        self._first, self._steps = schedule.position, schedule.steps
         self._last = dict(self._first)
         for op in reversed(kernel.ops):
             if op.parent:
                 self._last[op.parent] = max(self._last[op.parent], self._last[op])
 
     def start(self, value: Value) -> int:
-        """The first point at which the value exists."""
+        """The first point at which all of the value exists."""
         if value.op is None:
             return 0
-        return (self._first if value.block else self._last)[value.op] + 1
+        if value.op.regions:
+            return (self._first if value.block else self._last)[value.op] + 1
+        return (self._steps[value.op] + 1) // 2
 
-    def end(self, value: Value, user: Op) -> int:
+    def end(self, value: Value, user: Op, operand: int) -> int:
         """The last point at which `user` needs it. In a loop, the next trip needs it too."""
-        start, end = self.start(value), self._first[user]
-        for op in user.ancestors():
-            if op.name in LOOPS and self._first[op] >= start:
-                end = self._last[op]
-        return end
+        if loops := self.loops_around(user, self.start(value)):
+            return self._last[loops[-1]]
+        return (self._steps[user] - 1 + is_factor_b(user, operand)) // 2
+
+    def loops_around(self, user: Op, point: int) -> list[Op]:
+        """Those that begin at this point or later, innermost first."""
+        return [op for op in user.ancestors() if op.name in LOOPS and self._first[op] >= point]
+
+    def on_the_way(self, user: Op, first: int, last: int) -> Iterator[tuple[int, int]]:
+        """The points from `first` to `last`, less the other arm of each branch around the user."""
+        for op in reversed(list(user.ancestors())):
+            if op.name in LOOPS and self._last[op] == last and self._first[op] >= first:
+                break
+            if op.name == "scf.if" and len(op.regions) > 1 and op.regions[1].ops:
+                otherwise = self._first[op.regions[1].ops[0]]
+                if first < otherwise <= min(self._first[user], last):
+                    if first <= self._first[op]:
+                        yield first, self._first[op]
+                    first = otherwise
+        yield first, last
+
+    def running(self, op: Op) -> int:
+        """The point that stands for the time in which the op runs."""
+        return self._steps[op] // 2
+
+    def inside(self, loop: Op) -> tuple[int, int]:
+        """The first and the last point of its body."""
+        return self._first[loop] + 1, self._last[loop]
 
 
 def repeated_dims(kernel: Kernel) -> dict[Value, frozenset[int]]:

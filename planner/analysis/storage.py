@@ -5,67 +5,76 @@
 
 from __future__ import annotations
 
-from itertools import accumulate
-
-from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
-from xeplan.planner.analysis.effects import READS
-from xeplan.planner.analysis.instructions import is_routine
+from xeplan.models.kernel import Kernel, Op, Value
+from xeplan.planner.analysis.control import carried
+from xeplan.planner.analysis.instructions import final_uses, unconverted
 
 # These only rename registers.
-_VIEWS = ("vector.transpose", "vector.shape_cast", "vector.broadcast")
-_STORES = ("xegpu.store_nd", "xegpu.store", "xegpu.store_matrix")
+_VIEWS = ("vector.transpose", "vector.shape_cast", "vector.broadcast", "xegpu.convert_layout")
+WORD = 32
+# Fitted: where loads meet on the way to one store, IGC combines some before the last arrive.
+_MEETING_BITS = 28
 
 
 class Storage:
     def __init__(self, kernel: Kernel) -> None:
-        self._at = {op: at for at, op in enumerate(kernel.ops)}
-        self._stops = list(accumulate(map(_stops_scheduler, kernel.ops)))
-        self._source: dict[Value, Value] = {}
-        self._users: dict[Value, set[Op]] = {}
+        self._packed: set[Value] = set()
+        self._uniform: set[Value] = set()
+        self._meeting = _meeting_loads(kernel)
         for op in kernel.ops:
-            if op.name in _VIEWS and op.operands[0].type.is_vector:
-                self._source[op.results[0]] = self._viewed(op.operands[0])
-            else:
-                for value in op.operands:
-                    self._users.setdefault(self._viewed(value), set()).add(op)
+            if op.name == "xegpu.load_nd" or (op.name in _VIEWS and op.operands[0] in self._packed):
+                self._packed.update(op.results)
+            elif op.regions:
+                self._packed.update(_carried_factors(op, kernel))
+            if self._gives_uniform(op):
+                self._uniform.update(op.results, *(block.arguments for block in op.regions))
 
     def bits(self, value: Value) -> int:
-        """What one element takes, on average."""
-        source, bits = self._viewed(value), value.type.bits
-        computed = source.op is not None and is_elementwise(source.op.name)
-        if bits == 16 and computed and any(op.name in _STORES for op in self._users_of(source)):
-            return 32  # each fills a register's lane until all are packed for the store
-        user = self._next_user(source)
-        if user is None or user.name.startswith(("xegpu.", "scf.")):
+        """What one element takes. Narrow ones lie side by side only as a block load left them."""
+        bits = value.type.bits
+        if bits == 1:
             return bits
-        loaded = {v for v in map(self._viewed, user.operands) if v.op and v.op.name in READS}
-        if source in loaded and len(loaded) > 1:
-            return bits  # the scheduler does not alternate between two loads
-        return -(-bits // 4)  # it starts on the user long before all are made
+        if value in self._meeting:
+            return _MEETING_BITS
+        return min(bits, WORD) if value in self._packed else WORD
 
-    def is_streamed(self, value: Value) -> bool:
-        """A product takes the rows of A in order, so their loads can wait. It needs all of B."""
-        user = self._next_user(value)
-        if user and value.op and (value.op.name, user.name) == ("xegpu.load_nd", "xegpu.dpas"):
-            return len(value.type.shape) > 1 and value not in user.operands[1:]
-        return False
+    def is_uniform(self, value: Value) -> bool:
+        """Whether IGC knows that lanes with the same element agree, and so keeps one copy."""
+        return value in self._uniform
 
-    def _viewed(self, value: Value) -> Value:
-        return self._source.get(value, value)
-
-    def _users_of(self, value: Value) -> set[Op]:
-        return self._users.get(value, set())
-
-    def _next_user(self, value: Value) -> Op | None:
-        """Its one user, if the scheduler is free to mix that with the op that makes it."""
-        maker, users = value.op, self._users_of(value)
-        if maker is None or len(users) != 1 or _stops_scheduler(maker):
-            return None
-        [user] = users
-        free = self._stops[self._at[maker]] == self._stops[self._at[user]]
-        return user if free and user.parent is maker.parent else None
+    def _gives_uniform(self, op: Op) -> bool:
+        """Nothing that is loaded is, as IGC takes a subgroup's id to differ between its lanes."""
+        if op.regions or op.name.endswith("reduction"):
+            return True
+        if op.name.startswith("xegpu.") and op.name not in _VIEWS:
+            return False
+        return all(v in self._uniform for v in op.operands if v.type.is_vector)
 
 
-def _stops_scheduler(op: Op) -> bool:
-    """Nothing moves past a branch, and no load past a store or a barrier."""
-    return bool(op.regions) or is_routine(op) or op.name in (*_STORES, "gpu.barrier")
+def _carried_factors(op: Op, kernel: Kernel) -> list[Value]:
+    """What a loop hands from block loads straight to products."""
+    found = []
+    for feeds, names in carried(op):
+        makers = (unconverted(user.operands[at]).op for user, at in feeds)
+        loaded = all(maker and maker.name == "xegpu.load_nd" for maker in makers)
+        if loaded and all(user.name == "xegpu.dpas" for user, _ in final_uses(names[0], kernel)):
+            found += names
+    return found
+
+
+def _meeting_loads(kernel: Kernel) -> set[Value]:
+    """Loads of words that go into one store with another, and of which nothing else is made."""
+    store_of: dict[Op, Op] = {}
+    loads: dict[Op, list[Value]] = {}
+    for op in reversed(kernel.ops):
+        if op.name in ("xegpu.store_nd", "xegpu.store", "xegpu.store_matrix"):
+            store_of[op] = op
+        if len(op.results) != 1 or op.regions or op.name in ("xegpu.dpas", "vector.broadcast"):
+            continue
+        [value] = op.results
+        users = kernel.uses(value)
+        if len(users) == 1 and users[0][0] in store_of and value.type.is_vector:
+            store_of[op] = store_of[users[0][0]]
+            if op.name in ("xegpu.load_nd", "xegpu.load") and value.type.bits == WORD:
+                loads.setdefault(store_of[op], []).append(value)
+    return {value for values in loads.values() if len(values) > 1 for value in values}

@@ -19,8 +19,8 @@ from xeplan.planner.analysis.hazards import Hazards, find_hazards
 from xeplan.planner.analysis.instructions import price_facts
 from xeplan.planner.conversions.paths import can_exchange
 from xeplan.planner.formulate.context import constrain
+from xeplan.planner.formulate.held import held_values
 from xeplan.planner.formulate.pins import Place, Requested, attribute_name, keep
-from xeplan.planner.formulate.registers import held_values
 from xeplan.planner.network.edge import Edge
 from xeplan.planner.network.network import Coupling, Flow, Network, Node, Pin, Use
 from xeplan.planner.rules.attributes import OpAttribute

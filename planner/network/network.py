@@ -139,6 +139,8 @@ class Size(NamedTuple):
     register_bytes: int
     # It is a matrix that is used up as it arrives, one block message after another.
     streamed: bool = False
+    # Lanes that hold the same element share one copy.
+    uniform: bool = False
 
 
 class Held(NamedTuple):

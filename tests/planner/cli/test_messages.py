@@ -18,7 +18,7 @@ def finding(monkeypatch, severity, applies):
 
 
 def test_the_checkers_warning_stands_beside_the_planners(monkeypatch):
-    finding(monkeypatch, "warning", lambda op, _: "%Y_out" in (v.name for v in op.results))
+    finding(monkeypatch, "warning", lambda op, _: op.name == "xegpu.store_nd")
     [report] = plan(negate("128x128xf32", 1), llvm="22").report.kernels
     spills, found = (one for one in report.diagnostics if one.severity == "warning")
     assert (spills.line, found.message) == (found.line, "found")

@@ -5,10 +5,12 @@ Sizes are worked out by hand. Whether a GEMM spills is what IGC 1.0.17537 made o
 
 import re
 import shlex
+from contextlib import nullcontext
 
 import pytest
 
 from benchmarks.tuned_gemms import Variant, gemm
+from tests.planner.rules.sketch import Sketch
 from tests.support import needs
 from tests.support.tile_kernels import around
 from xeplan.planner import Weights, plan
@@ -113,7 +115,7 @@ def test_a_broadcast_takes_the_registers_of_its_source():
     %y = arith.mulf %sum, %rows : {TILE}
     %z = arith.mulf %y, %x : {TILE}"""
     held = registers(body, {"x": "32x32xf32", "bias": "32xf32"}, {"z": "32x32xf32"})
-    assert held == 64 + 16 + 2  # `%x`, a quarter of `%sum`, and one row
+    assert held == 64 + 2  # `%x`, and one row
 
 
 def test_a_value_from_outside_a_loop_is_held_to_the_end_of_it():
@@ -128,22 +130,92 @@ def test_a_value_from_outside_a_loop_is_held_to_the_end_of_it():
     assert registers(body, {"x": "32x32xf32"}, {"y": "32x32xf32"}) == 64 + 64 + 16
 
 
-@pytest.mark.parametrize(("op", "held"), [("arith.addf", 16), ("arith.divf", 64)])
-def test_a_load_overlaps_with_its_user_unless_that_branches(op, held):
-    body = f"""%z = arith.constant dense<0.0> : vector<32xf32>
-    %y = {op} %a, %a : {TILE}
-    %s = vector.multi_reduction <add>, %y, %z [0] : {TILE} to vector<32xf32>"""
-    assert registers(body, {"a": "32x32xf32"}, {"s": "32xf32"}) == held
+def sketched(k):
+    return report_of(k.text, rewrite=False).register_bytes // REGISTER
 
 
-def test_two_loads_that_meet_in_one_op_are_both_held_whole():
+def test_loads_wait_for_the_first_store_as_they_were_loaded():
+    k = Sketch(1)
+    halves = k.load("32x64xf16")
+    k.store(k.cast("arith.extf", halves, "32x64xf32"))
+    assert sketched(k) == 64
+
+
+def test_two_loads_that_go_into_one_store_overlap_a_little():
     inputs = {"a": "32x32xf32", "b": "32x32xf32"}
-    assert registers(f"%y = arith.addf %a, %b : {TILE}", inputs, {"y": "32x32xf32"}) == 2 * 64
+    assert registers(f"%y = arith.addf %a, %b : {TILE}", inputs, {"y": "32x32xf32"}) == 2 * 56
 
 
-def test_computed_halves_are_not_packed_before_their_store():
-    body = f"%y = arith.truncf %x : {TILE} to vector<32x32xf16>"
-    assert registers(body, {"x": "32x32xf32"}, {"y": "32x32xf16"}) == 64
+def test_a_load_that_is_used_up_in_its_loop_holds_two_messages():
+    k = Sketch(1)
+    with k.loop(4, k.splat("96x16xf32")) as total:
+        k.give(k.map("arith.addf", total, k.load("96x16xf32", at="%i, 0")))
+    k.store("%result")
+    assert sketched(k) == 96 + 2 * 32
+
+
+def test_a_carried_half_takes_a_word():
+    k = Sketch(1)
+    with k.loop(4, k.splat("32x32xf16")) as last:
+        k.give(k.map("arith.mulf", last, last))
+    k.store("%result")
+    assert sketched(k) == 64
+
+
+def test_a_value_with_two_users_adds_a_quarter():
+    k = Sketch(1)
+    shared = k.map("math.exp", k.load("32x32xf32"))
+    k.store(k.map("arith.addf", k.map("arith.negf", shared), shared))
+    assert sketched(k) == 64 + 16
+
+
+@pytest.mark.parametrize(("op", "held"), [("math.exp", 64 + 16), ("math.log", 2 * 64)])
+def test_a_routine_with_branches_ends_before_its_user_starts(op, held):
+    k = Sketch(1)
+    x = k.load("32x32xf32")
+    y = k.map(op, x)
+    k.store(k.map("arith.addf", k.map("arith.mulf", x, y), y))
+    assert sketched(k) == held
+
+
+def test_one_product_ends_before_the_next_starts():
+    k = Sketch(1)
+    first = k.dpas(k.load("48x16xf16"), k.load("16x32xf16"))
+    second = k.dpas(k.cast("arith.truncf", first, "48x32xf16"), k.load("32x16xf16"))
+    k.store(second)
+    assert sketched(k) == 96 + 16  # the first result, and the second B
+
+
+@pytest.mark.parametrize(("in_a_loop", "sums"), [(False, 2), (True, 32)])
+def test_the_sums_of_rows_are_scalars_until_a_loop_needs_them(in_a_loop, sums):
+    k = Sketch(1)
+    x = k.load("32x16xf32", pin="lane_layout = [1, 16]")
+    column = k.cast("vector.shape_cast", k.reduce(x, [1]), "32x1xf32")
+    k.store(k.splat("8x16xf32"))
+    k.store(k.cast("vector.broadcast", column, "32x16xf32"))
+    with k.loop(4) if in_a_loop else nullcontext():
+        y = k.load("32x64xf32")
+        k.store(k.map("arith.subf", y, k.cast("vector.broadcast", column, "32x64xf32")))
+    assert sketched(k) == 128 + sums
+
+
+def test_what_only_the_second_arm_needs_is_not_held_in_the_first():
+    body = f"""%first = gpu.block_id x
+    %taken = arith.cmpi eq, %first, %c0 : index
+    %y = scf.if %taken -> {TILE} {{
+    %p = arith.mulf %x, %x : {TILE}
+    scf.yield %p : {TILE}
+    }} else {{
+    scf.yield %x : {TILE}
+    }}"""
+    assert registers(body, {"x": "32x32xf32"}, {"y": "32x32xf32"}) == 64
+
+
+def test_a_gather_in_a_loop_keeps_its_addresses():
+    k = Sketch(1)
+    with k.loop(4):
+        k.store(k.gather("16x16xf32"))
+    assert sketched(k) == 16 + 16
 
 
 @pytest.mark.parametrize("form", ["bare", "wg"])

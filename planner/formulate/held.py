@@ -1,0 +1,97 @@
+"""Which values are in registers before each op, and whose layout gives the size of each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import inf
+
+from xeplan.models.kernel import Value, is_elementwise
+from xeplan.planner.analysis.control import LOOPS
+from xeplan.planner.analysis.instructions import GATHERS, unconverted
+from xeplan.planner.analysis.live_ranges import LiveRanges, repeated_dims
+from xeplan.planner.analysis.storage import WORD, Storage
+from xeplan.planner.network.network import Held, Network, Node, Size, Use
+
+# Fitted: the users of a shared value get through it up to a quarter apart.
+_SHARED_PART = 4
+
+# A value's uses, each with the last point at which it needs the value.
+_Ends = list[tuple[int, Use]]
+
+
+def held_values(network: Network) -> Iterator[Held]:
+    """A value is converted as soon as it is made, so it is held as its next user wants it.
+
+    Recomputed values take no registers.
+    """
+    kernel, setting = network.kernel, network.mode.setting
+    ranges, repeated = LiveRanges(kernel, setting.subgroups), repeated_dims(kernel)
+    storage, unit = Storage(kernel), setting.chip.register_bytes
+    uses: dict[Value, _Ends] = {}
+    for node in network.nodes:
+        for use in node.uses:
+            value = unconverted(use.value)  # the same holds for a conversion in the file
+            if value not in network.recomputed and use.op.name != "xegpu.convert_layout":
+                uses.setdefault(value, []).append((ranges.end(value, use.op, use.operand), use))
+        if node.op.name in GATHERS and not node.scalar:
+            yield from _hoisted_addresses(node, ranges, unit)
+    passing = []
+    for value, ends in uses.items():
+        ends.sort(key=lambda end: end[0])
+        same = repeated.get(value, ())
+        extents = tuple(None if d in same else n for d, n in enumerate(value.type.shape))
+        # Before a loop that needs it, a uniform value is copied to every lane.
+        uniform = storage.is_uniform(value) and not any(
+            ranges.loops_around(use.op, ranges.start(value)) for _, use in ends
+        )
+        size = Size(extents, storage.bits(value), unit, uniform=uniform)
+        if ends[-1][0] >= ranges.start(value):
+            yield from _kept(value, size, ends, ranges)
+        else:
+            passing.append((value, size, [use for _, use in ends]))
+    yield from _in_passing(passing, ranges)
+
+
+def _kept(value: Value, size: Size, ends: _Ends, ranges: LiveRanges) -> Iterator[Held]:
+    first = ranges.start(value)
+    for last, use in ends:
+        if last < first:
+            continue
+        spans = ranges.on_the_way(use.op, first, last) if last == ends[-1][0] else [(first, last)]
+        for span in spans:
+            yield Held(value, use.node, use.port, *span, size)
+        first = last + 1
+
+
+def _in_passing(values: list[tuple[Value, Size, list[Use]]], ranges: LiveRanges) -> Iterator[Held]:
+    """Of values that are used up as they are made, the part that is in registers at once."""
+    # At each point one load streams in: that of a product's A, or else the largest.
+    streams: dict[int, tuple[float, Held]] = {}
+    for value, size, uses in values:
+        if value.op is None:
+            continue
+        point, name = ranges.running(value.op), value.op.name
+        product = next((use for use in uses if _is_factor_a(use)), None)
+        use = product or uses[0]
+        if name == "xegpu.load_nd" and len(size.extents) > 1:
+            weight = inf if product else value.type.size * value.type.bits
+            part = size._replace(bits=value.type.bits, streamed=True)
+            if point not in streams or weight > streams[point][0]:
+                streams[point] = weight, Held(value, use.node, use.port, point, point, part)
+        elif is_elementwise(name) and len({use.op for use in uses}) > 1:
+            part = size._replace(bits=-(-size.bits // _SHARED_PART))
+            yield Held(value, use.node, use.port, point, point, part)
+    yield from (held for _, held in streams.values())
+
+
+def _is_factor_a(use: Use) -> bool:
+    return use.op.name.startswith("xegpu.dpas") and use.operand == 0
+
+
+def _hoisted_addresses(gather: Node, ranges: LiveRanges, unit: int) -> Iterator[Held]:
+    """A word of each address is the same in every trip, and is computed before the loop."""
+    loops = [op for op in gather.op.ancestors() if op.name in LOOPS]
+    if loops:
+        offsets = gather.op.operands[GATHERS[gather.op.name]]
+        size = Size(gather.rule.shapes[0], WORD, unit)
+        yield Held(offsets, gather, 0, *ranges.inside(loops[-1]), size)

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock
 
-_ALLOCATIONS = 500_000
+# More objects than a kernel of 5,000 ops takes.
+ALLOCATIONS = 2_000_000
 
 _lock = Lock()
 # The caller's threshold, once for each command that is running.
@@ -20,8 +21,8 @@ _saved: list[int] = []
 def rare_collections() -> Iterator[None]:
     with _lock:
         _saved.append(_saved[0] if _saved else gc.get_threshold()[0])
-        if 0 < _saved[0] < _ALLOCATIONS:
-            gc.set_threshold(_ALLOCATIONS)
+        if 0 < _saved[0] < ALLOCATIONS:
+            gc.set_threshold(ALLOCATIONS)
     try:
         yield
     finally:

@@ -12,20 +12,20 @@ from xeplan.planner.job import Job
 from xeplan.planner.search.solve import Solved
 from xeplan.solvers.deadline import Deadline
 
-# Seconds for each op, as `benchmarks.scale` measures them: to find any plan, and to write and check
-# one. Neither step can be cut short.
-_FIRST_PLAN, _FINISH = 0.00025, 0.0005
+# Seconds for each op, as `benchmarks.scale` measures them: for the quickest plan in all, and for
+# what follows the search. Neither can be cut short.
+_QUICKEST, _AFTER_SEARCH = 0.00075, 0.0006
 
 
 def search_deadline(job: Job) -> Deadline:
     limit = job.request.time_limit
-    return Deadline(min(limit, 1.5 * limit + 1 - _FINISH * len(job.original.ops)))
+    return Deadline(min(limit, 1.5 * limit + 1 - _AFTER_SEARCH * len(job.original.ops)))
 
 
 def too_large(job: Job) -> Attempt | None:
     """The verdict on a kernel for which the limit does not allow even one plan."""
     ops = len(job.original.ops)
-    least = ((_FIRST_PLAN + _FINISH) * ops - 1) / 1.5
+    least = (_QUICKEST * ops - 1) / 1.5
     if job.request.time_limit >= least:
         return None
     reason = f"a kernel of {ops:,} ops needs a time limit of at least {ceil(least * 10) / 10:g} s"

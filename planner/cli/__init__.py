@@ -17,6 +17,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from xeplan.planner import __version__
+from xeplan.planner.api.collector import ALLOCATIONS
 from xeplan.planner.cli.files import WRITING
 from xeplan.planner.cli.interrupts import interruptibly
 
@@ -83,7 +84,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     # Nothing here multiplies matrices, and BLAS threads burn CPU while they wait.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and op graphs are long-lived, so frequent collections would find little.
-    gc.set_threshold(500_000)
+    gc.set_threshold(ALLOCATIONS)
     try:
         status = run(sys.argv[1:] if argv is None else argv)
         for stream in filter(None, (sys.stdout, sys.stderr)):

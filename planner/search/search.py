@@ -22,7 +22,7 @@ from xeplan.models.tiling import Tiling
 from xeplan.planner.network.network import Network
 from xeplan.planner.search.candidates import RowRules, candidates, signatures
 from xeplan.planner.search.pricing import repeated_load
-from xeplan.planner.search.problem import problem_of, users_of
+from xeplan.planner.search.problem import problem_of, users_of, with_ties
 from xeplan.planner.search.space import space_of
 from xeplan.planner.search.table import Table
 from xeplan.solvers import certificate
@@ -288,12 +288,12 @@ class Search:
         if (tables := self._expand(keep, cheapest=like is not None)) is None:
             return None
         slm = {link for link, _ in like.hub} if like else None
-        fine = problem_of(self.network, tables, self.loads, False, slm)
+        fine = problem_of(self.network, tables, self.loads, slm)
         if all(len(table) == 1 for table in tables):
             only = fine.evaluate((0,) * len(tables))
             if only.cost < INF and only.used <= fine.budget:
                 return self._found(fine, tables, only)
-        ties = problem_of(self.network, tables, self.loads, True, slm)
+        ties = with_ties(self.network, tables, fine)
         grace = deadline.share(0.5, _GRACE_SECONDS + len(tables) / 1000)
         if alone:
             best, _ = prove_alone(ties, self.chooser, grace)

@@ -12,6 +12,7 @@ from xeplan.models.layout import Grid
 from xeplan.models.report import KernelReport
 from xeplan.models.request import Request
 from xeplan.planner.api import commands
+from xeplan.planner.api.timing import second_deadline
 from xeplan.planner.attempt import Attempt
 from xeplan.planner.explaining import exploring
 from xeplan.planner.explaining.differences import short
@@ -27,7 +28,6 @@ from xeplan.planner.report.shown import (
     shown_values,
 )
 from xeplan.planner.report.text import printable
-from xeplan.solvers.deadline import Deadline
 
 ALTERNATIVES = 5
 
@@ -49,7 +49,7 @@ def page_of(
     attempts, failures = _planned(program, request, value)
     variants = Variants(attempts)
     for one in (one for one in attempts if one.report.planned):
-        found = exploring.top(one, ALTERNATIVES, None, None, Deadline(request.time_limit))
+        found = exploring.top(one, ALTERNATIVES, None, None, second_deadline(one))
         exploring.record(one, found, variants)
     return page(program, attempts, failures, value), _reports(attempts, failures)
 

@@ -26,7 +26,15 @@ SWEPT_COUNTS = (1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 def top(
     best: Attempt, number: int, at: str | None, differ: Differ | None, deadline: Deadline
 ) -> list[Attempt]:
-    return list(islice(cheapest_first(best, at, differ, deadline), number)) or [best]
+    found = list(islice(cheapest_first(best, at, differ, deadline), number)) or [best]
+    if len(found) < number and not deadline.left:
+        best.tell(_cut_short(best))
+    return found
+
+
+def _cut_short(best: Attempt) -> Diagnostic:
+    message = "time ran out before the list of alternatives was complete; raise `--time-limit`"
+    return best.job.original.function.diagnostic("note", message)
 
 
 def cheapest_first(
@@ -59,11 +67,14 @@ def sweep(best: Attempt, counts: Sequence[int], deadline: Deadline) -> list[Atte
     job, setting = best.job, best.job.setting
     counts = sorted({*(counts or (*SWEPT_COUNTS, setting.subgroups))})
     modes = product(counts if setting.level == "workgroup" else [setting.subgroups], GRF_OPTIONS)
-    results = [
-        attempt(job.asking(subgroups=subgroups, grf=grf), deadline, explain=False)
-        for subgroups, grf in modes
-        if subgroups <= setting.chip.most_subgroups(grf)
-    ]
+    results = []
+    for subgroups, grf in modes:
+        if subgroups > setting.chip.most_subgroups(grf):
+            continue
+        if not deadline.left:
+            best.tell(_cut_short(best))
+            break
+        results.append(attempt(job.asking(subgroups=subgroups, grf=grf), deadline, explain=False))
     planned = [result for result in results if result.plan]
     return sorted(planned, key=lambda one: (one.report.launch_cost or 0, one.report.cost or 0))
 

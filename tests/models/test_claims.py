@@ -9,6 +9,7 @@ import z3
 
 from benchmarks.generators import llvm22 as kernels
 from tests.support.brute_force import divisors, tilings
+from tests.support.smt import z3_prints
 from xeplan.models import claims, relations
 from xeplan.models.spelling import spell
 from xeplan.models.tiling import Axis
@@ -17,6 +18,7 @@ from xeplan.planner.job import jobs_of
 from xeplan.planner.search.modes import build_networks
 from xeplan.planner.search.search import Search
 from xeplan.solvers.formula import Script, text_of
+from xeplan.solvers.rows import Rows
 
 FAMILIES = ("attention", "gemm_prefetch", "gather_scatter", "subgroup_slices", "column_sum")
 ROWS = 8
@@ -40,7 +42,7 @@ def gathered(rows, make):
 
 
 def verdicts(listed, rows):
-    """Each claim's truth on each row, once all three ways have agreed."""
+    """Each claim's truth on each row, once all four ways have agreed."""
     script, fields = Script(), []
 
     def variable(values):
@@ -65,7 +67,19 @@ def verdicts(listed, rows):
     solver = z3.SolverFor("QF_FD", ctx=z3.Context())
     solver.from_string("\n".join([*script.lines, f"(assert (or {' '.join(cases)}))"]))
     assert solver.check() == z3.unsat, listed
+    assert_same_row_by_row(listed, rows, expected)
     return expected
+
+
+def assert_same_row_by_row(listed, rows, expected):
+    choice = Rows(tuple(range(len(rows))))
+    terms, lines, cases = gathered(rows, choice.term), [], []
+    for number, (claim, truths) in enumerate(zip(listed, expected, strict=True)):
+        lines.append(choice.function(f"claim{number}", claim.holds(terms)))
+        for at, truth in enumerate(truths):
+            one_hot = " ".join(text_of(row == at) for row in range(len(rows)))
+            cases.append(f"(distinct (claim{number} {one_hot}) {text_of(truth)})")
+    assert z3_prints(f"{''.join(lines)}(assert (or {' '.join(cases)}))(check-sat)") == ["unsat"]
 
 
 @cache

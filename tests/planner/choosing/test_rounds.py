@@ -13,6 +13,7 @@ from tests.planner.transforms.accesses.kernels import (
 )
 from tests.support import files, needs
 from xeplan.planner import check, explain, pipeline, plan
+from xeplan.planner.choosing import rounds
 
 ODD = files.kernel("rewrite/odd_pitch")
 MIXED = files.kernel("rewrite/bias_by_transfer_read")
@@ -91,6 +92,16 @@ def test_an_ordinary_kernel_takes_few_solves(name, most, monkeypatch):
     monkeypatch.setattr(pipeline, "solve", lambda *given: calls.append(given) or solve(*given))
     assert kinds(plan(files.kernel(f"reference/{name}"))) == []
     assert 1 <= len(calls) <= most
+
+
+@pytest.mark.parametrize("weights", [{}, {"gather": 6}, {"arithmetic": 9}])
+@pytest.mark.parametrize("name", ["gemm_bf16_bias_relu", "layer_norm"])
+def test_starting_from_the_likely_forms_loses_nothing(name, weights, monkeypatch):
+    text = files.kernel(f"reference/{name}")
+    quick = report_of(plan(text, weights=weights))
+    monkeypatch.setattr(rounds, "likely", lambda picks: {})
+    slow = report_of(plan(text, weights=weights))
+    assert (quick.cost, quick.rewrites) == (slow.cost, slow.rewrites)
 
 
 def test_a_part_of_a_subgroups_load_is_loaded_alone():

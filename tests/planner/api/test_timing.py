@@ -1,0 +1,51 @@
+"""What a time limit does to verdicts and lists. How long things take is for `benchmarks.scale`."""
+
+import gc
+import re
+
+import pytest
+
+from benchmarks.generators.graphs import chain
+from tests.support import files
+from xeplan.planner import InputError, explore, plan
+from xeplan.planner.api import commands, timing
+from xeplan.solvers.deadline import Deadline
+
+GEMM = files.kernel("reference/gemm_f16")
+
+
+def test_a_limit_too_short_for_any_plan_names_one_that_is_long_enough(monkeypatch):
+    monkeypatch.setattr(timing, "_QUICKEST", 0.1)
+    [short] = plan(chain(30, 1), time_limit=0.5).report.kernels
+    assert short.status == "unknown"
+    enough = float(
+        re.search(r"time limit of at least ([\d.]+) s", short.diagnostics[-1].message)[1]
+    )
+    assert plan(chain(30, 1), time_limit=enough).text
+    assert not plan(chain(30, 1), time_limit=enough - 0.1).text
+
+
+def test_a_small_kernel_gets_its_plan_under_any_limit():
+    [report] = plan(GEMM, time_limit=1e-6).report.kernels
+    assert report.status == "feasible"
+    assert report.lower_bound <= plan(GEMM).report.kernels[0].cost <= report.cost
+
+
+@pytest.mark.parametrize("options", [{"top": 3}, {"sweep": [32]}])
+def test_a_list_that_is_cut_short_says_so(options, monkeypatch):
+    assert "time ran out" not in explore(GEMM, **options).summary
+    monkeypatch.setattr(commands, "second_deadline", lambda one: Deadline(0))
+    assert "time ran out" in explore(GEMM, **options).summary
+
+
+@pytest.mark.parametrize("threshold", [0, 123])
+def test_the_callers_collector_is_left_as_it_was(threshold):
+    before = gc.get_threshold()
+    gc.set_threshold(threshold)
+    try:
+        plan(GEMM)
+        with pytest.raises(InputError):
+            plan("not MLIR")
+        assert gc.get_threshold() == (threshold, *before[1:])
+    finally:
+        gc.set_threshold(*before)

@@ -75,10 +75,10 @@ ANCHORS: dict[str, tuple[str, ...]] = {
 }
 
 
-VECTOR_STORES = ("vector.transfer_write", "vector.store", "vector.maskedstore", "vector.scatter")
+_VECTOR_STORES = ("vector.transfer_write", "vector.store", "vector.maskedstore", "vector.scatter")
 VECTOR_ACCESSES = (
     *("vector.transfer_read", "vector.load", "vector.maskedload", "vector.gather"),
-    *VECTOR_STORES,
+    *_VECTOR_STORES,
 )
 # Ops on whole tiles that no compiler distributes. A plan writes them with other ops.
 UNDISTRIBUTED = (
@@ -122,6 +122,14 @@ class Value:
 
     def __repr__(self) -> str:
         return self.name
+
+    @property
+    def unconverted(self) -> Value:
+        """The value that any conversions before it start from."""
+        value = self
+        while value.op and value.op.name == "xegpu.convert_layout":
+            value = value.op.operands[0]
+        return value
 
 
 Mixed = tuple[int | Value, ...]

@@ -97,7 +97,7 @@ def spell(tiling: Tiling, shape: Shape, workgroup: bool, sliced: bool = False) -
             dims = tuple(range(rank, len(hidden)))
             pattern = Slice(parent=Layout(order=hidden), dims=dims)
             if layout := complete(pattern, tiling, shape, workgroup):
-                return _with_all_lanes(layout, tiling, shape)
+                return _with_all_lanes(layout)
     raise ValueError(f"no layout spells {tiling} on {shape}")
 
 
@@ -118,7 +118,7 @@ def _hidden_dimensions(order: Shape) -> Iterator[Shape]:
     yield tuple(d for at, real in enumerate(order) for d in (rank + at, real))
 
 
-def _with_all_lanes(layout: AnyLayout, tiling: Tiling, shape: Shape) -> AnyLayout:
+def _with_all_lanes(layout: AnyLayout) -> AnyLayout:
     """Spell a value that every lane holds as 16 lanes on a sliced dimension, as upstream does."""
     root = layout.flatten()[0]
     if layout.owners("lane") > 1 or not root.lane_layout:

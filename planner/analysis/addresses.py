@@ -3,7 +3,7 @@
     addresses = addresses_of(kernel, setting)
     tile = addresses.tile(memref, offsets, shape)      # or `tile_of(op)`, for a block or matrix op
     addresses.in_bounds(tile, d, at=op).legal          # proved, wherever `op` runs?
-    addresses.multiple_of(tile.offsets[-1], 2, at=op)  # legal, illegal, or known only at run time
+    addresses.keeps(index, Limit(multiple=2), at=op)   # legal, illegal, or known only at run time
     block_faults(addresses, tile, surface, at=op)      # see `surfaces`
     addresses.offsets(vector).pitch                    # are a gather's offsets a dense tile?
 
@@ -154,9 +154,6 @@ class Addresses:
         if key not in self._answers:
             self._answers[key] = decide(*key)
         return self._answers[key]
-
-    def multiple_of(self, index: int | Value | Index, n: int, at: Op) -> LimitAnswer:
-        return self.keeps(self.index(index).split(n)[1], Limit(multiple=n), at)
 
     def at_least(self, index: int | Value | Index, least: int | Index, at: Op) -> LimitAnswer:
         return self.keeps(self.index(index) - as_index(least), Limit(least=0), at)

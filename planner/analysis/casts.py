@@ -3,6 +3,8 @@
 from xeplan.models.kernel import Op, Value
 from xeplan.models.types import Type
 
+# The floats that a compiler only converts, to and from f16 and bf16. Both hold them exactly.
+NARROW_FLOATS = ("f8E5M2", "f8E4M3FN", "f4E2M1FN")
 SCALE = "f8E8M0FNU"
 _FROM_INTEGERS = ("arith.sitofp", "arith.uitofp")
 # Lowering leaves nothing of these between two casts, or merges them too.

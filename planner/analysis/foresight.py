@@ -20,7 +20,7 @@ _READING = (
 )
 
 
-def written_buffers(kernel: Kernel) -> set[Value]:
+def _written_buffers(kernel: Kernel) -> set[Value]:
     """With the arguments that may be one of them, passed twice."""
     buffers = kernel.analysis(Buffers)
     written = {
@@ -77,7 +77,7 @@ class Foresight:
             return False
         if op.name == "memref.load":
             roots = self.kernel.analysis(Buffers).roots(op.operands[0])
-            return bool(roots) and self.kernel.analysis(written_buffers).isdisjoint(roots)
+            return bool(roots) and self.kernel.analysis(_written_buffers).isdisjoint(roots)
         return op.name.startswith(_PURE)
 
     def is_inside(self, value: Value) -> bool:

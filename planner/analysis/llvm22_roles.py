@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import networkx as nx
 
 from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_elementwise
+from xeplan.planner.analysis.constants import is_splat
 from xeplan.planner.analysis.control import carried
 
 CONVERT, REDUCTION = "xegpu.convert_layout", "vector.multi_reduction"
@@ -15,10 +16,6 @@ SPREADS = ("vector.broadcast", "vector.shape_cast")
 
 def vectors(values: Iterable[Value]) -> list[Value]:
     return [value for value in values if value.type.is_vector]
-
-
-def is_splat(value: Value) -> bool:
-    return value.op is not None and bool(value.op.attrs.get("splat"))
 
 
 def spreads(op: Op) -> bool:

@@ -122,7 +122,7 @@ def _reduction_source(cx: Context, op: Op, result: LayoutForm) -> LayoutForm:
     plain = lanes_of(len(shape), (min(16, shape[-1]),), (1,))
     if not op.results[0].type.is_vector:
         sg = (
-            scalar_grid(shape, len(cx.ids(op)))
+            _scalar_grid(shape, len(cx.ids(op)))
             if cx.workgroup and cx.compiler.derives_reductions
             else None
         )
@@ -151,7 +151,7 @@ def _reduction_source(cx: Context, op: Op, result: LayoutForm) -> LayoutForm:
     return LayoutForm(sg, inst if cx.blocked and distributes(lane, inst) else None, lane)
 
 
-def scalar_grid(shape: Shape, subgroups: int) -> Grid | None:
+def _scalar_grid(shape: Shape, subgroups: int) -> Grid | None:
     """Subgroups dealt to the dimensions from the left, as for a reduction to a scalar."""
     counts: list[int] = []
     for extent in shape:

@@ -31,7 +31,7 @@ def same_registers(one: Grid, other: Grid, tile: Shape, ids: range = LANES) -> b
     )
 
 
-def regroup_fault(lane: Grid, source: Shape, target: Shape) -> str | None:
+def _regroup_fault(lane: Grid, source: Shape, target: Shape) -> str | None:
     """Why the compiler cannot cut `source` tiles into `target` tiles with strided slices."""
     if source == target:
         return None
@@ -57,12 +57,12 @@ def lowering_fault(
     last = target.form.inst or first
     tile = last if prod(last) > prod(first) else first
     if one.axes == other.axes and _steady(one, first, last):
-        return regroup_fault(one, first, last)
+        return _regroup_fault(one, first, last)
     for grid, inst in ((one, first), (other, last)):
         if not (divides(inst, tile) and distributes(grid, tile) and _steady(grid, inst, tile)):
             change = _change(one, other, tile)
             return f"the change {change} does not fit the {spell(inst)} tiles of one side"
-    fault = regroup_fault(one, first, tile) or regroup_fault(other, tile, last)
+    fault = _regroup_fault(one, first, tile) or _regroup_fault(other, tile, last)
     return fault or change_fault(source, target, tile, bits, patterns)
 
 
@@ -82,7 +82,7 @@ def change_fault(
         return None
     if _spread(source, target, tile, bits) in patterns:
         return None
-    if "donor scheme" in patterns and donor_solves(one, other, target.period, tile, bits):
+    if "donor scheme" in patterns and _donor_solves(one, other, target.period, tile, bits):
         return None
     if _halves(source, target, tile, bits):
         return f"the compiler's shuffle {change} hands lanes their own data back"
@@ -157,7 +157,7 @@ def _spread(source: Side, target: Side, tile: Shape, bits: int) -> LanePattern |
     return "extract and shuffle" if fits else None
 
 
-def donor_solves(source: Grid, target: Grid, period: int, tile: Shape, bits: int) -> bool:
+def _donor_solves(source: Grid, target: Grid, period: int, tile: Shape, bits: int) -> bool:
     """Whether each register of the target comes from one lane offset at an affine index."""
     if bits < 8 or set(source.data + target.data) != {1} or 16 % period:
         return False

@@ -110,15 +110,9 @@ def _folded(cx: Context, op: Op) -> str | None:
     return None
 
 
-def _maker(value: Value) -> Op | None:
-    while value.op and value.op.name == "xegpu.convert_layout":
-        value = value.op.operands[0]
-    return value.op
-
-
 def _too_small(cx: Context, op: Op) -> str | None:
     if op.name == "xegpu.dpas":
-        around = [_maker(v) for v in op.operands] + [
+        around = [v.unconverted.op for v in op.operands] + [
             user for user, _ in cx.kernel.uses(*op.results)
         ]
         if all(other and other.name in ("xegpu.load_nd", "xegpu.store_nd") for other in around):

@@ -140,7 +140,7 @@ def request_from(args: Namespace) -> Request:
     flags["unpin"] = (*base.unpin, *unpinned)
     flags["trips"] = base.trips | dict(args.trips or ())
     if args.chip is not None:
-        flags["chip"] = chip_from(args.chip)
+        flags["chip"] = _chip_from(args.chip)
     if args.llvm not in (None, *COMPILERS) and _is_file(args.llvm):
         flags["llvm"] = load_compiler(args.llvm)
     if args.weights:
@@ -157,7 +157,7 @@ def _is_file(name: str) -> bool:
     return name.endswith(".toml") or os.path.exists(name)
 
 
-def chip_from(name: str) -> str | Chip:
+def _chip_from(name: str) -> str | Chip:
     from xeplan.planner.api.config import load_chip
 
     if name.lower() in CHIPS:

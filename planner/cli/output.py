@@ -27,7 +27,7 @@ def print_report(results: Iterable[Result]) -> None:
     echo(_NOT_UTF8.sub("\ufffd", text))
 
 
-def errors_of(result: Result) -> str:
+def _errors_of(result: Result) -> str:
     return "".join(
         printable(diagnostic.render(kernel.file)) + "\n"
         for kernel in result.report.kernels
@@ -38,7 +38,7 @@ def errors_of(result: Result) -> str:
 
 def status_of(result: Result) -> int:
     """A plan that `--verify-with` rejects keeps its status in the report, but is a fault."""
-    return max(result.report.exit_status, 1 if errors_of(result) else 0)
+    return max(result.report.exit_status, 1 if _errors_of(result) else 0)
 
 
 def with_warning(result: Result, message: str | None) -> Result:
@@ -61,7 +61,7 @@ def print_answer(args: Namespace, result: Result, stdout_taken: bool) -> int:
         echo(result.summary, err=aside)
     # On one terminal, errors would show twice.
     if args.quiet or not (aside or (sys.stdout.isatty() and sys.stderr.isatty())):
-        echo(errors_of(result), err=True)
+        echo(_errors_of(result), err=True)
     return status_of(result)
 
 

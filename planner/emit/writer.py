@@ -145,9 +145,8 @@ class _Writer:
         """The attribute dictionary of an op that is written anew."""
         gone = self.drafts[placed].attributes
         kept = {key: x for key, x in placed.node.op.layouts().items() if key not in gone}
-        marks = [
-            f"{k} = {self.aliases.name(x, user)}" for k, x in (kept | placed.attributes).items()
-        ]
+        kept |= placed.attributes
+        marks = [f"{key} = {self.aliases.name(x, user)}" for key, x in kept.items()]
         return f"{{{', '.join(marks)}}} " if marks else ""
 
     def _disguise(self, placed: Placed, name: str) -> None:

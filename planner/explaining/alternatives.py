@@ -31,7 +31,7 @@ Differ = Literal["grid", "any"]
 Masks = dict[int, NDArray[np.bool_]]
 
 
-def watched(network: Network, places: list[Place]) -> list[tuple[int, int]]:
+def _watched(network: Network, places: list[Place]) -> list[tuple[int, int]]:
     """The nodes and ports whose layouts tell plans apart: those named, or else the anchors."""
     if places:
         return [
@@ -106,7 +106,7 @@ def ranked(
                 heapq.heappush(heap, part)
             continue
         assert part.found
-        ports = watched(part.search.network, places)
+        ports = _watched(part.search.network, places)
         traits = [tuple(_traits(part.found.ports[node][port], differ)) for node, port in ports]
         if tuple(traits) not in seen:
             seen.add(tuple(traits))

@@ -20,7 +20,7 @@ from xeplan.planner.pipeline import attempt
 from xeplan.planner.search.search import Search
 from xeplan.solvers.deadline import Deadline
 
-SWEPT_COUNTS = (1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+_SWEPT_COUNTS = (1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 
 
 def top(
@@ -65,7 +65,7 @@ def _abandons_a_load(plan: Plan) -> bool:
 
 def sweep(best: Attempt, counts: Sequence[int], deadline: Deadline) -> list[Attempt]:
     job, setting = best.job, best.job.setting
-    counts = sorted({*(counts or (*SWEPT_COUNTS, setting.subgroups))})
+    counts = sorted({*(counts or (*_SWEPT_COUNTS, setting.subgroups))})
     modes = product(counts if setting.level == "workgroup" else [setting.subgroups], GRF_OPTIONS)
     results = []
     for subgroups, grf in modes:
@@ -87,7 +87,7 @@ def unswept(best: Attempt, counts: Sequence[int], found: list[Attempt]) -> list[
     found_for = {one.job.setting.subgroups for one in found}
     missing = sorted({*counts} - found_for)
     if not counts:  # of the common counts, name only those that no layout could help
-        missing = [n for n in SWEPT_COUNTS if n not in found_for and _unlaunchable(best.job, n)]
+        missing = [n for n in _SWEPT_COUNTS if n not in found_for and _unlaunchable(best.job, n)]
     if not missing:
         return []
     message = (

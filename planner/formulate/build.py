@@ -35,7 +35,7 @@ _CONVERT = "xegpu.convert_layout"
 _MOVES: frozenset[Move] = frozenset(("lane", "slm"))
 
 
-def rule_at(site: Site) -> Rule:
+def _rule_at(site: Site) -> Rule:
     rule = RULES[site.name](site)
     add_grammar(site, rule)
     target_of(site.mode.setting.compiler).add_limits(site, rule)
@@ -106,7 +106,7 @@ class _Builder:
         subgroups = min(end - first, self.mode.setting.subgroups) if self.mode.workgroup else 1
         types = (tuple(_bare(value.type) for value in values) for values in (operands, results))
         site = Site(name, next(types), next(types), tuple(attrs.items()), self.mode, subgroups)
-        rule, descriptor = self.mode.memo(rule_at, site), descriptor_of(op)
+        rule, descriptor = self.mode.memo(_rule_at, site), descriptor_of(op)
         named = {port: operands[at] for at, port in reversed(rule.operands.items())}
         named |= {port: results[at] for at, port in rule.results.items()}
         names = [named.get(port) or descriptor or operands[0] for port in range(len(rule.shapes))]

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from xeplan.models.kernel import Kernel, Op
+from xeplan.planner.analysis.constants import is_splat
 from xeplan.planner.analysis.descriptors import descriptor_of
 from xeplan.planner.analysis.llvm22_propagation import Requests
-from xeplan.planner.analysis.llvm22_roles import REDUCTION, is_splat, roles_of, vectors
+from xeplan.planner.analysis.llvm22_roles import REDUCTION, roles_of, vectors
 from xeplan.planner.rules.base import Mode
 
 # The rule's name after `llvm22.`, and the sentence after "LLVM 22".

@@ -19,8 +19,9 @@ from xeplan.models.claims import (
 from xeplan.models.kernel import ANCHORS, Kernel, Op
 from xeplan.models.layout import LANES
 from xeplan.models.relations import RoundsKeepOrder, WrapsEvenly
+from xeplan.planner.analysis.constants import is_splat
 from xeplan.planner.analysis.control import LOOPS
-from xeplan.planner.analysis.llvm22_roles import CONVERT, REDUCTION, is_splat, roles_of, vectors
+from xeplan.planner.analysis.llvm22_roles import CONVERT, REDUCTION, roles_of, vectors
 from xeplan.planner.rules.base import Mode, Rule, Site
 from xeplan.planner.rules.scattered import contiguous_dimension
 from xeplan.planner.targets.base import Limit
@@ -151,7 +152,7 @@ def _two_rows(site: Site, rule: Rule) -> None:
         )
 
 
-def _one_round(site: Site, rule: Rule) -> None:
+def _one_round(rule: Rule) -> None:
     shape = rule.shapes[0]
     rule.require(
         "llvm22.round_robin",
@@ -162,12 +163,12 @@ def _one_round(site: Site, rule: Rule) -> None:
 
 def _constant(site: Site, rule: Rule) -> None:
     if len(rule.shapes[0]) > 1:
-        _one_round(site, rule)
+        _one_round(rule)
 
 
 def _broadcast(site: Site, rule: Rule) -> None:
     if not site.operands[0].is_vector:
-        _one_round(site, rule)
+        _one_round(rule)
         return
     shape, source = rule.shapes[0], site.operands[0].shape
     padded = (1,) * (len(shape) - len(source)) + source
@@ -236,7 +237,7 @@ def _reduction(site: Site, rule: Rule) -> None:
         ),
     )
     if not site.attr("splat_accumulator"):
-        _one_round(site, rule)
+        _one_round(rule)
 
 
 def _beside_reduction(site: Site, rule: Rule) -> None:

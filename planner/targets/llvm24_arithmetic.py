@@ -5,12 +5,11 @@ from __future__ import annotations
 from xeplan.models.claims import Total
 from xeplan.models.compilers import Compiler
 from xeplan.models.kernel import Kernel, Op, is_elementwise
-from xeplan.planner.analysis.casts import SCALE, is_narrow_float, merges_with_a_cast
+from xeplan.planner.analysis.casts import NARROW_FLOATS, SCALE, is_narrow_float, merges_with_a_cast
 from xeplan.planner.rules.base import Rule, Site
 from xeplan.planner.targets.base import Limits
 
 # `xevm.extf` and `xevm.truncf` are the only conversions of 8-bit and 4-bit floats.
-_NARROW_FLOATS = ("f8E5M2", "f8E4M3FN", "f4E2M1FN")
 _NARROW_CASTS = ("arith.extf", "arith.truncf", "arith.scaling_extf", "arith.scaling_truncf")
 _NARROW_CAST_ELEMENTS = 16
 _IN_OTHER_OPS = {
@@ -41,7 +40,7 @@ def facts(op: Op, kernel: Kernel, compiler: Compiler) -> dict[str, object]:
 
 def _narrow(op: Op) -> str | None:
     elements = (value.type.element for value in (*op.operands, *op.results))
-    return next((element for element in elements if element in _NARROW_FLOATS), None)
+    return next((element for element in elements if element in NARROW_FLOATS), None)
 
 
 def unlowered(op: Op, compiler: Compiler) -> tuple[str, str] | None:
@@ -67,8 +66,8 @@ def _unlowered_on_narrow_floats(op: Op, elements: list[str]) -> tuple[str, str] 
     if op.name not in _NARROW_CASTS:
         wider = "f32" if elements[0] == SCALE else "f16"
         return f"arithmetic on {elements[0]}", f"extend the operands to {wider} first"
-    if unknown := set(elements) - {*_NARROW_FLOATS, SCALE}:
-        return f"casts of {min(unknown)}", f"use one of {', '.join(_NARROW_FLOATS)}"
+    if unknown := set(elements) - {*NARROW_FLOATS, SCALE}:
+        return f"casts of {min(unknown)}", f"use one of {', '.join(NARROW_FLOATS)}"
     if merges_with_a_cast(op):
         return (
             f"the cast to {elements[0]} into which it merges {{op}} and the cast before that",

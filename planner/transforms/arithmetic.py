@@ -10,10 +10,10 @@ from collections.abc import Callable
 
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.request import Setting
-from xeplan.planner.analysis.casts import SCALE, merges_with_a_cast
+from xeplan.planner.analysis.casts import NARROW_FLOATS, SCALE, merges_with_a_cast
 from xeplan.planner.mlir.syntax import syntax_of
 from xeplan.planner.transforms.error_function import error_function
-from xeplan.planner.transforms.expansion import FRACTION_BITS, NARROW_FLOATS, Expansion, infinity
+from xeplan.planner.transforms.expansion import FRACTION_BITS, Expansion, infinity
 from xeplan.planner.transforms.rewriter import Rewriter
 
 # Gives the value that stands for the op's result, and what it is made of; or None if it cannot.

@@ -16,7 +16,8 @@ from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import LANES, Shape
 from xeplan.models.request import Setting
 from xeplan.models.types import vector
-from xeplan.planner.transforms.expansion import NARROW_FLOATS, Expansion, is_float
+from xeplan.planner.analysis.casts import NARROW_FLOATS
+from xeplan.planner.transforms.expansion import Expansion, is_float
 from xeplan.planner.transforms.products import (
     ProductFactor,
     can_promote,

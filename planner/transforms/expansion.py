@@ -8,12 +8,11 @@ from dataclasses import replace
 from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import Shape
 from xeplan.models.types import Type, element_bits, vector
+from xeplan.planner.analysis.casts import NARROW_FLOATS
 from xeplan.planner.transforms.rewriter import Rewriter
 
 # The bits of the fraction, in the float types that have infinities and arithmetic.
 FRACTION_BITS = {"f16": 10, "bf16": 7, "f32": 23, "f64": 52}
-# The floats that a compiler only converts, to and from f16 and bf16. Both hold them exactly.
-NARROW_FLOATS = ("f8E5M2", "f8E4M3FN", "f4E2M1FN")
 
 
 def is_float(element: str) -> bool:

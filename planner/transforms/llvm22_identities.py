@@ -15,12 +15,12 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from xeplan.models.kernel import ANCHORS, Block, Kernel, Op, Value, is_elementwise
+from xeplan.planner.analysis.constants import is_splat
 from xeplan.planner.analysis.llvm22_propagation import Requests
 from xeplan.planner.analysis.llvm22_roles import (
     CONVERT,
     REDUCTION,
     SPREADS,
-    is_splat,
     roles_of,
     spreads,
     vectors,

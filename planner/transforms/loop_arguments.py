@@ -23,7 +23,7 @@ def with_copied_arguments(kernel: Kernel, setting: Setting) -> Kernel:
             continue
         # Distribution over subgroups takes the start out of a reduction by itself.
         for at, value in enumerate(op.operands[: 1 if setting.level == "workgroup" else 2]):
-            if _is_block_argument(value):
+            if value.unconverted.block:
                 rewriter.set_operand(op, at, _copy(Expansion(rewriter, op), value))
                 message = (
                     f"{setting.compiler.title} can crash on a reduction that reads the argument "
@@ -31,12 +31,6 @@ def with_copied_arguments(kernel: Kernel, setting: Setting) -> Kernel:
                 )
                 rewriter.note(op, message, "reduction")
     return rewriter.finish()
-
-
-def _is_block_argument(value: Value) -> bool:
-    while value.op and value.op.name == "xegpu.convert_layout":
-        value = value.op.operands[0]
-    return value.op is None or value.block is not None
 
 
 def _copy(ops: Expansion, value: Value) -> Value:

@@ -30,7 +30,7 @@ def in_steps(rewriter: Rewriter, op: Op, setting: Setting) -> None:
         why = f"{title} reduces at most {MOST_DIMENSIONS} dimensions at once"
     elif _misfits(source.type.shape, start, setting):
         why = f"{title} cannot share this reduction to a scalar among the subgroups"
-    elif _is_carried(source):
+    elif is_carried_line(source.unconverted):
         why = f"{title} cannot reduce a 1-D vector straight from a loop"
     else:
         return
@@ -49,7 +49,7 @@ def reduced(
         neutral = ops.constant(identity(kind, element), vector(kept, element))
         source, dims = ops.reduce(kind, source, neutral, dims[:1]), [d - 1 for d in dims[1:]]
     if not _misfits(source.type.shape, start, setting):
-        if _is_carried(source):
+        if is_carried_line(source.unconverted):
             source, dims = ops.reshape(source, (1, *source.type.shape)), (0, 1)
         return ops.reduce(kind, source, start, dims)
     planes = ops.reshape(source, (1, *source.type.shape))
@@ -58,12 +58,6 @@ def reduced(
     # Either gives back the value of which it is given copies.
     same = "maximumf" if is_float(element) else "or"
     return ops.reduce(same, each, ops.constant(identity(same, element), start.type), [0, 1])
-
-
-def _is_carried(value: Value) -> bool:
-    while value.op and value.op.name == "xegpu.convert_layout":
-        value = value.op.operands[0]
-    return is_carried_line(value)
 
 
 def _misfits(shape: Shape, start: Value, setting: Setting) -> bool:

@@ -179,7 +179,7 @@ class Index:
         if not self.terms:
             return other * self.constant
         if self.size * len(other.terms) + other.size * len(self.terms) > _LARGEST:
-            return given_up(self.known.times(other.known).tightened(), self, other)
+            return _given_up(self.known.times(other.known).tightened(), self, other)
         total = other * self.constant + Index(0, self.terms) * other.constant
         for a, c in self.terms.items():
             terms = {tuple(sorted(a + b, key=hash)): c * d for b, d in other.terms.items()}
@@ -226,7 +226,7 @@ def coordinates(shape: tuple[int, ...]) -> list[Index]:
     return [coordinate(d, extent) for d, extent in enumerate(shape)]
 
 
-def given_up(known: Known, *parts: Index) -> Index:
+def _given_up(known: Known, *parts: Index) -> Index:
     """Some function of `parts`, of which only `known` is kept."""
     counters = (s for part in parts for s in part.symbols() if s.kind in COUNTERS)
     operands = tuple(Index.of(symbol) for symbol in dict.fromkeys(counters))
@@ -236,8 +236,8 @@ def given_up(known: Known, *parts: Index) -> Index:
 def bounded(index: Index) -> Index:
     """The index, unless it has grown too large, or has overflowed any machine integer."""
     if max(map(abs, (index.constant, *index.terms.values()))) > 2**64:
-        return given_up(Known(), index)
-    return given_up(index.known, index) if index.size > _LARGEST else index
+        return _given_up(Known(), index)
+    return _given_up(index.known, index) if index.size > _LARGEST else index
 
 
 def _without(monomial: Monomial, factors: Monomial) -> Monomial | None:

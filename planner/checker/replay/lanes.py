@@ -187,9 +187,7 @@ def _reduction_fault(node: ReplayNode, grid: Grid) -> str | None:
 
 
 def _is_from_a_loop(node: ReplayNode) -> bool:
-    maker = node.op.operands[0].op
-    while maker and maker.name == CONVERT:
-        maker = maker.operands[0].op
+    maker = node.op.operands[0].unconverted.op
     in_loop = maker is not None and maker.name in ("scf.for", "scf.while")
     return in_loop and _unconverted(node.operands[0]).maker is None
 

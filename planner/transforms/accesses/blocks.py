@@ -59,7 +59,7 @@ class Window:
         return MemoryTile(view, tuple(axis.start.index for axis in self.axes), self.shape)
 
 
-def block_order(access: Access) -> list[int]:
+def _block_order(access: Access) -> list[int]:
     """The axes that it moves, outermost first, but with adjacent elements last."""
     order = sorted(access.moved)
     adjacent = [d for d in order if access.axes[d].stride.value == 1 and access.axes[d].extent > 1]
@@ -68,7 +68,7 @@ def block_order(access: Access) -> list[int]:
 
 def lines(access: Access) -> Iterator[Window]:
     """For 1-D messages, which nothing cuts short."""
-    order = block_order(access)
+    order = _block_order(access)
     if len(order) != 1 or any(axis.clipped for axis in access.axes):
         return
     if _is_plain(access, 1):
@@ -80,9 +80,9 @@ def lines(access: Access) -> Iterator[Window]:
 
 def surfaces(access: Access, limits: Surface) -> Iterator[Window]:
     """For 2-D messages, the plainest first. Each moves the same elements, but few are legal."""
-    if not block_order(access):
+    if not _block_order(access):
         return
-    *outer, across = block_order(access)
+    *outer, across = _block_order(access)
     down = [d for d in outer if access.axes[d].extent > 1] or [*range(across)][-1:]
     if _is_plain(access, 2) and (*down, across) == (0, 1):
         yield Window(None, access.axes)
@@ -188,7 +188,7 @@ def _rounded(size: int, multiple: int) -> int:
 
 def write_block(ops: Builder, window: Window) -> Value | str:
     """The loaded vector, or the text of the store or the prefetch."""
-    access, order = ops.access, block_order(ops.access)
+    access, order = ops.access, _block_order(ops.access)
     tile = f"{dimensions(window.shape)}x{access.kind.element}"
     source = f"{access.memory} : {type_text(access.memory.type)}"
     if window.address:

@@ -11,6 +11,7 @@ from xeplan.models.kernel import Block, Op, Value
 from xeplan.models.layout import Shape
 from xeplan.models.types import Type, vector
 from xeplan.planner.analysis.control import LOOPS
+from xeplan.planner.analysis.setting import CACHE_HINTS
 from xeplan.planner.mlir.printing import type_text
 from xeplan.planner.transforms.accesses.access import REARRANGING, Access
 from xeplan.planner.transforms.accesses.numbers import Computed, Field, Number, Pointer, number
@@ -20,7 +21,6 @@ from xeplan.planner.transforms.rewriter import Cursor, Rewriter
 
 INDEX = Type("scalar", "index")
 _NAME = re.compile(r"%[\w$.-]+")
-_HINTS = ("l1_hint", "l2_hint", "l3_hint")
 
 
 class Shared:
@@ -84,7 +84,7 @@ class Builder(Expansion):
     @property
     def hints(self) -> str:
         """The access's cache hints, as properties."""
-        found = [f"{name} = {self.op.attrs[name]}" for name in _HINTS if name in self.op.attrs]
+        found = [f"{name} = {self.op.attrs[name]}" for name in CACHE_HINTS if name in self.op.attrs]
         return f" <{{{', '.join(found)}}}>" if found else ""
 
     def mixed(self, given: Number) -> int | Value:

@@ -11,10 +11,14 @@ from tests.planner.analysis.programs import Program, kernel_of, named, read, typ
 from xeplan.planner.analysis.addresses import Addresses
 from xeplan.planner.analysis.symbolic.evaluation import elements
 from xeplan.planner.analysis.symbolic.index import Index
-from xeplan.planner.analysis.symbolic.proofs import Verdict, at_point
+from xeplan.planner.analysis.symbolic.proofs import Limit, Verdict, at_point
 
 LEGAL, ILLEGAL, RUN_TIME = Verdict
 GRID = (4, 1)
+
+
+def divisible(addresses, value, n, at):
+    return addresses.keeps(addresses.index(value), Limit(multiple=n), at).verdict
 
 
 def analysed(arguments, lines, grid=None):
@@ -61,7 +65,7 @@ def test_indices_and_verdicts_agree_with_running_the_kernel(seeds):
         for name, numbers in taken.items():
             value = values[name]
             at = value.block.ops[-1] if value.block else value.op
-            verdict = addresses.multiple_of(value, 2, at).verdict
+            verdict = divisible(addresses, value, 2, at)
             counts[verdict] += 1
             if verdict is LEGAL:
                 assert not any(number % 2 for number in numbers), (seed, name)
@@ -191,7 +195,7 @@ def test_a_tile_that_is_not_there_yet_can_be_asked_about(size, end, grid, rows, 
     memref, row, k, here = (named(kernel, name) for name in ("%A", "%row", "%k", "%here"))
     tile = addresses.tile(memref, (row, k), (32, 32))
     assert [addresses.in_bounds(tile, d, here.op).verdict for d in (0, 1)] == [rows, columns]
-    assert [addresses.multiple_of(x, 32, here.op).verdict for x in (k, here)] == [LEGAL, ILLEGAL]
+    assert [divisible(addresses, x, 32, here.op) for x in (k, here)] == [LEGAL, ILLEGAL]
 
 
 def test_arithmetic_that_would_grow_without_end_is_given_up():

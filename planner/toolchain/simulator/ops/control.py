@@ -21,7 +21,7 @@ from xeplan.planner.toolchain.simulator.elements import (
 )
 from xeplan.planner.toolchain.simulator.machine import Datum, Handler, Machine
 
-LANE_IDS = np.arange(LANES)[None]
+_LANE_IDS = np.arange(LANES)[None]
 _TRUE = uniform(True, "?")
 _DONORS: dict[str, Callable[[Array, Array], Any]] = {
     "xor": np.bitwise_xor,
@@ -124,7 +124,7 @@ def _subgroup_id(machine: Machine, op: IrOp) -> Array:
 
 
 def _thread_id(machine: Machine, op: IrOp) -> Array:
-    linear = _subgroup_id(machine, op) * LANES + LANE_IDS
+    linear = _subgroup_id(machine, op) * LANES + _LANE_IDS
     return np.asarray(np.unravel_index(linear, machine.device.block, order="F")[_axis(op)])
 
 
@@ -139,7 +139,7 @@ def _along(sizes: Callable[[Machine], Sequence[int]]) -> Handler:
 
 def _shuffle(machine: Machine, op: IrOp, value: Array, offset: Array, width: Array) -> list[Array]:
     """It becomes `sub_group_shuffle`, which takes no width."""
-    donor = _DONORS[op.word("mode")](LANE_IDS, offset)
+    donor = _DONORS[op.word("mode")](_LANE_IDS, offset)
     valid = (donor >= 0) & (donor < LANES)
     if machine.active is not None:
         running, among = together(machine.active, donor % LANES)
@@ -164,7 +164,7 @@ OPS: dict[str, Handler] = {
     "func.call": _call,
     "arith.select": lambda machine, op, condition, a, b: select(condition, a, b),
     "gpu.barrier": _barrier,
-    "gpu.lane_id": lambda machine, op: LANE_IDS,
+    "gpu.lane_id": lambda machine, op: _LANE_IDS,
     "gpu.subgroup_id": _subgroup_id,
     "gpu.thread_id": _thread_id,
     "gpu.global_id": _global_id,

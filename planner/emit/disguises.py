@@ -1,7 +1,8 @@
 """Write a value so that CSE and folding do not recognise it, at no cost in the final code.
 
 A scalar becomes `(x + k) + -k`. Canonicalisation sees through that, but it runs only after the
-lanes are settled. A constant vector is made from such a scalar.
+lanes are settled. A splat is a broadcast of such a scalar, and any other tile is combined with
+such a splat of the neutral element.
 """
 
 from xeplan.models.types import Type
@@ -41,7 +42,7 @@ class Disguise:
         scalar = self.scalar(self._add("scalar", f"arith.constant {literal}{typed}"), kind)
         return f"vector.broadcast {scalar} {marks}: {kind.element} to {kind}"
 
-    def table(self, name: str, kind: Type) -> str:
+    def tile(self, name: str, kind: Type) -> str:
         combine, neutral = ("arith.mulf", "1.0") if "f" in kind.element else ("arith.addi", "0")
         splat = self._add("neutral", self.splat(neutral, kind))
         return self._add("apart", f"{combine} {name}, {splat} : {kind}")

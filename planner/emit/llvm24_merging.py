@@ -18,6 +18,7 @@ from xeplan.planner.emit.wiring import Wiring
 from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
 
 _BROADCAST = "vector.broadcast"
+_CANCELLING = ("arith.subi", "arith.xori", "arith.cmpi")
 _OF_SCALARS = (_BROADCAST, "vector.create_mask")
 
 
@@ -85,7 +86,7 @@ def _mark_equal_ops(plan: Plan) -> None:
 
 
 def _is_splat(placed: Placed) -> bool:
-    return bool(placed.node.op.attrs.get("splat")) and not placed.disguise
+    return "literal" in placed.node.op.attrs and not placed.disguise
 
 
 def _disguise_scalars(plan: Plan) -> None:
@@ -118,27 +119,37 @@ def _clash(a: Tiling, b: Tiling) -> bool:
 
 def _disguise_constants(plan: Plan) -> None:
     """Each layout gets a number of its own, so that the disguises do not merge in their turn."""
-    folded = _folded_constants(plan)
+    folded = _folded_origins(plan)
     numbers: dict[Tiling, int] = {}
     for placed in plan.placed:
         if placed in folded or _broadcasts_a_constant(placed):
             placed.disguise = numbers.setdefault(placed.tilings[0], len(numbers) + 1)
 
 
-def _folded_constants(plan: Plan) -> set[Placed]:
-    """Those that distribution would fold, op by op, into a value that subgroups share."""
+def _folded_origins(plan: Plan) -> set[Placed]:
+    """The origins of each constant that distribution would make of a value that subgroups share.
+
+    An origin is a constant, a mask that is all true or all false, or an op like `x - x`.
+    """
     made_of: dict[Placed | Converted, set[Placed]] = {}
-    folded = set()
+    numbers, folded = Numbering(), set[Placed]()
     for placed in plan.placed:
         name, sources = placed.node.op.name, [feed.by for feed in placed.feeds.values()]
+        if placed.node.carries or not placed.node.rule.results:
+            continue
+        numbers.of_op(placed)
         if placed.as_constant or name == "arith.constant":
             made_of[placed] = {placed}
+            continue
+        cancels = name in _CANCELLING and len({*map(numbers.of_feed, placed.feeds.values())}) == 1
+        if cancels or _is_splat(placed):
+            made_of[placed] = {placed}
         elif sources and all(source in made_of for source in sources):
-            constants = {constant for source in sources for constant in made_of[source]}
-            if _folds(name, all(map(_is_splat, constants))):
-                made_of[placed] = constants
-                if placed.node.rule.shapes[0] != tuple(x.sg_data for x in placed.tilings[0]):
-                    folded |= constants
+            origins = {origin for source in sources for origin in made_of[source]}
+            if _folds(name, all(_is_splat(x) or x.feeds for x in origins)):
+                made_of[placed] = origins
+        if placed.node.rule.shapes[0] != tuple(axis.sg_data for axis in placed.tilings[0]):
+            folded.update(made_of.get(placed, ()))
     return folded
 
 

@@ -39,12 +39,12 @@ class Numbering:
         # The disguise of a table follows it, where others take the op's place.
         is_table = name == "arith.constant" and not op.attrs.get("splat")
         scalars = (self.of_scalar(x) for x in op.operands if not x.type.is_vector)
-        tiles = ((self._source(x), placed.tilings[use.port]) for use, x in placed.feeds.items())
+        tiles = ((self.of_feed(x), placed.tilings[use.port]) for use, x in placed.feeds.items())
         key = (name, kind, content, 0 if is_table else placed.disguise, *scalars, *tiles)
         self._numbers[placed] = self._number(key)
         return self._numbers[placed]
 
-    def _source(self, feed: Feed) -> object:
+    def of_feed(self, feed: Feed) -> object:
         while True:
             by = feed.by
             if isinstance(by, Converted):
@@ -52,8 +52,18 @@ class Numbering:
             elif by.node.op.name == "xegpu.convert_layout" and by.feeds:
                 [feed] = by.feeds.values()
             else:
-                return self._numbers.get(by, feed.value)
+                return self._numbers.get(by, feed.value), feed.value.index
 
 
 def _content(op: Op) -> object:
-    return op.attrs.get("literal", op.attrs.get("elements"))
+    """Its attributes, less the spelling of a literal, which may differ for one number."""
+    if op.name == "arith.constant":
+        return op.attrs.get("splat_value", op.attrs.get("elements"))
+    kept = (item for item in op.attrs.items() if not item[0].startswith("layout"))
+    return tuple(sorted((name, _without_values(x)) for name, x in kept))
+
+
+def _without_values(attribute: object) -> str:
+    if isinstance(attribute, tuple):
+        attribute = [x for x in attribute if not isinstance(x, Value)]
+    return repr(attribute)

@@ -105,6 +105,8 @@ class _Writer:
             self._convert(converted)
         for placed in plan.placed:
             self._connect(placed)
+            if placed.disguise and placed.feeds:
+                self._disguise_operand(placed)
             if placed.work.get("barrier", 0) > 1:
                 self.drafts[placed].after.append(_BARRIER)
         for barrier in plan.barriers():
@@ -128,7 +130,7 @@ class _Writer:
             kind = op.results[0].type
             numbers = f"dense<{list(range(kind.size))}> : {kind}"
             draft.replacement = f"{user} = arith.constant {self._marks(placed, user)}{numbers}"
-        if placed.disguise:
+        if placed.disguise and not placed.feeds:
             self._disguise(placed, user)
         for name, layout in placed.attributes.items():
             port = placed.node.rule.attributes.get(name, 0)
@@ -155,13 +157,20 @@ class _Writer:
         if op.operands:
             draft.operands[0] = disguise.scalar(op.operands[0].name, op.operands[0].type)
             draft.before += disguise.lines
-        elif op.attrs.get("splat"):
+        elif "literal" in op.attrs:
             text = disguise.splat(op.attrs["literal"], kind, self._marks(placed, name))
             draft.replacement = f"{name} = {text}"
             draft.before += disguise.lines
         else:
-            self.names[placed] = disguise.table(name, kind)
+            self.names[placed] = disguise.tile(name, kind)
             draft.after += disguise.lines
+
+    def _disguise_operand(self, placed: Placed) -> None:
+        use, feed = next(iter(placed.feeds.items()))
+        name, draft = self._name(feed), self.drafts[placed]
+        disguise = Disguise(name, placed.disguise, self.taken)
+        draft.operands[use.operand] = disguise.tile(name, feed.value.type)
+        draft.before += disguise.lines
 
     def _set(self, draft: OpDraft, name: str, layout: AnyLayout, user: str) -> None:
         if draft.op.attrs.get(name) != layout:

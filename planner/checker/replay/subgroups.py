@@ -27,6 +27,7 @@ from xeplan.planner.checker.replay.propagation import needs
 from xeplan.planner.checker.replay.shapes import shape_fault, tile_of
 
 _POSITIONAL = ("vector.step", "arith.constant", "vector.create_mask", "vector.constant_mask")
+_CANCELLING = ("arith.subi", "arith.xori", "arith.cmpi")
 _NEUTRAL = {
     **dict.fromkeys(("add", "or", "xor", "maxui"), 0.0),
     **{"mul": 1.0, "maximumf": -inf, "maxnumf": -inf, "minimumf": inf, "minnumf": inf},
@@ -66,6 +67,8 @@ class _Distribution:
         self.blocks: dict[ReplayTile, ReplayTile] = {}
         # The id that counts as 0 for each vector, unless its elements are all alike.
         self.bases: dict[ReplayTile, int] = {}
+        # The vectors that are constants or fold into them, and whether each is a splat.
+        self.constants: dict[ReplayTile, bool] = {}
 
     def block(self, node: ReplayNode, tile: ReplayTile) -> ReplayTile:
         if tile not in self.blocks:
@@ -85,6 +88,7 @@ class _Distribution:
         elif node.name == "vector.multi_reduction":
             self._reduce(node, operands, results[0])
         else:
+            self._check_folding(node)
             self._check_result(node)
             new = node.on(operands, results)
             new.receivers = [self.block(node, tile) for tile in node.receivers]
@@ -125,6 +129,27 @@ class _Distribution:
                 raise ReplayFault(
                     node.op, f"{node.op.name} needs a convert_layout on `{tile.name}`: {gap}"
                 )
+
+    def _check_folding(self, node: ReplayNode) -> None:
+        """An op is folded before it is distributed, into a constant without a layout."""
+        op, known = node.op, [self.constants.get(tile) for tile in node.operands]
+        if op.name == "arith.constant":
+            self.constants[node.results[0]] = node.name == SPLAT
+            return
+        cancels = op.name in _CANCELLING and len(set(node.operands)) == 1
+        uniform = cancels or (op.name == "vector.constant_mask" and "literal" in op.attrs)
+        folds = node.name in (ELEMENTWISE, "vector.shape_cast")
+        folds |= node.name in ("vector.broadcast", "vector.transpose") and all(known)
+        if not uniform and not (folds and known and None not in known):
+            return
+        result = node.results[0]
+        self.constants[result] = uniform or all(known)
+        if self.blocks[result].shape != result.shape:
+            raise ReplayFault(
+                op,
+                f"the compiler folds `{result.name}` into a constant that it cannot share among "
+                "subgroups; write it as one",
+            )
 
     def _check_result(self, node: ReplayNode) -> None:
         grid = _grid(node, node.results[0], node.results[0].layout) if node.results else None

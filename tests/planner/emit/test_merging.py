@@ -7,6 +7,7 @@ import pytest
 from tests.support import verifying
 from tests.support.tile_kernels import around
 from xeplan.planner import check, plan
+from xeplan.planner.emit import llvm24_merging
 
 LINE, COLUMN = "vector<16xindex>", "vector<16x1xindex>"
 TILE, NUMBERS = "vector<16x16xindex>", "vector<16x16xi32>"
@@ -92,3 +93,44 @@ def test_a_pinned_op_on_a_step_that_nothing_reads_is_removed():
     %k ="""
     text = rows_and_columns("step").replace("%k =", dead)
     assert "%e =" not in verifying.planned_right(text, pins={"%e": "lane_data = [1]"}).text
+
+
+MASK = "vector<16x16xi1>"
+CONSTANT_AFTER_ALL = {
+    "difference": f"%z = arith.subi %a, %a : {NUMBERS}",
+    "after CSE": f"""%p = math.absi %a : {NUMBERS}
+        %q = math.absi %a : {NUMBERS}
+        %z = arith.xori %p, %q : {NUMBERS}""",
+    "comparison": f"""%m = arith.cmpi sle, %a, %a : {NUMBERS}
+        %z = arith.extui %m : {MASK} to {NUMBERS}""",
+    "full mask": f"""%m = vector.constant_mask [16, 16] : {MASK}
+        %z = arith.extui %m : {MASK} to {NUMBERS}""",
+    "constants": f"""%k = arith.constant dense<3> : {NUMBERS}
+        %z = arith.muli %k, %k : {NUMBERS}""",
+}
+
+
+@pytest.mark.parametrize("case", CONSTANT_AFTER_ALL)
+def test_an_op_that_folds_into_a_constant_needs_its_disguise(case, monkeypatch):
+    body = f"""{CONSTANT_AFTER_ALL[case]}
+        %y = arith.addi %z, %a : {NUMBERS}"""
+    text = around(body, {"a": "16x16xi32"}, {"y": "16x16xi32"})
+    assert_right_and_stable(text, pins=BY_ROWS)
+    monkeypatch.setattr(llvm24_merging, "_disguise_constants", lambda plan: None)
+    assert "into a constant" in plan(text, pins=BY_ROWS).summary
+
+
+def test_two_spellings_of_one_number_start_a_loop_in_two_layouts():
+    kind = "vector<16x16xf32>"
+    body = f"""%c1 = arith.constant 1 : index
+        %c2 = arith.constant 2 : index
+        %p = arith.constant dense<0.0> : {kind}
+        %q = arith.constant dense<0.000000e+00> : {kind}
+        %x, %y = scf.for %i = %c0 to %c2 step %c1 iter_args(%u = %p, %v = %q) -> ({kind}, {kind}) {{
+        %s = arith.addf %u, %a : {kind}
+        %t = arith.addf %v, %b : {kind}
+        scf.yield %s, %t : {kind}, {kind}
+        }}"""
+    text = around(body, *(dict.fromkeys(names, "16x16xf32") for names in ("ab", "xy")))
+    pins = {"%s": BY_ROWS["%y"], "%t": "sg_layout = [1, 1], sg_data = [16, 16]"}
+    assert_right_and_stable(text, pins=pins)

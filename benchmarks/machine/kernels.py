@@ -11,7 +11,7 @@ _LIGHTHOUSE = ROOT.parent / "shared/corpus/lighthouse"
 # IGC knows no 8-bit floats, and in subgroup kernels the author has chosen the tiles.
 _FAMILIES = [name for name in FAMILIES if not name.startswith(("fp8", "subgroup"))]
 # No kernel from this seed on was used for fitting.
-FRESH = 2000
+FRESH = 3000
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 Kernels are planned for ever fewer subgroups, in both register modes, and compiled where their live
 values come near the size of the register file. The model was tuned on generated kernels of earlier
-seeds, and on the GEMMs in `tuned_on.txt`.
+seeds, and on the GEMMs in `tuned_on.txt`. The rule for exchanges in a loop comes from its misses on
+the attention kernels among the files.
 """
 
 import random
@@ -23,7 +24,7 @@ from xeplan.planner import KernelReport, Request, plan
 _REGISTER_BYTES = 64
 # Plans outside these shares of the file are too easy, or take IGC too long.
 _LEAST, _MOST = 0.55, 1.6
-_GEMMS = 40
+_GEMMS, _SHUFFLE = 40, 2000
 _MOST_SUBGROUPS = 64
 
 
@@ -49,7 +50,7 @@ def _gemms() -> Iterator[Case]:
     tuned_on = Path(__file__).with_name("tuned_on.txt").read_text().splitlines()
     heights = (8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 96, 112, 128)
     shapes = list(product(heights, range(16, 144, 16), (16, 32, 64), (128, 256)))
-    random.Random(FRESH).shuffle(shapes)
+    random.Random(_SHUFFLE).shuffle(shapes)
     for rows, columns, step, grf in shapes:
         held = 4 * rows * columns + 2 * step * (rows + columns)
         name = f"gemm-{rows}x{columns}x{step}"

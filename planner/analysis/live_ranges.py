@@ -30,13 +30,12 @@ class LiveRanges:
 
     def end(self, value: Value, user: Op, operand: int) -> int:
         """The last point at which `user` needs it. In a loop, the next trip needs it too."""
-        if loops := self.loops_around(user, self.start(value)):
-            return self._last[loops[-1]]
-        return (self._steps[user] - 1 + is_factor_b(user, operand)) // 2
-
-    def loops_around(self, user: Op, point: int) -> list[Op]:
-        """Those that begin at this point or later, innermost first."""
-        return [op for op in user.ancestors() if op.name in LOOPS and self._first[op] >= point]
+        start = self.start(value)
+        end = (self._steps[user] - 1 + is_factor_b(user, operand)) // 2
+        for op in user.ancestors():
+            if op.name in LOOPS and self._first[op] >= start:
+                end = self._last[op]
+        return end
 
     def on_the_way(self, user: Op, first: int, last: int) -> Iterator[tuple[int, int]]:
         """The points from `first` to `last`, less the other arm of each branch around the user."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import inf
 
-from xeplan.models.kernel import Value, is_elementwise
+from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.planner.analysis.control import LOOPS
 from xeplan.planner.analysis.instructions import GATHERS, unconverted
 from xeplan.planner.analysis.live_ranges import LiveRanges, repeated_dims
 from xeplan.planner.analysis.storage import WORD, Storage
-from xeplan.planner.network.network import Held, Network, Node, Size, Use
+from xeplan.planner.network.network import Held, Network, Size, Use
 
 # Fitted: the users of a shared value get through it up to a quarter apart.
 _SHARED_PART = 4
@@ -33,18 +33,13 @@ def held_values(network: Network) -> Iterator[Held]:
             value = unconverted(use.value)  # the same holds for a conversion in the file
             if value not in network.recomputed and use.op.name != "xegpu.convert_layout":
                 uses.setdefault(value, []).append((ranges.end(value, use.op, use.operand), use))
-        if node.op.name in GATHERS and not node.scalar:
-            yield from _hoisted_addresses(node, ranges, unit)
+    yield from _hoisted_addresses(network, ranges)
     passing = []
     for value, ends in uses.items():
         ends.sort(key=lambda end: end[0])
         same = repeated.get(value, ())
         extents = tuple(None if d in same else n for d, n in enumerate(value.type.shape))
-        # Before a loop that needs it, a uniform value is copied to every lane.
-        uniform = storage.is_uniform(value) and not any(
-            ranges.loops_around(use.op, ranges.start(value)) for _, use in ends
-        )
-        size = Size(extents, storage.bits(value), unit, uniform=uniform)
+        size = Size(extents, storage.bits(value), unit, uniform=storage.is_uniform(value))
         if ends[-1][0] >= ranges.start(value):
             yield from _kept(value, size, ends, ranges)
         else:
@@ -88,10 +83,33 @@ def _is_factor_a(use: Use) -> bool:
     return use.op.name.startswith("xegpu.dpas") and use.operand == 0
 
 
-def _hoisted_addresses(gather: Node, ranges: LiveRanges, unit: int) -> Iterator[Held]:
-    """A word of each address is the same in every trip, and is computed before the loop."""
-    loops = [op for op in gather.op.ancestors() if op.name in LOOPS]
-    if loops:
-        offsets = gather.op.operands[GATHERS[gather.op.name]]
-        size = Size(gather.rule.shapes[0], WORD, unit)
-        yield Held(offsets, gather, 0, *ranges.inside(loops[-1]), size)
+def _hoisted_addresses(network: Network, ranges: LiveRanges) -> Iterator[Held]:
+    """The addresses of gathers and of exchanges are computed before their loop, a word each.
+
+    Only the exchange that a single layout implies is known: a product needs whole rows of A.
+    """
+    unit, into_a = network.mode.setting.chip.register_bytes, _made_into_a(network.kernel)
+    for node in network.nodes:
+        op = node.op
+        if node.scalar or not (op.name in GATHERS or op in into_a):
+            continue
+        if loops := [outer for outer in op.ancestors() if outer.name in LOOPS]:
+            if op.name in GATHERS:
+                value, size = op.operands[GATHERS[op.name]], Size(node.rule.shapes[0], WORD, unit)
+            else:
+                value, size = op.results[0], Size(node.rule.shapes[0], WORD, unit, exchanged=True)
+            yield Held(value, node, 0, *ranges.inside(loops[-1]), size)
+
+
+def _made_into_a(kernel: Kernel) -> set[Op]:
+    """The products whose result becomes the A of another, element by element."""
+    wanted, found = set[Value](), set[Op]()
+    for op in reversed(kernel.ops):
+        needed = not wanted.isdisjoint(op.results)
+        if op.name == "xegpu.dpas":
+            wanted.add(op.operands[0])
+            if needed:
+                found.add(op)
+        elif needed and (is_elementwise(op.name) or op.name == "xegpu.convert_layout"):
+            wanted.update(op.operands)
+    return found

@@ -30,6 +30,10 @@ def registers(size: Size, tiling: Tiling) -> Term:
         extent // (tiling[d].sg_count * tiling[d].lane_count) if extent else 1
         for d, extent in enumerate(size.extents)
     ]
+    if size.exchanged:
+        # Each stores its own part of the rows, and loads them whole: a register a message.
+        sharing = tiling[-1].sg_count
+        return pick(sharing > 1, product(per_lane) * (1 + sharing), 0)
     register_bits = 8 * size.register_bytes
     copies: Term = LANES
     if size.uniform:

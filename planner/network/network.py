@@ -141,6 +141,8 @@ class Size(NamedTuple):
     streamed: bool = False
     # Lanes that hold the same element share one copy.
     uniform: bool = False
+    # It stands for the addresses in SLM by which subgroups that share its rows put them together.
+    exchanged: bool = False
 
 
 class Held(NamedTuple):

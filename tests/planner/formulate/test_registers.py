@@ -5,7 +5,6 @@ Sizes are worked out by hand. Whether a GEMM spills is what IGC 1.0.17537 made o
 
 import re
 import shlex
-from contextlib import nullcontext
 
 import pytest
 
@@ -186,17 +185,27 @@ def test_one_product_ends_before_the_next_starts():
     assert sketched(k) == 96 + 16  # the first result, and the second B
 
 
-@pytest.mark.parametrize(("in_a_loop", "sums"), [(False, 2), (True, 32)])
-def test_the_sums_of_rows_are_scalars_until_a_loop_needs_them(in_a_loop, sums):
+def test_the_sums_of_rows_are_scalars():
     k = Sketch(1)
     x = k.load("32x16xf32", pin="lane_layout = [1, 16]")
     column = k.cast("vector.shape_cast", k.reduce(x, [1]), "32x1xf32")
-    k.store(k.splat("8x16xf32"))
     k.store(k.cast("vector.broadcast", column, "32x16xf32"))
-    with k.loop(4) if in_a_loop else nullcontext():
-        y = k.load("32x64xf32")
-        k.store(k.map("arith.subf", y, k.cast("vector.broadcast", column, "32x64xf32")))
-    assert sketched(k) == 128 + sums
+    sums = k.cast("vector.broadcast", column, "32x64xf32")
+    k.store(k.map("arith.subf", k.load("32x64xf32"), sums))
+    assert sketched(k) == 128 + 32 // 16
+
+
+@pytest.mark.parametrize(("grid", "addresses"), [("[4, 1]", []), ("[1, 4]", ["10,240"])])
+def test_scores_that_are_split_by_columns_keep_the_addresses_of_their_exchange(grid, addresses):
+    """With [1, 4], a subgroup stores 32 rows of 16 and loads 32 of 64, at 64 bytes a message."""
+    k = Sketch(4)
+    queries = k.load("32x256xf16")
+    with k.loop(4, k.splat("32x256xf32")) as total:
+        scores = k.dpas(queries, k.load("256x64xf16"), name="%scores")
+        k.give(k.dpas(k.cast("arith.truncf", scores, "32x64xf16"), k.load("64x256xf16"), total))
+    k.store("%result")
+    [warning] = warnings(report_of(k.text, pins={"%scores": f"sg_layout = {grid}"}))
+    assert re.findall(r"`%scores` (\d\d,\d+)", warning.message) == addresses
 
 
 def test_what_only_the_second_arm_needs_is_not_held_in_the_first():

@@ -14,7 +14,7 @@ from xeplan.planner.network.edge import Step
 from xeplan.planner.network.network import Flow, Node
 from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
 from xeplan.planner.search.candidates import pinned_tables, recompute
-from xeplan.planner.search.search import Found
+from xeplan.planner.search.ties import Found
 
 
 def plan_of(found: Found) -> Plan:
@@ -29,7 +29,7 @@ def plan_of(found: Found) -> Plan:
 
 class _Placer:
     def __init__(self, found: Found) -> None:
-        self.found, self.network = found, found.search.network
+        self.found, self.network = found, found.domains.network
         self.placed: list[Placed] = []
         self.converted: list[Converted] = []
         self.originals = {
@@ -46,7 +46,7 @@ class _Placer:
         unwanted = self._keep_unwanted()
         position = {op: at for at, op in enumerate(self.network.kernel.ops)}
         placed_ops = sorted(self.placed, key=lambda placed: position.get(placed.node.op, -1))
-        last_resort = self.found.search.last_resort
+        last_resort = self.found.domains.last_resort
         return Plan(self.network, placed_ops, self.converted, self.originals, unwanted, last_resort)
 
     def _place(self, node: Node, ports: list[Tiling], copy: bool = False) -> Placed:
@@ -55,7 +55,7 @@ class _Placer:
         # Index arithmetic and the like is charged to each op that uses it.
         if node in self.network.number:
             cost = cost_of(work, self.network.mode.setting.weights) * node.executions
-            for port, source in self.found.search.signatures[node].inputs:
+            for port, source in self.found.domains.signatures[node].inputs:
                 cost += memo(recompute, source, ports[port]).cost
         self.placed.append(Placed(node, ports, work, int(cost), copy))
         return self.placed[-1]

@@ -20,8 +20,9 @@ from xeplan.models.logic import Term
 from xeplan.models.tiling import Tiling
 from xeplan.planner.formulate.pins import Place
 from xeplan.planner.network.network import Network, Node
-from xeplan.planner.search.search import Found, Search
+from xeplan.planner.search.search import Search
 from xeplan.planner.search.solve import Solved
+from xeplan.planner.search.ties import Found
 from xeplan.solvers.deadline import Deadline
 from xeplan.solvers.problem import INF
 from xeplan.solvers.proof import Proof
@@ -113,7 +114,7 @@ def ranked(
             yield Solved(networks, part.found, part.proof if certain else Proof(0))
         agreed = dict(part.masks)
         for (node, port), values in zip(ports, traits, strict=True):
-            table = part.search.tables[node]
+            table = part.search.domains.tables[node]
             columns = zip(_traits(table.ports[port], differ), values, strict=True)
             alike = np.all([np.broadcast_to(c == v, len(table)) for c, v in columns], axis=0)
             allowed = agreed.get(node, np.True_)
@@ -129,7 +130,7 @@ def _bound(part: _Part, node: int, rows: NDArray[np.bool_]) -> float:
         return INF
     if part.relaxation is None or part.found is None:
         return part.bound
-    table, dual = part.found.search.tables[node], part.relaxation.dual
+    table, dual = part.found.domains.tables[node], part.relaxation.dual
     group = table.coarse_rows(np.flatnonzero(rows))
     extra = dual.reduced_costs(node)[group] + table.costs[rows] - table.cheapest.costs[group]
     return max(

@@ -17,6 +17,7 @@ from xeplan.planner.formulate.pins import places_named
 from xeplan.planner.job import Job
 from xeplan.planner.network.plan import Placed, Plan
 from xeplan.planner.pipeline import attempt
+from xeplan.planner.search.domains import domains_of
 from xeplan.planner.search.search import Search
 from xeplan.solvers.deadline import Deadline
 
@@ -42,10 +43,10 @@ def cheapest_first(
 ) -> Iterator[Attempt]:
     job, found = best.job, best.solved.found
     assert found
-    last_resort, hints = found.search.last_resort, found.search.hints
-    searches = [Search(network, last_resort, hints) for network in best.solved.networks]
+    last_resort, hints = found.domains.last_resort, found.domains.hints
+    searches = [Search(domains_of(network, last_resort, hints)) for network in best.solved.networks]
     differ = differ or ("grid" if job.setting.level == "workgroup" else "any")
-    places = places_named(found.search.network.kernel, at) if at else []
+    places = places_named(found.domains.network.kernel, at) if at else []
     for other in ranked(searches, places, differ, deadline):
         assert other.found
         plan = plan_of(other.found)

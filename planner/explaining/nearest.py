@@ -14,6 +14,7 @@ from xeplan.models.tiling import Tiling
 from xeplan.planner.formulate.encoding import Fact
 from xeplan.planner.job import Job
 from xeplan.planner.network.network import Node
+from xeplan.planner.search.domains import domains_of
 from xeplan.planner.search.modes import build_networks
 from xeplan.planner.search.search import Search
 from xeplan.solvers.deadline import Deadline
@@ -43,8 +44,8 @@ def nearest_layouts(freed: Job, fact: Fact, deadline: Deadline) -> Iterator[AnyL
         return
     for flow in network.flows:
         flow.repeatable &= flow.node is not node  # it will be pinned again
-    search, at = Search(network, last_resort=False), network.number[node]
-    table = search.tables[at]
+    search, at = Search(domains_of(network, last_resort=False)), network.number[node]
+    table = search.domains.tables[at]
     if search.coarse is None or (dual := relax(search.coarse, deadline).dual).value == INF:
         return
     # What the rest of the kernel would pay for each candidate; infinite if it could not follow.

@@ -20,6 +20,7 @@ from xeplan.planner.formulate.pins import Place, places_named
 from xeplan.planner.network.network import Pin
 from xeplan.planner.network.plan import Converted, Placed, Plan
 from xeplan.planner.pipeline import attempt
+from xeplan.planner.search.search import Search
 from xeplan.solvers.deadline import Deadline
 
 _TOO_LATE = "the time limit came before an answer"
@@ -166,7 +167,9 @@ def _layout(
     differs: tuple[Differ, ...] = ("grid", "any") if best.plan.mode.workgroup else ("any",)
     for differ in differs:
         at, mine = best.plan.network.number[node], placed.tilings[port]
-        for solved in islice(ranked([best.solved.found.search], [place], differ, deadline), 2):
+        for solved in islice(
+            ranked([Search(best.solved.found.domains)], [place], differ, deadline), 2
+        ):
             assert solved.found
             if solved.found.ports[at][port] == mine:
                 continue

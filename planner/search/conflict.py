@@ -44,7 +44,7 @@ def _suspects(searches: list[Search]) -> list[set[Op] | None]:
     ops: set[Op] = set()
     for search in searches:
         nodes, recomputed = search.network.nodes, search.network.recomputed
-        empty = [at for at, table in enumerate(search.tables) if not len(table)]
+        empty = [at for at, table in enumerate(search.domains.tables) if not len(table)]
         suspects = empty[:1] or (search.coarse and wiped_out(search.coarse))
         if not suspects:
             return [None]

@@ -12,8 +12,10 @@ from xeplan.planner.formulate.encoding import Fact
 from xeplan.planner.formulate.pins import Requested
 from xeplan.planner.network.network import Network
 from xeplan.planner.search.conflict import verdict_on
+from xeplan.planner.search.domains import domains_of
 from xeplan.planner.search.modes import build_networks
-from xeplan.planner.search.search import Found, Search
+from xeplan.planner.search.search import Search
+from xeplan.planner.search.ties import Found
 from xeplan.solvers.conflicts import Undecided
 from xeplan.solvers.deadline import Deadline
 from xeplan.solvers.problem import INF
@@ -65,7 +67,7 @@ def solve(
 ) -> Solved:
     early = deadline.share(0.7)
     networks = build_networks(kernel, setting, requested, memo)
-    searches = [Search(network, False) for network in networks]
+    searches = [Search(domains_of(network, False)) for network in networks]
     # With little time left, a thrifty plan without exchanges is the quicker way to have one.
     first = searches[0]
     if goal.before_exchanges and goal.below == INF and first.overdraws(deadline) and early.left:
@@ -79,7 +81,7 @@ def solve(
             return Solved(networks, reason=_undecided(outcome, setting, timed_out=True))
         if not verdict.layouts:
             return Solved(networks, conflict=verdict.conflict)
-        searches = [Search(network, False, verdict.layouts) for network in networks]
+        searches = [Search(domains_of(network, False, verdict.layouts)) for network in networks]
         outcome, proof, _ = _best_plan(searches, deadline, goal)
     if outcome.best is None:
         reason = _undecided(outcome, setting, outcome.bound < INF)
@@ -105,7 +107,9 @@ def _best_plan(
     """With last resorts only if there is no plan without."""
     outcome, proof = _best_of(searches, deadline, goal)
     if outcome.best is None and outcome.bound == INF:
-        searches = [Search(search.network, True, search.hints) for search in searches]
+        searches = [
+            Search(domains_of(search.network, True, search.domains.hints)) for search in searches
+        ]
         outcome, proof = _best_of(searches, deadline, goal)
     return outcome, proof, searches
 

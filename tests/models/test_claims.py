@@ -15,6 +15,7 @@ from xeplan.models.spelling import spell
 from xeplan.models.tiling import Axis
 from xeplan.planner import Request, parse
 from xeplan.planner.job import jobs_of
+from xeplan.planner.search.domains import domains_of
 from xeplan.planner.search.modes import build_networks
 from xeplan.planner.search.search import Search
 from xeplan.solvers.formula import Script, text_of
@@ -86,11 +87,14 @@ def assert_same_row_by_row(listed, rows, expected):
 def tables(family, llvm):
     kernel = kernels.generate(family, 0)
     [job], _ = jobs_of(parse(kernel.text), Request(llvm=llvm, level=kernel.level))
-    searches = [Search(n, True) for n in build_networks(job.kernel, job.setting, job.requested())]
+    searches = [
+        Search(domains_of(n, True))
+        for n in build_networks(job.kernel, job.setting, job.requested())
+    ]
     return {
         table: [constraint.claim for constraint in (*node.rule.constraints, *node.extras)]
         for search in searches
-        for node, table in zip(search.network.nodes, search.tables, strict=True)
+        for node, table in zip(search.network.nodes, search.domains.tables, strict=True)
         if len(table)
     }
 

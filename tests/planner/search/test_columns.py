@@ -9,6 +9,7 @@ from tests.support import files
 from xeplan.planner import Request, parse
 from xeplan.planner.job import jobs_of
 from xeplan.planner.search.columns import concrete, distinct, join, numbered
+from xeplan.planner.search.domains import domains_of
 from xeplan.planner.search.keys import shown
 from xeplan.planner.search.modes import build_networks
 from xeplan.planner.search.search import Search
@@ -37,10 +38,10 @@ def test_rows_are_numbered_in_sorted_order_however_many_digits_they_take(fields,
 @pytest.mark.parametrize("name", ["gemm_transposed_b", "column_sum", "sg_sliced"])
 def test_each_row_shows_its_own_key_and_no_key_comes_twice(name, llvm):
     [job], _ = jobs_of(parse(files.kernel(f"reference/{name}")), Request(llvm=llvm))
-    search = Search(build_networks(job.kernel, job.setting, job.requested())[-1], False)
-    for table in {side for fine in search.tables for side in (fine, fine.coarse)}:
+    search = Search(domains_of(build_networks(job.kernel, job.setting, job.requested())[-1], False))
+    for table in {side for fine in search.domains.tables for side in (fine, fine.coarse)}:
         for port, columns in enumerate(table.ports):
-            keys, numbers = shown(search.memo, table.tilings, port)
+            keys, numbers = shown(search.network.mode.memo, table.tilings, port)
             listed = [concrete(keys.columns, key) for key in range(len(keys))]
             assert len(set(listed)) == len(listed)
             assert [listed[n] for n in numbers] == [concrete(columns, n) for n in range(len(table))]

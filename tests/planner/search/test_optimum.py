@@ -49,7 +49,7 @@ def space_around(found):
     """The brute force's usual candidates, and all those of any rarer kind that the plan uses."""
     axes = [
         pair
-        for node, ports in zip(found.search.network.nodes, found.ports, strict=True)
+        for node, ports in zip(found.domains.network.nodes, found.ports, strict=True)
         for pair in zip(ports[0], node.rule.shapes[0], strict=True)
     ]
     counts = {axis.lane_count for axis, _ in axes} | {1, 16}
@@ -68,7 +68,7 @@ def assert_optimal(best, **space):
         assert cheapest(best.job, inf, last_resort=True, runs=(1, 2, 4), **space) == {}
         return
     assert report.status == "optimal"
-    resorts, cost = found.search.last_resort, report.cost
+    resorts, cost = found.domains.last_resort, report.cost
     assert cost == found.cost
     assert cheapest(best.job, cost, resorts, **space_around(found), **space) == {(): cost}
     assert report.cost == sum(part.cost for part in (*report.costs, *report.conversions))

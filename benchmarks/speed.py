@@ -22,7 +22,10 @@ KERNELS = [
     for path in sorted((ROOT / "tests/kernels/reference").glob("*.mlir"))
     if not (path.name.startswith("sg_") or ".ref" in path.name or path.stem in _NOT_LOWERED_BARE)
 ]
-_OTHERS = [ROOT / f"tests/kernels/llm/{name}.mlir" for name in ("swiglu_gemm", "cross_entropy")]
+_OTHERS = [
+    ROOT / f"tests/kernels/llm/{name}.mlir"
+    for name in ("swiglu_gemm", "cross_entropy", "embedding", "moe_grouped_gemm")
+]
 
 
 def plan(path: Path) -> None:

@@ -71,6 +71,8 @@ def _members(values: tuple[int, ...]) -> NDArray[np.bool_]:
 
 
 def divides(divisor: Term, multiple: Term) -> Truth:
+    if divisor is multiple or (type(divisor) is int and divisor == 1):
+        return True
     return multiple % divisor == 0
 
 
@@ -82,12 +84,16 @@ def product(terms: Iterable[Term]) -> Term:
 def pick(condition: Truth, then: Term, otherwise: Term) -> Term:
     if isinstance(condition, _BOOLEANS):
         return then if condition else otherwise
+    if then is otherwise:
+        return then
     if isinstance(condition, np.ndarray):
         return np.where(condition, then, otherwise)
     return condition.pick(then, otherwise)
 
 
 def larger(a: Term, b: Term) -> Term:
+    if a is b:
+        return a
     return np.maximum(a, b) if np.ndarray in (type(a), type(b)) else pick(a > b, a, b)
 
 

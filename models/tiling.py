@@ -9,8 +9,6 @@ The lane and subgroup digits equal `id // stride % count`; the rest index regist
 1 and stride 1, so two layouts have the same owners exactly when their tilings are equal.
 """
 
-import operator
-from itertools import chain
 from typing import NamedTuple
 
 from xeplan.models.layout import AnyLayout, Grid, Shape
@@ -72,17 +70,16 @@ def tiling_of(layout: AnyLayout, shape: Shape) -> Tiling:
     return tuple(axes)
 
 
-def same(a: Tiling, b: Tiling) -> Truth:
-    return every(map(operator.eq, chain(*a), chain(*b)))
-
-
 def _equal(a: Tiling, b: Tiling, fields: slice) -> Truth:
-    left: list[Term] = []
-    right: list[Term] = []
-    for x, y in zip(a, b, strict=True):
-        left += x[fields]
-        right += y[fields]
-    return every(map(operator.eq, left, right))
+    # One tiling is often made from the other, and shares its columns.
+    pairs = zip(a, b, strict=True)
+    return every(
+        [x is y or x == y for p, q in pairs for x, y in zip(p[fields], q[fields], strict=True)]
+    )
+
+
+def same(a: Tiling, b: Tiling) -> Truth:
+    return _equal(a, b, slice(None))
 
 
 def same_subgroups(a: Tiling, b: Tiling) -> Truth:

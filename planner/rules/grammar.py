@@ -1,6 +1,15 @@
 """What makes any layout a layout of its value, whatever the op."""
 
-from xeplan.models.claims import Constraint, Divides, Nested, Numbered, OneOrder, all_of, one_of
+from xeplan.models.claims import (
+    Claim,
+    Constraint,
+    Divides,
+    Nested,
+    Numbered,
+    OneOrder,
+    all_of,
+    one_of,
+)
 from xeplan.models.layout import LANES, Shape, dimensions
 from xeplan.planner.rules.base import Mode, Rule, Site
 
@@ -31,13 +40,15 @@ def _grammar(mode: Mode, subgroups: int, port: int, shape: Shape) -> list[Constr
             f"subgroups and lanes of {value} are numbered in one `order`",
             OneOrder(port=port),
         )
-    whole = all_of(*(one_of("inst", d, shape[d], port=port) for d in dims))
+    tile: Claim = Nested(port=port, inner="inst", outer="sg_data")
+    if not mode.blocked:
+        tile = all_of(*(one_of("inst", d, shape[d], port=port) for d in dims))
     rule.require(
         "layout.tile_divides",
         f"inst_data must divide a subgroup's block of {value}"
         if mode.workgroup
         else f"{value} is {size}, and its instruction tile (inst_data) must divide that",
-        Nested(port=port, inner="inst", outer="sg_data") if mode.blocked else whole,
+        tile,
     )
     rule.require(
         "layout.lanes_divide",

@@ -9,6 +9,10 @@ from tests.support import needs
 needs.llvm()
 
 
+def known(family, seed, reason):
+    return pytest.param(family, seed, marks=pytest.mark.xfail(reason=reason, strict=True))
+
+
 @pytest.mark.parametrize(
     ("family", "seed"),
     [
@@ -34,10 +38,12 @@ def test_the_plan_is_right_stable_and_counted_exactly(family, seed):
 @pytest.mark.parametrize(
     ("family", "seed"),
     [
-        ("causal_attention", 3),  # only the pin keeps a reduction from being rewritten
+        ("causal_attention", 3),  # a pinned reduction starts from a loop's argument
         ("causal_attention", 5),  # steps that differ only in lane_data
         ("convert", 5),  # a cast of 8-bit floats goes through SLM
+        ("grouped_statistics", 5),  # the plan must record the pins
         ("subgroup_slices", 3),
+        known("index_grids", 241, "a regroup of lane_data ends in tiles of one, before a cast"),
     ],
 )
 def test_so_is_one_with_pins(family, seed):

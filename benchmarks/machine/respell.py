@@ -44,6 +44,7 @@ def for_llvm22(ir: str) -> str:
 
     ir = re.sub(r"\bf0x(\w{8})\b", from_bits, ir)
     ir = re.sub(r"(?<=[ ,])([+-])inf\b", lambda m: _double(float(m[0])), ir)
+    ir = re.sub(r"(?<=[ ,])([+-])qnan\b", lambda m: _double(float(f"{m[1]}nan")), ir)
     return "\n".join(map(_exact_decimals, ir.splitlines()))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,8 +37,11 @@ def _registers(plan: Plan, held: Held) -> int:
 def live_before(plan: Plan, op: Op) -> list[tuple[Value, int]]:
     """The bytes of each value that is live there, largest first."""
     point, unit = plan.network.kernel.ops.index(op), plan.mode.setting.chip.register_bytes
-    held = (x for x in plan.network.held if x.first <= point <= x.last)
-    return sorted(((x.value, _registers(plan, x) * unit) for x in held), key=lambda x: -x[1])
+    sizes = Counter[Value]()
+    for held in plan.network.held:
+        if held.first <= point <= held.last:
+            sizes[held.value] += _registers(plan, held) * unit
+    return (+sizes).most_common()
 
 
 def pressure_of(plan: Plan) -> Pressure:

@@ -195,9 +195,9 @@ def test_the_sums_of_rows_are_scalars():
     assert sketched(k) == 128 + 32 // 16
 
 
-@pytest.mark.parametrize(("grid", "addresses"), [("[4, 1]", []), ("[1, 4]", ["10,240"])])
+@pytest.mark.parametrize(("grid", "addresses"), [("[4, 1]", []), ("[1, 4]", ["12,288"])])
 def test_scores_that_are_split_by_columns_keep_the_addresses_of_their_exchange(grid, addresses):
-    """With [1, 4], a subgroup stores 32 rows of 16 and loads 32 of 64, at 64 bytes a message."""
+    """With [1, 4], 32 rows of 16 scores, and addresses to store those and to load 32 of 64."""
     k = Sketch(4)
     queries = k.load("32x256xf16")
     with k.loop(4, k.splat("32x256xf32")) as total:

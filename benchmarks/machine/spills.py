@@ -16,7 +16,7 @@ from math import inf
 from pathlib import Path
 
 from benchmarks.machine.igc import Igc
-from benchmarks.machine.kernels import FRESH, Source, generated, language_models, reference
+from benchmarks.machine.kernels import Source, generated, language_models, reference
 from benchmarks.measure import table
 from benchmarks.tuned_gemms import Variant, gemm
 from xeplan.planner import KernelReport, Request, plan
@@ -26,6 +26,7 @@ _REGISTER_BYTES = 64
 _LEAST, _MOST = 0.55, 1.6
 _GEMMS, _SHUFFLE = 40, 2000
 _MOST_SUBGROUPS = 64
+_FIRST_SEED = 4000
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def cases() -> Iterator[Case]:
     for source in (*language_models(), *reference()):
         yield from _near_the_limit(source.name.partition("/")[0], source)
     yield from islice(_gemms(), _GEMMS)
-    for seed in count(FRESH):
+    for seed in count(_FIRST_SEED):
         for source in generated(seed):
             yield from _near_the_limit("generated", source)
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.planner.analysis.control import LOOPS
 from xeplan.planner.analysis.schedule import Schedule, is_factor_b
@@ -36,19 +34,6 @@ class LiveRanges:
             if op.name in LOOPS and self._first[op] >= start:
                 end = self._last[op]
         return end
-
-    def on_the_way(self, user: Op, first: int, last: int) -> Iterator[tuple[int, int]]:
-        """The points from `first` to `last`, less the other arm of each branch around the user."""
-        for op in reversed(list(user.ancestors())):
-            if op.name in LOOPS and self._last[op] == last and self._first[op] >= first:
-                break
-            if op.name == "scf.if" and len(op.regions) > 1 and op.regions[1].ops:
-                otherwise = self._first[op.regions[1].ops[0]]
-                if first < otherwise <= min(self._first[user], last):
-                    if first <= self._first[op]:
-                        yield first, self._first[op]
-                    first = otherwise
-        yield first, last
 
     def running(self, op: Op) -> int:
         """The point that stands for the time in which the op runs."""

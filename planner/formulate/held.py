@@ -50,12 +50,9 @@ def held_values(network: Network) -> Iterator[Held]:
 def _kept(value: Value, size: Size, ends: _Ends, ranges: LiveRanges) -> Iterator[Held]:
     first = ranges.start(value)
     for last, use in ends:
-        if last < first:
-            continue
-        spans = ranges.on_the_way(use.op, first, last) if last == ends[-1][0] else [(first, last)]
-        for span in spans:
-            yield Held(value, use.node, use.port, *span, size)
-        first = last + 1
+        if last >= first:
+            yield Held(value, use.node, use.port, first, last, size)
+            first = last + 1
 
 
 def _in_passing(values: list[tuple[Value, Size, list[Use]]], ranges: LiveRanges) -> Iterator[Held]:

@@ -208,7 +208,7 @@ def test_scores_that_are_split_by_columns_keep_the_addresses_of_their_exchange(g
     assert re.findall(r"`%scores` (\d\d,\d+)", warning.message) == addresses
 
 
-def test_what_only_the_second_arm_needs_is_not_held_in_the_first():
+def test_what_the_second_arm_hands_on_is_held_beside_the_result_of_the_first():
     body = f"""%first = gpu.block_id x
     %taken = arith.cmpi eq, %first, %c0 : index
     %y = scf.if %taken -> {TILE} {{
@@ -217,7 +217,7 @@ def test_what_only_the_second_arm_needs_is_not_held_in_the_first():
     }} else {{
     scf.yield %x : {TILE}
     }}"""
-    assert registers(body, {"x": "32x32xf32"}, {"y": "32x32xf32"}) == 64
+    assert registers(body, {"x": "32x32xf32"}, {"y": "32x32xf32"}) == 2 * 64
 
 
 def test_a_gather_in_a_loop_keeps_its_addresses():

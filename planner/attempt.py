@@ -37,6 +37,13 @@ class Attempt:
     def tell(self, *diagnostics: Diagnostic) -> None:
         self.update(diagnostics=[*self.report.diagnostics, *diagnostics])
 
+    def doubt(self, bound: float) -> None:
+        """A search that was cut short leaves room for a plan that costs as little as `bound`."""
+        if self.plan and bound < (self.report.cost or 0):
+            self.update(
+                status="feasible", lower_bound=int(min(bound, self.report.lower_bound or 0))
+            )
+
     def judge(self, findings: list[Diagnostic]) -> None:
         """Take in what the checker found."""
         if faults := [finding for finding in findings if finding.severity == "error"]:

@@ -228,7 +228,6 @@ def explore(
         deadline = second_deadline(one)
         if sweep:
             found = exploring.sweep(one, counts, deadline)
-            one.tell(*exploring.unswept(one, counts, found))
         else:
             found = exploring.top(one, top, at, differ, deadline) if one.report.planned else []
         texts += exploring.record(one, found, variants)

@@ -13,6 +13,7 @@ from itertools import takewhile
 from xeplan.models.request import Setting
 from xeplan.planner.attempt import Attempt, refused
 from xeplan.planner.choosing.exchange_sites import exchanges_in
+from xeplan.planner.choosing.rounds import leave_untried
 from xeplan.planner.job import Job
 from xeplan.planner.search.solve import Goal, Solved
 from xeplan.planner.search.solve import solve as search
@@ -35,10 +36,17 @@ def with_any_exchanges(
     """`tried` has the solves in order. Exchanges may be cheaper than the forms that gave a plan."""
     unplanned = takewhile(lambda one: one.plan is None, tried)
     first = next((one for one in unplanned if _could_help(one.solved)), None)
-    if first and first is not best and first.job.picks != best.job.picks and deadline.left:
-        other = _exchanged(first, solve, deadline.share(0.5), explain=False)
-        if other.plan and (other.report.cost or 0) < (best.report.cost or INF):
+    if first and first is not best and first.job.picks != best.job.picks:
+        share = deadline.share(0.5)
+        other = _exchanged(first, solve, share, explain=False) if share.left else None
+        if other and other.plan and (other.report.cost or 0) < (best.report.cost or INF):
+            if best.plan:
+                other.doubt(best.report.lower_bound or 0)
             return other
+        if other and other.plan:
+            best.doubt(other.report.lower_bound or 0)
+        elif not share.left:
+            leave_untried(best, least=0)
     return _exchanged(best, solve, deadline, explain) if _could_help(best.solved) else best
 
 

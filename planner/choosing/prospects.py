@@ -68,6 +68,19 @@ def has_paid(kernel: Kernel, first: Picks, picks: Picks, plan: Plan, report: Ker
     )
 
 
+def least_cost(kernel: Kernel, picks: Picks, plan: Plan, report: KernelReport) -> int:
+    """The best that other forms could give: no waste, and each access in its cheapest form."""
+    now = dict(_in_plan(picks, plan, report))
+    cost = (report.cost or 0) - _waste(kernel, now, report)
+    cost -= sum(entry.cost for entry in report.costs if entry.value == "spill")
+    for choice, found in now.items():
+        forms = [form for form in choice.forms if form not in (Form.REMOVED, Form.SPLIT)]
+        spreads = (found.spread, choice.setting.subgroups)
+        costs = (_least(choice, form, found.executions, n) for form in forms for n in spreads)
+        cost -= found.cost - min([found.cost, *costs])
+    return max(cost, 0)
+
+
 def prospects(kernel: Kernel, picks: Picks, plan: Plan, report: KernelReport) -> Iterator[Picks]:
     """Changes of form, the likeliest first: joint ones, and then each by itself."""
     yield from _folds(picks)

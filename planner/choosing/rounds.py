@@ -12,7 +12,7 @@ from math import inf
 from xeplan.models.kernel import Kernel
 from xeplan.models.report import Cause
 from xeplan.planner.attempt import Attempt
-from xeplan.planner.choosing.prospects import has_paid, likely, prospects
+from xeplan.planner.choosing.prospects import has_paid, least_cost, likely, prospects
 from xeplan.planner.transforms.accesses.forms import Choice, Form
 from xeplan.planner.transforms.accesses.rewriting import Pick, Picks, first_picks
 from xeplan.solvers.deadline import Deadline
@@ -35,7 +35,22 @@ def choose(
     """`solve` takes the forms, whether to find the conflict if there is one, and a cost to beat."""
     rounds = _Rounds(kernel, choices, solve, deadline)
     picks, solved = rounds.likely() or rounds.feasible(explain)
-    return rounds.cheapest(picks, solved) if solved.report.planned else solved
+    if not solved.report.planned:
+        return solved
+    best = rounds.cheapest(picks, solved)
+    best.doubt(rounds.unrefuted)
+    if rounds.out_of_time and best.plan:
+        leave_untried(best, least_cost(kernel, best.job.picks or {}, best.plan, best.report))
+    return best
+
+
+def leave_untried(best: Attempt, least: int) -> None:
+    """Time ran out before rewrites were tried that could cost as little as `least`."""
+    message = "time ran out before other rewrites were tried, which could be cheaper"
+    if best.plan:
+        best.doubt(min(least, (best.report.cost or 0) - 1))
+        if all(note.message != message for note in best.report.diagnostics):
+            best.tell(best.kernel.function.diagnostic("note", message))
 
 
 class _Rounds:
@@ -48,10 +63,24 @@ class _Rounds:
     ) -> None:
         self.kernel, self.choices, self._solve, self.deadline = kernel, choices, solve, deadline
         self.tried: set[tuple[object, ...]] = set()
+        # The least that a plan could cost in the forms whose search was cut short.
+        self.unrefuted = inf
+        self.out_of_time = False
 
     def solve(self, picks: Picks, explain: bool, below: float = inf) -> Attempt:
         self.tried.add(_key(picks))
         return self._solve(picks, explain, below)
+
+    def cheaper(self, picks: Picks, best: Attempt, or_equal: bool = False) -> Attempt | None:
+        """The plan with these forms, if it beats `best`."""
+        if not self.deadline.left:
+            self.out_of_time = True
+            return None
+        below = (best.report.cost or 0) + or_equal
+        other = self.solve(picks, False, below)
+        wins = other.report.planned and (other.report.cost or 0) < below
+        self.unrefuted = min(self.unrefuted, (best if wins else other).solved.bound)
+        return other if wins else None
 
     def likely(self) -> tuple[Picks, Attempt] | None:
         """A plan with the changes that nearly always pay, which saves a solve without them."""
@@ -62,14 +91,10 @@ class _Rounds:
         solved = self.solve(picks, False)
         if solved.plan is None:
             return None
-        if self.deadline.left and not has_paid(
-            self.kernel, first, picks, solved.plan, solved.report
-        ):
-            cost = solved.report.cost or 0
-            plain = self.solve(first, False, cost + 1)
-            if plain.plan and (plain.report.cost or 0) <= cost:
-                return first, plain
-        return picks, solved
+        if has_paid(self.kernel, first, picks, solved.plan, solved.report):
+            return picks, solved
+        plain = self.cheaper(first, solved, or_equal=True)
+        return (first, plain) if plain else (picks, solved)
 
     def feasible(self, explain: bool) -> tuple[Picks, Attempt]:
         picks = first_picks(self.choices)
@@ -104,17 +129,16 @@ class _Rounds:
         tiles = sum(any(v.type.is_vector for v in op.results) for op in self.kernel.ops)
         trials = min(_MOST_TRIALS, max(_TRIAL_OPS // max(tiles, 1), 2))
         for _ in range(trials if tiles <= _MOST_TILES else 0):
-            if not self.deadline.left:
-                break
             assert best.plan
             found = prospects(self.kernel, picks, best.plan, best.report)
             options = ({**picks, **changes} for changes in found)
             other = next((one for one in options if _key(one) not in self.tried), None)
             if other is None:
                 break
-            solved = self.solve(other, False, best.report.cost or 0)
-            if solved.report.planned and (solved.report.cost or 0) < (best.report.cost or 0):
+            if solved := self.cheaper(other, best):
                 picks, best = other, solved
+            elif self.out_of_time:
+                break
         return best
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, product
+from dataclasses import replace
+from itertools import islice
+from math import log
 
 from xeplan.models.chips import GRF_OPTIONS
 from xeplan.models.errors import Diagnostic
@@ -65,28 +67,42 @@ def _abandons_a_load(plan: Plan) -> bool:
 
 
 def sweep(best: Attempt, counts: Sequence[int], deadline: Deadline) -> list[Attempt]:
+    """Tells `best` of the counts that have no plan, or for which there was no time."""
     job, setting = best.job, best.job.setting
-    counts = sorted({*(counts or (*_SWEPT_COUNTS, setting.subgroups))})
-    modes = product(counts if setting.level == "workgroup" else [setting.subgroups], GRF_OPTIONS)
-    results = []
-    for subgroups, grf in modes:
-        if subgroups > setting.chip.most_subgroups(grf):
-            continue
-        if not deadline.left:
-            best.tell(_cut_short(best))
-            break
-        results.append(attempt(job.asking(subgroups=subgroups, grf=grf), deadline, explain=False))
-    planned = [result for result in results if result.plan]
-    return sorted(planned, key=lambda one: (one.report.launch_cost or 0, one.report.cost or 0))
+    swept = {*(counts or (*_SWEPT_COUNTS, setting.subgroups))}
+    if setting.level == "subgroup":
+        swept = {setting.subgroups}
+    results, untried = [], set()
+    # If time runs out, the counts nearest to the kernel's own are the most use.
+    for subgroups in sorted(swept, key=lambda n: (abs(log(n / setting.subgroups)), n)):
+        for grf in (grf for grf in GRF_OPTIONS if subgroups <= setting.chip.most_subgroups(grf)):
+            if (subgroups, grf) == (setting.subgroups, setting.grf):
+                results.append(replace(best))
+            elif deadline.left:
+                results.append(attempt(job.asking(subgroups=subgroups, grf=grf), deadline, False))
+            else:
+                untried.add(subgroups)
+    found = [result for result in results if result.plan]
+    best.tell(*_unswept(best, counts, found, untried))
+    if untried:
+        best.tell(_cut_short(best))
+    return sorted(found, key=_rank)
 
 
-def unswept(best: Attempt, counts: Sequence[int], found: list[Attempt]) -> list[Diagnostic]:
+def _rank(one: Attempt) -> tuple[int, ...]:
+    setting, report = one.job.setting, one.report
+    return report.launch_cost or 0, report.cost or 0, setting.subgroups, setting.grf
+
+
+def _unswept(
+    best: Attempt, counts: Sequence[int], found: list[Attempt], untried: set[int]
+) -> list[Diagnostic]:
     """Names the counts that were asked for and have no plan. It is an error if none has one."""
     setting, function = best.job.setting, best.job.kernel.function
     if setting.level == "subgroup" and counts:
         return [function.diagnostic("note", "a subgroup kernel has one plan for every count")]
     found_for = {one.job.setting.subgroups for one in found}
-    missing = sorted({*counts} - found_for)
+    missing = sorted({*counts} - found_for - untried)
     if not counts:  # of the common counts, name only those that no layout could help
         missing = [n for n in _SWEPT_COUNTS if n not in found_for and _unlaunchable(best.job, n)]
     if not missing:

@@ -170,7 +170,7 @@ def _next_steps(kernel: KernelReport) -> list[str]:
 
 def _alternatives(kernel: KernelReport) -> Iterator[str]:
     best = kernel.alternatives[0]
-    if len({(other.subgroups, other.grf) for other in kernel.alternatives}) > 1:
+    if any((x.subgroups, x.grf) != (kernel.subgroups, kernel.grf) for x in kernel.alternatives):
         yield from _sweep(kernel.alternatives)
         return
     for number, other in enumerate(kernel.alternatives, 1):

@@ -2,6 +2,8 @@
 
 import gc
 import re
+from itertools import count
+from math import inf
 
 import pytest
 
@@ -31,11 +33,30 @@ def test_a_small_kernel_gets_its_plan_under_any_limit():
     assert report.lower_bound <= plan(GEMM).report.kernels[0].cost <= report.cost
 
 
-@pytest.mark.parametrize("options", [{"top": 3}, {"sweep": [32]}])
+@pytest.mark.parametrize("name", ["llm/gemv", "other/gather_dense", "llm/rope_interleaved"])
+def test_no_limit_gives_a_bound_above_the_optimum(name, monkeypatch):
+    """Time runs out at one look at the clock after another, through the choice of rewrites."""
+    looks, stop = count(), inf
+    monkeypatch.setattr(Deadline, "left", property(lambda _: 60.0 * (next(looks) < stop)))
+    optimum, statuses = plan(files.kernel(name)).report.kernels[0].cost, set()
+    total = next(looks)
+    for tenth in range(10):
+        looks, stop = count(), total * tenth // 10
+        [report] = plan(files.kernel(name)).report.kernels
+        statuses.add(report.status)
+        assert not report.planned or report.lower_bound <= optimum <= report.cost, tenth
+        assert report.status != "optimal" or report.cost == optimum, tenth
+    assert "feasible" in statuses
+
+
+@pytest.mark.parametrize("options", [{"top": 3}, {"sweep": [16, 32]}])
 def test_a_list_that_is_cut_short_says_so(options, monkeypatch):
     assert "time ran out" not in explore(GEMM, **options).summary
     monkeypatch.setattr(commands, "second_deadline", lambda one: Deadline(0))
-    assert "time ran out" in explore(GEMM, **options).summary
+    result = explore(GEMM, **options)
+    assert "time ran out" in result.summary
+    assert "no plan was found" not in result.summary
+    assert [one.subgroups for one in result.report.kernels[0].alternatives] == [32]
 
 
 @pytest.mark.parametrize("threshold", [0, 123])

@@ -109,7 +109,12 @@ class _Rounds:
             solved = self.solve(picks, True)
         if solved.report.planned or self._blames_the_rest(picks, solved.report.conflict):
             return picks, solved
-        return picks, first
+        # If the user's op was never tried, its first stand-in explains no better than its last.
+        blamed = {(cause.line, cause.column) for cause in first.report.conflict}
+        stand_in = any(
+            c.first is not Form.WRITTEN and _place(c, Pick(c.first)) in blamed for c in picks
+        )
+        return picks, solved if stand_in and solved.report.conflict else first
 
     def _blames_the_rest(self, picks: Picks, conflict: list[Cause]) -> bool:
         """If not, the conflict is among ops that the user did not write, and says little."""

@@ -123,6 +123,14 @@ def test_a_refusal_names_what_no_form_mends():
     assert "dpas.depth" in {cause.rule for cause in report.conflict}
 
 
+def test_an_access_that_cannot_stay_is_refused_for_its_last_form():
+    body = load("160xf32", "memref<300xf32>", "150", "%x") + store(
+        "160xf32", "memref<300xf32>", "150"
+    )
+    text = kernel("%X: memref<300xf32>, %Y: memref<300xf32>", body, subgroups=5)
+    assert "llvm22.gather" in {cause.rule for cause in report_of(plan(text, llvm="22")).conflict}
+
+
 @pytest.mark.parametrize("text", [ODD, MIXED, files.kernel("traps/no_block_fits")])
 def test_without_rewriting_a_refusal_offers_it(text):
     for result in (plan(text, rewrite=False), check(text)):

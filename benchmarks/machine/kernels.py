@@ -10,7 +10,7 @@ from benchmarks.measure import ROOT
 _LIGHTHOUSE = ROOT.parent / "shared/corpus/lighthouse"
 # IGC knows no 8-bit floats, and in subgroup kernels the author has chosen the tiles.
 _FAMILIES = [name for name in FAMILIES if not name.startswith(("fp8", "subgroup"))]
-# No kernel from this seed on was used for fitting.
+# No kernel from this seed on was used for fitting the prices of instructions.
 FRESH = 3000
 
 

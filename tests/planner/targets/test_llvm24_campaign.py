@@ -43,6 +43,8 @@ def test_the_plan_is_right_stable_and_counted_exactly(family, seed):
         ("convert", 5),  # a cast of 8-bit floats goes through SLM
         ("grouped_statistics", 5),  # the plan must record the pins
         ("subgroup_slices", 3),
+        known("attention", 22, "the checker refuses lanes that wrap on a column loaded from SLM"),
+        known("layer_norm", 20, "among many plans of one cost, the search takes one more regroup"),
         known("index_grids", 241, "a regroup of lane_data ends in tiles of one, before a cast"),
     ],
 )

@@ -7,28 +7,35 @@ from __future__ import annotations
 
 from math import ceil
 
+from xeplan.models.kernel import Kernel
 from xeplan.planner.attempt import Attempt, refused
 from xeplan.planner.job import Job
 from xeplan.planner.search.solve import Solved
 from xeplan.solvers.deadline import Deadline
 
-# Seconds for each op, as `benchmarks.scale` measures them: for the quickest plan in all, and for
+# Seconds for each op, from `benchmarks.scale` on a busy host: for the quickest plan in all, and for
 # what follows the search. Neither can be cut short.
-_QUICKEST, _AFTER_SEARCH = 0.00075, 0.0006
+_QUICKEST, _AFTER_SEARCH = 0.00125, 0.00085
+
+
+def _size(kernel: Kernel) -> int:
+    """Each further user of a computed tile takes about as long as an op."""
+    tiles = (v for op in kernel.ops if op.operands for v in op.results if v.type.is_vector)
+    return len(kernel.ops) + sum(max(len(kernel.uses(value)) - 2, 0) for value in tiles)
 
 
 def search_deadline(job: Job) -> Deadline:
     limit = job.request.time_limit
-    return Deadline(min(limit, 1.5 * limit + 1 - _AFTER_SEARCH * len(job.original.ops)))
+    return Deadline(min(limit, 1.5 * limit + 1 - _AFTER_SEARCH * _size(job.original)))
 
 
 def too_large(job: Job) -> Attempt | None:
     """The verdict on a kernel for which the limit does not allow even one plan."""
-    ops = len(job.original.ops)
-    least = (_QUICKEST * ops - 1) / 1.5
+    least = (_QUICKEST * _size(job.original) - 1) / 1.5
     if job.request.time_limit >= least:
         return None
-    reason = f"a kernel of {ops:,} ops needs a time limit of at least {ceil(least * 10) / 10:g} s"
+    ops, seconds = len(job.original.ops), ceil(least * 10) / 10
+    reason = f"this kernel of {ops:,} ops needs a time limit of at least {seconds:g} s"
     return refused(job, Solved([], reason=reason))
 
 

@@ -116,6 +116,7 @@ class Dual:
         gains, enough = [INF, INF], 0.02 + len(self.beliefs) / 2000
         tree = sum(len(factor.users) for factor in self.factors) < len(self.beliefs)
         for sweep in range(_SWEEPS):
+            deadline.check_overdue()
             before, left = self.value, deadline.left
             # This may well be the last sweep. If so, `prune` need not add one.
             self._pass(sweep % 2 == 1, _KEPT if (tree and sweep) or gains[-1] < 1 else 0.0)

@@ -9,14 +9,15 @@ from collections import defaultdict
 
 import numpy as np
 
+from xeplan.solvers.deadline import Deadline
 from xeplan.solvers.problem import INF, Problem
 
 
-def wiped_out(problem: Problem) -> set[int] | None:
+def wiped_out(problem: Problem, deadline: Deadline) -> set[int] | None:
     """A few nodes whose links alone leave one without a candidate; None if none is seen."""
-    nodes = _propagate(problem, set(range(len(problem.costs))))
+    nodes = _propagate(problem, set(range(len(problem.costs)))) if deadline.left else None
     for node in sorted(nodes or ()):
-        if nodes and node in nodes:
+        if nodes and node in nodes and deadline.left:
             nodes = _propagate(problem, nodes - {node}) or nodes
     return nodes
 

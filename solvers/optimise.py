@@ -81,6 +81,7 @@ def _search(
 
     if relaxation.bound == INF:
         return Outcome(None, INF)
+    deadline.check_overdue()
     outcome = Outcome(_finite(problem, dual.decode()), relaxation.bound)
     if outcome.best and outcome.best.used > budget:
         # That may be only a poor guess.
@@ -95,6 +96,7 @@ def _search(
 
 def _improved(dual: Dual, outcome: Outcome[Solution], deadline: Deadline) -> Outcome[Solution]:
     """Elimination cannot take all survivors, so let it try each node's most promising few."""
+    deadline.check_overdue()
     ranked = [np.argsort(costs, kind="stable") for costs in dual.all_reduced_costs()]
     best, deadline = outcome.best, deadline.share(1, at_least=0.5)
     for width in (3, 8, 20, 48):

@@ -33,6 +33,7 @@ from xeplan.planner.job import Job, jobs_of
 from xeplan.planner.mlir.program import Program, parse, read, selected, source_of, symbols_of
 from xeplan.planner.pipeline import attempt, write_checked
 from xeplan.planner.report.text import render
+from xeplan.solvers.deadline import Deadline
 
 if TYPE_CHECKING:
     from xeplan.planner.explaining.alternatives import Differ
@@ -87,7 +88,7 @@ def _planned(job: Job) -> Attempt:
     if best.report.status == "unsatisfiable":
         from xeplan.planner.explaining.fixes import fixes_for
 
-        best.update(fixes=fixes_for(best, deadline))
+        best.update(fixes=fixes_for(best, Deadline(deadline.left)))
     elif best.plan and job.request.replan and layouts_in(original):
         own = attempt(job.asking(replan=False, pins={}, unpin=()), deadline, explain=False).report
         if own.planned:

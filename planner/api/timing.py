@@ -16,6 +16,8 @@ from xeplan.solvers.deadline import Deadline
 # Seconds for each op, from `benchmarks.scale` on a busy host: for the quickest plan in all, and for
 # what follows the search. Neither can be cut short.
 _QUICKEST, _AFTER_SEARCH = 0.00125, 0.00085
+# Of the latter, the part that follows the choice of tiles.
+_AFTER_TILES = 0.0006
 
 
 def _size(kernel: Kernel) -> int:
@@ -25,8 +27,9 @@ def _size(kernel: Kernel) -> int:
 
 
 def search_deadline(job: Job) -> Deadline:
-    limit = job.request.time_limit
-    return Deadline(min(limit, 1.5 * limit + 1 - _AFTER_SEARCH * _size(job.original)))
+    limit, size = job.request.time_limit, _size(job.original)
+    whole = 1.5 * limit + 1
+    return Deadline(min(limit, whole - _AFTER_SEARCH * size), at_most=whole - _AFTER_TILES * size)
 
 
 def too_large(job: Job) -> Attempt | None:

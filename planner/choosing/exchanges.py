@@ -58,6 +58,8 @@ def _could_help(solved: Solved) -> bool:
 
 def _exchanged(plain: Attempt, solve: Solve, deadline: Deadline, explain: bool) -> Attempt:
     """`plain` has no plan. It stands if exchanges do not help."""
+    if deadline.overdue:
+        return plain
     job, requested = plain.job, plain.job.requested()
     requested.exchanging = True
     requested.uncopied = {node.op for node in plain.solved.networks[0].nodes}
@@ -66,7 +68,7 @@ def _exchanged(plain: Attempt, solve: Solve, deadline: Deadline, explain: bool) 
     if draft.conflict:
         return refused(job, draft)
     best, overdrawn = None, plain.solved.overdrawn
-    if draft.found and (exchanges := exchanges_in(draft.found)):
+    if draft.found and not deadline.overdue and (exchanges := exchanges_in(draft.found)):
         share = deadline.share(0.6 if overdrawn else 1)
         best = solve(replace(job, exchanges=exchanges), share, Goal(explain=False))
     cost = best.report.cost if best else None

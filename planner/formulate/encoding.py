@@ -22,9 +22,13 @@ from xeplan.planner.conversions.paths import moves_nothing, reachable, slm_takes
 from xeplan.planner.conversions.routes import slm_taken
 from xeplan.planner.network.network import Flow, Network, Node, Pin, Use
 from xeplan.planner.targets import target_of
+from xeplan.solvers.conflicts import Undecided
+from xeplan.solvers.deadline import Deadline
 from xeplan.solvers.formula import Script
 
 _TILES = (8, LANES, 32)
+# Z3 takes about a gigabyte for so many.
+_MOST_LINES = 1_000_000
 
 
 @dataclass
@@ -53,6 +57,8 @@ class Encoding:
 
     networks: list[Network]
     only: set[Op] | None = None
+    # With a deadline, Undecided is raised if that passes or the formula grows too large for Z3.
+    deadline: Deadline | None = None
     script: Script = field(default_factory=Script)
     facts: dict[str, Fact] = field(default_factory=dict)
     layouts: list[tuple[Shape, Tiling]] = field(default_factory=list)
@@ -71,6 +77,8 @@ class Encoding:
 
     def _state(self, key: object, fact: Fact, formula: Truth) -> None:
         """Copies of an op, and both modes, share one name for each constraint."""
+        if self.deadline and (len(self.script.lines) > _MOST_LINES or not self.deadline.left):
+            raise Undecided
         if formula is True:
             return
         if key not in self._names:

@@ -25,8 +25,9 @@ class Z3Verdict:
 
 def verdict_on(searches: list[Search], deadline: Deadline) -> Z3Verdict:
     """Raises Undecided if time runs out."""
-    for only in _suspects(searches):
-        encoding = Encoding([search.network for search in searches], only)
+    for only in _suspects(searches, deadline):
+        # Z3 cannot be stopped while it reads a formula, which takes twice as long as making it.
+        encoding = Encoding([search.network for search in searches], only, deadline.share(0.3))
         conflicts = Conflicts(encoding.script, encoding.named, deadline)
         names = sorted(encoding.facts, key=lambda name: _keep_rank(encoding.facts[name]))
         if (core := conflicts.minimal(names)) is not None:
@@ -39,13 +40,13 @@ def verdict_on(searches: list[Search], deadline: Deadline) -> Z3Verdict:
     return Z3Verdict([], layouts)
 
 
-def _suspects(searches: list[Search]) -> list[set[Op] | None]:
+def _suspects(searches: list[Search], deadline: Deadline) -> list[set[Op] | None]:
     """Sets of ops in which to look for a conflict, the whole kernel last."""
     ops: set[Op] = set()
     for search in searches:
         nodes, recomputed = search.network.nodes, search.network.recomputed
         empty = [at for at, table in enumerate(search.domains.tables) if not len(table)]
-        suspects = empty[:1] or (search.coarse and wiped_out(search.coarse))
+        suspects = empty[:1] or (search.coarse and wiped_out(search.coarse, deadline.share(0.3)))
         if not suspects:
             return [None]
         pending = [nodes[at] for at in suspects]

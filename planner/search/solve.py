@@ -17,10 +17,12 @@ from xeplan.planner.search.modes import build_networks
 from xeplan.planner.search.search import Search
 from xeplan.planner.search.ties import Found
 from xeplan.solvers.conflicts import Undecided
-from xeplan.solvers.deadline import Deadline
+from xeplan.solvers.deadline import Deadline, Overdue
 from xeplan.solvers.problem import INF
 from xeplan.solvers.proof import Proof, joined
 from xeplan.solvers.relaxation import Outcome
+
+_TIMED_OUT = "the time limit came before any plan or proof"
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,15 @@ def solve(
 ) -> Solved:
     early = deadline.share(0.7)
     networks = build_networks(kernel, setting, requested, memo)
+    try:
+        return _solve(networks, deadline, early, goal)
+    except Overdue:
+        return Solved(networks, reason=_TIMED_OUT)
+
+
+def _solve(networks: list[Network], deadline: Deadline, early: Deadline, goal: Goal) -> Solved:
+    setting = networks[0].mode.setting
+    deadline.check_overdue()
     searches = [Search(domains_of(network, False)) for network in networks]
     # With little time left, a thrifty plan without exchanges is the quicker way to have one.
     first = searches[0]
@@ -92,7 +103,7 @@ def solve(
 def _undecided(outcome: Outcome[Found], setting: Setting, timed_out: bool) -> str:
     reason = "the search found no plan, and could not prove that there is none"
     if timed_out:
-        reason = "the time limit came before any plan or proof"
+        reason = _TIMED_OUT
     if outcome.excess:
         reason += (
             f"; every plan that was found is over the SLM budget of {setting.slm_bytes:,} bytes, "

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tests.support.problems import optimum, problem
+from tests.support.problems import ample, optimum, problem
 from xeplan.solvers.consistency import wiped_out
 from xeplan.solvers.problem import INF, Problem
 
@@ -21,7 +21,7 @@ def among(one, nodes):
 
 
 def test_the_named_nodes_have_no_plan_by_themselves():
-    named = [(seed, nodes) for seed in SEEDS if (nodes := wiped_out(problem(seed)))]
+    named = [(seed, nodes) for seed in SEEDS if (nodes := wiped_out(problem(seed), ample()))]
     assert len(named) >= 10
     assert any(len(nodes) < len(problem(seed).costs) for seed, nodes in named)
     for seed, nodes in named:

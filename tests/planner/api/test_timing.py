@@ -11,6 +11,7 @@ from benchmarks.generators.graphs import chain
 from tests.support import files
 from xeplan.planner import InputError, explore, plan
 from xeplan.planner.api import commands, timing
+from xeplan.planner.formulate import encoding
 from xeplan.solvers.deadline import Deadline
 
 GEMM = files.kernel("reference/gemm_f16")
@@ -25,6 +26,20 @@ def test_a_limit_too_short_for_any_plan_names_one_that_is_long_enough(monkeypatc
     )
     assert plan(chain(30, 1), time_limit=enough).text
     assert not plan(chain(30, 1), time_limit=enough - 0.1).text
+
+
+def test_a_search_that_is_overdue_ends_without_a_verdict(monkeypatch):
+    monkeypatch.setattr(commands, "search_deadline", lambda job: Deadline(0, at_most=0))
+    [report] = plan(GEMM).report.kernels
+    assert report.status == "unknown"
+    assert "time limit" in report.diagnostics[-1].message
+
+
+def test_a_formula_that_is_too_large_is_not_taken_for_a_conflict(monkeypatch):
+    pins = {"%a": "lane_layout = [2, 8]"}
+    assert plan(GEMM, pins=pins).report.kernels[0].status == "unsatisfiable"
+    monkeypatch.setattr(encoding, "_MOST_LINES", 10)
+    assert plan(GEMM, pins=pins).report.kernels[0].status == "unknown"
 
 
 def test_a_small_kernel_gets_its_plan_under_any_limit():

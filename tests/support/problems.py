@@ -15,7 +15,8 @@ class Countdown(Deadline):
     """A deadline that expires after so many looks at it, whatever the clock says."""
 
     def __init__(self, looks):
-        self.looks, self.wall_end = looks, INF
+        super().__init__(INF)
+        self.looks = looks
 
     @property
     def left(self):

@@ -150,8 +150,7 @@ def test_check_holds_a_conversion_against_the_file_only_if_it_is_needed():
     k = Sketch(4)
     k.store(k.load("64x64xf32", "%x"), ROWS)
     k.store("%x", COLUMNS)
-    chosen = check(
-        k.text, weights=dict.fromkeys(("slm_load", "slm_store", "slm_line", "barrier"), 0)
-    )
+    free = ("slm_load", "slm_store", "slm_line", "barrier", "arithmetic")
+    chosen = check(k.text, weights=dict.fromkeys(free, 0))
     assert "slm" in [one.kind for one in chosen.report.kernels[0].conversions]
     assert warnings(chosen) == []

@@ -162,7 +162,7 @@ def test_copies_differ_in_an_attribute_so_that_cse_keeps_them():
     k.scatter(k.splat(TILE), ROWS, at=at)
     k.scatter(k.splat(TILE), COLUMNS, at=at)
     _, text = planned(k)
-    for op in ("vector.constant_mask", "vector.broadcast"):
+    for op in ("vector.constant_mask", "vector.step"):
         lines = [line for line in text.splitlines() if op in line]
         assert len({re.search(r"layout_result_0 = (#\w+)", line)[1] for line in lines}) == 2
 

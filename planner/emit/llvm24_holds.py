@@ -92,7 +92,24 @@ def _transposes_a_slice(wiring: Wiring, placed: Placed) -> bool:
     op = placed.node.op
     if op.name != "vector.transpose":
         return False
-    return any(isinstance(layout, Slice) for layout in wiring.asked_of(Feed(op.results[0], placed)))
+    feed = Feed(op.results[0], placed)
+    return any(isinstance(x, Slice) for x in wiring.asked_of(feed)) or _reaches_a_split(
+        wiring, feed
+    )
+
+
+def _reaches_a_split(wiring: Wiring, feed: Feed) -> bool:
+    """On one tile a split may only add a unit dimension, and then it asks for a slice."""
+    pending, seen = [feed], set[Placed]()
+    while pending:
+        for user, _ in wiring.users_of(pending.pop()):
+            node = user.node
+            if splits_a_dimension(user):
+                return True
+            if user not in seen and (node.op.regions or is_elementwise(node.op.name)):
+                seen.add(user)
+                pending += (Feed(value, user, port) for value, port in node.defines.items())
+    return False
 
 
 def _slices_to_one(wiring: Wiring, placed: Placed) -> bool:

@@ -22,6 +22,7 @@ def known(family, seed, reason):
         ("convert", 5),  # 8-bit floats from an array of blocks
         ("gather_nd", 0),  # a rewrite leaves offsets unread
         ("random_graph", 3),
+        ("random_graph", 303),  # a split in a loop asks a transpose for a slice
         ("scalar_reduction", 2),  # the compiler's own grid does not fit
         ("single_query", 4),  # a split that goes through SLM is written once
         ("single_query", 117),  # a cast drops a dimension, and its user wants a slice

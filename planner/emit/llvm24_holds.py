@@ -7,7 +7,7 @@ wish we can write down.
 from __future__ import annotations
 
 from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_elementwise
-from xeplan.models.layout import LANES, Slice
+from xeplan.models.layout import LANES, Layout, Slice
 from xeplan.models.relations import Merged
 from xeplan.models.spelling import spell
 from xeplan.planner.emit.wiring import Wiring
@@ -26,6 +26,8 @@ def hold_results(wiring: Wiring) -> None:
             or _slices_to_one(wiring, placed)
         ):
             _hold_split(wiring, placed)
+        elif name == "vector.transpose" and _reaches_a_split(wiring, _result_of(placed)):
+            _hold_through_blocking(wiring, placed)
         if name == "vector.shape_cast":
             _hold_joined_runs(wiring, placed)
         if any(fails(wiring, placed) for fails in _NEEDS_HOLDING):
@@ -92,10 +94,15 @@ def _transposes_a_slice(wiring: Wiring, placed: Placed) -> bool:
     op = placed.node.op
     if op.name != "vector.transpose":
         return False
-    feed = Feed(op.results[0], placed)
-    return any(isinstance(x, Slice) for x in wiring.asked_of(feed)) or _reaches_a_split(
-        wiring, feed
-    )
+    return any(isinstance(layout, Slice) for layout in wiring.asked_of(Feed(op.results[0], placed)))
+
+
+def _hold_through_blocking(wiring: Wiring, placed: Placed) -> None:
+    """Blocking drops a conversion between equal spellings, so this one writes its order out."""
+    feed = _result_of(placed)
+    asked = wiring.asked_of(feed)
+    if isinstance(asked[0], Layout) and asked[0].order is None:
+        wiring.hold(feed, asked[0], asked[0].with_fields(order=asked[0].full_order), asked[0])
 
 
 def _reaches_a_split(wiring: Wiring, feed: Feed) -> bool:

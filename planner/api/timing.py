@@ -27,9 +27,10 @@ def _size(kernel: Kernel) -> int:
 
 
 def search_deadline(job: Job) -> Deadline:
-    limit, size = job.request.time_limit, _size(job.original)
+    limit, kernel = job.request.time_limit, job.original
     whole = 1.5 * limit + 1
-    return Deadline(min(limit, whole - _AFTER_SEARCH * size), at_most=whole - _AFTER_TILES * size)
+    seconds = min(limit, whole - _AFTER_SEARCH * _size(kernel))
+    return Deadline(seconds, at_most=whole - _AFTER_TILES * len(kernel.ops))
 
 
 def too_large(job: Job) -> Attempt | None:

@@ -29,4 +29,4 @@ class Memo:
     def keep_under(self, results: int) -> None:
         """Forget all, if there are more. Results keep each other alive, so less would not help."""
         if len(self._results) > results:
-            self._results.clear()
+            self.clear()

@@ -146,8 +146,8 @@ def plan(
         judge, program = Judge(request_with(request, options), verify_with), program_of(source)
         return verify_plan(program, plan(program, request, **options), judge)
     program, attempts, failures, text = plan_all(source, request, options)
-    for one in attempts[:1]:
-        one.job.memo.clear()
+    if attempts:  # they share one memo
+        attempts[0].job.memo.clear()
     return _result(program, [*(one.report for one in attempts), *failures], text)
 
 

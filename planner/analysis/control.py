@@ -84,6 +84,8 @@ class BlockContext:
     divergent: bool = False
     # The innermost branch with an `sg_id_range` that this is the first arm of.
     ranged: Op | None = None
+    # Only some subgroups run it, and no `sg_id_range` says which.
+    unnamed_subgroups: bool = False
 
 
 class Control:
@@ -103,9 +105,9 @@ class Control:
 
     def _inside(self, op: Op, region: Block, outer: BlockContext) -> BlockContext:
         differs = "sg_id_range" in op.attrs or not self._varying.isdisjoint(steering(op))
-        inner = replace(outer, divergent=outer.divergent or differs)
+        inner = replace(outer, divergent=True, unnamed_subgroups=True) if differs else outer
         if "sg_id_range" in op.attrs and region is op.regions[0]:
-            return replace(inner, ranged=op)
+            return replace(inner, ranged=op, unnamed_subgroups=False)
         if op.name not in LOOPS:
             return inner
         executions = outer.executions * self.trips(op)

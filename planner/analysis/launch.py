@@ -26,6 +26,12 @@ _COUNTING = (
 )
 
 
+def stated_block(kernel: Kernel) -> tuple[int, ...] | None:
+    """Its `known_block_size`."""
+    attrs = kernel.function.attrs
+    return next((attrs[name] for name in BLOCK_SIZE_ATTRIBUTES if name in attrs), None)
+
+
 @dataclass(frozen=True, eq=False)
 class Resize:
     """What stands between the workgroup size that a file gives, and the one of a setting."""
@@ -40,9 +46,7 @@ class Resize:
 
     @property
     def stated(self) -> tuple[int, ...] | None:
-        """The kernel's `known_block_size`."""
-        attrs = self.kernel.function.attrs
-        return next((attrs[name] for name in BLOCK_SIZE_ATTRIBUTES if name in attrs), None)
+        return stated_block(self.kernel)
 
     @property
     def restates(self) -> bool:

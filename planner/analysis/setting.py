@@ -132,7 +132,7 @@ def addresses_vary(kernel: Kernel) -> bool:
     for op in kernel.ops:
         if op.name in VECTOR_ACCESSES:
             parts = operands_of(op)
-            if not varying.isdisjoint((parts.memref, *parts.indices, parts.offsets)):
+            if not varying.isdisjoint((parts.memref, *parts.indices, parts.offsets, parts.mask)):
                 return True
     return any(
         value in varying

@@ -1,4 +1,4 @@
-"""Constraints that an op gets from the rest of its kernel: races, ranges, arrays and slices."""
+"""Constraints that an op gets from the rest of its kernel: races, memory, ranges and the like."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from xeplan.models.claims import (
 )
 from xeplan.models.kernel import Op
 from xeplan.models.layout import LANES
+from xeplan.planner.analysis.buffers import is_private
 from xeplan.planner.analysis.descriptors import parts_read
 from xeplan.planner.formulate.pins import parent_grid
 from xeplan.planner.network.network import Network, Node
@@ -39,6 +40,10 @@ def constrain(network: Network) -> None:
                 "not all subgroups reach this line, so {op} cannot wait for them at a barrier",
                 one_of("sg_count", op.attrs["reduction_dims"], 1),
             )
+        if op.name.startswith("xegpu.store") and context.unnamed_subgroups:
+            _store_of_some(network, node)
+        if op.name.startswith(("xegpu.load", "xegpu.store")):
+            _addressable(network, node)
         if node.descriptor:
             node.extras += surface_constraints(op, network.addresses, network.mode.setting.chip)
         if node.descriptor and op.name != "xegpu.store_nd" and not network.mode.blocked:
@@ -53,6 +58,37 @@ def constrain(network: Network) -> None:
 
 def _require(node: Node, rule: str, message: str, claim: Claim, last_resort: bool = False) -> None:
     node.extras.append(Constraint(rule=rule, message=message, claim=claim, last_resort=last_resort))
+
+
+def _store_of_some(network: Network, node: Node) -> None:
+    """A subgroup that stays away would leave its share unwritten. A pinned grid asks for that."""
+    if network.mode.workgroup and not any(x.layout.effective("sg_layout") for _, x in node.pins):
+        message = "not all subgroups reach this line, so each that does must store all of {0}"
+        whole = one_of("sg_count", range(len(node.rule.shapes[0])), 1)
+        advice = "give the branch an `sg_id_range`, or pass `--level subgroup`"
+        node.extras.append(
+            Constraint(rule="race.partial_store", message=message, claim=whole, advice=advice)
+        )
+
+
+def _addressable(network: Network, node: Node) -> None:
+    """All lanes must address one buffer, in a space that the compiler knows."""
+    compiler = network.mode.setting.compiler
+    memory = node.op.operands[node.op.name.startswith("xegpu.store")]
+    for buffer in network.addresses.buffers(memory):
+        kind = buffer.type
+        if is_private(buffer):
+            rule = "surface.private"
+            message = f"each work-item has a `{buffer.name}` of its own, so no tile can lie in it"
+            advice = f"put `{buffer.name}` in SLM, which is the memory space 3"
+        elif kind.in_slm and "gpu.address_space" in kind.space and compiler.propagates_layouts:
+            rule = "target.address_space"
+            message = f"{compiler.title} lowers no access to a memref in `{kind.space}`"
+            advice = "write that memory space as 3"
+        else:
+            continue
+        node.extras.append(Constraint(rule=rule, message=message, claim=NEVER, advice=advice))
+        return
 
 
 def _races(network: Network) -> None:

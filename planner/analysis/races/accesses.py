@@ -9,7 +9,7 @@ from itertools import product
 
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.planner.analysis.addresses import Addresses
-from xeplan.planner.analysis.buffers import is_memory
+from xeplan.planner.analysis.buffers import is_memory, is_private
 from xeplan.planner.analysis.races.footprints import Footprint, footprint
 from xeplan.planner.analysis.symbolic.evaluation import element_at, substitute
 from xeplan.planner.analysis.symbolic.index import ZERO, Index, Symbol
@@ -75,7 +75,7 @@ def accesses_of(kernel: Kernel, addresses: Addresses) -> dict[Op, list[RacingAcc
         for at, op in enumerate(kernel.ops)
         for value, writes in _touched(op)
         for buffer in addresses.buffers(value)
-        if not _is_private(buffer)
+        if not is_private(buffer)
     ]
     written = {buffer for *_, writes, buffer in uses if writes}
     types = {buffer.type for buffer in written if _is_argument(buffer)}
@@ -98,11 +98,6 @@ def accesses_of(kernel: Kernel, addresses: Addresses) -> dict[Op, list[RacingAcc
 
 def _is_argument(buffer: Value) -> bool:
     return buffer.op is None and not buffer.type.in_slm and buffer.type.kind != "mem_desc"
-
-
-def _is_private(buffer: Value) -> bool:
-    """Each work-item has its own."""
-    return buffer.op is not None and buffer.op.name == "memref.alloca" and not buffer.type.in_slm
 
 
 def _as_one(buffers: Memory, addresses: Addresses) -> dict[Symbol, Index]:

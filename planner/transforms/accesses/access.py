@@ -6,11 +6,12 @@ import re
 from dataclasses import dataclass, replace
 
 from xeplan.models.kernel import Op, Value, is_elementwise
-from xeplan.models.layout import LANES, Shape
+from xeplan.models.layout import Shape
 from xeplan.models.types import Type
 from xeplan.planner.analysis.addresses import Addresses
-from xeplan.planner.analysis.symbolic.evaluation import substitute
-from xeplan.planner.analysis.symbolic.index import ONE, Index, coordinate
+from xeplan.planner.analysis.control import steering
+from xeplan.planner.analysis.lanes import differ_between_lanes
+from xeplan.planner.analysis.symbolic.index import ONE
 from xeplan.planner.mlir.vector_memory import operands_of
 from xeplan.planner.transforms.accesses.numbers import Field, Number, Pointer, minimum, number
 
@@ -120,7 +121,9 @@ def block_access(op: Op, maker: Op, addresses: Addresses) -> Access | None:
 def vector_access(op: Op, addresses: Addresses) -> Access | None:
     """Of one of the vector dialect's ops; None if each lane has a vector of its own."""
     parts = operands_of(op)
-    if any(_differs_between_lanes(addresses.index(value)) for value in parts.indices):
+    deciding = [value for value in op.operands if value is not parts.stored]
+    deciding += (value for outer in op.ancestors() for value in steering(outer))
+    if differ_between_lanes(deciding, addresses):
         return None
     kind, access = (parts.stored or op.results[0]).type, _on_memory(op, parts.memref, addresses)
     axes = [
@@ -248,12 +251,3 @@ def _zero_will_do(padding: Value) -> bool:
     if op and op.name == "arith.constant":
         return bool(_ZERO.fullmatch(op.attrs.get("literal", "")))
     return bool(op and op.name == "ub.poison")
-
-
-def _differs_between_lanes(index: Index) -> bool:
-    ids = {s for s in index.symbols() if s.key in (("thread_id", 0), ("lane_id", None))}
-    lane = coordinate(0, LANES)
-    apart = {
-        symbol: lane + coordinate(1, int(symbol.known.high) // LANES + 1) * LANES for symbol in ids
-    }
-    return bool(ids) and substitute(index, apart).depends_on("coordinate", 0)

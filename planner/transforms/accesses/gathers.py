@@ -39,7 +39,8 @@ def write_scattered(ops: Builder) -> Value | str:
     else:
         source = ops.address(access.pointer + start * (access.kind.bits // 8))
     offsets = reduce(partial(ops.apply, "arith.addi"), terms or [ops.splat(number(0), shape)])
-    needed = mask_of(ops, dims) if dims else None
+    # With no dimension it moves one element, and any mask has just one too.
+    needed = mask_of(ops, dims) if dims else access.mask
     mask = needed or ops.constant("true", vector(shape, "i1"))
     kind = vector(shape, access.kind.element)
     where = f"{source}[{offsets}], {mask}{ops.hints}"

@@ -19,8 +19,6 @@ from xeplan.planner.transforms.accesses.builder import Builder
 from xeplan.planner.transforms.accesses.masks import as_result
 from xeplan.planner.transforms.accesses.numbers import number
 
-_SLM = "3"
-
 
 def is_matrix(access: Access) -> bool:
     """A matrix access has no mask, and takes a row-major buffer of fixed size."""
@@ -66,7 +64,8 @@ def flat_buffer(ops: Builder) -> Value:
         return memory
     size = access.span
     assert size
-    kind = f"memref<{'?' if size.value is None else size.value}x{memory.type.element}, {_SLM}>"
+    length = "?" if size.value is None else size.value
+    kind = f"memref<{length}x{memory.type.element}, {memory.type.space}>"
     window = f"offset: [0], sizes: {ops.listed([size])}, strides: [1]"
     text = f"memref.reinterpret_cast {memory} to {window} : {type_text(memory.type)} to {kind}"
     return ops.value(text, "flat")

@@ -60,6 +60,11 @@ READS = {
         f"[%b, %c3], %low {{{INSIDE}, {mapped('i, j', '0, 0')}}}",
         None,
     ),
+    "one element for all, masked": (
+        "16x32xf32",
+        f"[%b, %c3], %low, %m {{{INSIDE}, {mapped('i, j', '0, 0')}}}",
+        "%b : vector<1xi1>",
+    ),
     "a broadcast in the middle": (
         "8x2x32xf32",
         f"[%b8, %c0], %poison {{in_bounds = [true, true, true], {mapped('i, j', 'i, 0, j')}}}",

@@ -1,0 +1,97 @@
+"""Accesses that only some lanes or subgroups make, and memory that they do not share."""
+
+import pytest
+
+from tests.planner.transforms.accesses.kernels import kernel, load, reading, right, store
+from xeplan.planner import plan
+
+MATRIX, LINE, TILE = "memref<96x32xf32>", "memref<4096xf32>", "32x32xf32"
+FIRST = "%id = gpu.subgroup_id : index\n%first = arith.cmpi eq, %id, %c0 : index\n"
+
+
+def causes(text):
+    [report] = plan(text).report.kernels
+    assert report.status == "unsatisfiable"
+    return {cause.rule for cause in report.conflict}
+
+
+def through(allocation, space):
+    kind = f"memref<{TILE}{space}>"
+    body = f"""%S = {allocation} : {kind}
+        %v = vector.load %X[%b32, %c0] : {MATRIX}, vector<{TILE}>
+        vector.store %v, %S[%c0, %c0] : {kind}, vector<{TILE}>
+        %x = vector.load %S[%c0, %c0] : {kind}, vector<{TILE}>"""
+    return reading(MATRIX, TILE, body)
+
+
+@pytest.mark.parametrize(
+    ("allocation", "space", "rule"),
+    [
+        ("memref.alloca()", "", "surface.private"),
+        ("memref.alloc()", "", "surface.private"),
+        ("memref.alloca()", ", #gpu.address_space<private>", "surface.private"),
+        ("memref.alloca()", ", #gpu.address_space<workgroup>", "target.address_space"),
+    ],
+)
+def test_a_temporary_that_lanes_cannot_share_is_refused(allocation, space, rule):
+    assert rule in causes(through(allocation, space))
+
+
+def test_it_can_be_put_in_slm():
+    right(through("memref.alloca()", ", 3"))
+
+
+def beside_a_tile(head, tail=""):
+    """`head` makes `%n`, the number of the 16 elements that are copied from `%Z`."""
+    body = f"""{load(TILE, MATRIX, "%b32, %c0")}{store(TILE, MATRIX, "%b32, %c0")}
+        {head}
+        %i = arith.muli %n, %c16 : index
+        %v = vector.load %Z[%i] : {LINE}, vector<16xf32>
+        vector.store %v, %W[%i] : {LINE}, vector<16xf32>
+        {tail}"""
+    return kernel(f"%X: {MATRIX}, %Y: {MATRIX}, %Z: {LINE}, %W: {LINE}, %I: memref<32xindex>", body)
+
+
+LOOKED_UP = "%n = memref.load %I[%t] : memref<32xindex>"
+BY_LANE = {
+    "thread": beside_a_tile("%n = gpu.thread_id x"),
+    "global": beside_a_tile("%n = gpu.global_id x"),
+    "table": beside_a_tile(f"%t = gpu.thread_id x\n{LOOKED_UP}"),
+    "short rows": beside_a_tile("%n = gpu.thread_id y").replace("32, 1, 1", "4, 8, 1"),
+    "branch": beside_a_tile(
+        "%n = gpu.block_id x\n%t = gpu.lane_id\n%f = arith.cmpi eq, %t, %c0 : index\nscf.if %f {",
+        "}",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BY_LANE)
+def test_a_vector_of_each_lane_is_not_taken_for_a_tile(name):
+    assert causes(BY_LANE[name]) == {"target.no_pattern"}
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "%g = gpu.global_id x\n%n = arith.divui %g, %c16 : index",
+        f"%g = gpu.thread_id x\n%t = arith.divui %g, %c16 : index\n{LOOKED_UP}",
+    ],
+    ids=["global", "table"],
+)
+def test_an_id_over_16_is_the_subgroups(head):
+    right(beside_a_tile(head))
+
+
+def test_a_subgroup_that_stores_alone_stores_the_whole_tile():
+    body = f"""{FIRST}{load(TILE, MATRIX, "%b32, %c0")}
+        scf.if %first {{{store(TILE, MATRIX, "%b32, %c0")}
+        }}"""
+    right(kernel(f"%X: {MATRIX}, %Y: {MATRIX}", body))
+
+
+def test_a_mask_by_id_makes_a_subgroups_kernel():
+    body = f"""{FIRST}%n = arith.muli %id, %c32 : index
+        %m = vector.create_mask %n : vector<32xi1>
+        %v = vector.load %X[%b32] : {LINE}, vector<32xf32>
+        vector.maskedstore %Y[%b32], %m, %v : {LINE}, vector<32xi1>, vector<32xf32>"""
+    assert right(kernel(f"%X: {LINE}, %Y: {LINE}", body)).report.kernels[0].level == "subgroup"

@@ -2,15 +2,14 @@
 
     addresses = addresses_of(kernel, setting)
     tile = addresses.tile(memref, offsets, shape)      # or `tile_of(op)`, for a block or matrix op
-    addresses.in_bounds(tile, d, at=op).legal          # proved, wherever `op` runs?
+    addresses.surely_at_least(index, 0, at=op)         # proved, wherever `op` runs?
     addresses.keeps(index, Limit(multiple=2), at=op)   # legal, illegal, or known only at run time
     block_faults(addresses, tile, surface, at=op)      # see `surfaces`
-    addresses.offsets(vector).pitch                    # are a gather's offsets a dense tile?
+    addresses.offsets(vector).steps                    # are a gather's offsets evenly spaced?
 
 `at` is the op in whose place the question is asked: its loops and branches say which trips and
 workgroups count. Numbers are `Index`es (`symbolic.index`), with `value` for a constant and `known`
-for the range and the congruence. `View` and `Tile` are plain records, so a tile on a pointer, or
-on other dimensions, is made with their constructors or with `permuted`.
+for the range and the congruence.
 """
 
 from __future__ import annotations
@@ -36,11 +35,6 @@ class MemoryTile:
     view: View
     offsets: tuple[Index, ...]
     shape: Shape
-
-    def permuted(self, order: Sequence[int]) -> MemoryTile:
-        """The same elements. A block message would move the last two dimensions of `order`."""
-        offsets, shape = tuple(self.offsets[d] for d in order), tuple(self.shape[d] for d in order)
-        return MemoryTile(self.view.permuted(order), offsets, shape)
 
     def row(self) -> MemoryTile:
         """Its first row, as a tile of one dimension."""
@@ -70,15 +64,6 @@ class Offsets:
             even = not step.depends_on("coordinate") and not rest.depends_on("coordinate", d)
             found.append(step if even else None)
         return tuple(found)
-
-    @property
-    def pitch(self) -> Index | None:
-        """The distance between rows, if the elements of each are adjacent, and it is one tile."""
-        *outer, inner = self.steps
-        rows = [step for step, extent in zip(outer, self.shape, strict=False) if extent > 1]
-        if len(rows) > 1 or (inner != ONE and self.shape[-1] > 1):
-            return None
-        return rows[0] if rows else Index(self.shape[-1])
 
     @cached_property
     def pattern(self) -> Numbers | None:
@@ -155,21 +140,12 @@ class Addresses:
             self._answers[key] = decide(*key)
         return self._answers[key]
 
-    def at_least(self, index: int | Value | Index, least: int | Index, at: Op) -> LimitAnswer:
-        return self.keeps(self.index(index) - as_index(least), Limit(least=0), at)
-
     def surely_at_least(self, index: Index, least: int | Index, at: Op) -> bool:
-        """The same as `at_least(...).legal`, and quicker where it is false."""
+        """Whether that is proved. Unlike `keeps`, it looks for no counterexample."""
         rest = index - as_index(least)
         if rest.known.low >= 0:
             return True
         return decide(rest, Limit(least=0), self.conditions(at), refute=False).legal
-
-    def in_bounds(self, tile: MemoryTile, d: int, at: Op) -> LimitAnswer:
-        """Whether the tile lies within its view along dimension `d`."""
-        start = self.at_least(tile.offsets[d], 0, at)
-        end = self.at_least(tile.view.sizes[d], tile.offsets[d] + tile.shape[d], at)
-        return end if start.legal or end.verdict is Verdict.ILLEGAL else start
 
 
 def addresses_of(kernel: Kernel, setting: Setting) -> Addresses:

@@ -1,10 +1,10 @@
 """Which ops a compiler may merge, move or drop."""
 
-from xeplan.models.kernel import Op
+from xeplan.models.kernel import VECTOR_ACCESSES, Op
 
 READS = ("xegpu.load_nd", "xegpu.load", "xegpu.load_matrix")
 _PURE = ("vector.", "arith.", "math.", "xegpu.dpas", "xegpu.create_", "affine.apply", "index.")
-_IMPURE = ("vector.load", "vector.store", "vector.transfer_", "vector.print")
+_IMPURE = (*VECTOR_ACCESSES, "vector.print")
 
 
 def is_pure(op: Op) -> bool:

@@ -33,7 +33,7 @@ def price_facts(op: Op, kernel: Kernel, setting: Setting) -> dict[str, object]:
     if is_elementwise(op.name):
         return {"instructions": _for_each_element(op)}
     if op.name.startswith("xegpu.dpas"):
-        maker = unconverted(op.operands[1]).op
+        maker = op.operands[1].unconverted.op
         return {"computed_b": True} if maker and is_elementwise(maker.name) else {}
     if op.name not in ANCHORS and not op.name.endswith("reduction"):
         return {}
@@ -46,13 +46,6 @@ def price_facts(op: Op, kernel: Kernel, setting: Setting) -> dict[str, object]:
         if step is not None and step.value is not None:
             facts["step"] = abs(step.value)
     return facts
-
-
-def unconverted(value: Value) -> Value:
-    """The value before any conversions in the file."""
-    while value.op and value.op.name == _CONVERT:
-        value = value.op.operands[0]
-    return value
 
 
 def final_uses(value: Value, kernel: Kernel) -> Iterator[tuple[Op, int]]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from xeplan.models.kernel import Block, Kernel, Op
 from xeplan.planner.analysis.effects import READS, is_removable
-from xeplan.planner.analysis.instructions import final_uses, is_routine, unconverted
+from xeplan.planner.analysis.instructions import final_uses, is_routine
 
 # The reads that cannot move past each kind of write.
 _ORDERED_BEFORE = {
@@ -65,7 +65,7 @@ class Schedule:
 
     def _join_store(self, reduction: Op) -> None:
         """What is made for a store is reduced on the way, and not kept."""
-        source, start = (unconverted(value).op for value in reduction.operands[:2])
+        source, start = (value.unconverted.op for value in reduction.operands[:2])
         if source is None or source.parent is not reduction.parent or source.name in READS:
             return
         step = self.steps[source]

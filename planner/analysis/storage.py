@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.planner.analysis.control import carried
-from xeplan.planner.analysis.instructions import final_uses, unconverted
+from xeplan.planner.analysis.instructions import final_uses
 
 # These only rename registers.
 _VIEWS = ("vector.transpose", "vector.shape_cast", "vector.broadcast", "xegpu.convert_layout")
@@ -55,7 +55,7 @@ def _carried_factors(op: Op, kernel: Kernel) -> list[Value]:
     """What a loop hands from block loads straight to products."""
     found = []
     for feeds, names in carried(op):
-        makers = (unconverted(user.operands[at]).op for user, at in feeds)
+        makers = (user.operands[at].unconverted.op for user, at in feeds)
         loaded = all(maker and maker.name == "xegpu.load_nd" for maker in makers)
         if loaded and all(user.name == "xegpu.dpas" for user, _ in final_uses(names[0], kernel)):
             found += names

@@ -50,11 +50,6 @@ class SurfaceFault:
     def illegal(self) -> bool:
         return self.answer.verdict is Verdict.ILLEGAL
 
-    @property
-    def remainder(self) -> int | None:
-        """By how much the quantity passes a multiple, if that is the same everywhere."""
-        return self.index.known.remainder(self.limit.multiple)
-
     def example(self, index: Index) -> Index:
         """Any index, in the workgroup and trip where the limit is broken."""
         others = dict.fromkeys((s for s in index.symbols() if s.kind in COUNTERS), 0)

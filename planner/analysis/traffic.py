@@ -10,6 +10,7 @@ from xeplan.models.graphs import reached
 from xeplan.models.kernel import Block, Kernel, Op, Value
 from xeplan.models.request import Setting
 from xeplan.models.types import DYNAMIC
+from xeplan.planner.analysis.buffers import Buffers
 from xeplan.planner.analysis.control import LOOPS, Control, carried, steering, varying_values
 from xeplan.planner.analysis.setting import CACHE_HINTS
 
@@ -46,7 +47,7 @@ def streams(kernel: Kernel, setting: Setting) -> list[Stream]:
     along = {op: _dimensions(op) for op in kernel.ops if op.name in _IDS}
     changes = {op: reached(inputs, [op]) for op in kernel.ops if op in along or op.name in LOOPS}
     prefetched = {
-        (_buffer(op.operands[0]), loop)
+        (_buffer(kernel, op.operands[0]), loop)
         for op in kernel.ops
         if _prefetches(op, setting)
         for loop in op.ancestors()
@@ -65,7 +66,7 @@ def streams(kernel: Kernel, setting: Setting) -> list[Stream]:
         copies = setting.subgroups if not varying.isdisjoint(address) else 1
         size = fetches * copies * tile.type.size * tile.type.bits // 8
         dimensions = frozenset(d for id_ in along if op in changes[id_] for d in along[id_])
-        buffer = _buffer(address[0])
+        buffer = _buffer(kernel, address[0])
         early = reads and any((buffer, loop) in prefetched for loop in loops)
         found.append(Stream(buffer, reads, size, fetches, control.block_of(op), dimensions, early))
     return found
@@ -100,14 +101,7 @@ def _address_flow(kernel: Kernel) -> dict[Op | Value, list[Op | Value]]:
     return flow
 
 
-def _buffer(value: Value) -> Value:
-    """The argument or allocation that a descriptor, a view or a pointer is made from."""
-    while value.op and value.op.operands:
-        op = value.op
-        if op.name == "scf.for" and (value.block is None or value.index):
-            value = op.operands[value.index + (2 if value.block else 3)]
-        elif op.regions or op.name.endswith(("alloc", "alloca")):
-            break
-        else:
-            value = op.operands[0]
-    return value
+def _buffer(kernel: Kernel, memory: Value) -> Value:
+    """The first argument or allocation that it may point into."""
+    roots = kernel.analysis(Buffers).roots(memory)
+    return roots[0] if roots else memory

@@ -90,7 +90,7 @@ class _Numbering:
         )
         attrs = [item for item in op.attrs.items() if not item[0].startswith("layout")]
         types = tuple((value.type.shape, value.type.element) for value in op.results)
-        # The reader does not keep a vector constant's value.
+        # The reader does not keep the elements of a table of floats.
         own = op if op.name == "arith.constant" else None
         return op.name, tuple(operands), repr(attrs), types, own
 

@@ -30,7 +30,7 @@ def notes(plan: Plan) -> list[Diagnostic]:
 def _joined(plan: Plan) -> Iterator[Diagnostic]:
     """The tiles of a reduction's source are joined, and LLVM may then join the ops before it."""
     ops = [placed for placed in plan.placed if placed.node.op.name in _JOINED]
-    askers = Requests(plan.network.kernel).asker if ops else {}
+    askers = plan.network.kernel.analysis(Requests).asker if ops else {}
     for placed in ops:
         op, held = placed.node.op, prod(axis.sg_data for axis in placed.tilings[0]) // LANES
         asker = askers.get(op.results[0])

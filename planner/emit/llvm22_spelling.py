@@ -158,7 +158,7 @@ class _Chains:
             at for port, at in number.items() if _pin(port).lane_layout or _pin(port).lane_data
         }
         wanted |= {number[p, 0] for p in products if p.node.site.results[0].bits < 32}
-        unheard = Requests(self.plan.network.kernel).products_without_lanes()
+        unheard = self.plan.network.kernel.analysis(Requests).products_without_lanes()
         wanted |= {number[p, at] for p in products if p.node.op in unheard for at in (1, 2)}
         wanted |= {number[port] for port in self._before_matrix() if port in number}
         wanted |= {number[load, 0] for load in self._twins()}

@@ -1,4 +1,4 @@
-"""How LLVM 22 wants reduced vectors plan: with lanes, and with neither inst_data nor order.
+"""How LLVM 22 wants reduced vectors spelled: with lanes, and with neither inst_data nor order.
 
 Blocking leaves inst_data in a slice, where it then hides the lanes. And only plain layouts pass
 through a loop or branch, so the values handed to one are spelled that way.

@@ -86,6 +86,13 @@ def _aliases(parts: Sequence[Written]) -> dict[Scope, dict[str, Alias]]:
     return found
 
 
+def _unconverted(feed: Feed) -> tuple[Feed, Placed]:
+    """What a value's conversions start from, and the op that makes it."""
+    while isinstance(feed.by, Converted):
+        feed = feed.by.source
+    return feed, feed.by
+
+
 class _Writer:
     def __init__(self, editor: Editor, plan: Plan, aliases: Aliases) -> None:
         self.editor, self.plan, self.aliases = editor, plan, aliases
@@ -183,21 +190,17 @@ class _Writer:
             return self._name(*feed.by.feeds.values())  # the input of a conversion in the file
         return self.names.get(feed.by, feed.value.name)
 
-    def _origin(self, feed: Feed) -> str:
-        """The name of what conversions start from, which is the same when it is planned again."""
-        while isinstance(feed.by, Converted):
-            feed = feed.by.source
-        return self._name(feed)
-
     def _type(self, feed: Feed) -> Type:
-        while isinstance(feed.by, Converted):
-            feed = feed.by.source
-        return restacked_type(feed.by, self.compiler.stacks_arrays) or feed.value.type
+        feed, by = _unconverted(feed)
+        return restacked_type(by, self.compiler.stacks_arrays) or feed.value.type
 
     def _convert(self, converted: Converted) -> None:
         source, value, written = converted.source, converted.value, converted.written
-        name = written.results[0].name if written else ""
-        name = name or fresh(self.taken, "%", self._origin(source), _SUFFIX[converted.step.kind])
+        if written:
+            name = written.results[0].name
+        else:  # after what conversions start from, which is the same when it is planned again
+            stem = self._name(_unconverted(source)[0])
+            name = fresh(self.taken, "%", stem, _SUFFIX[converted.step.kind])
         self.names[converted] = name
         sides = {"input_layout": converted.input_layout, "target_layout": converted.target_layout}
         barrier = [_BARRIER] if dict(converted.step.work).get("barrier", 0) > 1 else []
@@ -222,13 +225,12 @@ class _Writer:
 
     def _lines_for(self, feed: Feed) -> list[str | OpDraft]:
         """Straight after a value's definition: outside every loop in which it is invariant."""
-        while isinstance(feed.by, Converted):
-            feed = feed.by.source
-        node, value = feed.by.node, feed.value
+        feed, by = _unconverted(feed)
+        node, value = by.node, feed.value
         if not node.defines:  # the input of a conversion in the file
             return self.editor.draft(node.op).before
         if value.block is None:
-            return self.drafts[feed.by].after
+            return self.drafts[by].after
         return self.editor.draft(node.op).entering.setdefault(
             node.op.regions.index(value.block), []
         )

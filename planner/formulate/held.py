@@ -7,7 +7,7 @@ from math import inf
 
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.planner.analysis.control import LOOPS
-from xeplan.planner.analysis.instructions import GATHERS, unconverted
+from xeplan.planner.analysis.instructions import GATHERS
 from xeplan.planner.analysis.live_ranges import LiveRanges, repeated_dims
 from xeplan.planner.analysis.storage import WORD, Storage
 from xeplan.planner.network.network import Held, Network, Size, Use
@@ -30,7 +30,7 @@ def held_values(network: Network) -> Iterator[Held]:
     uses: dict[Value, _Ends] = {}
     for node in network.nodes:
         for use in node.uses:
-            value = unconverted(use.value)  # the same holds for a conversion in the file
+            value = use.value.unconverted  # the same holds for a conversion in the file
             if value not in network.recomputed and use.op.name != "xegpu.convert_layout":
                 uses.setdefault(value, []).append((ranges.end(value, use.op, use.operand), use))
     yield from _hoisted_addresses(network, ranges)

@@ -7,6 +7,7 @@
 from xeplan.models.kernel import Kernel, Op
 from xeplan.planner.mlir.edits import Edit
 from xeplan.planner.mlir.syntax import syntax_of
+from xeplan.planner.transforms.expansion import identity
 from xeplan.planner.transforms.rewriter import Rewriter
 
 
@@ -20,7 +21,7 @@ def with_accumulators(kernel: Kernel) -> Kernel:
 
 def _add_zero(rewriter: Rewriter, op: Op) -> None:
     [result], syntax = op.results, syntax_of(op)
-    number = "0" if result.type.element.lstrip("su").startswith("i") else "0.0"
+    number = identity("add", result.type.element)
     text = f"arith.constant dense<{number}> : {result.type}"
     zero = rewriter.before(op).value(text, result, "zero")
     operand, kind = syntax.operands[1].end, syntax.types[1][-1].end

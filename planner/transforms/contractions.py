@@ -40,7 +40,7 @@ def without_contractions(kernel: Kernel, setting: Setting) -> Kernel:
             continue
         factors = factors_of(op)
         (a, first), (b, second) = (_before_extension(kernel, factor) for factor in factors)
-        if a.value.type.element == b.value.type.element and _as_dpas(rewriter, op, a, b, setting):
+        if _as_dpas(rewriter, op, a, b, setting):
             absorbed.update((op, *first, *second))
         elif not _as_dpas(rewriter, op, factors[0], factors[1], setting):
             without_dpas(Expansion(rewriter, op), factors[0], factors[1], scratch)

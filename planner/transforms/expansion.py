@@ -19,6 +19,11 @@ def is_float(element: str) -> bool:
     return "f" in element
 
 
+def has_arithmetic(element: str) -> bool:
+    """A float such as f8 can only be converted."""
+    return element in FRACTION_BITS or not is_float(element)
+
+
 def infinity(element: str, negative: bool = False) -> str:
     bits, fraction = element_bits(element) or 0, FRACTION_BITS[element]
     return hex(2 ** (bits if negative else bits - 1) - 2**fraction)

@@ -76,7 +76,7 @@ def _needs(kernel: Kernel, user: Op, value: Value) -> Iterator[tuple[Op, str]]:
     elif user.name == REDUCTION and (regions or origin.block):
         yield user, f"cannot reduce {name}, which comes from outside this region"
     elif user.name == "xegpu.dpas" and regions and value in user.operands[2:]:
-        asker = Requests(kernel).asker.get(origin)
+        asker = kernel.analysis(Requests).asker.get(origin)
         if asker and asker.name == REDUCTION:
             yield user, f"cannot accumulate onto {name}, which is reduced outside this region"
     elif user.name == "vector.transpose" and carried:

@@ -9,7 +9,7 @@ the lanes are settled. The reduction stays as it is, so it may be pinned.
 
 from xeplan.models.kernel import Kernel, Value
 from xeplan.models.request import Setting
-from xeplan.planner.transforms.expansion import FRACTION_BITS, Expansion, is_float
+from xeplan.planner.transforms.expansion import Expansion, has_arithmetic, is_float
 from xeplan.planner.transforms.rewriter import Rewriter
 
 
@@ -19,7 +19,7 @@ def with_copied_arguments(kernel: Kernel, setting: Setting) -> Kernel:
         if op.name != "vector.multi_reduction" or not op.results[0].type.is_vector:
             continue
         element = op.operands[0].type.element
-        if is_float(element) and element not in FRACTION_BITS:
+        if not has_arithmetic(element):
             continue
         # Distribution over subgroups takes the start out of a reduction by itself.
         for at, value in enumerate(op.operands[: 1 if setting.level == "workgroup" else 2]):

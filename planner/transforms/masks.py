@@ -16,7 +16,7 @@ from xeplan.models.types import vector
 from xeplan.planner.mlir.copies import copy_text
 from xeplan.planner.mlir.printing import type_text
 from xeplan.planner.mlir.vector_memory import operands_of
-from xeplan.planner.transforms.expansion import FRACTION_BITS, Expansion, identity, is_float
+from xeplan.planner.transforms.expansion import Expansion, has_arithmetic, identity
 from xeplan.planner.transforms.products import as_reduction, can_promote
 from xeplan.planner.transforms.rewriter import Rewriter
 
@@ -56,7 +56,7 @@ def _transfer(inner: Op, mask: Value) -> str:
 
 def _reduction(ops: Expansion, inner: Op, mask: Value) -> Value | None:
     source, *start = inner.operands
-    if is_float(source.type.element) and source.type.element not in FRACTION_BITS:
+    if not has_arithmetic(source.type.element):
         return None
     neutral = ops.constant(identity(inner.attrs["kind"], source.type.element), source.type)
     operands = (ops.select(mask, source, neutral), *start)

@@ -15,7 +15,7 @@ from xeplan.models.layout import Shape
 from xeplan.models.request import Setting
 from xeplan.models.types import vector
 from xeplan.planner.analysis.reductions import MOST_DIMENSIONS, is_carried_line, reduces_to_scalar
-from xeplan.planner.transforms.expansion import FRACTION_BITS, Expansion, identity, is_float
+from xeplan.planner.transforms.expansion import Expansion, has_arithmetic, identity, is_float
 from xeplan.planner.transforms.rewriter import Rewriter
 
 
@@ -24,7 +24,7 @@ def in_steps(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     element, title = source.type.element, setting.compiler.title
     if not setting.compiler.derives_reductions:
         return
-    if is_float(element) and element not in FRACTION_BITS:
+    if not has_arithmetic(element):
         return
     if len(dims) > MOST_DIMENSIONS:
         why = f"{title} reduces at most {MOST_DIMENSIONS} dimensions at once"

@@ -11,10 +11,9 @@ from xeplan.models.kernel import Kernel, Op
 from xeplan.models.layout import LANES
 from xeplan.models.types import vector
 from xeplan.planner.transforms.expansion import (
-    FRACTION_BITS,
     Expansion,
+    has_arithmetic,
     identity,
-    is_float,
 )
 from xeplan.planner.transforms.rewriter import Rewriter
 
@@ -34,7 +33,7 @@ def with_split_rows(kernel: Kernel, split: Collection[tuple[int, int]]) -> Kerne
         if op.name != "vector.multi_reduction" or kernel.is_pinned(op):
             continue
         element = op.operands[0].type.element
-        if is_float(element) and element not in FRACTION_BITS:
+        if not has_arithmetic(element):
             continue
         if (op.line, op.column) in split and has_ragged_rows(op):
             _in_pieces(Expansion(rewriter, op))

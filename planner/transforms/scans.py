@@ -22,12 +22,11 @@ from xeplan.models.layout import LANES
 from xeplan.models.request import Setting
 from xeplan.models.types import vector
 from xeplan.planner.transforms.expansion import (
-    FRACTION_BITS,
     Expansion,
     combining_op,
+    has_arithmetic,
     identity,
     infinity,
-    is_float,
 )
 from xeplan.planner.transforms.rewriter import Rewriter
 from xeplan.planner.transforms.scratch import Scratch
@@ -43,7 +42,7 @@ def without_scans(kernel: Kernel, setting: Setting) -> Kernel:
         if op.name != "vector.scan" or op.layouts():
             continue
         element = op.results[0].type.element
-        if is_float(element) and element not in FRACTION_BITS:
+        if not has_arithmetic(element):
             continue
         ops = Expansion(rewriter, op)
         if narrow := _narrow_terms(kernel, op, setting):

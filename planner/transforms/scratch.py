@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from math import prod
 
 from xeplan.models.kernel import Kernel, Op, Value
@@ -50,22 +51,30 @@ class Scratch:
         self.copies = private_copies(rewriter.kernel, setting)
         self._made: dict[tuple[Shape, str, int], Value] = {}
 
+    @cached_property
+    def _control(self) -> Control:
+        return Control(self.rewriter.kernel, self.setting)
+
+    @cached_property
+    def _own_bytes(self) -> int:
+        values = self.rewriter.kernel.values
+        own = (value.type for value in values if value.type.in_slm and _allocates(value))
+        return sum(kind.size * kind.bits // 8 for kind in own if DYNAMIC not in kind.shape)
+
     def _size(self, shape: Shape, element: str) -> int:
         return self.copies * prod(shape) * (element_bits(element) or 0) // 8
 
     def matrices(self, ops: Expansion, *wanted: tuple[Shape, str]) -> list[Matrix] | None:
         """One for each shape and element type; or None if `ops` cannot have them."""
-        setting, kernel = self.setting, self.rewriter.kernel
+        setting = self.setting
         keys = [(shape, element, at) for at, (shape, element) in enumerate(wanted)]
-        own = (value.type for value in kernel.values if value.type.in_slm and _allocates(value))
-        used = sum(kind.size * kind.bits // 8 for kind in own if DYNAMIC not in kind.shape)
-        used += sum(self._size(shape, element) for shape, element, _ in {*self._made, *keys})
+        used = sum(self._size(shape, element) for shape, element, _ in {*self._made, *keys})
         if (
-            used > setting.slm_bytes
+            self._own_bytes + used > setting.slm_bytes
             or "slm" in setting.forbid
             or not setting.compiler.converts_through_slm
             or any(element == "index" or (element_bits(element) or 1) % 8 for _, element in wanted)
-            or Control(kernel, setting).at(ops.op).divergent
+            or self._control.at(ops.op).divergent
         ):
             return None
         return [Matrix(ops, self._memory(ops.op, key), key[0], self.copies) for key in keys]

@@ -20,9 +20,9 @@ from xeplan.models.request import Setting
 from xeplan.planner.analysis.constants import constant_strides
 from xeplan.planner.analysis.setting import layouts_in
 from xeplan.planner.transforms.expansion import (
-    FRACTION_BITS,
     Expansion,
     combining_op,
+    has_arithmetic,
     identity,
     is_float,
     literal_of,
@@ -78,7 +78,7 @@ def _reduction(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     source, kind, result = op.operands[0], op.attrs["kind"], op.results[0].type
     if not setting.compiler.derives_reductions:
         return
-    if is_float(result.element) and result.element not in FRACTION_BITS:
+    if not has_arithmetic(result.element):
         return
     if setting.level == "subgroup" and source.type.size % LANES == 0:
         layouts = layouts_in(rewriter.kernel)
@@ -145,7 +145,7 @@ def _table(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     ops, terms = Expansion(rewriter, op), []
     for d, stride in enumerate(strides):
         if stride:
-            term = ops.value(f"vector.step : vector<{shape[d]}xindex>", "step")
+            term = ops.step(shape[d])
             if stride != 1:
                 term = ops.apply("arith.muli", term, ops.constant(stride, term.type))
             column = tuple(extent if e == d else 1 for e, extent in enumerate(shape))

@@ -136,7 +136,8 @@ class Choice:
         access, limits = self.access, self.setting.chip.surface
         if not access or access.memory.type.in_slm or access.offsets or self.windows:
             return None
-        window = next(blocks.surfaces(access := self.block_access, limits), None)
+        access = self.block_access
+        window = next(blocks.surfaces(access, limits), None)
         if access.mask or window is None or not self.fits(window.shape):
             return None
         tile, writes = window.tile(access), bool(access.stored)

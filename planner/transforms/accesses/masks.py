@@ -10,7 +10,7 @@ from xeplan.models.types import vector
 from xeplan.planner.transforms.accesses.access import MemoryAxis
 from xeplan.planner.transforms.accesses.builder import Builder
 from xeplan.planner.transforms.accesses.numbers import minimum, unless_negative
-from xeplan.planner.transforms.expansion import literal_of
+from xeplan.planner.transforms.expansion import identity, literal_of
 
 
 def mask_of(ops: Builder, dims: list[int], clip: bool = True) -> Value | None:
@@ -81,7 +81,7 @@ def padded(ops: Builder, loaded: Value, mask: Value | None) -> Value:
         return loaded
     kind, padding = loaded.type, ops.access.padding
     if padding is None:
-        filler = ops.constant("0.0" if "f" in kind.element else 0, kind)
+        filler = ops.constant(identity("add", kind.element), kind)
     elif literal := literal_of(padding):
         filler = ops.constant(literal, kind)
     elif padding.type.is_vector:

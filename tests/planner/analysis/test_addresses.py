@@ -122,11 +122,11 @@ def test_a_dense_tile_shows_its_pitch_and_rows_from_a_table_do_not():
     kernel, addresses = analysed(arguments, ROWS.format(rows="%next"))
     offsets = addresses.offsets(named(kernel, "%o"))
     bx, n = (addresses.index(named(kernel, name)) for name in ("%bx", "%n"))
-    assert (offsets.pitch, offsets.start, offsets.pattern) == (n, bx * n, None)
+    assert (offsets.steps, offsets.start, offsets.pattern) == ((n, Index(1)), bx * n, None)
     assert addresses.offsets(named(kernel, "%columns")).pattern.tolist() == [[*range(32)]] * 8
     kernel, addresses = analysed(arguments, ROWS.format(rows="%ids"))
     offsets = addresses.offsets(named(kernel, "%o"))
-    assert (offsets.pitch, offsets.steps) == (None, (None, Index(1)))
+    assert offsets.steps == (None, Index(1))
 
 
 WHOLE = np.arange(4 * 6 * 32).reshape(4, 6, 32)
@@ -194,7 +194,8 @@ def test_a_tile_that_is_not_there_yet_can_be_asked_about(size, end, grid, rows, 
     kernel, addresses = analysed(f"%A: memref<64x{size}xf16>", text, grid)
     memref, row, k, here = (named(kernel, name) for name in ("%A", "%row", "%k", "%here"))
     tile = addresses.tile(memref, (row, k), (32, 32))
-    assert [addresses.in_bounds(tile, d, here.op).verdict for d in (0, 1)] == [rows, columns]
+    room = [size - start - 32 for size, start in zip(tile.view.sizes, tile.offsets, strict=True)]
+    assert [addresses.keeps(x, Limit(least=0), here.op).verdict for x in room] == [rows, columns]
     assert [divisible(addresses, x, 32, here.op) for x in (k, here)] == [LEGAL, ILLEGAL]
 
 

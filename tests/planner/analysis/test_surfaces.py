@@ -7,7 +7,7 @@ from tests.planner.rules.sketch import field, planned
 from tests.support.files import kernel
 from xeplan.models.chips import CHIPS
 from xeplan.planner import plan
-from xeplan.planner.analysis.addresses import Addresses
+from xeplan.planner.analysis.addresses import Addresses, MemoryTile
 from xeplan.planner.analysis.surfaces import Quantity, block_faults
 from xeplan.planner.rules.surfaces import surface_constraints
 
@@ -167,8 +167,9 @@ def test_the_faults_of_another_access_say_which_limit_and_by_how_much():
     addresses, at = Addresses(found, 4), found.ops[0]
     tile = addresses.tile(named(found, "%A"), (2, 0), (32, 32))
     assert block_faults(addresses, tile, BMG.surface, at)[0].quantity is Quantity.STRIDE
-    faults = block_faults(addresses, tile.permuted((1, 0)), BMG.surface, at)
-    found = [(fault.quantity, fault.illegal, fault.remainder) for fault in faults]
+    turned = MemoryTile(tile.view.permuted((1, 0)), tile.offsets[::-1], tile.shape)
+    faults = block_faults(addresses, turned, BMG.surface, at)
+    found = [(x.quantity, x.illegal, x.index.known.remainder(x.limit.multiple)) for x in faults]
     assert found == [(Quantity.HEIGHT, False, 0), (Quantity.BASE, True, 16 * 8)]
 
 

@@ -2,13 +2,16 @@
 
 Each plan splits what is left of its part of the space: a new part agrees with it on the first
 few anchors, and differs on the next. A part is solved only when its bound comes to the top.
+
+A load that all its users repeat has a new layout in name only. Such plans are cheap and many, so
+where one is a part's best, the part is solved again with that value loaded once.
 """
 
 from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Literal
 
@@ -20,8 +23,10 @@ from xeplan.models.logic import Term
 from xeplan.models.tiling import Tiling
 from xeplan.planner.formulate.pins import Place
 from xeplan.planner.network.network import Network, Node
+from xeplan.planner.search.problem import users_of
 from xeplan.planner.search.search import Search
 from xeplan.planner.search.solve import Solved
+from xeplan.planner.search.table import Table
 from xeplan.planner.search.ties import Found
 from xeplan.solvers.deadline import Deadline
 from xeplan.solvers.problem import INF
@@ -29,7 +34,7 @@ from xeplan.solvers.proof import Proof
 from xeplan.solvers.relaxation import Relaxation
 
 Differ = Literal["grid", "any"]
-Masks = dict[int, NDArray[np.bool_]]
+_Masks = dict[int, NDArray[np.bool_]]
 
 
 def _watched(network: Network, places: list[Place]) -> list[tuple[int, int]]:
@@ -44,9 +49,14 @@ def _watched(network: Network, places: list[Place]) -> list[tuple[int, int]]:
     anchors = [at for at, node in enumerate(network.nodes) if node.rule.attributes]
     # Nothing depends on a prefetch, so its grids would only multiply the list by their ties.
     working = [at for at in anchors if network.nodes[at].op.name != "xegpu.prefetch_nd"]
-    # Products decide most, so splitting on them first leaves the fewest parts to solve.
-    ordered = sorted(working or anchors, key=lambda at: "dpas" not in network.nodes[at].op.name)
-    return [(at, 0) for at in ordered]
+    repeatable = {flow.node for flow in network.flows if flow.repeatable}
+
+    def order(at: int) -> tuple[bool, bool]:
+        # Products decide most, so splitting on them first leaves the fewest parts to solve. With
+        # repeatable loads last, a part that loads a value once has all other anchors fixed.
+        return "dpas" not in network.nodes[at].op.name, network.nodes[at] in repeatable
+
+    return [(at, 0) for at in sorted(working or anchors, key=order)]
 
 
 def _ports(node: Node, place: Place) -> list[int]:
@@ -70,7 +80,7 @@ class _Part:
     unsolved: bool
     serial: int
     search: Search = field(compare=False)
-    masks: Masks = field(compare=False)
+    masks: _Masks = field(compare=False)
     restricted: Search | None = field(default=None, compare=False)
     found: Found | None = field(default=None, compare=False)
     proof: Proof = field(default=Proof(0), compare=False)
@@ -102,7 +112,10 @@ def ranked(
             first, relaxation = search.searched(deadline)
             part.relaxation = relaxation if first.closed else None
             certain &= part.proof.shows(outcome.best.cost) if outcome.best else outcome.closed
-            if outcome.best:
+            if outcome.best and (unused := _unused_loads(outcome.best)):
+                once = _loading_once(part.search, unused)
+                heapq.heappush(heap, _Part(part.bound, True, part.serial, once, part.masks))
+            elif outcome.best:
                 part.found, part.bound, part.unsolved = outcome.best, outcome.best.cost, False
                 heapq.heappush(heap, part)
             continue
@@ -123,6 +136,30 @@ def ranked(
                 masks = {**agreed, node: allowed & ~alike}
                 heapq.heappush(heap, _Part(bound, True, next(serial), part.search, masks))
             agreed[node] = allowed & alike
+
+
+def _unused_loads(found: Found) -> set[int]:
+    """The nodes that every user loads again."""
+    network, loads, used = found.domains.network, set(), set()
+    for number, flow in enumerate(network.flows):
+        if flow.repeatable:
+            at = network.number[flow.node]
+            loads.add(at)
+            wanted = (found.ports[node][port] for node, port in users_of(network, flow))
+            if any((number, tiling) not in found.repeated for tiling in wanted):
+                used.add(at)
+    return loads - used
+
+
+def _loading_once(search: Search, nodes: set[int]) -> Search:
+    domains, loads = search.domains, list(search.domains.loads)
+    for at in nodes:
+        loads[at] = domains.network.mode.memo(_unaffordable, domains.tables[at])
+    return Search(replace(domains, loads=loads), search.chooser)
+
+
+def _unaffordable(table: Table) -> Table:
+    return replace(table, costs=table.costs + INF)
 
 
 def _bound(part: _Part, node: int, rows: NDArray[np.bool_]) -> float:

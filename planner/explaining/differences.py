@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from xeplan.models.layout import AnyLayout, Layout
 from xeplan.models.report import Alternative, KernelReport
 
-Plan = KernelReport | Alternative
+_Reported = KernelReport | Alternative
 _FIELD = re.compile(r"(\w+) = (\[[^\]]*\])")
 
 
@@ -17,17 +17,25 @@ def short(layout: AnyLayout | str) -> str:
     return str(layout).replace("#xegpu.", "")
 
 
+def _fields(layout: str) -> dict[str, str]:
+    return dict(_FIELD.findall(layout))
+
+
+def _differing(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    return [key for key in old | new if old.get(key) != new.get(key)]
+
+
 def contrast(before: AnyLayout, after: AnyLayout) -> tuple[str, str]:
     """The fields in which two layouts differ. A slice's fields say little without the rest."""
     if not isinstance(before, Layout) or not isinstance(after, Layout):
         return short(before), short(after)
-    old, new = (dict(_FIELD.findall(str(layout))) for layout in (before, after))
-    keys = [key for key in old | new if old.get(key) != new.get(key)]
+    old, new = _fields(str(before)), _fields(str(after))
+    keys = _differing(old, new)
     first, second = (", ".join(f"{k} {x.get(k, 'default')}" for k in keys) for x in (old, new))
     return first, second
 
 
-def changes(best: Plan, other: Plan) -> Iterator[str]:
+def changes(best: _Reported, other: _Reported) -> Iterator[str]:
     """The counts that differ."""
     for (kind, before), (_, after) in zip(best.messages, other.messages, strict=True):
         if before != after:
@@ -44,16 +52,19 @@ def changes(best: Plan, other: Plan) -> Iterator[str]:
             yield f"{label} {before:,} -> {after:,}"
 
 
-def anchor_changes(best: Plan, other: Plan) -> Iterator[str]:
+def anchor_changes(best: _Reported, other: _Reported) -> Iterator[str]:
     """For each anchor that differs, the fields that it has instead."""
-    known = {(a.line, a.op, a.value): a for a in reversed(best.anchors)}
+    # A repeated load is listed once for each copy.
+    known: dict[tuple[int, str, str], list[dict[str, str]]] = {}
+    for anchor in best.anchors:
+        known.setdefault((anchor.line, anchor.op, anchor.value), []).append(anchor.layouts)
     for anchor in other.anchors:
-        before = known[anchor.line, anchor.op, anchor.value].layouts
-        name = "layout_cd" if "layout_cd" in before else "layout"
-        old, new = (dict(_FIELD.findall(layouts[name])) for layouts in (before, anchor.layouts))
-        fields = [
-            f"{key} {new.get(key, 'default')}" for key in old | new if old.get(key) != new.get(key)
-        ]
+        copies = known[anchor.line, anchor.op, anchor.value]
+        if anchor.layouts in copies:
+            continue
+        name = "layout_cd" if "layout_cd" in anchor.layouts else "layout"
+        old, new = _fields(copies[0][name]), _fields(anchor.layouts[name])
+        fields = [f"{key} {new.get(key, 'default')}" for key in _differing(old, new)]
         if fields:
             op = anchor.op.removeprefix("xegpu.")
             yield f"line {anchor.line}, {op} `{anchor.value}`: {', '.join(fields)}"

@@ -17,7 +17,6 @@ from xeplan.planner.explaining.alternatives import Differ, ranked
 from xeplan.planner.explaining.variants import Variants
 from xeplan.planner.formulate.pins import places_named
 from xeplan.planner.job import Job
-from xeplan.planner.network.plan import Placed, Plan
 from xeplan.planner.pipeline import attempt
 from xeplan.planner.search.domains import domains_of
 from xeplan.planner.search.search import Search
@@ -52,18 +51,8 @@ def cheapest_first(
     for other in ranked(searches, places, differ, deadline):
         assert other.found
         plan = plan_of(other.found)
-        if not _abandons_a_load(plan) and not plan.stranded():
+        if not plan.stranded():
             yield planned(job, other, plan)
-
-
-def _abandons_a_load(plan: Plan) -> bool:
-    """A load that all its users repeat has a new layout in name only."""
-    sources = [f.by for p in plan.placed for f in p.feeds.values()] + [
-        c.source.by for c in plan.converted
-    ]
-    used = {source for source in sources if isinstance(source, Placed)}
-    loads = {flow.node for flow in plan.network.flows if flow.repeatable}
-    return any(plan.originals[node] not in used for node in loads)
 
 
 def sweep(best: Attempt, counts: Sequence[int], deadline: Deadline) -> list[Attempt]:

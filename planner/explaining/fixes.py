@@ -49,8 +49,12 @@ def _beats_unpinning(job: Job, replanned: Fix, fixes: list[Fix]) -> bool:
 
 
 def _first(job: Job, group: Iterable[Proposal], deadline: Deadline) -> list[Fix]:
-    tried = (_prove(job, p, deadline) for p in islice(group, _TRIES) if deadline.left)
-    return list(islice(filter(None, tried), 1))
+    for proposal in islice(group, _TRIES):
+        if not deadline.left:
+            break
+        if fix := _prove(job, proposal, deadline):
+            return [fix]
+    return []
 
 
 def _prove(job: Job, proposal: Proposal, deadline: Deadline) -> Fix | None:

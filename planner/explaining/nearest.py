@@ -28,7 +28,7 @@ _QUANTITIES = {
     "lane_layout": "lane_count",
     "lane_data": "lane_data",
 }
-# Changing an entry at all counts for more than how hub it moves.
+# Changing an entry at all counts for more than how far it moves.
 _CHANGED = 16.0
 _MOST_ROWS = 200
 

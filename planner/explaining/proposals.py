@@ -41,20 +41,22 @@ class Proposal:
 
 
 # Of each group, only the first that works is offered.
-Groups = Iterator[Iterable[Proposal]]
+_Groups = Iterator[Iterable[Proposal]]
 
 
-def for_conflict(failed: Attempt, deadline: Deadline) -> Groups:
+def for_conflict(failed: Attempt, deadline: Deadline) -> _Groups:
     job, conflict = failed.job, failed.solved.conflict
     pins = {fact.pin[1].name: fact for fact in conflict if fact.pin}
     yield from (_repin(job, fact, deadline) for fact in pins.values())
     yield _drop(failed, deadline)
-    for propose in (_rewrite, _allow, _recount, _reshape, _rechip, _relevel):
+    yield _rewrite(job, conflict)
+    yield _allow(job, conflict, deadline)
+    for propose in (_recount, _reshape, _rechip, _relevel):
         yield propose(job, conflict)
     yield from ([_retarget(other)] for other in _other_compilers(job, tested=True))
 
 
-def for_untested(failed: Attempt) -> Groups:
+def for_untested(failed: Attempt) -> _Groups:
     """Changes to a compiler that nobody has run."""
     job, rules = failed.job, {fact.rule for fact in failed.solved.conflict}
     yield from ([_retarget(other)] for other in _other_compilers(job, tested=False))
@@ -64,7 +66,7 @@ def for_untested(failed: Attempt) -> Groups:
         yield [Proposal("target", message, {"donor_scheme": True}, tested=False)]
 
 
-def for_launch(job: Job, causes: list[Cause]) -> Groups:
+def for_launch(job: Job, causes: list[Cause]) -> _Groups:
     chip, subgroups = job.setting.chip, job.setting.subgroups
     if all(cause.rule != "launch.registers" for cause in causes):
         message = "plan for the size that the file gives: leave out `--subgroups`"
@@ -91,7 +93,13 @@ def _own_name(job: Job, pin: Pin) -> str:
     return qualified(job.source.kernels, job.original, pin.name)
 
 
-def _written(pin: Pin) -> str:
+def _unpinning(job: Job, pins: Iterable[Pin]) -> str:
+    return " ".join(f"--unpin '{_own_name(job, pin)}'" for pin in pins)
+
+
+def _described(pin: Pin) -> str:
+    if pin.origin == "request":
+        return f"the pin on `{pin.name}`"
     if pin.name.startswith("line:"):
         return f"the layout on line {pin.name.removeprefix('line:').partition(':')[0]}"
     return f"the layout of `{pin.name}`"
@@ -103,9 +111,7 @@ def _repin(job: Job, fact: Fact, deadline: Deadline) -> Iterator[Proposal]:
     changes = without(job, [pin])
     for layout in nearest_layouts(job.asking(**changes), fact, deadline):
         pins = {**changes["pins"], _own_name(job, pin): str(layout)}
-        what = f"the pin on `{pin.name}`"
-        what = what if pin.origin == "request" else _written(pin)
-        message = f"change {what} to {layout}, the nearest layout that works"
+        message = f"change {_described(pin)} to {layout}, the nearest layout that works"
         yield Proposal("layout", message, {**changes, "pins": pins})
 
 
@@ -124,14 +130,9 @@ def _drop(failed: Attempt, deadline: Deadline) -> Iterator[Proposal]:
         solved = attempt(freed, deadline.share(0.5)).solved
         conflict = solved.conflict
         if solved.found:
-            message = "drop " + " and ".join(
-                f"the pin on `{pin.name}`" if pin.origin == "request" else _written(pin)
-                for pin in dropped
-            )
-            names = [_own_name(job, pin) for pin in dropped if pin.origin == "file"]
-            written = " ".join(f"--unpin '{name}'" for name in names)
-            if written:
-                message += f", or pass `{written}`"
+            message = "drop " + " and ".join(map(_described, dropped))
+            if written := [pin for pin in dropped if pin.origin == "file"]:
+                message += f", or pass `{_unpinning(job, written)}`"
             yield Proposal("pins", message, without(job, dropped))
 
 
@@ -150,13 +151,12 @@ def _rewrite(job: Job, conflict: list[Fact]) -> Iterator[Proposal]:
     nodes = (fact.node for fact in conflict if fact.node)
     if pins := list({pin.name: pin for node in nodes for _, pin in node.pins}.values()):
         changes = without(job, pins) | {"rewrite": True}
-        names = [_own_name(job, pin) for pin in pins]
-        message = "a pinned op is never rewritten, so let `xeplan plan` do that: pass `{}`"
-        flags = " ".join(f"--unpin '{name}'" for name in names)
-        yield Proposal("rewrite", message.format(flags), changes)
+        flags = _unpinning(job, pins)
+        message = f"a pinned op is never rewritten, so let `xeplan plan` do that: pass `{flags}`"
+        yield Proposal("rewrite", message, changes)
 
 
-def _allow(job: Job, conflict: list[Fact]) -> Iterator[Proposal]:
+def _allow(job: Job, conflict: list[Fact], deadline: Deadline) -> Iterator[Proposal]:
     forbid, rules = job.request.forbid, {fact.rule for fact in conflict}
     for kind in sorted(forbid):
         if f"forbid.{kind}" in rules:
@@ -170,8 +170,8 @@ def _allow(job: Job, conflict: list[Fact]) -> Iterator[Proposal]:
     # A workgroup that asks for more SLM than its chip has cannot be launched.
     most = job.setting.chip.slm_bytes
     if "budget.slm" in rules and job.setting.slm_bytes < most:
-        deadline = Deadline(job.request.time_limit / 4)
-        if size := attempt(job.asking(slm_bytes=most), deadline, explain=False).report.slm_bytes:
+        roomy = attempt(job.asking(slm_bytes=most), deadline.share(0.5), explain=False)
+        if size := roomy.report.slm_bytes:
             message = f"let it use more of the chip's SLM: pass `--slm-bytes {size}`"
             yield Proposal("budget", message, {"slm_bytes": size})
 
@@ -241,13 +241,11 @@ def _relevel(job: Job, conflict: list[Fact]) -> Iterator[Proposal]:
         yield Proposal("level", message, {"level": "workgroup"})
 
 
-def _compilers(tested: bool) -> list[Compiler]:
-    found = [compiler for compiler in COMPILERS.values() if compiler.tested == tested]
-    return sorted(found, key=lambda compiler: compiler.name != DEFAULT_LLVM)
-
-
 def _other_compilers(job: Job, tested: bool) -> list[Compiler]:
-    return [other for other in _compilers(tested) if other.name != job.setting.compiler.name]
+    """The default first."""
+    own = job.setting.compiler.name
+    found = [other for other in COMPILERS.values() if other.tested == tested and other.name != own]
+    return sorted(found, key=lambda other: other.name != DEFAULT_LLVM)
 
 
 def _title(compiler: Compiler) -> str:

@@ -1,17 +1,18 @@
 """`explore` against brute force, and against GEMMs that were tuned on a GPU."""
 
 import json
+import operator
 import re
-from collections import Counter
 
 import pytest
 
 from benchmarks.generators import llvm22 as kernels
 from benchmarks.generators.graphs import Graph
-from tests.support import needs
+from tests.support import files, needs
 from tests.support.brute_force import cheapest
 from tests.support.pins import tiny_request
 from xeplan.planner import explore, parse
+from xeplan.planner.explaining import alternatives, differences
 from xeplan.planner.job import jobs_of
 
 SEEDS = (1, 13, 14, 15)
@@ -47,13 +48,37 @@ def test_the_top_plans_equal_brute_force(seed, differ, at_one):
         cheapest(job, ceiling, trait=_trait(differ, line), second_loads=again)
         for again in (True, False)
     )
-    # A plan whose load all users repeat is left out. Without second loads, both sides are equal.
-    needed = Counter(cost for _, cost in every.items() & loaded_once.items())
     costs = [one.cost for one in listed]
     assert costs == sorted(costs) and costs[0] == min(every.values())
-    assert Counter(costs) <= Counter(every.values())
-    assert all(cost == ceiling and len(costs) == TOP for cost in needed - Counter(costs))
+    # A plan whose load all users repeat does not count. Without second loads, both sides are equal.
+    least, most = sorted(every.values()), sorted(loaded_once.values())[:TOP]
+    assert len(most) <= len(costs) <= len(least)
+    assert all(map(operator.le, least, costs)) and all(map(operator.le, costs, most))
+    assert set(costs) <= {*every.values(), *loaded_once.values()}
     assert len(set(result.alternatives)) == len(listed)
+
+
+def test_plans_that_leave_a_load_unused_are_not_gone_through(monkeypatch):
+    unused, real = [], alternatives._unused_loads
+
+    def noting(found):
+        unused.append(real(found))
+        return unused[-1]
+
+    monkeypatch.setattr(alternatives, "_unused_loads", noting)
+    [report] = explore(files.KERNELS / "llm/rope_half.mlir", top=8).report.kernels
+    assert [one.status for one in report.alternatives] == ["optimal"] * 8
+    assert 0 < sum(map(bool, unused)) <= 16
+
+
+def test_a_plan_with_a_repeated_load_does_not_differ_from_itself():
+    graph = Graph(64, 8)
+    tile, kinds = graph.load("f16"), f"{graph.type('f16')}, {graph.type('f16')}, {graph.type()}"
+    graph.store(graph.op(f"xegpu.dpas {tile}, {tile}, %zero : {kinds} -> {graph.type()}"))
+    [report] = explore(graph.text(), top=1).report.kernels
+    loads = [anchor.line for anchor in report.anchors if anchor.op == "xegpu.load_nd"]
+    assert len(set(loads)) < len(loads)
+    assert not list(differences.anchor_changes(report, report))
 
 
 def _field(layout, name):

@@ -48,9 +48,7 @@ class Accesses(BufferOps, Slices):
         at, masks = self._corner(buffer, offsets, extents), self._masks(mask, extents)
         place, element = f"{buffer.name}[{names(at)}]", buffer.element
         if not extents:
-            return self._results(f"memref.load {place}", f": {buffer.type}", [((), element)], name)[
-                0
-            ]
+            return self._scalar(f"memref.load {place}", f": {buffer.type}", element, name)
         if zeros and not masks and _is_block(buffer, at, extents):
             place, kind = self._block(buffer, at, extents)
             made = self._emit(f"xegpu.load_nd {place}", f": {kind} ->", extents, element, name)

@@ -22,7 +22,7 @@ from xeplan.planner.builder.elements import (
 from xeplan.planner.builder.values import BuiltValue, Computed, Operand
 
 
-class Spellings(NamedTuple):
+class _Spellings(NamedTuple):
     """None where the op does not apply, and "" where it is made of others."""
 
     arity: int
@@ -39,33 +39,33 @@ _MATH = (
 _TESTS = ("isnan", "isinf", "isfinite", "isnormal")
 _ORDERS = ("lt", "le", "gt", "ge")
 ELEMENTWISE = {
-    **{op: Spellings(2, f"arith.{op}f", *[f"arith.{op}i"] * 2) for op in ("add", "sub", "mul")},
-    "div": Spellings(2, "arith.divf", "arith.divsi", "arith.divui"),
-    "rem": Spellings(2, "arith.remf", "arith.remsi", "arith.remui"),
-    "truediv": Spellings(2, "arith.divf", None, None),
-    "floordiv": Spellings(2, "", "", "arith.divui"),
-    "mod": Spellings(2, "", "", "arith.remui"),
-    "ceildiv": Spellings(2, None, "", ""),
-    "max": Spellings(2, "arith.maximumf", "arith.maxsi", "arith.maxui"),
-    "min": Spellings(2, "arith.minimumf", "arith.minsi", "arith.minui"),
-    "maxnum": Spellings(2, "arith.maxnumf", None, None),
-    "minnum": Spellings(2, "arith.minnumf", None, None),
-    "clamp": Spellings(3, "", "", ""),
-    **{op: Spellings(2, None, *[f"arith.{op}i"] * 3) for op in ("and", "or", "xor")},
-    "not": Spellings(1, None, "", "", ""),
-    "shl": Spellings(2, None, "arith.shli", "arith.shli"),
-    "shr": Spellings(2, None, "arith.shrsi", "arith.shrui"),
-    "neg": Spellings(1, "arith.negf", "", ""),
-    "abs": Spellings(1, "math.absf", "math.absi", None),
-    "fma": Spellings(3, "math.fma", None, None),
-    "pow": Spellings(2, "math.powf", None, None),
-    **{op: Spellings(2, f"math.{op}", None, None) for op in ("atan2", "copysign")},
-    **{op: Spellings(1, f"math.{op}", None, None) for op in (*_MATH.split(), *_TESTS)},
-    **{op: Spellings(1, None, *[f"math.{op}"] * 2) for op in ("ctlz", "cttz", "ctpop")},
-    "eq": Spellings(2, "arith.cmpf oeq,", *["arith.cmpi eq,"] * 3),
-    "ne": Spellings(2, "arith.cmpf une,", *["arith.cmpi ne,"] * 3),
+    **{op: _Spellings(2, f"arith.{op}f", *[f"arith.{op}i"] * 2) for op in ("add", "sub", "mul")},
+    "div": _Spellings(2, "arith.divf", "arith.divsi", "arith.divui"),
+    "rem": _Spellings(2, "arith.remf", "arith.remsi", "arith.remui"),
+    "truediv": _Spellings(2, "arith.divf", None, None),
+    "floordiv": _Spellings(2, "", "", "arith.divui"),
+    "mod": _Spellings(2, "", "", "arith.remui"),
+    "ceildiv": _Spellings(2, None, "", ""),
+    "max": _Spellings(2, "arith.maximumf", "arith.maxsi", "arith.maxui"),
+    "min": _Spellings(2, "arith.minimumf", "arith.minsi", "arith.minui"),
+    "maxnum": _Spellings(2, "arith.maxnumf", None, None),
+    "minnum": _Spellings(2, "arith.minnumf", None, None),
+    "clamp": _Spellings(3, "", "", ""),
+    **{op: _Spellings(2, None, *[f"arith.{op}i"] * 3) for op in ("and", "or", "xor")},
+    "not": _Spellings(1, None, "", "", ""),
+    "shl": _Spellings(2, None, "arith.shli", "arith.shli"),
+    "shr": _Spellings(2, None, "arith.shrsi", "arith.shrui"),
+    "neg": _Spellings(1, "arith.negf", "", ""),
+    "abs": _Spellings(1, "math.absf", "math.absi", None),
+    "fma": _Spellings(3, "math.fma", None, None),
+    "pow": _Spellings(2, "math.powf", None, None),
+    **{op: _Spellings(2, f"math.{op}", None, None) for op in ("atan2", "copysign")},
+    **{op: _Spellings(1, f"math.{op}", None, None) for op in (*_MATH.split(), *_TESTS)},
+    **{op: _Spellings(1, None, *[f"math.{op}"] * 2) for op in ("ctlz", "cttz", "ctpop")},
+    "eq": _Spellings(2, "arith.cmpf oeq,", *["arith.cmpi eq,"] * 3),
+    "ne": _Spellings(2, "arith.cmpf une,", *["arith.cmpi ne,"] * 3),
     **{
-        op: Spellings(2, f"arith.cmpf o{op},", f"arith.cmpi s{op},", f"arith.cmpi u{op},")
+        op: _Spellings(2, f"arith.cmpf o{op},", f"arith.cmpi s{op},", f"arith.cmpi u{op},")
         for op in _ORDERS
     },
 }

@@ -71,7 +71,7 @@ class BufferOps(Arithmetic):
         if buffer.shape[at] is not None:
             return buffer.shape[at]
         head = f"memref.dim {buffer.name}, {self._as_index(at).name}"
-        return replace(self._results(head, f": {buffer.type}", [((), "index")])[0], _natural=True)
+        return replace(self._scalar(head, f": {buffer.type}", "index"), _natural=True)
 
     def _buffer(self, name: str, shape: Extents, element: str) -> Buffer:
         bits_of(element)

@@ -91,11 +91,12 @@ class Core:
         if extents:
             made = self._emit("arith.constant", f"dense<{text}> :", extents, element, name)
         elif element == "index" and name is None:
-            self._draft.prologue[f"%c.{text}"] = f"arith.constant {text} : index"
-            made = handle(f"%c.{text}", self._draft.scopes[0], (), element)
+            shared = f"%c.idx{text}"  # `%c.16` would be a descriptor of a buffer called `c`
+            self._draft.prologue[shared] = f"arith.constant {text} : index"
+            made = handle(shared, self._draft.scopes[0], (), element)
         else:
             tail = text if element == MASK else f"{text} : {type_text((), element)}"
-            made = self._results("arith.constant", tail, [((), element)], name)[0]
+            made = self._scalar("arith.constant", tail, element, name)
         return replace(made, _natural="-" not in text, _given=False)
 
     @call
@@ -164,9 +165,9 @@ class Core:
                 f"{what} cannot tell the type of plain numbers; write one as "
                 "`constant(number, (), element)`"
             )
-        if MASK in elements[1:] or (elements[0] == MASK and elements[1:]):
+        if MASK in elements and len(elements) > 1:
             raise InputError(f"{what} does not mix a mask with numbers; write `select(mask, a, b)`")
-        if elements[1:]:
+        if len(elements) > 1:
             raise InputError(
                 f"{what} needs operands of one type, not {' and '.join(elements)}; convert one "
                 f'with `.astype("{elements[0]}")`'
@@ -208,6 +209,10 @@ class Core:
         """Add an op whose text ends with the type of its result."""
         tail = f"{tail} {type_text(shape, element)}"
         return self._results(head, tail, [(shape, element)], name, attributes)[0]
+
+    def _scalar(self, head: str, tail: str, element: str, name: str | None = None) -> Computed:
+        """Add an op whose result is one number."""
+        return self._results(head, tail, [((), element)], name)[0]
 
     def _results(
         self,

@@ -15,8 +15,8 @@ from xeplan.models.layout import AnyLayout
 
 # Generated names start with a digit or hold a dot, so they never meet a user's.
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-P = ParamSpec("P")
-T = TypeVar("T")
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
 @dataclass(eq=False)
@@ -95,14 +95,14 @@ class Draft:
             raise
 
 
-def call(method: Callable[P, T]) -> Callable[P, T]:
+def call(method: Callable[_P, _T]) -> Callable[_P, _T]:
     """A public method of the builder: it adds all of its ops or none, and checks its arguments."""
     signature = inspect.signature(method)
     shown = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
     usage = f"{method.__name__}{inspect.Signature(shown[1:])}"
 
     @wraps(method)
-    def checked(*args: P.args, **keywords: P.kwargs) -> T:
+    def checked(*args: _P.args, **keywords: _P.kwargs) -> _T:
         try:
             builder = signature.bind(*args, **keywords).args[0]
         except TypeError as error:

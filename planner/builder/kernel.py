@@ -123,7 +123,7 @@ class KernelBuilder(Accesses):
         return commands.plan(self.program(), request, **options)
 
     def _id(self, op: str) -> Index:
-        index: Index = counting(self._results(op, "", [((), "index")])[0])
+        index: Index = counting(self._scalar(op, "", "index"))
         return index
 
     # Hidden from type checkers, which would otherwise accept any misspelt name.

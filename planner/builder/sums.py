@@ -24,7 +24,7 @@ from xeplan.planner.builder.elements import (
 from xeplan.planner.builder.shapes import Shapes
 from xeplan.planner.builder.values import Computed, Dims, Operand, Tile
 
-REDUCTIONS = ("add", "mul", "max", "min", "and", "or", "xor")
+_ON_NUMBERS, _ON_BITS = ("add", "mul", "max", "min"), ("and", "or", "xor")
 # LLVM can neither shuffle these nor pass them through SLM, so they are combined in a wider type.
 _WIDER = {"index": "i64", "i4": "i8", "u4": "u8", MASK: "u8"}
 # Elements along K that share one scale.
@@ -186,7 +186,11 @@ def _combiner(op: str, element: str) -> tuple[str, float]:
     """MLIR's name for it, and the value that leaves any other unchanged."""
     if is_narrow_float(element):
         raise InputError(f'{element} is for storage, so widen it with `.astype("f16")`')
-    known = REDUCTIONS[:4] if element in FLOATS else REDUCTIONS[4 if element == MASK else 0 :]
+    known: tuple[str, ...] = (*_ON_NUMBERS, *_ON_BITS)
+    if element in FLOATS:
+        known = _ON_NUMBERS
+    elif element == MASK:
+        known = _ON_BITS
     if not isinstance(op, str) or op not in known:
         raise InputError(f"{element} is combined by {either(known)}, not by {op!r}")
     least, most = extremes(element)

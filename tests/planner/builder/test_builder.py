@@ -10,7 +10,6 @@ import pytest
 from tests.support import needs, verifying
 from xeplan.planner import InputError, KernelBuilder
 from xeplan.planner.builder.arithmetic import ELEMENTWISE
-from xeplan.planner.builder.sums import REDUCTIONS
 
 gemm_relu = runpy.run_path(str(Path(__file__).parents[3] / "examples/build_gemm.py"))["gemm_relu"]
 
@@ -46,7 +45,7 @@ def test_mlir_opt_parses_every_op_with_a_pin(element):
         branch.next(0)
     made += branch.results
     made += [k.constant(1e-5 if "f" in element else -3, (32, 32), element)]
-    made += [k.broadcast(k.reduce(op, tile, 0), (32, 32)) for op in REDUCTIONS[:4]]
+    made += [k.broadcast(k.reduce(op, tile, 0), (32, 32)) for op in ("add", "mul", "max", "min")]
     for op, (arity, *spellings) in ELEMENTWISE.items():
         made += [k.apply(op, *[tile] * arity)] if spellings["f" not in element] is not None else []
     with k.loop(0, 4, carry=[tile, tile]) as loop:
@@ -254,3 +253,11 @@ def test_branches_are_held_to_their_shape():
     with pytest.raises(InputError, match="directly after"):
         entered(branch.otherwise())
     parses(k.mlir())
+
+
+def test_a_descriptor_never_has_the_name_of_a_constant():
+    k = KernelBuilder("shift", subgroups=1)
+    c = k.buffer("c", (64,), "f32")
+    k.store(k.load(c, 16, (16,)), c, 0)
+    parses(k.mlir())
+    assert k.plan().report.kernels[0].status == "optimal"

@@ -112,9 +112,10 @@ class _Child:
             with suppress(BrokenPipeError):
                 self._process.stdin.write(request)
                 self._process.stdin.flush()
-            while len(answers) < count and (line := self._process.stdout.readline()).endswith(
-                b"\n"
-            ):
+            while len(answers) < count:
+                line = self._process.stdout.readline()
+                if not line.endswith(b"\n"):
+                    break
                 answers.append(json.loads(line))
                 if "printed" not in answers[-1]:
                     break

@@ -56,7 +56,7 @@ def _printed(op: Any, stage: dict[str, Any]) -> str:
         return ""
     text = op.get_asm(
         use_local_scope=True,
-        print_generic_op_form=stage["generic"],
+        print_generic_op_form=True,
         enable_debug_info=stage["locations"],
     )
     return str(text)

@@ -18,12 +18,11 @@ from xeplan.models.request import Level, Request
 from xeplan.planner.toolchain import messages
 from xeplan.planner.toolchain.errors import Fault, NotLowered, NotSimulated
 from xeplan.planner.toolchain.finding import find_tool
+from xeplan.planner.toolchain.ir import IrOp
 from xeplan.planner.toolchain.kernels import CompiledKernel, Section, sections
-from xeplan.planner.toolchain.lowering import LaneCode, lower
+from xeplan.planner.toolchain.lowering import lower
 from xeplan.planner.toolchain.references import without_layouts
 from xeplan.planner.toolchain.tool import TIMEOUT
-
-Path = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Launched:
 
 @dataclass(frozen=True)
 class Lowered:
-    code: LaneCode
+    code: IrOp
     messages: Messages
     # False if a loop's trip count was assumed.
     exact: bool
@@ -54,7 +53,7 @@ class Judge:
     def __init__(
         self,
         request: Request,
-        verify_with: Path | None = None,
+        verify_with: str | os.PathLike[str] | None = None,
         *,
         spirv: bool = False,
         timeout: float = TIMEOUT,
@@ -112,7 +111,7 @@ class Judge:
             spirv=self._spirv,
             timeout=self._timeout,
         )
-        return Lowered(code, *messages.count(code.function, self.request.trip_count))
+        return Lowered(code, *messages.count(code, self.request.trip_count))
 
     def verify(
         self, launched: Launched, reference: CompiledKernel | str | None = None
@@ -142,16 +141,16 @@ class Judge:
             counts_exact=lowered.exact if lowered else True,
         )
 
-    def _require_within_limits(self, launched: Launched, code: LaneCode) -> None:
+    def _require_within_limits(self, launched: Launched, code: IrOp) -> None:
         chip = launched.chip
         if launched.subgroups > limits.SUBGROUPS:
             raise Fault(f"a workgroup has at most {limits.SUBGROUPS} subgroups, and this has more")
-        messages.require_known_shapes(code.function, chip)
-        used = messages.slm_bytes(code.function)
+        messages.require_known_shapes(code, chip)
+        used = messages.slm_bytes(code)
         if used > (most := max(chip.slm_bytes, self.request.slm_bytes or 0)):
             raise Fault(f"the code takes {used:,} bytes of SLM, and {chip.name} has {most:,}")
 
-    def _simulate(self, launched: Launched, code: LaneCode, reference: CompiledKernel | str) -> str:
+    def _simulate(self, launched: Launched, code: IrOp, reference: CompiledKernel | str) -> str:
         if isinstance(reference, str):
             raise NotSimulated(reference)
         if not find_spec("ml_dtypes"):
@@ -159,6 +158,4 @@ class Judge:
         from xeplan.planner.toolchain.simulator.comparison import compare
 
         deadline = time.monotonic() + self._timeout
-        return compare(
-            reference, code.function, launched.level, launched.chip, launched.block, deadline
-        )
+        return compare(reference, code, launched.level, launched.chip, launched.block, deadline)

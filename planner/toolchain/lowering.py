@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from xeplan.models.chips import CHIPS, Chip
 from xeplan.models.compilers import Compiler
@@ -23,14 +22,6 @@ _NOT_LLVM = re.compile(r'"(?!llvm\.|builtin\.module|gpu\.module|gpu\.binary)(\w+
 _VECTOR_TILES = re.compile(r'"vector\.(?:transfer_|contract|gather|scatter|load|store)')
 
 
-@dataclass(frozen=True)
-class LaneCode:
-    """A kernel as XeVM code for one lane, with its loops still structured."""
-
-    printed: str
-    function: IrOp
-
-
 def lower(
     kernel: CompiledKernel,
     tool: Tool,
@@ -40,8 +31,11 @@ def lower(
     *,
     spirv: bool = False,
     timeout: float = TIMEOUT,
-) -> LaneCode:
-    """Lower a kernel, cut from its host code and from other kernels. Raises NotLowered."""
+) -> IrOp:
+    """The kernel's function as XeVM code for one lane, with its loops still structured.
+
+    It is cut from its host code and from other kernels first. Raises NotLowered.
+    """
     if not kernel.module:
         raise NotLowered(f"`{kernel.symbol}` is outside any gpu.module, where it is not lowered")
     text = kernel.alone()
@@ -75,12 +69,12 @@ def _known_name(chip: Chip) -> str:
     return "cri" if chip.dpas_mx else "bmg"
 
 
-def _lane_code(printed: str, kernel: CompiledKernel, compiler: Compiler) -> LaneCode:
+def _lane_code(printed: str, kernel: CompiledKernel, compiler: Compiler) -> IrOp:
     top = parse(printed)
     _reject(list(_leftovers(top, compiler.stock_pipeline)), "after lowering")
     for op in top.walk():
         if op.name == kernel.function.name and op.symbol == kernel.function.symbol:
-            return LaneCode(printed, op)
+            return op
     raise NotLowered(f"the compiler dropped `{kernel.symbol}`")
 
 

@@ -18,9 +18,7 @@ class MlirOpt(Tool):
         deadline = time.monotonic() + timeout
         printed: list[str] = []
         for stage in stages:
-            flags = [f"--pass-pipeline={stage.pipeline}"]
-            if stage.generic:
-                flags.append("--mlir-print-op-generic")
+            flags = [f"--pass-pipeline={stage.pipeline}", "--mlir-print-op-generic"]
             if stage.locations:
                 flags.append("--mlir-print-debuginfo")
             try:

@@ -13,10 +13,9 @@ TIMEOUT = 120
 
 @dataclass(frozen=True)
 class Stage:
-    """Passes to run on what the stage before left, and how to print the result."""
+    """Passes to run on what the stage before left, and how to print the result, in generic form."""
 
     passes: str = ""
-    generic: bool = True
     locations: bool = False
     printed: bool = True
     # Run on a copy, so that the next stage starts where this one did.
@@ -40,10 +39,6 @@ class Tool(ABC):
 
     @abstractmethod
     def _expand(self, pipeline: str) -> str: ...
-
-    def passes(self, text: str, passes: str, timeout: float = TIMEOUT) -> str:
-        """Run `passes`, such as `cse,gpu.module(xegpu-blocking)`, and print in custom form."""
-        return self.run(text, [Stage(passes, generic=False)], timeout)[0]
 
     def expand(self, passes: str) -> str:
         """The passes that a named pipeline stands for in this build."""

@@ -84,16 +84,17 @@ class _Summary:
 
 
 def _remarks(run: Run) -> _Summary:
-    remarks = [
-        f"the kernel itself leaves its buffers at {op.title}" for op in _first(run.memory.straying)
-    ]
+    remarks = []
+    if run.memory.straying:
+        op = _first(run.memory.straying)
+        remarks.append(f"the kernel itself leaves its buffers at {op.title}")
     if run.memory.liberties.contested:
         remarks.append("elements that one scatter of the kernel writes twice were not compared")
     return _Summary(list(run.scenario.workgroups), remarks)
 
 
-def _first(ops: set[IrOp]) -> list[IrOp]:
-    return sorted(ops, key=lambda op: (op.line or 0, op.name))[:1]
+def _first(ops: set[IrOp]) -> IrOp:
+    return min(ops, key=lambda op: (op.line or 0, op.name))
 
 
 def _listed(workgroups: list[tuple[int, ...]]) -> str:
@@ -111,7 +112,8 @@ def _hold(lanes: Runner, reference: Runner, wanted: Run) -> None:
         raise NotSimulated(f"{wanted.failure}{given}")
     faults = [got.failure or _mismatch(reference, wanted, got), got.memory.fault]
     if fault := "; ".join(filter(None, faults)):
-        for op in _first(wanted.record.broken) if not got.failure else ():
+        if wanted.record.broken and not got.failure:
+            op = _first(wanted.record.broken)
             raise NotSimulated(f"{op.title} leaves bounds that it promises to keep{given}")
         raise Fault(f"{fault}; in {_listed(list(scenario.workgroups))}{given}")
     if not wanted.memory.stores:

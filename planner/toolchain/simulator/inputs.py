@@ -37,7 +37,10 @@ _BIT_OPS = ("arith.shr", "arith.andi", "vector.bitcast", "arith.bitcast")
 
 @dataclass(frozen=True)
 class IndexTable:
-    """Multiples of `step` under `limit`, shuffled; or without a limit, rising by about `step`."""
+    """Multiples of `step` under `limit`, shuffled; or without a limit, rising by about `step`.
+
+    A limit of 0 stands for the table's own length.
+    """
 
     limit: int | None
     step: int = 1
@@ -83,7 +86,7 @@ class Inputs:
         self._data: dict[int, tuple[object, Content]] = {}
 
     def open_points(self) -> set[str]:
-        """The fields of `Choice` that make a difference to this kernel's addresses."""
+        """The fields of `CallChoice` that make a difference to this kernel's addresses."""
         found = set()
         for value in self.arguments:
             type, launch = value.type, self.kernel.launch

@@ -22,15 +22,14 @@ from xeplan.planner.toolchain.simulator.running import Run, Runner, Scenario
 _ORIGIN = (0, 0, 0)
 _ALTERNATIVES: dict[str, tuple[Any, ...]] = {
     "table": (
-        *(
-            IndexTable(0),
-            IndexTable(64),
-            IndexTable(None, 48),
-            IndexTable(256, 32),
-            IndexTable(16),
-            IndexTable(None, 1),
-        ),
-        *(IndexTable(4), IndexTable(2)),
+        IndexTable(0),
+        IndexTable(64),
+        IndexTable(None, 48),
+        IndexTable(256, 32),
+        IndexTable(16),
+        IndexTable(None, 1),
+        IndexTable(4),
+        IndexTable(2),
     ),
     "offset": (256, 16, 0, 1024, 1),
     "size": (128, 64, 16, 4, 1),

@@ -24,7 +24,7 @@ def requests(text):
 
     [kernel] = compiler.kernels(text)
     launched = compiler.launched(kernel)
-    code = compiler.lower(launched).code.function
+    code = compiler.lower(launched).code
     bodies = [op.regions[0] for op in code.regions[0].walk() if op.name == "scf.for"]
     [body] = [block for block in bodies if any("blockload" in op.name for op in block.walk())]
     inside, found, trips = set(body.walk()), defaultdict(list), [PROLOGUE]

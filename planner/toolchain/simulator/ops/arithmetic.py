@@ -27,7 +27,7 @@ from xeplan.planner.toolchain.simulator.elements import (
 )
 from xeplan.planner.toolchain.simulator.machine import Handler, Machine
 
-Function = Callable[..., Any]
+_Function = Callable[..., Any]
 
 
 def _precise(value: Array) -> Array:
@@ -50,7 +50,7 @@ def _leading_zeros(value: Array) -> Any:
 
 
 # By how they read their operands, and the name after the dialect.
-_READINGS: dict[Callable[[Array], Array], dict[str, Function]] = {
+_READINGS: dict[Callable[[Array], Array], dict[str, _Function]] = {
     signed: {
         "add addi addf fadd": np.add,
         "sub subi subf fsub": np.subtract,
@@ -113,9 +113,9 @@ FUNCTIONS = {
     for name in names.split()
 }
 _ORDERS = (np.less, np.less_equal, np.greater, np.greater_equal)
-_INTEGER_TESTS: tuple[Function, ...] = (np.equal, np.not_equal, *_ORDERS, *_ORDERS)
+_INTEGER_TESTS: tuple[_Function, ...] = (np.equal, np.not_equal, *_ORDERS, *_ORDERS)
 _PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
-_FLOAT_TESTS: tuple[Function, ...] = (np.equal, *_ORDERS[2:], *_ORDERS[:2], np.not_equal)
+_FLOAT_TESTS: tuple[_Function, ...] = (np.equal, *_ORDERS[2:], *_ORDERS[:2], np.not_equal)
 
 
 def _elementwise(name: str) -> Handler:
@@ -140,7 +140,7 @@ def _truncate(machine: Machine, op: IrOp, value: Array) -> Array:
     return np.where(swap[mode - 1], other, nearest)
 
 
-def _scaled(combine: Function) -> Handler:
+def _scaled(combine: _Function) -> Handler:
     def apply(machine: Machine, op: IrOp, value: Array, scale: Array) -> Array:
         factor = widened(narrowed(scale, SCALE))
         return narrowed(combine(widened(value), factor), dtype_of(op.type.element))
@@ -223,11 +223,10 @@ def literal(text: str, type: IrType) -> Array:
 
     if not body.startswith('"'):
         items = np.array([element(word) for word in re.findall(r"[^][,> ]+", body)], dtype)
-    elif (
-        len(items := np.frombuffer(bytes.fromhex(body[3:-2]), raw)) < type.size
-        and dtype.kind == "b"
-    ):
-        items = np.unpackbits(items, bitorder="little")[: type.size]  # older builds pack these
+    else:
+        items = np.frombuffer(bytes.fromhex(body[3:-2]), raw)
+        if dtype.kind == "b" and len(items) < type.size:  # older builds pack these
+            items = np.unpackbits(items, bitorder="little")[: type.size]
     if len(items) == 1:
         return np.broadcast_to(items.view(dtype)[0], type.shape)
     return items.view(dtype).reshape(type.shape)

@@ -6,7 +6,6 @@ import os
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -15,35 +14,31 @@ from xeplan.models.errors import InputError
 from xeplan.models.report import KernelReport, Report, Result, Status
 from xeplan.models.request import Request
 from xeplan.planner.api.commands import Input, plan, request_with
-from xeplan.planner.api.unread import Unread
+from xeplan.planner.api.unread import TEXT_NAME, Unread, text_of
 from xeplan.planner.api.workers import WorkerLost, Workers
-from xeplan.planner.mlir.program import Program, parse, text_from
+from xeplan.planner.mlir.program import Program
 from xeplan.planner.report.text import render
 from xeplan.solvers.deadline import WALL_FACTOR
 
-Action = Callable[[Program, Request], Result]
+Action = Callable[[Unread, Request], Result]
 # Starting, reading, writing and checking are outside a kernel's time limit.
 _GRACE_SECONDS = 30
 _SLOWEST_BYTES_PER_SECOND = 10_000
 
 
 @runtime_checkable
-class HasExecutor(Protocol):
+class _HasExecutor(Protocol):
     """A Dask `Client`. Its own futures are not those of `concurrent.futures`."""
 
     def get_executor(self) -> Executor: ...
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(Unread):
     """One file. It carries the text, as a worker on another machine cannot open the path."""
-
-    name: str
-    text: str
 
     def run(self, action: Action, request: Request) -> Result:
         try:
-            return action(parse(self.text, self.name), request)
+            return action(self, request)
         except Exception as error:
             return failure(self.name, error)
 
@@ -53,16 +48,6 @@ class Task:
         reading = len(self.text) / _SLOWEST_BYTES_PER_SECOND
         # On a busy machine a kernel may rightly run until its deadline's backstop.
         return (WALL_FACTOR + 1) * request.time_limit * kernels + reading + _GRACE_SECONDS
-
-
-class UnreadTask(Task):
-    """For `verify`, which takes kernels that the planner cannot read."""
-
-    def run(self, action: Callable[..., Result], request: Request) -> Result:
-        try:
-            return action(Unread(self.name, self.text), request)
-        except Exception as error:
-            return failure(self.name, error)
 
 
 def as_input_error(error: Exception, name: str) -> InputError:
@@ -87,26 +72,16 @@ def failure(name: str, error: Exception, status: Status = "error") -> Result:
 
 def task_of(source: Input) -> Task | Result:
     """The task for a source, or the result that says why it cannot be read."""
-    if isinstance(source, Program):
-        return Task(source.name, source.text)
-    if isinstance(source, str):
-        if source.lower().endswith(".mlir") and "\n" not in source:
-            message = f"a string is taken as MLIR text; for a file, pass Path({source!r})"
-            return failure("<text>", InputError(message))
-        return Task("<text>", source)
-    if not isinstance(source, os.PathLike):
+    if not isinstance(source, Program | os.PathLike | str):
         raise InputError(
             f"a source must be a path, MLIR text or a `Program`, not {type(source).__name__}; "
             "a module of the bindings cannot go to a worker, so pass `str(module)`"
         )
-    name = os.fspath(source)
     try:
-        with open(name, "rb") as stream:
-            return Task(name, text_from(stream, name))
-    except OSError as error:
-        return failure(name, InputError(f"cannot read the file: {error.strerror}"))
+        given = text_of(source)
     except InputError as error:
-        return failure(name, error)
+        return failure(TEXT_NAME, error)
+    return Task(given.name, given.text)
 
 
 def run_tasks(
@@ -129,10 +104,10 @@ def run_tasks(
             on_result(index, result)
 
     def submit(task: Task) -> Future[Result]:
-        if not executor:
-            call = partial(task.run, action, request)
-            return workers.submit(call, task.time_limit(request) + extra_seconds)
-        return executor.submit(Task.run, task, action, request)
+        if executor:
+            return executor.submit(Task.run, task, action, request)
+        call = partial(task.run, action, request)
+        return workers.submit(call, task.time_limit(request) + extra_seconds)
 
     try:
         for index, task in enumerate(tasks):
@@ -171,7 +146,7 @@ def plan_many(
     sources: Iterable[Input],
     request: Request | None = None,
     *,
-    executor: Executor | HasExecutor | None = None,
+    executor: Executor | _HasExecutor | None = None,
     jobs: int | None = None,
     on_result: Callable[[int, Result], object] | None = None,
     **options: Any,
@@ -186,7 +161,7 @@ def plan_many(
         raise InputError("`sources` must be a list of sources; for a single one, call `plan`")
     if jobs is not None and (executor or jobs < 1):
         raise InputError("`jobs` must be at least 1, and cannot be given with an `executor`")
-    if isinstance(executor, HasExecutor):
+    if isinstance(executor, _HasExecutor):
         executor = executor.get_executor()
     if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
         raise InputError("`executor` must be a `concurrent.futures.Executor` or a Dask `Client`")

@@ -1,4 +1,4 @@
-"""`plan`, `check`, `explain` and `explore`. The command line is a thin layer on these.
+"""`plan`, `check`, `verify`, `explain` and `explore`. The command line is a thin layer on these.
 
 What a plain plan does not need is imported where it is used, as start-up is most of a small job.
 """
@@ -30,7 +30,7 @@ from xeplan.planner.explaining.spills import advise_on_spills, spills
 from xeplan.planner.formulate.naming import unknown_place
 from xeplan.planner.formulate.pins import places_named
 from xeplan.planner.job import Job, jobs_of
-from xeplan.planner.mlir.program import Program, parse, read, selected, source_of, symbols_of
+from xeplan.planner.mlir.program import Program, parse, selected, source_of, symbols_of
 from xeplan.planner.pipeline import attempt, write_checked
 from xeplan.planner.report.text import render
 from xeplan.solvers.deadline import Deadline
@@ -41,8 +41,8 @@ if TYPE_CHECKING:
 # A kernel leaves a few hundred tables and prices, of some tens of kilobytes each.
 _MOST_RESULTS = 10_000
 
-# A program, the path of a file, or MLIR text.
-Input = Program | os.PathLike[str] | str
+# A program, the path of a file, or MLIR text with or without the name of its file.
+Input = Program | os.PathLike[str] | Unread | str
 
 
 def request_with(request: Request | None, options: dict[str, Any]) -> Request:
@@ -61,9 +61,8 @@ def program_of(source: Input | Module) -> Program:
         return Printed(source).program()
     if isinstance(source, Program):
         return source
-    if isinstance(source, str) and source.lower().endswith(".mlir") and "\n" not in source:
-        raise InputError(f"a string is taken as MLIR text; for a file, pass read({source!r})")
-    return parse(source) if isinstance(source, str) else read(source)
+    given = text_of(source)
+    return parse(given.text, given.name)
 
 
 def _result(
@@ -108,8 +107,9 @@ def plan_all(
 ) -> tuple[Program, list[Attempt], list[KernelReport], str | None]:
     program = program_of(source)
     jobs, failures = jobs_of(program, request_with(request, options))
-    for name in names if not failures else ():
-        if not any(places_named(job.kernel, name) for job in jobs):
+    for name in names:
+        # The name may be in a kernel that could not be read.
+        if not failures and not any(places_named(job.kernel, name) for job in jobs):
             raise unknown_place(program, name)
     attempts = [_planned(job) for job in jobs]
     text = write_checked(attempts)
@@ -153,7 +153,7 @@ def plan(
 
 @taking_modules
 def verify(
-    source: Input | Module | Unread,
+    source: Input | Module,
     request: Request | None = None,
     *,
     verify_with: str | os.PathLike[str] | None = None,
@@ -193,8 +193,9 @@ def explain(
     why = [why] if isinstance(why, str) else why
     names = [question.partition("=")[0] for question in why]
     program, attempts, failures, text = plan_all(source, request, options, names)
-    for one in (one for one in attempts if one.report.planned):
-        one.update(reasons=reasons(one, why, second_deadline(one)))
+    for one in attempts:
+        if one.report.planned:
+            one.update(reasons=reasons(one, why, second_deadline(one)))
     return _result(program, [*(one.report for one in attempts), *failures], text)
 
 

@@ -20,16 +20,10 @@ from xeplan.planner.explaining.variants import Variants
 from xeplan.planner.mlir.program import Program
 from xeplan.planner.mlir.shorthand import layout_from, vector_from
 from xeplan.planner.report.grid import grids
-from xeplan.planner.report.shown import (
-    default_value,
-    named,
-    names,
-    require_value,
-    shown_values,
-)
+from xeplan.planner.report.shown import chosen, names, require_value, shown_values
 from xeplan.planner.report.text import printable
 
-ALTERNATIVES = 5
+_ALTERNATIVES = 5
 
 
 def show_html(source: commands.Input, request: Request | None = None, **options: Any) -> str:
@@ -48,9 +42,10 @@ def page_of(
 
     attempts, failures = _planned(program, request, value)
     variants = Variants(attempts)
-    for one in (one for one in attempts if one.report.planned):
-        found = exploring.top(one, ALTERNATIVES, None, None, second_deadline(one))
-        exploring.record(one, found, variants)
+    for one in attempts:
+        if one.report.planned:
+            found = exploring.top(one, _ALTERNATIVES, None, None, second_deadline(one))
+            exploring.record(one, found, variants)
     return page(program, attempts, failures, value), _reports(attempts, failures)
 
 
@@ -70,17 +65,17 @@ def _reports(attempts: list[Attempt], failures: list[KernelReport]) -> list[Kern
 def layout_lines(
     type: str, layout: str, subgroups: int | None, by: Grid | None, width: int
 ) -> list[Text]:
-    """A typed layout. With more `subgroups` than its grid has, the rest hold replicas."""
+    """The layout of `--layout`. With more `subgroups` than its grid has, the rest hold replicas."""
     vector = vector_from(type)
-    typed = layout_from(layout, vector.shape)
-    needed = typed.owners("sg")
+    given = layout_from(layout, vector.shape)
+    needed = given.owners("sg")
     if needed > (subgroups or needed):
         raise InputError(f"the layout needs {needed} subgroups, but there are {subgroups}")
     ids = range(subgroups or needed)
     return [
         Text(str(vector), "bold"),
-        Text(short(typed)),
-        *grids(typed, vector.shape, ids, by, width),
+        Text(short(given)),
+        *grids(given, vector.shape, ids, by, width),
     ]
 
 
@@ -98,7 +93,7 @@ def _lines(
     gap: list[Text] = []
     for attempt in attempts:
         report, values = attempt.report, shown_values(attempt)
-        for one in named(values, name) if name is not None else values and [default_value(values)]:
+        for one in chosen(values, name):
             planned = one.planned
             yield from gap
             yield Text.assemble(

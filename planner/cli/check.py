@@ -10,9 +10,7 @@ HELP = "judge the layouts that a kernel already has"
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "xeplan check FILE... [options]"
-    parser.add_argument(
-        "files", nargs="+", type=options.path, metavar="FILE", help="a file, a folder or -"
-    )
+    options.add_files(parser)
     options.add_jobs_flag(parser)
     options.add_report_flags(parser)
     options.add_request_flags(parser)

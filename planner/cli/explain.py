@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from xeplan.planner.cli import options
-from xeplan.planner.cli.files import program_from, write_atomically
+from xeplan.planner.cli.files import STDOUT_PATHS, program_from, write_atomically
 
 HELP = "say why a kernel has no plan, or why its plan is as it is"
 
@@ -35,4 +35,4 @@ def run(args: Namespace) -> int:
     result = commands.explain(program, request, why=args.why or ())
     if args.dump_smt2 and any(kernel.status != "error" for kernel in result.report.kernels):
         write_atomically(args.dump_smt2, formulas(program, request, args.refutation))
-    return print_answer(args, result, stdout_taken=args.dump_smt2 in ("-", "/dev/stdout"))
+    return print_answer(args, result, stdout_taken=args.dump_smt2 in STDOUT_PATHS)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Container
 from typing import TYPE_CHECKING
 
 from xeplan.models.errors import InputError
 from xeplan.planner.cli import options
-from xeplan.planner.cli.files import echo, program_from, write_atomically
+from xeplan.planner.cli.files import STDOUT_PATHS, echo, program_from, write_atomically
+from xeplan.planner.cli.paths import refuse_overwrites, stale_output, stale_plans, stem_of
 
 if TYPE_CHECKING:
     from xeplan.models.report import Result
@@ -18,14 +20,17 @@ HELP = "list the cheapest plans that differ, and write any of them"
 _TOP = 5
 
 
-def _counts(text: str) -> list[int]:
+def _counts_or_file(text: str) -> list[int] | str:
+    """The counts are optional, so in `--sweep FILE` argparse hands the file to the flag."""
+    if not re.fullmatch(r"[\d\s,]*", text):
+        return text
     return [options.positive(count.strip()) for count in text.split(",")]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "xeplan explore FILE [--top K | --sweep [COUNTS]] [options]"
     add = parser.add_argument
-    add("file", type=options.path, metavar="FILE", help="a file or -")
+    add("file", nargs="?", type=options.path, metavar="FILE", help="a file or -")
     add("--top", type=options.positive, metavar="K", help=f"how many plans (default: {_TOP})")
     add("--at", metavar="NAME", help="compare plans at this value or anchor only")
     add("--differ", choices=("grid", "any"), help="in a subgroup grid, or in any field")
@@ -34,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="?",
         const=True,
         default=False,
-        type=_counts,
+        type=_counts_or_file,
         metavar="COUNTS",
         help="the best plan for each register mode and subgroup count, such as 8,16,32",
     )
@@ -45,11 +50,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_request_flags(parser)
 
 
+def _find_file(args: Namespace) -> None:
+    if isinstance(args.sweep, str):
+        if args.file:
+            raise InputError(f"`--sweep` takes counts such as 8,16,32, not {args.sweep!r}")
+        args.file, args.sweep = args.sweep, True
+    if not args.file:
+        raise InputError("`explore` needs a file")
+
+
 def run(args: Namespace) -> int:
     from xeplan.planner.api import commands
     from xeplan.planner.cli.output import print_answer, with_warning
-    from xeplan.planner.cli.paths import refuse_overwrites, stale_output, stale_plans
 
+    _find_file(args)
     if args.sweep and (args.top or args.at or args.differ):
         raise InputError("`--sweep` cannot be combined with `--top`, `--at` or `--differ`")
     request = options.request_from(args)
@@ -83,7 +97,7 @@ def run(args: Namespace) -> int:
         _remark(result, range(1, len(texts) + 1))
     elif picked and not args.quiet:
         _remark(result, [pick])
-    return print_answer(args, result, any(path in ("-", "/dev/stdout") for path, _ in picked))
+    return print_answer(args, result, any(path in STDOUT_PATHS for path, _ in picked))
 
 
 def _remark(result: Result, numbers: Container[int]) -> None:
@@ -102,8 +116,7 @@ def _remark(result: Result, numbers: Container[int]) -> None:
 
 def _names(args: Namespace, result: Result) -> list[str]:
     """NAME.N.mlir, or NAME.K.N.mlir for plan N of the Kth kernel where there are several."""
-    stem = "stdin" if args.file == "-" else os.path.splitext(os.path.basename(args.file))[0]
-    kernels, names = result.report.kernels, []
+    stem, kernels, names = stem_of(args.file), result.report.kernels, []
     for k, kernel in enumerate(kernels, 1):
         lead = f"{stem}.{k}" if len(kernels) > 1 else stem
         names += [f"{lead}.{n}.mlir" for n in range(1, len(kernel.alternatives) + 1)]

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from xeplan.planner.mlir.program import Program
 
 STDIN = "<stdin>"
+# What a user may write for standard output.
+STDOUT_PATHS = ("-", "/dev/stdout")
 # Held while a temporary file exists, so that an interrupt can wait until it is gone.
 WRITING = threading.RLock()
 _STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")

@@ -1,4 +1,4 @@
-"""Run `plan` or `check` on one file or many, and print what came of it."""
+"""Run `plan`, `check` or `verify` on one file or many, and print what came of it."""
 
 from __future__ import annotations
 

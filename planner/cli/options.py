@@ -101,6 +101,10 @@ def _alternatives(annotation: Any) -> list[Any]:
     return [] if annotation is type(None) else [annotation]
 
 
+def add_files(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", type=path, metavar="FILE", help="a file, a folder or -")
+
+
 def add_report_flags(parser: ArgumentParser) -> None:
     parser.set_defaults(reports=True)
     parser.add_argument("--json", action="store_true", help="print the report on standard output")

@@ -37,7 +37,7 @@ def _errors_of(result: Result) -> str:
 
 
 def status_of(result: Result) -> int:
-    """A plan that `--verify-with` rejects keeps its status in the report, but is a fault."""
+    """A plan that `--verify` rejects keeps its status in the report, but is a fault."""
     return max(result.report.exit_status, 1 if _errors_of(result) else 0)
 
 

@@ -9,7 +9,7 @@ from argparse import Namespace
 from collections.abc import Collection, Iterable, Sequence
 
 from xeplan.models.errors import InputError
-from xeplan.planner.cli.files import is_stream
+from xeplan.planner.cli.files import STDOUT_PATHS, is_stream
 
 
 def inputs(names: Sequence[str], out_dir: str | None = None) -> dict[str, str]:
@@ -20,7 +20,7 @@ def inputs(names: Sequence[str], out_dir: str | None = None) -> dict[str, str]:
     found: dict[str, tuple[str, str]] = {}
     for name in names:
         if name == "-":
-            found[name] = (name, "stdin.mlir")
+            found[name] = (name, _file_name(name))
         elif not os.path.isdir(name):
             found.setdefault(os.path.abspath(name), (name, os.path.basename(name)))
         elif files := sorted(_walk(name, out_dir)):
@@ -29,6 +29,14 @@ def inputs(names: Sequence[str], out_dir: str | None = None) -> dict[str, str]:
         else:
             raise InputError("the folder holds no .mlir file", name)
     return dict(found.values())
+
+
+def _file_name(source: str) -> str:
+    return "stdin.mlir" if source == "-" else os.path.basename(source)
+
+
+def stem_of(source: str) -> str:
+    return os.path.splitext(_file_name(source))[0]
 
 
 def _walk(folder: str, out_dir: str | None) -> list[str]:
@@ -75,7 +83,7 @@ def refuse_overwrites(
     protected = {os.path.realpath(name): name for name in kept}
     taken = {"-"} if getattr(args, "json", False) else set()
     for source, path in written:
-        target = "-" if path in ("-", "/dev/stdout") else os.path.realpath(path)
+        target = "-" if path in STDOUT_PATHS else os.path.realpath(path)
         if target == "-" and target in taken:
             raise InputError("two outputs would share standard output; send one to a file")
         if target != "-" and is_stream(path):
@@ -100,8 +108,7 @@ def stale_output(source: str, output: str) -> str | None:
 
 def stale_plans(source: str, out_dir: str, written: Collection[str] = ()) -> str | None:
     """The same for the numbered files of `explore --out-dir`, which may be fewer than before."""
-    stem = "stdin" if source == "-" else os.path.splitext(os.path.basename(source))[0]
-    numbered = re.compile(rf"{re.escape(stem)}(\.\d+){{1,2}}\.mlir")
+    numbered = re.compile(rf"{re.escape(stem_of(source))}(\.\d+){{1,2}}\.mlir")
     names = filter(numbered.fullmatch, sorted(glob.glob("*", root_dir=out_dir)))
     old = [path for name in names if (path := os.path.join(out_dir, name)) not in written]
     if len(old) > 1:
@@ -114,7 +121,7 @@ def stale_outputs(args: Namespace, source: str) -> list[str]:
     outputs = (getattr(args, flag, None) for flag in ("output", "html", "dump_smt2"))
     found = [stale_output(source, output) for output in outputs if output]
     if out_dir := getattr(args, "out_dir", None):
-        planned = os.path.join(out_dir, "stdin.mlir" if source == "-" else os.path.basename(source))
+        planned = os.path.join(out_dir, _file_name(source))
         exploring = args.command == "explore"
         found.append(stale_plans(source, out_dir) if exploring else stale_output(source, planned))
     return [message for message in found if message]

@@ -8,7 +8,7 @@ from functools import partial
 
 from xeplan.models.errors import InputError
 from xeplan.planner.cli import options, verify
-from xeplan.planner.cli.files import task_from, write_atomically
+from xeplan.planner.cli.files import STDOUT_PATHS, task_from, write_atomically
 from xeplan.planner.cli.interrupts import interruptibly
 
 HELP = "choose every layout, and write the kernel back"
@@ -16,9 +16,7 @@ HELP = "choose every layout, and write the kernel back"
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "xeplan plan FILE... [-o FILE | --out-dir DIR] [options]"
-    parser.add_argument(
-        "files", nargs="+", type=options.path, metavar="FILE", help="a file, a folder or -"
-    )
+    options.add_files(parser)
     add = parser.add_mutually_exclusive_group().add_argument
     add("-o", "--output", type=options.path, metavar="FILE", help="default: standard output")
     add("--out-dir", type=options.path, metavar="DIR", help="write each planned file under DIR")
@@ -71,6 +69,6 @@ def _outputs(args: Namespace, inputs: dict[str, str]) -> dict[str, str]:
         raise InputError("several files need `--out-dir DIR`, or `--json` for the report alone")
     if args.output and (os.path.isdir(args.output) or args.output.endswith(os.sep)):
         raise InputError("`-o` takes a file; for a folder, use `--out-dir`", args.output)
-    if not args.output and (args.json or args.dump_smt2 in ("-", "/dev/stdout")):
+    if not args.output and (args.json or args.dump_smt2 in STDOUT_PATHS):
         return {}
     return dict.fromkeys(inputs, args.output or "-")

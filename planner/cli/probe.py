@@ -3,15 +3,15 @@
 from argparse import ArgumentParser, Namespace
 
 from xeplan.planner.cli import options
-from xeplan.planner.cli.files import echo, write_atomically
+from xeplan.planner.cli.files import STDOUT_PATHS, echo, write_atomically
 
 HELP = "measure what your own build of LLVM lowers, and write its record for --llvm"
-STATUSES = "exit status: 0 done; 2 no compiler, one that cannot be probed, or bad usage"
+_STATUSES = "exit status: 0 done; 2 no compiler, one that cannot be probed, or bad usage"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "xeplan probe [-o FILE.toml] [--verify-with PATH]"
-    parser.epilog = STATUSES
+    parser.epilog = _STATUSES
     add = parser.add_argument
     add("-o", "--output", type=options.path, metavar="FILE.toml", help="default: standard output")
     add(
@@ -28,5 +28,5 @@ def run(args: Namespace) -> int:
     output = args.output or "-"
     probed = probe(args.verify_with)
     write_atomically(output, probed.text)
-    echo(probed.summary, err=output in ("-", "/dev/stdout"))
+    echo(probed.summary, err=output in STDOUT_PATHS)
     return 0

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from xeplan.planner.api.batch import Task
 
 HELP = "lower laid-out kernels with a real compiler, and simulate them"
-STATUSES = (
+_STATUSES = (
     "exit status: 0 right; 1 wrong or not lowered; 2 no compiler, or bad input or usage; "
     "3 not simulated"
 )
@@ -24,10 +24,8 @@ STATUSES = (
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "xeplan verify FILE... [options]"
-    parser.epilog = STATUSES
-    parser.add_argument(
-        "files", nargs="+", type=options.path, metavar="FILE", help="a file, a folder or -"
-    )
+    parser.epilog = _STATUSES
+    options.add_files(parser)
     add_compiler_flag(parser)
     options.add_jobs_flag(parser)
     options.add_report_flags(parser)
@@ -57,14 +55,10 @@ def prepare(args: Namespace, request: Request, tasks: Mapping[str, Task | Result
 
 def run(args: Namespace) -> int:
     from xeplan.planner.api import commands
-    from xeplan.planner.api.batch import Task, UnreadTask
     from xeplan.planner.cli.many import run_files
     from xeplan.planner.cli.paths import inputs
 
     request = options.request_from(args)
     tasks = {name: task_from(name) for name in inputs(args.files)}
-    for name, task in tasks.items():
-        if isinstance(task, Task):
-            tasks[name] = UnreadTask(task.name, task.text)
     action = partial(commands.verify, verify_with=args.verify_with)
     return run_files(args, tasks, action, request, {}, prepare(args, request, tasks))

@@ -124,11 +124,9 @@ def planned_steps(
         or has_field(target, "inst_data")
     )
     loaded, user = Value("%held", value, Op("xegpu.load_matrix", 1, 1)), Op("xegpu.store_nd", 1, 1)
-    for blocked in (False, True):
-        if tiled and not blocked:
-            continue
+    kernel = _kernel_with(value, source, target)
+    for blocked in (True,) if tiled else (False, True):
         mode = Mode(setting, blocked)
-        kernel = _kernel_with(value, source, target)
         place = target_of(setting.compiler).place(kernel, mode)(loaded, user)
         kind = value.shape, value.element, value.bits
         edge = Edge(mode, *kind, 1, False, False, setting.forbid, place)

@@ -16,7 +16,7 @@ from xeplan.planner.explaining.reasons import moves_data, without_moving
 from xeplan.planner.network.plan import Converted
 from xeplan.planner.report import graph
 from xeplan.planner.report.profile import Profile
-from xeplan.planner.report.shown import Shown, default_value, named, shown_effects, shown_values
+from xeplan.planner.report.shown import Shown, chosen, shown_effects, shown_values
 from xeplan.solvers.deadline import Deadline
 
 _FIELDS = {"sg_layout": "sg", "inst_data": "inst", "lane_layout": "lanes"}
@@ -108,8 +108,8 @@ class Sheet:
         tiles: dict[Op | Value, Shown] = {one.value: one for one in self.values}
         tiles.update(self._effects.items())
         numbers = {place: at for at, place in enumerate(tiles)}
-        found = named(self.values, asked) if asked is not None else []
-        first = found or ([default_value(self.values)] if self.values else [])
+        found = chosen(self.values, asked) if asked is not None else []
+        first = found or chosen(self.values, None)
         return {
             "symbol": self.report.symbol,
             "line": self.report.line,

@@ -14,6 +14,8 @@ from xeplan.planner.mlir.attributes import parse_layout
 from xeplan.planner.network.network import Network
 from xeplan.planner.network.plan import Plan
 
+_MOST_NAMES = 60
+
 
 @dataclass(frozen=True)
 class Shown:
@@ -60,19 +62,21 @@ def _ids(network: Network, place: Op | Value) -> range:
     return range(*branch.attrs["sg_id_range"]) if branch else range(network.mode.setting.subgroups)
 
 
-def named(values: list[Shown], name: str) -> list[Shown]:
+def _named(values: list[Shown], name: str) -> list[Shown]:
     """`%r` also stands for `%r#0` and `%r#1`, and the `%` may be left out."""
     name = f"%{name.removeprefix('%')}"
     return [one for one in values if name in (one.value.name, one.value.name.partition("#")[0])]
 
 
-def default_value(values: list[Shown]) -> Shown:
-    """The first product, else the first load, else the first value."""
+def chosen(values: list[Shown], name: str | None) -> list[Shown]:
+    """Those called `name`. Without one: the first product, else the first load, else the first."""
+    if name is not None:
+        return _named(values, name)
     for prefix in ("xegpu.dpas", "xegpu.load"):
         for one in values:
             if one.planned.op.startswith(prefix):
-                return one
-    return values[0]
+                return [one]
+    return values[:1]
 
 
 def require_value(attempts: list[Attempt], name: str | None) -> None:
@@ -80,11 +84,11 @@ def require_value(attempts: list[Attempt], name: str | None) -> None:
     if name is None or not all(one.report.planned for one in attempts):
         return
     values = [shown for one in attempts for shown in shown_values(one)]
-    if not named(values, name):
+    if not _named(values, name):
         raise InputError(f"no planned vector is named `{name}`; there are {names(values)}")
 
 
-def names(values: list[Shown], most: int = 60) -> str:
+def names(values: list[Shown]) -> str:
     listed = list(dict.fromkeys(one.value.name for one in values))
-    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
-    return (" ".join(listed[:most]) or "none") + more
+    more = f" and {len(listed) - _MOST_NAMES:,} more" if len(listed) > _MOST_NAMES else ""
+    return (" ".join(listed[:_MOST_NAMES]) or "none") + more

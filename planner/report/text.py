@@ -9,6 +9,7 @@ from itertools import groupby
 
 from xeplan.models.chips import GRF_OPTIONS
 from xeplan.models.errors import Diagnostic
+from xeplan.models.layout import dimensions
 from xeplan.models.report import Alternative, Cause, KernelReport, Messages, Verification
 from xeplan.planner.explaining.differences import anchor_changes, changes
 from xeplan.planner.mlir.tokens import Text
@@ -16,6 +17,12 @@ from xeplan.planner.mlir.tokens import Text
 _EXCERPT_WIDTH = 100
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
 _OP_HEAD = re.compile(r'(?:%[^=]*=\s*)?"?[\w.]+"?')
+_WITHOUT_COST = {
+    "feasible": "layouts are right",
+    "unsatisfiable": "no plan",
+    "unknown": "no answer",
+}
+_ASSUMED = " (a trip count was assumed)"
 
 
 def printable(text: str) -> str:
@@ -70,23 +77,17 @@ def _summary(kernel: KernelReport) -> Iterator[str]:
         yield f"{kernel.symbol}: {kernel.verification.verdict.replace('_', ' ')} ({where})"
         return
     if kernel.cost is None:
-        verdicts = {
-            "feasible": "layouts are right",
-            "unsatisfiable": "no plan",
-            "unknown": "no answer",
-        }
-        faulty = kernel.status == "unsatisfiable" and not kernel.conflict
-        yield (
-            f"{kernel.symbol}: {'layouts are wrong' if faulty else verdicts[kernel.status]} "
-            f"({where})"
-        )
+        verdict = _WITHOUT_COST[kernel.status]
+        if kernel.status == "unsatisfiable" and not kernel.conflict:
+            verdict = "layouts are wrong"
+        yield f"{kernel.symbol}: {verdict} ({where})"
         return
     cost = f"{kernel.status}, cost {kernel.cost:,}"
     if kernel.status == "feasible":
         gap = 1 - (kernel.lower_bound or 0) / max(kernel.cost, 1)
         cost += f", lower bound {kernel.lower_bound:,}, gap {gap:.2%}"
     yield f"{kernel.symbol}: {cost} ({where})"
-    assumed = "" if kernel.counts_exact else " (a trip count was assumed)"
+    assumed = "" if kernel.counts_exact else _ASSUMED
     yield f"  per subgroup: {counted(kernel.messages)}{assumed}"
     kinds = Counter(conversion.kind for conversion in kernel.conversions)
     conversions = ", ".join(f"{number} {kind}" for kind, number in kinds.items()) or "none"
@@ -100,7 +101,7 @@ def _summary(kernel: KernelReport) -> Iterator[str]:
         yield f"  {_registers_needed(kernel.igc_option)}"
     for reduction in kernel.reductions:
         if reduction.slm_shape:
-            shape = "x".join(map(str, reduction.slm_shape))
+            shape = dimensions(tuple(reduction.slm_shape))
             yield (
                 f"  line {reduction.line}: `{reduction.value}` is reduced across subgroups "
                 f"in a {shape} SLM buffer of {reduction.slm_bytes:,} bytes"
@@ -117,7 +118,7 @@ def _verification(kernel: KernelReport, found: Verification) -> Iterator[str]:
     if found.verdict == "right":
         yield f"  verified: {found.detail}"
     if found.messages:
-        assumed = "" if found.counts_exact else " (a trip count was assumed)"
+        assumed = "" if found.counts_exact else _ASSUMED
         yield f"  the compiler sends: {counted(found.messages)}{assumed}"
     if found.original_messages:
         yield f"  for the input as it stands, it sends: {counted(found.original_messages)}"

@@ -12,10 +12,10 @@ from xeplan.planner.api.modules.bindings import Module
 from xeplan.planner.api.modules.places import Places
 from xeplan.planner.api.modules.printed import Printed
 
-Command = TypeVar("Command", bound=Callable[..., Result])
+_Command = TypeVar("_Command", bound=Callable[..., Result])
 
 
-def taking_modules(command: Command) -> Command:
+def taking_modules(command: _Command) -> _Command:
     """For a module, run on its text, and report at the places that its locations give."""
 
     @wraps(command)
@@ -27,4 +27,4 @@ def taking_modules(command: Command) -> Command:
         with places.errors():
             return places.result(command(printed.program(), request, **options))
 
-    return cast(Command, run)
+    return cast(_Command, run)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from xeplan.planner import InputError, Request, plan, plan_many, read
+from xeplan.planner import InputError, Request, check, plan, plan_many, read, verify
 from xeplan.planner.api import batch
 from xeplan.solvers.deadline import Deadline
 
@@ -93,3 +93,10 @@ def test_misuse_is_refused():
     ):
         with pytest.raises(InputError):
             plan_many(sources, **options)
+
+
+@pytest.mark.parametrize("command", [plan, check, verify])
+@pytest.mark.parametrize("source", [None, 99, b"module {}", [GEMM]])
+def test_what_is_no_source_is_refused(command, source):
+    with pytest.raises(InputError, match="a source must be"):
+        command(source)

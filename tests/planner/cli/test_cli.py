@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import z3
 
+from tests.planner.explaining.test_golden import negate
 from tests.support import needs
 from xeplan.planner import Report, Request, cli, plan
 from xeplan.planner.api import commands
@@ -96,6 +97,9 @@ def test_json_is_valid_for_any_bytes(xeplan, command):
         ("plan gemm.mlir other.mlir", "--out-dir"),
         ("plan gemm.mlir --verify-with ./absent", "not a program"),
         ("explore gemm.mlir --sweep 32 --pick 3", "the last plan found"),
+        ("explore gemm.mlir --sweep 8,many", "`--sweep` takes counts"),
+        ("explore gemm.mlir --sweep 8,0", "a whole number from 1 up"),
+        ("explore --sweep 8", "needs a file"),
         ("explain .", "cannot read"),
     ],
 )
@@ -194,6 +198,12 @@ def test_a_sweep_names_the_counts_without_a_plan(xeplan):
     assert status == 1 and "no plan was found for 8 or 16" in out and not Path("out.mlir").exists()
     status, out, _ = xeplan(*argv, "16,32")
     assert status == 0 and "no plan was found for 16" in out and Path("out.mlir").exists()
+
+
+def test_a_sweep_without_counts_may_come_before_the_file(xeplan):
+    Path("k.mlir").write_text(negate("16x16xf32", 1))
+    before = xeplan("explore", "--sweep", "k.mlir")
+    assert before[0] == 0 and before == xeplan("explore", "k.mlir", "--sweep")
 
 
 def test_a_batch_keeps_paths_and_survives_a_bad_file(xeplan):

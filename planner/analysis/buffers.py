@@ -11,7 +11,8 @@ _POINTERS = ("i64", "ui64", "si64", "index", "!llvm.ptr")
 _POINTER_ARITHMETIC = (
     *SIGNED_CASTS,
     *UNSIGNED_CASTS,
-    *("arith.addi", "arith.subi", "arith.andi", "index.add", "index.sub", "affine.apply"),
+    *("arith.addi", "arith.subi", "arith.andi", "arith.ori"),
+    *("index.add", "index.sub", "affine.apply"),
 )
 _NAMED = ("memref.get_global", "gpu.dynamic_shared_memory", "llvm.mlir.addressof")
 # The operand that is the memory, for the ops that take a pointer for it.
@@ -32,7 +33,8 @@ def is_private(buffer: Value) -> bool:
 class Buffers:
     """A buffer is named by the argument, or the first result, that stands for all of it.
 
-    All pointers that are loaded from one table count as one buffer.
+    All pointers that are loaded from one table count as one buffer, and so do all whose
+    origin is not known.
     """
 
     def __init__(self, kernel: Kernel) -> None:
@@ -66,6 +68,10 @@ class Buffers:
             if op.regions:
                 added += self._carry(op) + sum(map(self._walk, op.regions)) + self._carry(op)
                 continue
+            if op.name in _ADDRESSED:
+                source = op.operands[_ADDRESSED[op.name]]
+                if source.op and not self.roots(source):
+                    added += self._add(source, [self._first.setdefault("unknown", source)])
             for value in op.results[: 1 if op.name == "memref.extract_strided_metadata" else None]:
                 if not value.type.is_vector:
                     added += self._add(value, self._made(op, value))

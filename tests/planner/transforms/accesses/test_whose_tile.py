@@ -95,3 +95,20 @@ def test_a_mask_by_id_makes_a_subgroups_kernel():
         %v = vector.load %X[%b32] : {LINE}, vector<32xf32>
         vector.maskedstore %Y[%b32], %m, %v : {LINE}, vector<32xi1>, vector<32xf32>"""
     assert right(kernel(f"%X: {LINE}, %Y: {LINE}", body)).report.kernels[0].level == "subgroup"
+
+
+@pytest.mark.parametrize(
+    "pointer",
+    [
+        "%p = arith.ori %P, %n : i64",
+        "%lines = arith.divui %P, %n : i64\n%p = arith.muli %lines, %n : i64",
+    ],
+    ids=["or", "rounded"],
+)
+def test_a_transpose_in_place_waits_however_its_pointer_is_computed(pointer):
+    shape = ", shape: [32, 32], strides: [32, 1]"
+    body = f"""%n = arith.constant 64 : i64
+        {pointer}{load(TILE, "i64", "0, 0", source="%p", shape=shape)}
+        %y = vector.transpose %x, [1, 0] : vector<{TILE}> to vector<{TILE}>
+        {store(TILE, "i64", "0, 0", "%y", "%p" + shape)}"""
+    assert "gpu.barrier" in plan(kernel("%P: i64", body, grid=1)).text

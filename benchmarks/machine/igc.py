@@ -19,6 +19,7 @@ _BMG = (1274, 0xC09, 0xE20B, 4, 20 << 22 | 1 << 14 | 4)
 _HEADERS = (".", "cif", "ocl_igc_shared/executable_format", "ocl_igc_shared/device_enqueue")
 _OPTIMISE = ("opt-22", "-O2", "-mtriple=spirv64", "--disable-loop-unrolling", "-S")
 _SECONDS = 90
+_ESTIMATES = ("maxGRFPressure", "maxRP")
 _UNRESOLVED = re.compile(r"R_SYM_ADDR_32: (_Z\w+)")
 
 
@@ -30,6 +31,8 @@ class Compiled:
     spill_bytes: int = 0
     error: str = ""
     assembly: Path | None = None
+    # The live registers by IGC's own counts: its scheduler's, and its allocator's if that had work.
+    estimates: tuple[int, ...] = ()
 
 
 class Igc:
@@ -62,7 +65,9 @@ class Igc:
         if unknown := _UNRESOLVED.search(assembly):
             return Compiled(error=f"IGC has no builtin {unknown[1]}")
         counts = opcodes(assembly, known["trips"])
-        return Compiled(counts.total() if counts else None, spill_bytes(assembly), assembly=path)
+        estimates = tuple(map(int, re.findall(r"//\.estimate (\d+)", assembly)))
+        instructions = counts.total() if counts else None
+        return Compiled(instructions, spill_bytes(assembly), assembly=path, estimates=estimates)
 
     def _assemble(self, ir: str, grf: int) -> str:
         kept = self._cache / f"{_hash(f'{grf} {ir}')}.asm"
@@ -81,6 +86,7 @@ class Igc:
                 IGC_ShaderDumpEnable="1",
                 IGC_DumpToCustomDir=scratch,
                 IGC_DisableLoopUnroll="1",
+                IGC_VISAOptions="-dumpVISAJsonStatsVerbose",
                 LD_LIBRARY_PATH=str(self._prefix / "lib"),
             )
             kept.write_text(_kept_try(Path(scratch)))
@@ -96,7 +102,8 @@ def _kept_try(dumps: Path) -> str:
         assembly = path.read_text()
         # A call of an unknown function reserves a stack, which the binary counts as a spill.
         if spill_bytes(assembly) == spilled or _UNRESOLVED.search(assembly):
-            return assembly
+            [stats] = json.loads(path.with_suffix(".stats.json").read_text())
+            return assembly + "".join(f"\n//.estimate {stats.get(key, 0)}" for key in _ESTIMATES)
     raise NotCompiled(f"none of IGC's dumps spills the {spilled} B that its binary does")
 
 

@@ -4,6 +4,9 @@ Kernels are planned for ever fewer subgroups, in both register modes, and compil
 values come near the size of the register file. The model was tuned on generated kernels of earlier
 seeds, and on the GEMMs in `tuned_on.txt`. The rule for exchanges in a loop comes from its misses on
 the attention kernels among the files.
+
+IGC's own counts of live registers show how well any such count can do. Each gets the threshold that
+suits these very compiles best.
 """
 
 import random
@@ -26,7 +29,7 @@ _REGISTER_BYTES = 64
 _LEAST, _MOST = 0.55, 1.6
 _GEMMS, _SHUFFLE = 40, 2000
 _MOST_SUBGROUPS = 64
-_FIRST_SEED = 4000
+_FIRST_SEED = 5000
 
 
 @dataclass(frozen=True)
@@ -93,12 +96,19 @@ def cases() -> Iterator[Case]:
             yield from _near_the_limit("generated", source)
 
 
+def _most_right(verdicts: list[tuple[float, bool]]) -> int:
+    """Of shares of the file, each with whether it spills: how many the best threshold parts."""
+    limits = [share for share, _ in verdicts]
+    return max(sum((share > x) == spills for share, spills in verdicts) for x in limits)
+
+
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--compiles", type=int, default=200)
     wanted, igc = parser.parse_args().compiles, Igc()
     counts, seen = Counter[tuple[bool, bool, bool]](), set[Path | None]()
     groups, kernels = Counter[tuple[str, bool]](), set[str]()
+    own: dict[str, list[tuple[float, bool]]] = {"scheduler": [], "register allocator": []}
     for case in cases():
         report, name = case.report, f"{case.source.name} on {case.report.subgroups}"
         compiled = igc.compile(case.text, report.level or "workgroup", report.grf or 0)
@@ -111,6 +121,8 @@ def main() -> None:
         counts[abs(case.share - 1) <= 0.25, warned, compiled.spill_bytes > 0] += 1
         groups[case.group, warned == (compiled.spill_bytes > 0)] += 1
         kernels.add(case.source.name)
+        for verdicts, live in zip(own.values(), compiled.estimates, strict=True):
+            verdicts.append((live / (report.grf or 0), compiled.spill_bytes > 0))
         if warned != (compiled.spill_bytes > 0):
             print(f"{name}: {case.share:.0%} of {report.grf}, and spills {compiled.spill_bytes} B")
         if counts.total() == wanted:
@@ -122,6 +134,7 @@ def main() -> None:
     table("Within a quarter of the file|Warned|Spills|Does not", [*rows])
     names = dict.fromkeys(name for name, _ in groups)
     table("Kernels|Right|Wrong", [(x, groups[x, True], groups[x, False]) for x in names])
+    table("IGC's own count, in its|Right", [(x, _most_right(own[x])) for x in own])
     print(f"{counts.total()} compiles of {len(kernels)} kernels")
 
 

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from xeplan.models.kernel import Kernel, Op, Value
+from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.planner.analysis.control import carried
 from xeplan.planner.analysis.instructions import final_uses
 
@@ -22,7 +22,7 @@ class Storage:
         self._uniform: set[Value] = set()
         self._meeting = _meeting_loads(kernel)
         for op in kernel.ops:
-            if op.name == "xegpu.load_nd" or (op.name in _VIEWS and op.operands[0] in self._packed):
+            if _packs(op, kernel) or (op.name in _VIEWS and op.operands[0] in self._packed):
                 self._packed.update(op.results)
             elif op.regions:
                 self._packed.update(_carried_factors(op, kernel))
@@ -30,7 +30,7 @@ class Storage:
                 self._uniform.update(op.results, *(block.arguments for block in op.regions))
 
     def bits(self, value: Value) -> int:
-        """What one element takes. Narrow ones lie side by side only as a block load left them."""
+        """What one element takes. Narrow ones lie side by side only in a load or a factor."""
         bits = value.type.bits
         if bits == 1:
             return bits
@@ -49,6 +49,15 @@ class Storage:
         if op.name.startswith("xegpu.") and op.name not in _VIEWS:
             return False
         return all(v in self._uniform for v in op.operands if v.type.is_vector)
+
+
+def _packs(op: Op, kernel: Kernel) -> bool:
+    """A product takes its factors packed. A load for the next trip is copied, so held twice."""
+    if op.name == "xegpu.load_nd":
+        return all(user.name != "scf.yield" for user, _ in final_uses(op.results[0], kernel))
+    if not is_elementwise(op.name) or op.results[0].type.bits >= WORD:
+        return False
+    return all(user.name == "xegpu.dpas" for user, _ in final_uses(op.results[0], kernel))
 
 
 def _carried_factors(op: Op, kernel: Kernel) -> list[Value]:

@@ -73,7 +73,18 @@ def _in_passing(values: list[tuple[Value, Size, list[Use]]], ranges: LiveRanges)
         elif is_elementwise(name) and len({use.op for use in uses}) > 1:
             part = size._replace(bits=-(-size.bits // _SHARED_PART))
             yield Held(value, use.node, use.port, point, point, part)
+        if len({use.op for use in uses}) > 1:
+            yield from _behind_sums(value, size, uses, ranges)
     yield from (held for _, held in streams.values())
+
+
+def _behind_sums(value: Value, size: Size, uses: list[Use], ranges: LiveRanges) -> Iterator[Held]:
+    """A reduction within lanes is one long chain, and the other users fall further behind it."""
+    for use in uses:
+        if use.op.name == "vector.multi_reduction" and use.operand == 0:
+            point, dims = ranges.running(use.op), use.op.attrs["reduction_dims"]
+            part = size._replace(bits=-(-size.bits // _SHARED_PART), in_lane=tuple(dims))
+            yield Held(value, use.node, use.port, point, point, part)
 
 
 def _is_factor_a(use: Use) -> bool:

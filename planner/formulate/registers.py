@@ -40,6 +40,9 @@ def registers(size: Size, tiling: Tiling) -> Term:
         spread = (tiling[d].lane_count > 1 for d, extent in enumerate(size.extents) if extent)
         copies = pick(some(spread), LANES, 1)
     whole = (product(per_lane) * copies * size.bits + register_bits - 1) // register_bits
+    if size.in_lane:
+        split = (tiling[d].sg_count * tiling[d].lane_count > 1 for d in size.in_lane)
+        return pick(some(split), 0, whole)
     if not size.streamed:
         return whole
     # A message has the most rows that divide the block, and at most a register of each.

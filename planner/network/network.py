@@ -143,6 +143,8 @@ class Size(NamedTuple):
     uniform: bool = False
     # It stands for the addresses in SLM by which subgroups that share its rows put them together.
     exchanged: bool = False
+    # It counts only if each lane has these dimensions to itself.
+    in_lane: tuple[int, ...] = ()
 
 
 class Held(NamedTuple):

@@ -168,6 +168,30 @@ def test_a_value_with_two_users_adds_a_quarter():
     assert sketched(k) == 64 + 16
 
 
+def test_a_computed_factor_is_packed():
+    k = Sketch(1)
+    weights = k.load("32x64xf16")
+    k.store(k.dpas(k.load("8x32xf16"), k.map("arith.negf", weights)))
+    assert sketched(k) == 64 + 8  # B, and the one message of A
+
+
+def test_a_factor_that_is_loaded_for_the_next_trip_is_held_twice():
+    k = Sketch(1)
+    with k.loop(4, k.load("32x64xf16")) as weights:
+        k.store(k.dpas(k.load("8x32xf16"), weights))
+        k.give(k.load("32x64xf16", at="%i, 0"))
+    assert sketched(k) == 2 * 64
+
+
+@pytest.mark.parametrize(("dim", "quarters"), [(1, 1), (0, 2)])
+def test_a_reduction_within_lanes_holds_more_of_a_shared_value(dim, quarters):
+    k = Sketch(1)
+    x = k.map("math.exp", k.load("32x32xf32", pin="lane_layout = [1, 16]"))
+    sums = k.cast("vector.shape_cast", k.reduce(x, [dim]), "32x1xf32" if dim else "1x32xf32")
+    k.store(k.map("arith.divf", x, k.cast("vector.broadcast", sums, "32x32xf32")))
+    assert sketched(k) == 64 + 16 * quarters
+
+
 @pytest.mark.parametrize(("op", "held"), [("math.exp", 64 + 16), ("math.log", 2 * 64)])
 def test_a_routine_with_branches_ends_before_its_user_starts(op, held):
     k = Sketch(1)

@@ -1,10 +1,11 @@
 """An owner for results that are dear to compute and often asked for again."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, TypeVarTuple, cast
+from typing import Any, TypeVar, TypeVarTuple
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
+_MISSING: Any = object()
 
 
 class Memo:
@@ -15,11 +16,9 @@ class Memo:
 
     def __call__(self, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
         key = (function, arguments)
-        try:
-            return cast(Result, self._results[key])
-        except KeyError:
-            pass
-        self._results[key] = result = function(*arguments)
+        result: Result = self._results.get(key, _MISSING)
+        if result is _MISSING:
+            self._results[key] = result = function(*arguments)
         return result
 
     def clear(self) -> None:

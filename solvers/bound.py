@@ -17,7 +17,7 @@ import numpy as np
 
 from xeplan.solvers.certificate import Moved, PruningRound
 from xeplan.solvers.deadline import Deadline
-from xeplan.solvers.problem import INF, Costs, Indices, Price, Problem, Terminal
+from xeplan.solvers.problem import INF, Costs, Indices, Price, Problem, Terminal, least_by_key
 
 # A link's messages take time exponential in its users. A link with more is bounded by the mean
 # of its parts, since it costs at least as much as any one of them.
@@ -150,17 +150,15 @@ class Dual:
                 behind += 1
             if later if forward else earlier:
                 ahead.append((factor, slot, keys))
-        least = np.minimum.reduce(belief)
+        least = belief.item(belief.argmin())
         if least == INF:
             return False
         belief -= least
-        self.value += float(least)
+        self.value += least
         if ahead:
             share = belief * ((1 - kept) / max(behind, len(ahead)))
             for factor, slot, keys in ahead:
-                given = np.empty(len(factor.held[slot]))
-                given.fill(INF)
-                np.minimum.at(given, keys, share)
+                given = least_by_key(share, keys, len(factor.held[slot]))
                 factor.held[slot] = factor.held[slot] + given
                 belief -= given[keys]
             np.fmin(belief, INF, out=belief)  # infinity less infinity stays ruled out

@@ -100,8 +100,9 @@ class _Prices:
                 np.where(costs < _DEAR, costs // shares, _DEAR)
                 for costs in (self.listed, self.leave, self.enter, self.remake)
             )
-        self.has_hub = self.leave.min() + self.enter.min() < _DEAR
-        self.repeats = self.remake.min() < _DEAR
+        self.has_hub = _least(self.leave) + _least(self.enter) < _DEAR
+        self.repeats = _least(self.remake) < _DEAR
+        self.serves_all = self.repeats and self.remake.max() < _DEAR
 
     def forward(self, source: Integers) -> Integers:
         """For each target key, the least of `source` plus the price."""
@@ -119,7 +120,7 @@ class _Prices:
             (leave, groups), (enter, asking) = sides if forward else sides[::-1]
             np.minimum(best, _least_outside(costs + leave, groups, asking) + enter, out=best)
         if self.repeats:
-            anew = self.remake + costs.min() if forward else (self.remake + costs).min()
+            anew = self.remake + _least(costs) if forward else _least(self.remake + costs)
             np.minimum(best, anew, out=best)
         return best
 
@@ -173,6 +174,8 @@ class _Checker:
             number = pending.popitem()[0]
             link = self.problem.links[number]
             prices, keys = self.prices(link), len(link.price.enter)
+            if prices.serves_all:
+                continue
             source = _shown(link.source, alive, len(link.price.leave))
             for user in link.users:
                 source[prices.backward(_shown(user, alive, keys)) == _DEAR] = _DEAR
@@ -201,11 +204,11 @@ class _Checker:
             held = []
             for terminal, amount in zip(terminals, amounts, strict=True):
                 finite = np.where(np.isfinite(amount), amount * self.scale, 0)
-                exact = np.rint(finite).clip(-largest, largest).astype(np.int64)
+                exact = np.maximum(np.minimum(np.rint(finite), largest), -largest).astype(np.int64)
                 own[terminal.node] -= exact[terminal.keys]
                 held.append(exact + _shown(terminal, alive, len(exact)))
             marginals = list(self.prices(link, shares[number]).marginals(held[0], held[1:]))
-            least = int(marginals[0].min())
+            least = _least(marginals[0])
             total += least
             # A node may stand at several terminals of a link, which is to count only once.
             added: dict[int, Integers] = {}
@@ -214,7 +217,7 @@ class _Checker:
             for node, extra in added.items():
                 extras[node] = np.minimum(extras[node] + extra, _DEAR)
         for node, costs in enumerate(own):
-            least = int(costs[alive[node]].min())
+            least = _least(costs[alive[node]])
             total += least
             extras[node] += costs - least
         return total, extras
@@ -244,6 +247,11 @@ class _Checker:
                 if first <= point <= last:
                     charge(node, rate, held)
         return int(problem.fixed) * self.scale - rebate, own
+
+
+def _least(costs: Integers) -> int:
+    """On short columns, this takes a third of the time of `min`."""
+    return costs.item(costs.argmin())
 
 
 def _scaled(costs: Costs, factor: int) -> Integers:

@@ -46,40 +46,30 @@ class Price:
 
     @cached_property
     def has_hub(self) -> bool:
-        return all(np.count_nonzero(costs < INF) for costs in (self.leave, self.enter))
+        return _any_finite(self.leave) and _any_finite(self.enter)
 
     @cached_property
     def repeats(self) -> bool:
-        return bool(np.count_nonzero(self.remake < INF))
-
-    @cached_property
-    def _into(self) -> tuple[Indices, Costs]:
-        return _padded(self.targets, self.sources, self.listed, len(self.enter))
-
-    @cached_property
-    def _out_of(self) -> tuple[Indices, Costs]:
-        return _padded(self.sources, self.targets, self.listed, len(self.leave))
+        return _any_finite(self.remake)
 
     def forward(self, source: Costs) -> Costs:
         """For each target key, the least of `source` plus the price."""
-        index, cost = self._into
-        best: Costs = np.minimum.reduce(source[index] + cost)
+        best = least_by_key(source[self.sources] + self.listed, self.targets, len(self.enter))
         if self.has_hub:
             hub = _least_elsewhere(source + self.leave, self.source_groups, self.target_groups)
             np.minimum(best, hub + self.enter, out=best)
         if self.repeats:
-            np.minimum(best, self.remake + source.min(), out=best)
+            np.minimum(best, self.remake + source[source.argmin()], out=best)
         return best
 
     def backward(self, target: Costs) -> Costs:
         """For each source key, the least of `target` plus the price."""
-        index, cost = self._out_of
-        best: Costs = np.minimum.reduce(target[index] + cost)
+        best = least_by_key(target[self.targets] + self.listed, self.sources, len(self.leave))
         if self.has_hub:
             hub = _least_elsewhere(target + self.enter, self.target_groups, self.source_groups)
             np.minimum(best, hub + self.leave, out=best)
         if self.repeats:
-            np.minimum(best, (target + self.remake).min(), out=best)
+            np.minimum(best, np.minimum.reduce(target + self.remake), out=best)
         return best
 
     def line(self, key: int, forward: bool) -> Costs:
@@ -95,10 +85,13 @@ class Price:
         return {}
 
     def table(self, sources: Indices, targets: Indices) -> tuple[Costs, Costs]:
-        """The cost of each pair without the hub, and through it."""
-        index, cost = self._into
-        listed = index[:, targets] == sources[:, None, None]
-        near = np.minimum(np.where(listed, cost[:, targets], INF).min(axis=1), self.remake[targets])
+        """The cost of each pair without the hub, and through it. No key is given twice."""
+        rows = _positions(sources, len(self.leave))[self.sources]
+        columns = _positions(targets, len(self.enter))[self.targets]
+        asked = (rows >= 0) & (columns >= 0)
+        near = np.full((len(sources), len(targets)), INF)
+        near[rows[asked], columns[asked]] = self.listed[asked]
+        near = np.minimum(near, self.remake[targets])
         apart = self.source_groups[sources, None] != self.target_groups[targets]
         return near, np.where(apart, self.leave[sources, None] + self.enter[targets], INF)
 
@@ -110,20 +103,26 @@ class Price:
         return near, float(self.leave[source] + self.enter[target])
 
     def pair(self, source: int, target: int) -> float:
-        index, cost = self._into
-        sources = index[:, target].tolist()
-        return float(cost.item(sources.index(source), target)) if source in sources else INF
+        found = ((self.sources == source) & (self.targets == target)).nonzero()[0]
+        return float(self.listed[found[0]]) if len(found) else INF
 
 
-def _padded(keys: Indices, others: Indices, costs: Costs, size: int) -> tuple[Indices, Costs]:
-    """The pairs of each key as one column of a rectangle, so that a message is two gathers."""
-    order = keys.argsort(kind="stable")
-    keys = keys[order]
-    row = np.arange(len(keys)) - keys.searchsorted(keys)
-    index = np.zeros((np.maximum.reduce(row, initial=0) + 1, size), np.intp)
-    cost = index + INF
-    index[row, keys], cost[row, keys] = others[order], costs[order]
-    return index, cost
+def _any_finite(costs: Costs) -> bool:
+    return len(costs) > 0 and costs.item(costs.argmin()) < INF
+
+
+def least_by_key(costs: Costs, keys: Indices, size: int) -> Costs:
+    least = np.empty(size)
+    least.fill(INF)
+    np.minimum.at(least, keys, costs)
+    return least
+
+
+def _positions(keys: Indices, size: int) -> Indices:
+    """Where each of `size` keys stands in `keys`, or -1."""
+    positions = np.full(size, -1)
+    positions[keys] = np.arange(len(keys))
+    return positions
 
 
 def _least_elsewhere(costs: Costs, groups: Indices, asking: Indices) -> Costs:

@@ -34,7 +34,10 @@ class _Formula:
     def allows(self, claim: str) -> bool:
         """Add the claim for good, and say whether the formula can still be met."""
         solver = self.solver
-        solver.from_string(f"{self.clauses.unread()}(assert {claim})")
+        if claim == "false":  # Z3's parser takes longer to start than the check
+            solver.add(z3.BoolVal(False, solver.ctx))
+        else:
+            solver.from_string(f"{self.clauses.unread()}(assert {claim})")
         verdict = solver.check() if self.deadline.left else z3.unknown
         if verdict == z3.unknown and self.deadline.left:
             solver.set(max_conflicts=_ANY_CONFLICTS)

@@ -52,7 +52,7 @@ def _trips(draft: Found) -> Iterator[tuple[Flow, Tiling, Tiling]]:
 
 
 def _lowers(flow: Flow, start: Tiling, end: Tiling) -> bool:
-    edge = replace(flow.edge, exchangeable=False)
+    edge = flow.edge._replace(exchangeable=False)
     return edge.mode.memo(route, edge, start, end) is not None
 
 

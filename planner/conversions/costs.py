@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 
 from xeplan.models.kernel import Op
-from xeplan.models.logic import Term, negate, pick, product
+from xeplan.models.logic import Term, certain, negate, pick, product
 from xeplan.models.relations import WrapsEvenly
 from xeplan.models.request import Weights
 from xeplan.models.tiling import Tiling, per_lane, same_lanes
@@ -16,13 +16,17 @@ _TILES = np.array([1, 2, 4, 8, 16, 32])
 
 
 def cost_of(work: Mapping[str, Term], weights: Weights) -> Term:
-    priced = (kind for kind in work if kind != "slm_bytes")
-    return sum((work[kind] * float(getattr(weights, kind)) for kind in priced), 0.0)
+    cost = 0.0
+    for kind, amount in work.items():
+        if kind != "slm_bytes":
+            cost = cost + amount * float(getattr(weights, kind))
+    return cost
 
 
 def repacks(start: Tiling, end: Tiling, shape: tuple[int, ...]) -> Term:
     """The moves that a change of `lane_data` takes, as to or from VNNI: one for each element."""
-    return pick(same_lanes(start, end), 0, per_lane(start, shape))
+    alike = same_lanes(start, end)
+    return 0 if certain(alike) else pick(alike, 0, per_lane(start, shape))
 
 
 def barrier_cost(network: Network, before: Op | None) -> float:

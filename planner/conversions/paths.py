@@ -69,7 +69,9 @@ def in_fragment_order(tiling: Tiling, tile: tuple[Term, ...]) -> Truth:
 def moves_nothing(edge: Edge, a: Tiling, b: Tiling) -> Truth:
     """Whether regroups and folds lead from `a` to `b`, given that their subgroups agree."""
     target = target_of(edge.mode.setting.compiler)
-    regroups = same_tile(a, b) | (edge.mode.blocked and target.regroups(edge, a, b))
+    regroups = same_tile(a, b)
+    if edge.mode.blocked and not certain(regroups):
+        regroups = regroups | target.regroups(edge, a, b)
     if not edge.mode.setting.compiler.folds_lane_data:
         return same_lanes(a, b) & regroups
     alike = same_lanes(a, b)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 from math import prod
 
-from xeplan.models.layout import AnyLayout
+from xeplan.models.layout import LANES, AnyLayout
 from xeplan.models.logic import Term
 from xeplan.models.spelling import spell
 from xeplan.models.tiling import (
@@ -86,6 +86,20 @@ def load_work(edge: Edge, loaded: Tiling) -> Work:
         "slm_line": cache_lines(per_subgroup(loaded, edge.shape), edge.bits),
         "arithmetic": slm_addressing(loaded, edge.shape, edge.in_loop),
     }
+
+
+def least_slm_price(edge: Edge) -> float:
+    """No trip through SLM costs less: all subgroups share the value, and fill every message."""
+    setting = edge.mode.setting
+    elements = prod(edge.shape) // setting.subgroups
+    longest = max(setting.chip.gather_bytes * 8 // edge.bits, 1)
+    work = {
+        "slm_store": elements // (LANES * (longest if edge.exchangeable else 1)),
+        "slm_load": elements // (LANES * longest),
+        "slm_line": 2 * cache_lines(elements, edge.bits),
+        "barrier": 1 + edge.needs_barrier,
+    }
+    return float(price(edge, work))
 
 
 def price(edge: Edge, work: Mapping[str, Term]) -> Term:

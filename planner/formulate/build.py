@@ -224,7 +224,7 @@ class _Builder:
             node, port = makers[value]
             edge = self._edge(value, value, place or "")
             if self.requested.exchanging and can_exchange(edge):
-                edge = replace(edge, exchangeable=True)
+                edge = edge._replace(exchangeable=True)
             loads = node.op.name in ("xegpu.load_nd", "xegpu.load_matrix") and not node.carries
             own = couplings.get(node, [])
             repeatable = loads and not node.pins and all(coupling.barrier for coupling in own)
@@ -236,7 +236,7 @@ class _Builder:
             op, value = source.op, source.op.operands[0]
             user = next((user for user, _ in self.kernel.uses(op.results[0])), op)
             edge = self._edge(value, op.results[0], self.place(value, user))
-            edge = replace(edge, needs_barrier=self.control.needs_barrier(op))
+            edge = edge._replace(needs_barrier=self.control.needs_barrier(op))
             use = Use(target, 0, op, 0, value)
             network.flows.append(Flow(value, source, 0, [use], edge, written=op))
 

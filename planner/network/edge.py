@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from xeplan.models.layout import Shape
 from xeplan.models.logic import Term, Truth
@@ -13,8 +14,7 @@ from xeplan.models.tiling import Tiling
 from xeplan.planner.rules.base import Mode
 
 
-@dataclass(frozen=True)
-class Edge:
+class Edge(NamedTuple):
     """All that the price of converting a value depends on, besides the two layouts."""
 
     mode: Mode

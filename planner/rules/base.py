@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from xeplan.models import limits
 from xeplan.models.claims import NEVER, Claim, Constraint
@@ -37,8 +37,7 @@ class Mode:
         return self.setting.level == "workgroup"
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(NamedTuple):
     """All that a rule may know of an op. Equal sites share one rule and one candidate table."""
 
     name: str

@@ -16,10 +16,10 @@ from xeplan.planner.rules.base import Mode, Rule, Site
 
 def add_grammar(site: Site, rule: Rule) -> None:
     for port, shape in enumerate(rule.shapes):
-        rule.constraints += site.mode.memo(_grammar, site.mode, site.subgroups, port, shape)
+        rule.constraints += site.mode.memo(grammar, site.mode, site.subgroups, port, shape)
 
 
-def _grammar(mode: Mode, subgroups: int, port: int, shape: Shape) -> list[Constraint]:
+def grammar(mode: Mode, subgroups: int, port: int, shape: Shape) -> list[Constraint]:
     rule = Rule([shape])
     value, size, dims = f"{{{port}}}", dimensions(shape), range(len(shape))
     if mode.workgroup:

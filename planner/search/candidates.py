@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xeplan.models.claims import AllOf, Constraint, Nested
+from xeplan.models.claims import AllOf, Constraint
 from xeplan.models.kernel import Value
+from xeplan.models.layout import Shape
 from xeplan.models.logic import Term, Truth, certain, every, negate, pick
 from xeplan.models.relations import Mergeable, Picked, Relation
 from xeplan.models.tiling import Axis, Tiling
 from xeplan.planner.conversions.costs import cost_of
 from xeplan.planner.network.network import Network, Node
-from xeplan.planner.rules.base import Rule, Site
+from xeplan.planner.rules.base import Mode, Rule, Site
+from xeplan.planner.rules.grammar import grammar
 from xeplan.planner.search.columns import filled, rows_where
-from xeplan.planner.search.space import Space, layouts, space_of
+from xeplan.planner.search.space import Layouts, Space, layouts, space_of
 from xeplan.planner.search.table import Table, tilings_of
 from xeplan.solvers.rows import Rows
 
@@ -69,9 +71,11 @@ def _judge(constraints: Iterable[Constraint], ports: Sequence[Tiling]) -> tuple[
     return legal, resorts
 
 
-def _open_constraints(rule: Rule, first_is_valid: bool) -> list[Constraint]:
-    """Those that do not already hold by the way in which ports are derived."""
-    valid = {r.port for r in rule.relations if isinstance(r, Picked)} | {-(not first_is_valid)}
+def _open_constraints(rule: Rule) -> list[Constraint]:
+    """Those that do not already hold, given a layout of the first port and the way in which the
+    others are derived.
+    """
+    valid = {0, *(r.port for r in rule.relations if isinstance(r, Picked))}
     return [
         constraint
         for constraint in rule.constraints
@@ -82,14 +86,15 @@ def _open_constraints(rule: Rule, first_is_valid: bool) -> list[Constraint]:
 
 def _port_of(constraint: Constraint) -> int:
     claim = constraint.claim
-    return claim.claims[0].port if isinstance(claim, AllOf) else claim.port
+    return claim.claims[0].port if type(claim) is AllOf else claim.port
 
 
 def recompute(signature: Signature, tiling: Tiling) -> RowVerdict:
     """The price of computing a cheap value, and all that it is made of, in a layout."""
     ports = signature.rule.derive(tiling)
-    legal, resorts = _judge(_open_constraints(signature.rule, True), ports)
-    weights = signature.site.mode.setting.weights
+    mode = signature.site.mode
+    legal, resorts = _judge(mode.memo(_open_constraints, signature.rule), ports)
+    weights = mode.setting.weights
     cost = cost_of(signature.rule.work(ports), weights) * signature.executions
     # A pinned value stays as it is, so one in another layout is an op more.
     pinned, _ = _judge(signature.extras, ports)
@@ -106,7 +111,16 @@ def _with_inputs(signature: Signature, ports: Sequence[Tiling], verdict: RowVerd
 
 def _is_dear(constraint: Constraint) -> bool:
     """It divides a field of the grid by one of the tile, or multiplies them."""
-    return constraint.rule == "layout.tile_divides" or isinstance(constraint.claim, Mergeable)
+    return constraint.rule == "layout.tile_divides" or type(constraint.claim) is Mergeable
+
+
+def _layouts(space: Space, mode: Mode, subgroups: int, shape: Shape) -> tuple[Layouts, Truth]:
+    """A value's candidates, and which grids and tiles together are a layout of it."""
+    found = layouts(space, shape, subgroups, mode.workgroup, mode.blocked)
+    constraints = mode.memo(grammar, mode, subgroups, 0, shape)
+    if mode.blocked:  # `fits` has seen to it that the tile divides the block
+        constraints = [constraint for constraint in constraints if not _is_dear(constraint)]
+    return found, found.fits & _judge(constraints, [found.crossed])[0]
 
 
 def _legal(space: Space, site: Site, rule: Rule) -> tuple[Table, Term]:
@@ -115,16 +129,14 @@ def _legal(space: Space, site: Site, rule: Rule) -> tuple[Table, Term]:
     Most claims are about the grid or about the tile, so they are tested before those are paired.
     """
     mode, relations = site.mode, tuple(rule.relations)
-    found = mode.memo(layouts, space, rule.shapes[0], site.subgroups, mode.workgroup, mode.blocked)
-    constraints = _open_constraints(rule, False)
-    legal, resorts = _judge((c for c in constraints if not _is_dear(c)), rule.derive(found.crossed))
-    tilings = tilings_of(mode, found, relations, np.flatnonzero(found.fits & legal), False)
+    found, valid = mode.memo(_layouts, space, mode, site.subgroups, rule.shapes[0])
+    cheap, dear = list[Constraint](), list[Constraint]()
+    for constraint in mode.memo(_open_constraints, rule):
+        (dear if _is_dear(constraint) else cheap).append(constraint)
+    legal, resorts = _judge(cheap, rule.derive(found.crossed))
+    tilings = tilings_of(mode, found, relations, (valid & legal).ravel().nonzero()[0], False)
     if isinstance(resorts, np.ndarray):
         resorts = np.broadcast_to(resorts, found.fits.shape).ravel()[tilings.numbers]
-    # `fits` has seen to the first port's tile.
-    dear = [
-        c for c in constraints if _is_dear(c) and (_port_of(c) or not isinstance(c.claim, Nested))
-    ]
     legal, more = _judge(dear, tilings.ports)
     work = rule.work(tilings.ports)
     costs, usage = cost_of(work, mode.setting.weights), work.get("slm_bytes", 0)
@@ -164,7 +176,12 @@ class RowRules:
             tuple(Axis(*(x if type(x) is int else rows.term(x.tolist()) for x in a)) for a in port)
             for port in self.table.tilings.rows(np.array(rows.numbers)).ports
         ]
-        constraints = (*_open_constraints(self.signature.rule, False), *self.signature.extras)
+        site, rule = self.signature.site, self.signature.rule
+        constraints = (
+            *site.mode.memo(grammar, site.mode, site.subgroups, 0, rule.shapes[0]),
+            *site.mode.memo(_open_constraints, rule),
+            *self.signature.extras,
+        )
         return every(c.claim.holds(ports) for c in constraints if not c.last_resort)
 
 

@@ -19,6 +19,8 @@ from xeplan.solvers.problem import Costs, Indices
 
 # A line for each field, and an entry in it for each row of a table.
 Matrix = NDArray[np.int32]
+# Up to so many pairs of rows, comparing them all is quicker than sorting.
+_MOST_COMPARED = 8192
 
 
 def matrix_of(terms: Sequence[Term], size: int) -> Matrix:
@@ -108,3 +110,11 @@ def join(left: Indices, right: Indices) -> tuple[Indices, Indices]:
     counts = right.searchsorted(left, "right") - first
     lefts = np.arange(len(left)).repeat(counts)
     return lefts, order[np.arange(len(lefts)) + (first + counts - counts.cumsum())[lefts]]
+
+
+def equal_rows(left: Matrix, right: Matrix) -> tuple[Indices, Indices]:
+    """Every pair of equal rows, in order."""
+    if left.shape[1] * right.shape[1] > _MOST_COMPARED:
+        return join(*numbered(left, right))
+    lefts, rights = np.logical_and.reduce(left[:, :, None] == right[:, None, :]).nonzero()
+    return lefts, rights

@@ -12,6 +12,7 @@ from xeplan.models.layout import Shape
 from xeplan.models.tiling import Tiling
 from xeplan.planner.network.network import Network, Node
 from xeplan.planner.search.candidates import RowRules, Signature, candidates, signatures
+from xeplan.planner.search.pricing import Slm
 from xeplan.planner.search.problem import problem_of
 from xeplan.planner.search.space import space_of
 from xeplan.planner.search.table import Table
@@ -38,13 +39,13 @@ class Domains:
             tables[at] = replace(tables[at], costs=np.where(rows, tables[at].costs, INF))
         return replace(self, tables=tables)
 
-    def coarse(self) -> Problem | None:
+    def coarse(self, slm: Slm) -> Problem | None:
         """None if some node has no candidate at all."""
         overfull = self.network.own_slm > self.network.mode.setting.slm_bytes
         if overfull or not all(map(len, self.tables)):
             return None
         tables, loads = ([table.coarse for table in side] for side in (self.tables, self.loads))
-        problem = problem_of(self.network, tables, loads)
+        problem = problem_of(self.network, tables, loads, slm)
         return self._with_rules(problem, [table.cheapest for table in self.tables])
 
     def fine(self, tables: list[Table]) -> Problem:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from enum import Enum, auto
 from functools import reduce
 from typing import cast
 
@@ -33,6 +34,7 @@ from xeplan.planner.conversions.paths import (
 from xeplan.planner.conversions.routes import (
     allowed,
     lane_step,
+    least_slm_price,
     load_work,
     price,
     route,
@@ -45,6 +47,7 @@ from xeplan.planner.search.columns import (
     Matrix,
     concrete,
     distinct,
+    equal_rows,
     filled,
     join,
     matrix_of,
@@ -59,6 +62,15 @@ from xeplan.solvers.problem import INF, Costs, Indices, Price
 
 # To break ties: a unit of cost outweighs conversions, and a conversion outweighs `tie_break`.
 COST_UNIT, _CONVERSION = 2.0**18, 256.0
+
+
+class Slm(Enum):
+    """How to price the way through SLM."""
+
+    EXACT = auto()
+    # At the least that any trip costs, which is quicker and gives a relaxation.
+    FLOOR = auto()
+    NEVER = auto()
 
 
 def _repack_costs(edge: Edge, start: Tiling, end: Tiling) -> Term:
@@ -120,7 +132,7 @@ def _repeats(edge: Edge, load: Table, wanted: Tiling, size: int) -> tuple[Indice
     """Each row of a load's table that gives a wanted layout without moving data, with its cost."""
     sides = ((load.ports[0], len(load)), (wanted, size))
     owners = (matrix_of([f for axis in tiling for f in axis[SG_FIELDS]], n) for tiling, n in sides)
-    rows, targets = join(*numbered(*owners))
+    rows, targets = equal_rows(*owners)
     first = target_of(edge.mode.setting.compiler).first_step(edge, take(load.ports[0], rows))
     free = rows_where(moves_nothing(edge, first, take(wanted, targets)), len(rows))
     rows, targets = rows[free], targets[free]
@@ -138,7 +150,7 @@ def repeated_load(edge: Edge, load: Table, wanted: Tiling) -> list[Tiling]:
 def _pairs(edge: Edge, source: Keys, target: Keys) -> tuple[Indices, Indices]:
     """The keys between which there may be a path within the subgroups."""
     patterns, memo = bool(target_of(edge.mode.setting.compiler).lane_cases(edge)), edge.mode.memo
-    sources, targets = join(*numbered(*(memo(_kept, keys, patterns) for keys in (source, target))))
+    sources, targets = equal_rows(memo(_kept, source, patterns), memo(_kept, target, patterns))
     if not patterns:
         return sources, targets
     worth = may_meet(take(source.columns, sources), take(target.columns, targets))
@@ -176,29 +188,31 @@ def _compared(shape: Shape, keys: Keys) -> Matrix:
 
 
 def conversion_price(
-    edge: Edge, source: Keys, target: Keys, load: Table | None, barriers: float, slm: bool
+    edge: Edge, source: Keys, target: Keys, load: Table | None, barriers: float, slm: Slm
 ) -> Price:
     """`load` is the table of a producer that may be repeated, at the price of these `barriers`.
 
-    SLM is the price's hub, unless `slm` rules it out.
+    SLM is the price's hub. Its floor, which depends on no source, counts as a remake.
     """
     # Edges that differ only in how often they run share the work of pricing.
     memo = edge.mode.memo
     once, anywhere = memo(_once, edge)
     sources, targets, listed = memo(_listed, anywhere, source, target)
-    remake = filled(INF, len(target))
+    floored = slm is Slm.FLOOR and slm_allowed(edge)
+    remake = filled(least_slm_price(edge) if floored else INF, len(target))
     if load is not None:
         _, wanted, costs = _repeats(edge, load, target.columns, len(target))
         np.minimum.at(remake, wanted, costs + barriers)
-    source_groups, target_groups, leave, enter = _hub(once, source, target, slm)
-    listed, leave, enter = (costs * edge.executions for costs in (listed, leave, enter))
+    source_groups, target_groups, leave, enter = _hub(once, source, target, slm is Slm.EXACT)
+    if edge.executions != 1:
+        listed, leave, enter = (costs * edge.executions for costs in (listed, leave, enter))
     return Price(sources, targets, listed, source_groups, target_groups, leave, enter, remake)
 
 
 def _once(edge: Edge) -> tuple[Edge, Edge]:
     """The edge if it ran once; and that without what only SLM cares about."""
-    once = replace(edge, executions=1)
-    return once, replace(once, needs_barrier=False, in_loop=False)
+    once = edge._replace(executions=1)
+    return once, once._replace(needs_barrier=False, in_loop=False)
 
 
 def _listed(edge: Edge, source: Keys, target: Keys) -> tuple[Indices, Indices, Costs]:

@@ -14,6 +14,7 @@ from xeplan.planner.search.columns import filled
 from xeplan.planner.search.keys import Keys, shown, union
 from xeplan.planner.search.pricing import (
     COST_UNIT,
+    Slm,
     agreement_price,
     breaking_ties,
     conversion_price,
@@ -31,6 +32,7 @@ def problem_of(
     network: Network,
     tables: list[Table],
     loads: list[Table],
+    slm: Slm = Slm.EXACT,
     through_slm: Container[int] | None = None,
 ) -> Problem:
     """Its first links are the flows, in order. Repeated loads are chosen from `loads`.
@@ -38,10 +40,10 @@ def problem_of(
     With `through_slm`, only those flows may take that path.
     """
     memo, number = network.mode.memo, network.number
-    links = [
-        _flow(network, flow, tables, loads, through_slm is None or at in through_slm)
-        for at, flow in enumerate(network.flows)
-    ]
+    links = []
+    for at, flow in enumerate(network.flows):
+        may_take = through_slm is None or at in through_slm
+        links.append(_flow(network, flow, tables, loads, slm if may_take else Slm.NEVER))
     links += (_coupling(network, coupling, tables) for coupling in network.couplings)
     taking = {table for table in set(tables) if table.usage.any()}
     usage = {at: table.usage for at, table in enumerate(tables) if table in taking}
@@ -91,7 +93,7 @@ def _terminals(
     return source, target, terminals
 
 
-def _flow(network: Network, flow: Flow, tables: list[Table], loads: list[Table], slm: bool) -> Link:
+def _flow(network: Network, flow: Flow, tables: list[Table], loads: list[Table], slm: Slm) -> Link:
     source, target, (first, *users) = _terminals(network, flow, tables)
     load = loads[first.node] if flow.repeatable else None
     barriers = repeat_cost(network, flow)

@@ -15,8 +15,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from xeplan.planner.conversions.routes import least_slm_price, slm_allowed
 from xeplan.planner.network.network import Network
 from xeplan.planner.search.domains import Domains
+from xeplan.planner.search.pricing import Slm
 from xeplan.planner.search.problem import problem_of
 from xeplan.planner.search.ties import Found, break_ties, found_in
 from xeplan.solvers import certificate
@@ -30,6 +32,8 @@ from xeplan.solvers.relaxation import Outcome, Relaxation, widen
 # More equally cheap candidates than this on one node are not worth choosing among.
 _MOST_TIES = 48
 _DRAFT_ROUNDS = 3
+# A trip through SLM that costs this share of all ops together seldom pays.
+_DEAR_SHARE = 1 / 3
 
 
 def _only(rows: Iterable[int]) -> list[Indices]:
@@ -37,8 +41,10 @@ def _only(rows: Iterable[int]) -> list[Indices]:
 
 
 class Search:
-    def __init__(self, domains: Domains, chooser: Chooser | None = None) -> None:
-        self.domains, self.chooser = domains, chooser or Chooser()
+    def __init__(
+        self, domains: Domains, chooser: Chooser | None = None, slm: Slm = Slm.EXACT
+    ) -> None:
+        self.domains, self.chooser, self._slm = domains, chooser or Chooser(), slm
         self._free: Searched | None = None
         self._searched: Searched | None = None
 
@@ -51,7 +57,7 @@ class Search:
 
     @cached_property
     def coarse(self) -> Problem | None:
-        return self.domains.coarse()
+        return self.domains.coarse(self._slm)
 
     def free(self, deadline: Deadline, below: float = INF) -> Searched:
         """The coarse search without the SLM budget. It runs once."""
@@ -202,6 +208,25 @@ class Search:
             plain = break_ties(self.domains, _only(final.best.coarse), self.chooser, deadline)
             return replace(final, best=_cheaper(plain, final.best))
         return final
+
+
+def quick_search(domains: Domains, deadline: Deadline, below: float) -> Search:
+    """Pricing trips through SLM is much of a small search. If all are dear, a floor may do.
+
+    It does if no plan with a trip can match the best one, or cost less than `below`.
+    """
+    edges = {flow.edge for flow in domains.network.flows}
+    floor = min((least_slm_price(edge) for edge in edges if slm_allowed(edge)), default=0)
+    ops = sum(table.costs.min(initial=INF) for table in domains.tables)
+    search = Search(domains, slm=Slm.FLOOR)
+    if floor > _DEAR_SHARE * ops and search.coarse:
+        with_trip = search.coarse.fixed + ops + floor
+        outcome, _ = search.free(deadline, min(below, with_trip))
+        best = outcome.best
+        fits = best and best.cost < with_trip and best.used <= search.coarse.budget
+        if fits or below <= outcome.bound < INF:
+            return search
+    return Search(domains)
 
 
 def _cheaper(first: Found | None, second: Found | None) -> Found | None:

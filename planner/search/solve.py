@@ -14,7 +14,7 @@ from xeplan.planner.network.network import Network
 from xeplan.planner.search.conflict import verdict_on
 from xeplan.planner.search.domains import domains_of
 from xeplan.planner.search.modes import build_networks
-from xeplan.planner.search.search import Search
+from xeplan.planner.search.search import Search, quick_search
 from xeplan.planner.search.ties import Found
 from xeplan.solvers.conflicts import Undecided
 from xeplan.solvers.deadline import Deadline, Overdue
@@ -78,7 +78,11 @@ def solve(
 def _solve(networks: list[Network], deadline: Deadline, early: Deadline, goal: Goal) -> Solved:
     setting = networks[0].mode.setting
     deadline.check_overdue()
-    searches = [Search(domains_of(network, False)) for network in networks]
+    domains = [domains_of(network, False) for network in networks]
+    if setting.prove or goal.draft:
+        searches = [Search(one) for one in domains]
+    else:
+        searches = [quick_search(one, deadline, goal.below) for one in domains]
     # With little time left, a thrifty plan without exchanges is the quicker way to have one.
     first = searches[0]
     if goal.before_exchanges and goal.below == INF and first.overdraws(deadline) and early.left:

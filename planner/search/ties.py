@@ -53,7 +53,7 @@ def break_ties(
     if (tables := domains.expanded(keep, cheapest=like is not None)) is None:
         return None
     slm = {link for link, _ in like.hub} if like else None
-    fine = problem_of(domains.network, tables, domains.loads, slm)
+    fine = problem_of(domains.network, tables, domains.loads, through_slm=slm)
     if all(len(table) == 1 for table in tables):
         only = fine.evaluate((0,) * len(tables))
         if only.cost < INF and only.used <= fine.budget:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from xeplan.models.compilers import Compiler
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import LANES
-from xeplan.models.logic import Truth, count, divides, every, pick
+from xeplan.models.logic import Truth, certain, count, divides, every, pick
 from xeplan.models.tiling import Tiling, same_tile
 from xeplan.planner.network.edge import Edge, LaneCase
 from xeplan.planner.rules.base import Mode
@@ -52,11 +52,12 @@ class _Llvm24(Target):
         return classify
 
     def regroups(self, edge: Edge, source: Tiling, target: Tiling) -> Truth:
-        only_cuts = every(divides(b.inst, a.inst) for a, b in zip(source, target, strict=True))
-        one_dimension = count(axis.lane_count > 1 for axis in source) <= 1
-        lowers = self.regroups_freely(source) | (_unpacked(source) & one_dimension & only_cuts)
+        lowers = self.regroups_freely(source)
+        if not certain(lowers):
+            one_dimension = count(axis.lane_count > 1 for axis in source) <= 1
+            lowers = lowers | (_unpacked(source) & one_dimension & _only_cuts(source, target))
         if edge.place == _AFTER_INSERT:  # a larger tile that starts before the part folds past it
-            lowers &= only_cuts
+            lowers = lowers & _only_cuts(source, target)
         # Blocks that are joined again fold with their cut, into a wide slice of the array.
         return lowers & same_tile(self.first_step(edge, target), target)
 
@@ -80,6 +81,10 @@ class _Llvm24(Target):
     def lane_cases(self, edge: Edge) -> Sequence[LaneCase]:
         patterns = edge.mode.setting.compiler.lane_patterns
         return [c for c in LANE_CASES if c.name in patterns and c.rank in (None, len(edge.shape))]
+
+
+def _only_cuts(source: Tiling, target: Tiling) -> Truth:
+    return every(divides(b.inst, a.inst) for a, b in zip(source, target, strict=True))
 
 
 def _unpacked(tiling: Tiling) -> Truth:

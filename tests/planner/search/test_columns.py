@@ -8,7 +8,7 @@ import pytest
 from tests.support import files
 from xeplan.planner import Request, parse
 from xeplan.planner.job import jobs_of
-from xeplan.planner.search.columns import concrete, distinct, join, numbered
+from xeplan.planner.search.columns import concrete, distinct, equal_rows, join, numbered
 from xeplan.planner.search.domains import domains_of
 from xeplan.planner.search.keys import shown
 from xeplan.planner.search.modes import build_networks
@@ -32,6 +32,7 @@ def test_rows_are_numbered_in_sorted_order_however_many_digits_they_take(fields,
         pairs = zip(*join(*numbered(table[:, :10], table[:, 10:])), strict=True)
         equal = [(a, b) for a in range(10) for b in range(20) if rows[a] == rows[10 + b]]
         assert list(pairs) == equal
+        assert list(zip(*equal_rows(table[:, :10], table[:, 10:]), strict=True)) == equal
 
 
 @pytest.mark.parametrize("llvm", ["24", "22"])

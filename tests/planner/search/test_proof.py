@@ -63,7 +63,7 @@ def test_a_conversion_that_is_priced_too_low_loses_the_proof(monkeypatch):
 
     def bargain(*arguments):
         found = price(*arguments)
-        return replace(found, leave=found.leave // 2)
+        return replace(found, leave=np.floor(found.leave / 2))
 
     monkeypatch.setattr(problem, "conversion_price", bargain)
     assert (honest.status, report(converting()).status) == ("optimal", "feasible")

@@ -6,7 +6,7 @@ So what is written does not say what runs. The replay finds out, and judges that
 
 from xeplan.planner.checker.context import Context
 from xeplan.planner.checker.replay.arrays import check_arrays
-from xeplan.planner.checker.replay.graph import ReplayFault, merged, nodes_of
+from xeplan.planner.checker.replay.graph import ReplayFault, merged, nodes_of, without_dead
 from xeplan.planner.checker.replay.lanes import check_lanes
 from xeplan.planner.checker.replay.propagation import propagate
 from xeplan.planner.checker.replay.subgroups import to_subgroups
@@ -27,24 +27,25 @@ def can_replay(cx: Context) -> bool:
 
 
 def replay(cx: Context) -> None:
-    count = cx.setting.subgroups
     try:
         nodes = nodes_of(cx)
-        check_unread(cx, nodes)
-        nodes = merged(nodes)
+        # The pipeline starts with CSE. At subgroup level, blocking runs ahead of it.
+        cleaned = cx.workgroup or not cx.blocked
+        check_unread(cx, nodes, cleaned)
+        nodes = merged(nodes) if cleaned else without_dead(nodes)
         if cx.workgroup:
-            nodes, conflicts = propagate(nodes, "sg", count)
+            nodes, conflicts = propagate(cx, nodes, "sg")
             if conflicts:
                 check_originals(nodes)
             nodes = merged(to_subgroups(cx, nodes))
         if cx.blocked:
-            nodes = merged(to_tiles(propagate(nodes, "inst", count)[0]), hoisted=True)
-        nodes, conflicts = propagate(nodes, "lane", count)
+            nodes = merged(to_tiles(propagate(cx, nodes, "inst")[0]), hoisted=True)
+        nodes, conflicts = propagate(cx, nodes, "lane")
         check_arrays(cx, nodes)
         if conflicts:
             for node in nodes:
                 node.mark = node.results[0].layout if node.results else None
-            nodes, _ = propagate(merged(nodes, hoisted=True), "lane", count)
+            nodes, _ = propagate(cx, merged(nodes, hoisted=True), "lane")
     except ReplayFault as fault:
         cx.error(fault.op, fault.message)
     else:

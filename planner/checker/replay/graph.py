@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from math import inf
 
 from xeplan.models.kernel import ANCHORS, Op, Value, is_elementwise
@@ -13,6 +14,7 @@ from xeplan.planner.checker.demands import REDUCTIONS, reduced_dims
 from xeplan.planner.checker.flow import receivers
 from xeplan.planner.checker.layouts import described, role_key
 from xeplan.planner.checker.replay.attributes import Attribute, attribute_of
+from xeplan.planner.checker.replay.regions import dropped, is_control, owner_of, successors
 
 CONVERT = "xegpu.convert_layout"
 # The names of nodes that stand for no single kind of op.
@@ -63,16 +65,23 @@ class ReplayNode:
     receivers: list[ReplayTile] = field(default_factory=list)
     # For a conversion that is not written, the op that needs it.
     user: Op | None = None
+    # For one that stands where its operand is defined, an op of that region.
+    beside: Op | None = None
 
     def __post_init__(self) -> None:
         for tile in self.results:
             tile.maker = self
 
+    @property
+    def neighbour(self) -> Op:
+        """An op of the region that it stands in."""
+        return self.beside or self.op
+
     def on(self, operands: list[ReplayTile], results: list[ReplayTile]) -> ReplayNode:
         """The same op on other vectors."""
         return ReplayNode(
             *(self.name, self.op, operands, results, self.wants, self.gives, self.dims),
-            *(self.identity, self.mark, self.cheap, self.receivers, self.user),
+            *(self.identity, self.mark, self.cheap, self.receivers, self.user, self.beside),
         )
 
     def converting(
@@ -89,6 +98,13 @@ class ReplayFault(Exception):
     def __init__(self, op: Op, message: str) -> None:
         super().__init__(message)
         self.op, self.message = op, message
+
+
+def heard(flow: ReplayNode) -> list[ReplayTile]:
+    """The receivers that it can reach. A loop that is known to run hands no start to its result."""
+    if len(flow.receivers) == 1:
+        return flow.receivers
+    return [flow.receivers[block is None] for block in successors(flow.op)]
 
 
 def is_uniform(tile: ReplayTile) -> bool:
@@ -121,9 +137,13 @@ def stays(node: ReplayNode) -> bool:
 
 def merged(nodes: list[ReplayNode], hoisted: bool = False) -> list[ReplayNode]:
     """After CSE, which also drops what is dead. `hoisted` constants merge across regions."""
+    return without_dead(distinct(nodes, hoisted))
+
+
+def without_dead(nodes: list[ReplayNode]) -> list[ReplayNode]:
     used: set[ReplayTile] = set()
     live = []
-    for node in reversed(distinct(nodes, hoisted)):
+    for node in reversed(nodes):
         if stays(node) or not used.isdisjoint(node.results):
             used.update(node.operands)
             live.append(node)
@@ -151,7 +171,7 @@ def distinct(nodes: list[ReplayNode], hoisted: bool = False) -> list[ReplayNode]
 
 def _dominates(earlier: Op, later: Op) -> bool:
     outer = earlier.parent
-    if outer is None or not outer.name.startswith("scf."):
+    if outer is None or not is_control(outer):
         return True
     inner = next((op for op in (later, *later.ancestors()) if op.parent is outer), None)
     if inner is None or len(outer.regions) == 1:
@@ -180,8 +200,8 @@ class _Reader:
         for value in cx.kernel.body.arguments:
             if value.type.is_vector:
                 self.nodes.append(splat(cx.kernel.function, self._tile(value), value))
-        for op in cx.kernel.ops:
-            if op.name.startswith("scf."):
+        for op in filterfalse(dropped(cx.kernel).__contains__, cx.kernel.ops):
+            if is_control(op):
                 self._flows(op)
             elif any(v.type.is_vector for v in (*op.operands, *op.results)):
                 self._add(op)
@@ -211,9 +231,9 @@ class _Reader:
         return op.name, repr(attrs), *scalars
 
     def _flows(self, op: Op) -> None:
-        owner = op if op.regions else op.parent
+        owner = owner_of(op)
         for index, target in receivers(op).items():
-            if not target.type.is_vector or owner is None:
+            if not target.type.is_vector:
                 continue
             targets = [target]
             if target.block is None and owner.name != "scf.if":

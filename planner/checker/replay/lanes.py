@@ -24,9 +24,8 @@ from xeplan.planner.checker.replay.graph import (
     ReplayTile,
     is_uniform,
 )
-from xeplan.planner.checker.replay.propagation import needs
 from xeplan.planner.checker.replay.shapes import shape_fault
-from xeplan.planner.checker.replay.sources import EXTRACT, INSERT
+from xeplan.planner.checker.replay.sources import EXTRACT, INSERT, needs
 from xeplan.planner.checker.rounds import IDEMPOTENT
 from xeplan.planner.checker.scattered import slm_access_fault
 
@@ -94,8 +93,7 @@ def _op_fault(cx: Context, node: ReplayNode) -> str | None:
         return None
     if result is None or grid is None:
         spread = next((x for x in node.operands if x.layout), None)
-        # Blocking ends by dropping what only feeds a loop's unread value.
-        if spread and node.name != ELEMENTWISE and not (cx.blocked and result and result.shape):
+        if spread and node.name != ELEMENTWISE and not (result and result.shape):
             return f"`{spread.name}` is spread over lanes, which {node.op.name} cannot take"
         return None
     if node.name == ELEMENTWISE:

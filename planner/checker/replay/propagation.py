@@ -1,25 +1,26 @@
 """One run of `xegpu-propagate-layout`: demands flow backwards, then conflicts are resolved."""
 
-from collections import Counter, deque
-from collections.abc import Sequence
-from dataclasses import replace
-from operator import itemgetter
+from collections import deque
+from functools import partial
 
-from xeplan.models.kernel import Op
+from xeplan.planner.checker.context import Context
 from xeplan.planner.checker.replay.attributes import Attribute, Garbled
+from xeplan.planner.checker.replay.conflicts import recover, resolve
 from xeplan.planner.checker.replay.graph import (
     CONVERT,
-    ELEMENTWISE,
     FLOW,
-    ReplayFault,
     ReplayNode,
     ReplayTile,
+    heard,
 )
+from xeplan.planner.checker.replay.settling import settle
+from xeplan.planner.checker.replay.solver import Queue, solve
 from xeplan.planner.checker.replay.sources import (
     CHOOSING,
     TRANSPARENT,
     Level,
-    operand_layouts,
+    garbled,
+    needs,
     required,
     slm_default,
 )
@@ -28,103 +29,33 @@ from xeplan.planner.checker.replay.sources import (
 Demand = tuple[Attribute, int]
 
 
-def needs(node: ReplayNode) -> list[tuple[int, Attribute]]:
-    """The layout in which a node takes each operand, where it has one."""
-    layouts: Sequence[Attribute | None] = node.wants or ()
-    if node.wants is None and node.results and (result := node.results[0].layout):
-        if len(result.kept) != len(node.results[0].shape):
-            raise _garbled(node, "the layout of its result has another rank")
-        try:
-            layouts = operand_layouts(node, result)
-        except Garbled as reason:
-            raise _garbled(node, str(reason)) from None
-    found = []
-    for index, layout in enumerate(layouts):
-        if layout:
-            if len(layout.kept) != len(node.operands[index].shape):
-                raise _garbled(node, "the one that it gets has another rank")
-            found.append((index, layout))
-    return found
-
-
-def _garbled(node: ReplayNode, reason: str) -> ReplayFault:
-    name = (node.operands or node.results)[0].name
-    return ReplayFault(
-        node.op, f"the compiler derives no layout of `{name}` for {node.op.name}: {reason}"
-    )
-
-
-def propagate(
-    nodes: list[ReplayNode], level: Level, subgroups: int
-) -> tuple[list[ReplayNode], bool]:
+def propagate(cx: Context, nodes: list[ReplayNode], level: Level) -> tuple[list[ReplayNode], bool]:
     """The nodes with layouts and conversions, and whether there was a conflict."""
-    analysis = _Analysis(nodes, level, subgroups)
-    # The function's own ops are visited last to first. Each region then comes to life in its turn,
-    # and its ops join a queue with those whose results have a new demand.
-    places, inner = _regions(nodes)
-    queue = analysis.queue
-    for place in reversed(places.get(None, ())):
-        analysis.visit(place)
-    queue += _wakings([op for ops in inner.values() for op in ops])
-    alive: set[Op | None] = {None}
-    while queue:
-        item = queue.popleft()
-        if isinstance(item, int):
-            analysis.visit(item)
-        elif item not in alive and _around(item) in alive:
-            alive.add(item)
-            queue += [*inner.get(item, ()), *places.get(item, ())]
-    for node in nodes:
-        _settle(node, analysis.demands)
-    return _resolve(nodes)
-
-
-def _around(op: Op) -> Op | None:
-    outer = op.parent
-    return outer if outer is None or outer.name.startswith("scf.") else _around(outer)
-
-
-def _regions(
-    nodes: list[ReplayNode],
-) -> tuple[dict[Op | None, list[int]], dict[Op | None, list[Op]]]:
-    """For the function (None) and each loop or branch: its own nodes, and those nested in it."""
-    places: dict[Op | None, list[int]] = {}
-    for place, node in enumerate(nodes):
-        places.setdefault(_around(node.op), []).append(place)
-    inner: dict[Op | None, list[Op]] = {}
-    seen: set[Op] = set()
-    for op in places:
-        while op and op not in seen:
-            seen.add(op)
-            inner.setdefault(_around(op), []).append(op)
-            op = _around(op)
-    return places, inner
-
-
-def _wakings(ops: list[Op]) -> list[Op]:
-    """Each value in turn wakes the loops and branches that use it, the last one first."""
-    calls = []
-    for op in ops:
-        places = [(v.op.line, v.op.column) if v.op else (0, v.index) for v in op.operands]
-        calls += [((*place, -op.line, -op.column), op) for place in places or [(0, 0)]]
-    return [op for _, op in sorted(calls, key=itemgetter(0))]
+    analysis = _Analysis(nodes, level, cx.setting.subgroups)
+    solve(cx.kernel, nodes, analysis.queue, analysis.visit)
+    settle(nodes, {tile: layout for tile, (layout, _) in analysis.demands.items()}, cx.kernel)
+    resolved, conflicts = resolve(nodes)
+    handed = ((node.operands[0], tile) for node in nodes for tile in node.receivers)
+    if conflicts or any(source.layout != tile.layout for source, tile in handed):
+        recover(cx.kernel, resolved, added=set(resolved).difference(nodes))
+    return resolved, conflicts
 
 
 class _Analysis:
     def __init__(self, nodes: list[ReplayNode], level: Level, subgroups: int) -> None:
         self.nodes, self.level, self.subgroups = nodes, level, subgroups
         self.demands: dict[ReplayTile, Demand] = {}
-        self.queue: deque[int | Op] = deque()
+        self.queue: Queue = deque()
         # The nodes that have been visited, and are to be visited again if a demand changes.
-        self.readers: dict[ReplayTile, set[int]] = {}
+        self.readers: dict[ReplayTile, dict[int, None]] = {}
         for tile in (tile for node in nodes for tile in node.results + node.receivers):
             tile.layout = None
 
     def visit(self, place: int) -> None:
         node, demands = self.nodes[place], self.demands
         asked = []
-        for tile in node.receivers or node.results:
-            self.readers.setdefault(tile, set()).add(place)
+        for tile in heard(node) if node.receivers else node.results:
+            self.readers.setdefault(tile, {})[place] = None
             if tile in demands:
                 asked.append(demands[tile])
         if node.name == FLOW:
@@ -138,7 +69,7 @@ class _Analysis:
             try:
                 layout = required(node, layout, self.level, self.subgroups)
             except Garbled as reason:
-                raise _garbled(node, str(reason)) from None
+                raise garbled(node, str(reason)) from None
         first = node.results[0].layout if node.results and node.name in CHOOSING else None
         for tile in node.results:
             tile.layout = layout
@@ -155,7 +86,7 @@ class _Analysis:
         if old is None or (origin < old[1] and not layout.equals(old[0])):
             self.demands[tile] = layout, origin
             if tile in self.readers:
-                self.queue += sorted(self.readers[tile])
+                self.queue += (partial(self.visit, place) for place in self.readers[tile])
 
 
 def _completed(node: ReplayNode, asked: Attribute | None, level: Level) -> Attribute | None:
@@ -178,74 +109,3 @@ def _with_lanes(layout: Attribute | None, other: Attribute | None) -> Attribute 
     return layout._replace(
         lane_layout=other.lane_layout, lane_data=other.lane_data, order=other.order
     )
-
-
-def _settle(node: ReplayNode, demands: dict[ReplayTile, Demand]) -> None:
-    """Give layouts to what loops and branches carry, and to what no user asks for."""
-    if node.name == FLOW:
-        for tile in node.receivers:
-            if tile.argument and tile in demands:
-                tile.layout = demands[tile][0]
-            elif tile.argument or not node.op.regions:
-                tile.layout = tile.layout or node.operands[0].layout
-    elif node.name == ELEMENTWISE and node.results[0].layout is None:
-        node.results[0].layout = next((x.layout for x in node.operands if x.layout), None)
-
-
-def _resolve(nodes: list[ReplayNode]) -> tuple[list[ReplayNode], bool]:
-    uses = Counter(tile for node in nodes for tile in node.operands)
-    copyable: set[ReplayTile] = set()
-    # What the compiler adds stands right after the definition, and so is the earliest user.
-    after: dict[ReplayNode, list[ReplayNode]] = {}
-    definitions: dict[ReplayTile, ReplayNode] = {}
-    copies, conflicts = [], False
-    for node in nodes:
-        definitions.update(dict.fromkeys(node.results + node.receivers, node))
-        if node.cheap and copyable.issuperset(node.operands):
-            copyable.update(node.results)
-        # Nothing mends what enters a loop or leaves a region.
-        for index, need in needs(node) if node.name != FLOW else ():
-            tile = node.operands[index]
-            maker = tile.maker
-            if tile.layout is None or need is tile.layout or need.equals(tile.layout):
-                continue
-            conflicts = True
-            if node.name == CONVERT:
-                node.wants = [tile.layout]
-            elif maker and maker.name == CONVERT and uses[tile] == 1:
-                maker.gives = tile.layout = need
-                maker.user = node.op
-            else:
-                added = _mended(node, tile, need, tile in copyable)
-                after.setdefault(definitions[tile], []).append(added)
-                node.operands[index] = added.results[0]
-                if added.name != CONVERT:
-                    copies.append(added)
-    for copy in copies:
-        _recover(copy)
-    # A result of a region that nothing uses is held in its layout by a conversion.
-    for tile, node in definitions.items():
-        if node.name == FLOW and tile.layout and not (tile.argument or uses[tile]):
-            held = ReplayNode(CONVERT, node.op, [tile], [replace(tile)], [tile.layout], tile.layout)
-            after.setdefault(node, []).append(held)
-    return [x for node in nodes for x in (node, *reversed(after.get(node, ())))], conflicts
-
-
-def _mended(user: ReplayNode, tile: ReplayTile, need: Attribute, copyable: bool) -> ReplayNode:
-    result = replace(tile, layout=need)
-    if copyable and tile.maker and len(tile.maker.results) == 1:
-        return tile.maker.on([*tile.maker.operands], [result])
-    op = tile.maker.op if tile.maker else user.op
-    return ReplayNode(CONVERT, op, [tile], [result], [tile.layout], need, user=user.op)
-
-
-def _recover(copy: ReplayNode) -> None:
-    """A copy shares the operands of its original, and the next pass gives them its layouts."""
-    pending = [copy]
-    while pending:
-        node = pending.pop()
-        for index, need in needs(node):
-            tile = node.operands[index]
-            if tile.maker and tile.maker.wants is None and tile.layout != need:
-                tile.layout = need
-                pending.append(tile.maker)

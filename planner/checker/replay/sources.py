@@ -1,5 +1,6 @@
 """The layouts that the compiler derives for an op that carries none."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 from xeplan.models.layout import Shape
 from xeplan.planner.checker.demands import REDUCTIONS, REPACKS, added_units
 from xeplan.planner.checker.replay.attributes import Attribute, Garbled
-from xeplan.planner.checker.replay.graph import ELEMENTWISE, ReplayNode
+from xeplan.planner.checker.replay.graph import ELEMENTWISE, ReplayFault, ReplayNode
 
 # The compiler propagates layouts once for each level.
 Level = Literal["sg", "inst", "lane"]
@@ -18,7 +19,33 @@ TRANSPARENT = (ELEMENTWISE, EXTRACT, "vector.extract", "vector.insert")
 CHOOSING = (*REDUCTIONS, INSERT, "vector.bitcast", "vector.interleave")
 
 
-def operand_layouts(node: ReplayNode, result: Attribute) -> list[Attribute]:
+def needs(node: ReplayNode) -> list[tuple[int, Attribute]]:
+    """The layout in which a node takes each operand, where it has one."""
+    layouts: Sequence[Attribute | None] = node.wants or ()
+    if node.wants is None and node.results and (result := node.results[0].layout):
+        if len(result.kept) != len(node.results[0].shape):
+            raise garbled(node, "the layout of its result has another rank")
+        try:
+            layouts = _operand_layouts(node, result)
+        except Garbled as reason:
+            raise garbled(node, str(reason)) from None
+    found = []
+    for index, layout in enumerate(layouts):
+        if layout:
+            if len(layout.kept) != len(node.operands[index].shape):
+                raise garbled(node, "the one that it gets has another rank")
+            found.append((index, layout))
+    return found
+
+
+def garbled(node: ReplayNode, reason: str) -> ReplayFault:
+    name = (node.operands or node.results)[0].name
+    return ReplayFault(
+        node.op, f"the compiler derives no layout of `{name}` for {node.op.name}: {reason}"
+    )
+
+
+def _operand_layouts(node: ReplayNode, result: Attribute) -> list[Attribute]:
     """How a node wants its operands, given the layout of its result."""
     if not node.operands:
         return []

@@ -23,8 +23,8 @@ from xeplan.planner.checker.replay.graph import (
     is_uniform,
     splat,
 )
-from xeplan.planner.checker.replay.propagation import needs
 from xeplan.planner.checker.replay.shapes import shape_fault, tile_of
+from xeplan.planner.checker.replay.sources import needs
 
 _POSITIONAL = ("vector.step", "arith.constant", "vector.create_mask", "vector.constant_mask")
 _CANCELLING = ("arith.subi", "arith.xori", "arith.cmpi")
@@ -243,8 +243,10 @@ class _Distribution:
         if not (compiler.converts_through_slm if converts else compiler.reduces_across_subgroups):
             raise ReplayFault(node.op, f"{lead}, which {compiler.title} cannot do")
         self.cx.exchange(node.op, lead, prod(shape) * bits // 8)
-        self.nodes.append(ReplayNode("xegpu.store_matrix", node.op, [source], [], [None]))
-        self.nodes.append(ReplayNode("xegpu.load_matrix", node.op, [], [result], [], layout))
+        self.nodes += [
+            ReplayNode("xegpu.store_matrix", node.op, [source], [], [None], beside=node.beside),
+            ReplayNode("xegpu.load_matrix", node.op, [], [result], [], layout, beside=node.beside),
+        ]
 
     def _reduce(self, node: ReplayNode, operands: list[ReplayTile], result: ReplayTile) -> None:
         op, tile, layout = node.op, node.operands[0], node.results[0].layout

@@ -1,6 +1,5 @@
 """`xegpu-blocking`: each op works on instruction tiles, and slices regroup them in between."""
 
-from collections import Counter
 from dataclasses import replace
 from math import prod
 
@@ -30,29 +29,10 @@ _UNROLLED = (
 
 
 def to_tiles(nodes: list[ReplayNode]) -> list[ReplayNode]:
-    _hand_layouts_back(nodes)
     pass_ = _Blocking()
     for node in nodes:
         pass_.add(node)
     return pass_.nodes
-
-
-def _hand_layouts_back(nodes: list[ReplayNode]) -> None:
-    """The result of a branch that is only yielded by another takes the layout of that one's."""
-    yields = [
-        node
-        for node in nodes
-        if node.name == FLOW and node.op.name == "scf.yield" and node.op.parent
-        if node.op.parent.name == "scf.if"
-    ]
-    if len(yields) <= 2:
-        return
-    results = {node.receivers[0] for node in yields}
-    uses = Counter(tile for node in nodes for tile in node.operands)
-    for node in reversed(yields):
-        source = node.operands[0]
-        if source in results and uses[source] == 1:
-            source.layout = node.receivers[0].layout
 
 
 class _Blocking:

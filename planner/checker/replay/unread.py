@@ -11,13 +11,11 @@ from xeplan.planner.checker.replay.graph import (
 )
 
 # Inside a subgroup, these take the layout of an operand instead.
-_FOLLOWING = (ELEMENTWISE, "vector.transpose", "vector.shape_cast")
+FOLLOWING = (ELEMENTWISE, "vector.transpose", "vector.shape_cast")
 
 
-def check_unread(cx: Context, nodes: list[ReplayNode]) -> None:
-    """The pipeline starts with CSE, which drops only the last op of each such chain."""
-    # At subgroup level, blocking runs ahead of the pipeline.
-    cleaned = cx.workgroup or not cx.blocked
+def check_unread(cx: Context, nodes: list[ReplayNode], cleaned: bool) -> None:
+    """If they are `cleaned` by CSE first, that drops only the last op of each such chain."""
     read: set[ReplayTile] = set()
     unread = []
     for node in reversed(nodes):
@@ -26,20 +24,24 @@ def check_unread(cx: Context, nodes: list[ReplayNode]) -> None:
         else:
             unread.append(node)
     if unread and cleaned and len(fewer := distinct(nodes)) < len(nodes):
-        check_unread(cx, fewer)
+        check_unread(cx, fewer, cleaned)
         return
     inner = {tile for node in unread for tile in node.operands}
     for node in reversed(unread):
         laid_out = not read.isdisjoint(node.operands)
-        follows = laid_out and node.name in _FOLLOWING and not cx.workgroup
+        follows = laid_out and node.name in FOLLOWING and not cx.workgroup
         if node.wants is not None or follows:
             read.update(node.results)
         elif laid_out and not (cleaned and inner.isdisjoint(node.results)):
-            raise ReplayFault(
-                node.op,
-                f"nothing that is stored depends on `{node.results[0].name}`, so the compiler "
-                f"finds no layout for {node.op.name} and stops; remove it",
-            )
+            raise unread_fault(node, node.results[0])
+
+
+def unread_fault(node: ReplayNode, tile: ReplayTile) -> ReplayFault:
+    return ReplayFault(
+        node.op,
+        f"nothing that is stored depends on `{tile.name}`, so the compiler finds no layout for "
+        f"{node.op.name} and stops; remove it",
+    )
 
 
 def check_originals(nodes: list[ReplayNode]) -> None:

@@ -22,7 +22,7 @@ def agree(k, fault):
     ("tile", "how", "dim", "stored", "start", "fault"),
     [
         ("8x16", ROWS, 0, sliced(ROWS, 0), "itself", "block argument `%sum`"),
-        ("8x16", ROWS, 0, sliced(ROWS, 0), "converted", "block argument `%sum`"),
+        ("8x16", ROWS, 0, sliced(ROWS, 0), "converted", "a layout that is no slice"),
         ("16x8", COLUMNS, 1, LINE, "itself", "block argument `%sum`"),
         ("8x16", ROWS, 0, sliced(ROWS, 0), "doubled", None),
         ("16x16", ROWS, 1, sliced(ROWS, 1), "itself", None),

@@ -231,6 +231,8 @@ class Kernel:
     grid: tuple[int | None, ...] = (None, None, None)
     # The name of the `gpu.module` that holds it.
     module: str | None = None
+    # Work-items along x, y and z, from `known_block_size` or else from the host's launches.
+    block: tuple[int | None, ...] = (None, None, None)
     # After transforms: the kernel as the file has it, and what was done to that.
     source: Kernel | None = None
     changes: tuple[Change, ...] = ()

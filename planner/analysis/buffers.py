@@ -24,12 +24,6 @@ def is_memory(value: Value) -> bool:
     return value.type.kind in ("memref", "tensor_desc", "mem_desc")
 
 
-def is_private(buffer: Value) -> bool:
-    """Whether each work-item has its own."""
-    allocated = buffer.op is not None and buffer.op.name in ("memref.alloca", "memref.alloc")
-    return (allocated and not buffer.type.in_slm) or "private" in buffer.type.space
-
-
 class Buffers:
     """A buffer is named by the argument, or the first result, that stands for all of it.
 

@@ -48,6 +48,11 @@ def steering(op: Op) -> list[Value]:
     return op.operands[: 3 if op.name == "scf.for" else 1]
 
 
+def steering_around(op: Op) -> list[Value]:
+    """The values that decide whether, and how often, an op runs."""
+    return [value for outer in op.ancestors() for value in steering(outer)]
+
+
 def orders(op: Op, space: str) -> bool:
     """Whether it is a barrier of the whole workgroup for "global" or "workgroup" (SLM) memory."""
     return op.name == "gpu.barrier" and space in op.attrs.get("fences", (space,))
@@ -58,8 +63,32 @@ def varying_values(kernel: Kernel) -> set[Value]:
     return kernel.analysis(_varying)
 
 
+def is_id(op: Op) -> bool:
+    """Whether it tells a work-item which one it is, or which subgroup it is in."""
+    return op.name in _IDS or op.name.startswith(_ID_PREFIXES) or "reads_ids" in op.attrs
+
+
+def is_private(buffer: Value) -> bool:
+    """Whether each work-item has its own."""
+    allocated = buffer.op is not None and buffer.op.name in ("memref.alloca", "memref.alloc")
+    return (allocated and not buffer.type.in_slm) or "private" in buffer.type.space
+
+
+def privately_stored(kernel: Kernel) -> dict[Value, list[Value]]:
+    """For each private buffer, all that decides what it holds."""
+    found: dict[Value, list[Value]] = {}
+    for op in kernel.ops:
+        if op.name in ("memref.store", "affine.store") and len(op.operands) > 1:
+            buffer = op.operands[1]
+            while buffer.op and buffer.op.operands and not is_private(buffer):
+                buffer = buffer.op.operands[0]
+            if is_private(buffer):
+                found.setdefault(buffer, []).extend((*op.operands, *steering_around(op)))
+    return found
+
+
 def _varying(kernel: Kernel) -> set[Value]:
-    ids = [op for op in kernel.ops if op.name in _IDS or op.name.startswith(_ID_PREFIXES)]
+    ids = list(filter(is_id, kernel.ops))
     if not any(kernel.uses(value) for op in ids for value in op.results):
         return set()
     flow: nx.DiGraph[Value | Op] = nx.DiGraph()
@@ -71,6 +100,8 @@ def _varying(kernel: Kernel) -> set[Value]:
         )
         for feeds, names in carried(op):
             flow.add_edges_from((user.operands[at], name) for user, at in feeds for name in names)
+    for buffer, stored in kernel.analysis(privately_stored).items():
+        flow.add_edges_from((value, buffer) for value in stored)
     return {value for value in nx.descendants(flow, kernel.function) if isinstance(value, Value)}
 
 
@@ -84,14 +115,12 @@ class BlockContext:
     divergent: bool = False
     # The innermost branch with an `sg_id_range` that this is the first arm of.
     ranged: Op | None = None
-    # Only some subgroups run it, and no `sg_id_range` says which.
-    unnamed_subgroups: bool = False
 
 
 class Control:
     def __init__(self, kernel: Kernel, setting: Setting) -> None:
         self._assumed, self._given = setting.trip_count, dict(setting.trips)
-        self._varying = varying_values(kernel)
+        self._varying, self._shared = varying_values(kernel), setting.level == "workgroup"
         self._contexts: dict[Block, BlockContext] = {}
         self._places: dict[Op, tuple[Block, int]] = {}
         self._enter(kernel.body, BlockContext())
@@ -105,9 +134,9 @@ class Control:
 
     def _inside(self, op: Op, region: Block, outer: BlockContext) -> BlockContext:
         differs = "sg_id_range" in op.attrs or not self._varying.isdisjoint(steering(op))
-        inner = replace(outer, divergent=True, unnamed_subgroups=True) if differs else outer
+        inner = replace(outer, divergent=True) if differs else outer
         if "sg_id_range" in op.attrs and region is op.regions[0]:
-            return replace(inner, ranged=op, unnamed_subgroups=False)
+            return replace(inner, ranged=op)
         if op.name not in LOOPS:
             return inner
         executions = outer.executions * self.trips(op)
@@ -132,6 +161,11 @@ class Control:
         if place.block is None and place.op is not None:
             return self.at(place.op)
         return self._contexts[place.block] if place.block else BlockContext()
+
+    def apart(self, place: Op | Value) -> bool:
+        """Whether subgroups cannot work together here: some stay away, or have other tiles."""
+        values = place.operands if isinstance(place, Op) else [place]
+        return self.at(place).divergent or (self._shared and not self._varying.isdisjoint(values))
 
     def needs_barrier(self, op: Op) -> bool:
         """Whether SLM that `op` uses could be overwritten by the next trip of a loop."""

@@ -62,6 +62,8 @@ class Tie:
     race: Race
     # The op before which the barrier would go; None where not all subgroups would reach it.
     barrier: Op | None
+    # How many subgroups may make either access.
+    subgroups: int
 
     @property
     def sole_owner(self) -> bool:
@@ -208,7 +210,7 @@ class _Finder:
         if a.op is not b.op and (a.op, b.op, later_trip) not in self.tied:
             self.tied.add((a.op, b.op, later_trip))
             barrier = None if self.control.at(before).divergent else before
-            self.found.ties.append(Tie(_race(a, b, later_trip), barrier))
+            self.found.ties.append(Tie(_race(a, b, later_trip), barrier, self.pairs.runners(a, b)))
 
 
 def _race(a: RacingAccess, b: RacingAccess, later_trip: bool) -> Race:

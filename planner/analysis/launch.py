@@ -26,12 +26,6 @@ _COUNTING = (
 )
 
 
-def stated_block(kernel: Kernel) -> tuple[int, ...] | None:
-    """Its `known_block_size`."""
-    attrs = kernel.function.attrs
-    return next((attrs[name] for name in BLOCK_SIZE_ATTRIBUTES if name in attrs), None)
-
-
 @dataclass(frozen=True, eq=False)
 class Resize:
     """What stands between the workgroup size that a file gives, and the one of a setting."""
@@ -46,7 +40,9 @@ class Resize:
 
     @property
     def stated(self) -> tuple[int, ...] | None:
-        return stated_block(self.kernel)
+        """The kernel's `known_block_size`."""
+        attrs = self.kernel.function.attrs
+        return next((attrs[name] for name in BLOCK_SIZE_ATTRIBUTES if name in attrs), None)
 
     @property
     def restates(self) -> bool:

@@ -45,7 +45,7 @@ class Values:
         self.conditions: dict[Block, Index] = {}
         self.blocks: dict[Op, Block] = {}
         self.trips: dict[Op, Symbol] = {}
-        self._subgroups, self.varying = subgroups, varying_values(kernel)
+        self.subgroups, self.varying = subgroups, varying_values(kernel)
         self._subgroup = _counter("subgroup", ("subgroup_id", 0), subgroups or limits.SUBGROUPS)
         self._workgroup = [_counter("workgroup", d, n or inf) for d, n in enumerate(kernel.grid)]
         self._vectors = _addressing_vectors(kernel)
@@ -132,12 +132,12 @@ class Values:
 
     def _id(self, op: Op) -> Index | None:
         name, d = op.name.removeprefix("gpu."), int(op.attrs.get("dimension", 0))
-        threads = (self._subgroups or limits.SUBGROUPS) * LANES
+        threads = (self.subgroups or limits.SUBGROUPS) * LANES
         if name == "block_id":
             return self._workgroup[d]
         if name == "grid_dim" and (count := self.kernel.grid[d]):
             return Index(count)
-        if name == "subgroup_size" or (name == "num_subgroups" and self._subgroups):
+        if name == "subgroup_size" or (name == "num_subgroups" and self.subgroups):
             return Index(LANES if name == "subgroup_size" else threads // LANES)
         if name in ("grid_dim", "block_dim", "num_subgroups"):
             return Index.of(Symbol("unknown", (name, d), Known(1)))

@@ -245,7 +245,7 @@ class _Builder:
 
     def _edge(self, value: Value, at: Value, place: str) -> Edge:
         kind, context = value.type, self.control.at(at)
-        executions, divergent = max(context.executions, 1), context.divergent
+        executions, divergent = max(context.executions, 1), self.control.apart(at)
         forbid = _MOVES if value in self.requested.unmoved else self.mode.setting.forbid
         return Edge(
             self.mode,

@@ -19,8 +19,9 @@ from xeplan.models.claims import (
 )
 from xeplan.models.kernel import Op
 from xeplan.models.layout import LANES
-from xeplan.planner.analysis.buffers import is_private
+from xeplan.planner.analysis.control import is_private
 from xeplan.planner.analysis.descriptors import parts_read
+from xeplan.planner.analysis.teams import longest_run, teams_at
 from xeplan.planner.formulate.pins import parent_grid
 from xeplan.planner.network.network import Network, Node
 from xeplan.planner.rules.surfaces import surface_constraints
@@ -33,15 +34,8 @@ def constrain(network: Network) -> None:
         op, context = node.op, network.control.at(node.op)
         if context.ranged and network.mode.workgroup:
             _in_range(network, node, context.ranged)
-        if op.name == "vector.multi_reduction" and context.divergent and network.mode.workgroup:
-            _require(
-                node,
-                "race.divergent",
-                "not all subgroups reach this line, so {op} cannot wait for them at a barrier",
-                one_of("sg_count", op.attrs["reduction_dims"], 1),
-            )
-        if op.name.startswith("xegpu.store") and context.unnamed_subgroups:
-            _store_of_some(network, node)
+        if network.mode.workgroup and network.control.apart(op):
+            _among_some(network, node)
         if op.name.startswith(("xegpu.load", "xegpu.store")):
             _addressable(network, node)
         if node.descriptor:
@@ -60,12 +54,24 @@ def _require(node: Node, rule: str, message: str, claim: Claim, last_resort: boo
     node.extras.append(Constraint(rule=rule, message=message, claim=claim, last_resort=last_resort))
 
 
-def _store_of_some(network: Network, node: Node) -> None:
-    """A subgroup that stays away would leave its share unwritten. A pinned grid asks for that."""
-    if network.mode.workgroup and not any(x.layout.effective("sg_layout") for _, x in node.pins):
-        message = "not all subgroups reach this line, so each that does must store all of {0}"
-        whole = one_of("sg_count", range(len(node.rule.shapes[0])), 1)
-        advice = "give the branch an `sg_id_range`, or pass `--level subgroup`"
+def _among_some(network: Network, node: Node) -> None:
+    """Where ids decide which subgroups run an op, or what it works on."""
+    op = node.op
+    if op.name == "vector.multi_reduction":
+        message = "not all subgroups reach this line, so {op} cannot wait for them at a barrier"
+        if not network.control.at(op).divergent:
+            message = "{0} depends on an id, so {op} cannot combine the parts of several subgroups"
+        _require(node, "race.divergent", message, one_of("sg_count", op.attrs["reduction_dims"], 1))
+    if not op.name.startswith("xegpu.store"):
+        return
+    teams = teams_at(op, network.addresses.values, op.operands[1:]).values()
+    everyone = network.mode.setting.subgroups
+    count = min(map(longest_run, teams), default=everyone)
+    if count < everyone:
+        who = "each subgroup stores alone" if count == 1 else f"{count} subgroups store together"
+        message = f"ids decide who stores {{0}} or where: {who} here, and must hold all of it"
+        advice = "if each subgroup has tiles of its own, pass `--level subgroup`"
+        whole = Numbered(grid="sg", ids=count)
         node.extras.append(
             Constraint(rule="race.partial_store", message=message, claim=whole, advice=advice)
         )
@@ -94,16 +100,16 @@ def _addressable(network: Network, node: Node) -> None:
 def _races(network: Network) -> None:
     """Where not all subgroups would reach a barrier."""
     stores = (
-        coupling.second if coupling.first.op.results else coupling.first
+        (coupling.second if coupling.first.op.results else coupling.first, coupling.owners)
         for coupling in network.couplings
         if coupling.owners and not coupling.barrier
     )
-    for node in dict.fromkeys(stores):
+    for node, owners in dict.fromkeys(stores):
         message = (
             "the kernel also reads the tile that {0} is stored to, and no barrier can stand here, "
-            f"so each element must be stored by just one of the {node.site.subgroups} subgroups"
+            f"so each element must be stored by just one of the {owners} subgroups"
         )
-        once = Total(quantity="sg_count", values=(node.site.subgroups,))
+        once = Total(quantity="sg_count", values=(owners,))
         advice = "move the store out of the branch or loop that only some subgroups enter"
         node.extras.append(
             Constraint(rule="race.replicated_store", message=message, claim=once, advice=advice)

@@ -229,8 +229,8 @@ class Encoding:
             moved = used["lane"] | used["slm"]
             sentences["question"] = (f"suppose that {value} is not converted", "", negate(moved))
         if flow.edge.divergent:
-            text = f"not all subgroups compute {value}, so they cannot exchange it at a barrier"
-            advice = f"compute {value} where every subgroup runs, outside the branch or loop"
+            text = f"not all subgroups compute the same {value}, so they cannot exchange it"
+            advice = f"compute {value} where every subgroup runs, and without their ids"
             sentences["race.divergent"] = (text, advice, negate(used["slm"]))
         for rule, (text, advice, formula) in sentences.items():
             key = (use.op, use.operand, flow.written is not None, rule)

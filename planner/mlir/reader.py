@@ -105,9 +105,10 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
         try:
             op = decoder.function(function)
             threads = _threads(op, {launch.threads for launch in launched}, source.text.file)
-            grid = _grid(op, [launch.grid for launch in launched], source.text.file)
+            grid = _sizes(op, "known_grid_size", [x.grid for x in launched], source.text.file)
+            block = _sizes(op, "known_block_size", [x.block for x in launched], source.text.file)
             chip = _chip(scope, module)
-            kernel = Kernel(name, source.text.file, op, chip, threads, grid, module_name)
+            kernel = Kernel(name, source.text.file, op, chip, threads, grid, module_name, block)
         except InputError as error:
             source.failures.append(Failure(name, error, source.symbols[-1]))
             continue
@@ -132,11 +133,11 @@ def _threads(function: Op, launched: set[int | None], file: str) -> int | None:
     return prod(size) if size else _agreed(launched)
 
 
-def _grid(
-    function: Op, launched: list[tuple[int | None, ...]], file: str
+def _sizes(
+    function: Op, name: str, launched: list[tuple[int | None, ...]], file: str
 ) -> tuple[int | None, ...]:
-    size = _known_size(function, "known_grid_size", file)
-    return size or tuple(_agreed({grid[d] for grid in launched}) for d in range(3))
+    size = _known_size(function, name, file)
+    return size or tuple(_agreed({sizes[d] for sizes in launched}) for d in range(3))
 
 
 def _functions(

@@ -24,7 +24,7 @@ class Edge(NamedTuple):
     executions: int
     # The conversion is in a loop, and no barrier follows it yet.
     needs_barrier: bool
-    # Not all subgroups get here together.
+    # Not all subgroups get here together, with parts of one tile.
     divergent: bool
     forbid: frozenset[Move]
     # The target's own word for this place: see `Target.place`.

@@ -126,7 +126,7 @@ class Coupling:
     @property
     def owners(self) -> int | None:
         """How many subgroups must each have a part of their own, if that matters."""
-        return self.first.site.subgroups if self.tie and self.tie.sole_owner else None
+        return self.tie.subgroups if self.tie and self.tie.sole_owner else None
 
 
 class Size(NamedTuple):

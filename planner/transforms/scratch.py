@@ -74,7 +74,7 @@ class Scratch:
             or "slm" in setting.forbid
             or not setting.compiler.converts_through_slm
             or any(element == "index" or (element_bits(element) or 1) % 8 for _, element in wanted)
-            or self._control.at(ops.op).divergent
+            or self._control.apart(ops.op)
         ):
             return None
         return [Matrix(ops, self._memory(ops.op, key), key[0], self.copies) for key in keys]

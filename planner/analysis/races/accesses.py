@@ -9,7 +9,8 @@ from itertools import product
 
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.planner.analysis.addresses import Addresses
-from xeplan.planner.analysis.buffers import is_memory, is_private
+from xeplan.planner.analysis.buffers import is_memory
+from xeplan.planner.analysis.control import is_private
 from xeplan.planner.analysis.races.footprints import Footprint, footprint
 from xeplan.planner.analysis.symbolic.evaluation import element_at, substitute
 from xeplan.planner.analysis.symbolic.index import ZERO, Index, Symbol

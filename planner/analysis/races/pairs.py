@@ -7,7 +7,7 @@ from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
-from xeplan.models.kernel import Op
+from xeplan.models.kernel import Block, Op
 from xeplan.models.layout import LANES
 from xeplan.planner.analysis.control import Control
 from xeplan.planner.analysis.races.accesses import RacingAccess
@@ -15,6 +15,7 @@ from xeplan.planner.analysis.races.overlap import Overlap, Overlaps
 from xeplan.planner.analysis.races.pending import Pending
 from xeplan.planner.analysis.symbolic.index import Index, Symbol
 from xeplan.planner.analysis.symbolic.known import Known
+from xeplan.planner.analysis.teams import Teams, members, teams_at
 from xeplan.planner.analysis.values import Values
 
 # The steps that a kernel may take, and those for each access. Beyond that, an access that needs
@@ -34,6 +35,7 @@ class Pairs:
     def __init__(self, control: Control, values: Values, subgroups: int, accesses: int) -> None:
         self.control, self.values, self.subgroups = control, values, subgroups
         self.overlaps, self.allowance = Overlaps(), _ALLOWANCE + _SHARE * accesses
+        self._teams: dict[Block, Teams] = {}
 
     def races(
         self, pending: Pending, b: RacingAccess, again: LaterTrip | None, reachable: bool
@@ -80,13 +82,25 @@ class Pairs:
             mapping[trip] = Index.of(trip) + 1 + Index.of(Symbol("trip", "skipped", skipped))
         return replace(access, footprint=access.footprint.substituted(mapping))
 
+    def teams(self, access: RacingAccess) -> Teams:
+        block = self.control.block_of(access.op)
+        if block not in self._teams:
+            self._teams[block] = teams_at(access.op, self.values)
+        return self._teams[block]
+
+    def runners(self, a: RacingAccess, b: RacingAccess) -> int:
+        """How many subgroups may make either."""
+        if self.control.at(a.op).divergent and self.control.at(b.op).divergent:
+            return len(members(self.teams(a), self.teams(b)))
+        return self.subgroups
+
     def _range(self, access: RacingAccess) -> tuple[int, int] | None:
         branch = self.control.at(access.op).ranged
         return branch.attrs["sg_id_range"] if branch else None
 
     def _in_order(self, a: RacingAccess, b: RacingAccess, reachable: bool) -> bool:
         """Whether they need nothing of us, though they may meet."""
-        if (ids := self._range(a)) and ids == self._range(b) and ids[1] - ids[0] == 1:
+        if self.runners(a, b) <= 1:
             return True
         if a.tiled:
             return False
@@ -106,6 +120,9 @@ class Pairs:
         # Under a range, gathers number the subgroups from 0, and other accesses from its start.
         scattered = [x.footprint.mask is not None for x in (a, b)]
         if self._range(a) != self._range(b) or (self._range(a) and scattered[0] != scattered[1]):
+            return False
+        # Like layouts give an element to other subgroups, if others run the second store.
+        if a.writes and b.writes and self.teams(a) != self.teams(b):
             return False
         if not reachable or (a.writes and b.writes) or self._range(a):
             return True

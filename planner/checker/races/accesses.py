@@ -13,10 +13,11 @@ from xeplan.planner.checker.context import Context, descriptor_of, id_range, til
 from xeplan.planner.checker.forms import Grid, GridAxis
 from xeplan.planner.checker.owners import Owners, owners_of
 from xeplan.planner.checker.polynomials import ONE, ZERO, Atom, Kind, Monomial, Poly, total
-from xeplan.planner.checker.races.barriers import running
+from xeplan.planner.checker.races.barriers import running, trusted_guards
+from xeplan.planner.checker.races.ids import is_private
 from xeplan.planner.checker.scalars import Scalars
 from xeplan.planner.checker.scattered import access_form
-from xeplan.planner.checker.views import Buffer, CheckedView, Views
+from xeplan.planner.checker.views import CheckedView, Views
 
 _LOADS = ("xegpu.load_nd", "xegpu.load", "xegpu.load_matrix", "memref.load")
 _STORES = ("xegpu.store_nd", "xegpu.store", "xegpu.store_matrix", "memref.store")
@@ -77,11 +78,6 @@ def _address(op: Op) -> Value:
     return descriptor_of(op) or op.operands[op.name in ("xegpu.store", "memref.store")]
 
 
-def _is_private(buffer: Buffer) -> bool:
-    op = buffer.op if isinstance(buffer, Value) else None
-    return op is not None and op.name == "memref.alloca" and not op.results[0].type.in_slm
-
-
 def accesses_of(cx: Context, views: Views) -> dict[Op, list[CheckedAccess]]:
     """Those that touch memory that the kernel may store to."""
     ops = [op for op in cx.kernel.ops if op.name in (*_LOADS, *_STORES) and op.operands]
@@ -90,7 +86,7 @@ def accesses_of(cx: Context, views: Views) -> dict[Op, list[CheckedAccess]]:
     places = [(op, view) for op, view in places if _family(op, view) in stored]
     extents: dict[Atom, Any] = {}
     made = (_access(cx, views.scalars, *place, extents) for place in places)
-    accesses = [access for access in made if access and not _is_private(access.view.buffer)]
+    accesses = [access for access in made if access and not is_private(access.view.buffer)]
     _fix_extents(accesses, extents)
     read = {space for access in accesses if not access.stores for space in _spaces(access)}
     written = {space for access in accesses if access.stores for space in _spaces(access)}
@@ -150,8 +146,7 @@ def _access(
     spread = address.only(_has_vector)
     origin = address.only(lambda monomial: not _has_vector(monomial), address.constant)
     ids = running(cx, scalars, op)
-    # Where no condition can be worked out, sg_id_range is taken at its word.
-    if id_range(op) and any(guard.terms for guard in scalars.guards(op)):
+    if id_range(op) and trusted_guards(scalars, op):
         ids = tuple(i for i in ids if i in cx.ids(op))
     owners = owners_of(grid, shape, ids)
     return CheckedAccess(

@@ -9,7 +9,7 @@ from xeplan.models.kernel import Op, Value, is_elementwise
 from xeplan.models.layout import Shape
 from xeplan.models.types import Type
 from xeplan.planner.analysis.addresses import Addresses
-from xeplan.planner.analysis.control import steering
+from xeplan.planner.analysis.control import steering_around
 from xeplan.planner.analysis.lanes import differ_between_lanes
 from xeplan.planner.analysis.symbolic.index import ONE
 from xeplan.planner.mlir.vector_memory import operands_of
@@ -122,8 +122,7 @@ def vector_access(op: Op, addresses: Addresses) -> Access | None:
     """Of one of the vector dialect's ops; None if each lane has a vector of its own."""
     parts = operands_of(op)
     deciding = [value for value in op.operands if value is not parts.stored]
-    deciding += (value for outer in op.ancestors() for value in steering(outer))
-    if differ_between_lanes(deciding, addresses):
+    if differ_between_lanes([*deciding, *steering_around(op)], addresses):
         return None
     kind, access = (parts.stored or op.results[0]).type, _on_memory(op, parts.memref, addresses)
     axes = [

@@ -60,11 +60,11 @@ def grid(rows, columns, size=64):
     return f"<{{layout = #xegpu.layout<{fields}>}}>"
 
 
-def in_branch(body):
+def in_branch(body, count=4):
     """Only some subgroups enter it, so no barrier can stand there."""
     return (
-        "%id = gpu.subgroup_id : index\n%c4 = arith.constant 4 : index\n"
-        f"%low = arith.cmpi ult, %id, %c4 : index\nscf.if %low {{{body}\n}}"
+        f"%id = gpu.subgroup_id : index\n%end = arith.constant {count} : index\n"
+        f"%low = arith.cmpi ult, %id, %end : index\nscf.if %low {{{body}\n}}"
     )
 
 
@@ -82,16 +82,16 @@ IN_PLACE = kernel(
     in_branch(
         load("x", "X", "64x64xf32")
         + "\n%y = arith.negf %x : vector<64x64xf32>"
-        + store("y", "X", "64x64xf32")
+        + store("y", "X", "64x64xf32"),
+        count=6,
     ),
-    subgroups=6,
 )
 RELOADED = kernel(
     buffers(T="f32", Y="f16"),
     in_branch(
         "\n%x = arith.constant dense<1.0> : vector<64x64xf32>"
-        + store("x", "T", "64x64xf32", grid(8, 1))
-        + load("back", "T", "64x64xf32", grid(2, 4))
+        + store("x", "T", "64x64xf32", grid(4, 1))
+        + load("back", "T", "64x64xf32", grid(2, 2))
         + "\n%y = arith.truncf %back : vector<64x64xf32> to vector<64x64xf16>"
         + store("y", "Y", "64x64xf16")
     ),
@@ -100,9 +100,9 @@ RELOADED = kernel(
 DIVERGENT = kernel(
     buffers(X="f32", Y="i32"),
     in_branch(
-        load("x", "X", "64x64xf32", grid(8, 1))
+        load("x", "X", "64x64xf32", grid(4, 1))
         + "\n%y = arith.fptosi %x : vector<64x64xf32> to vector<64x64xi32>"
-        + store("y", "Y", "64x64xi32", grid(2, 4))
+        + store("y", "Y", "64x64xi32", grid(2, 2))
     ),
 )
 PREFETCH = kernel(

@@ -90,6 +90,8 @@ class Compiler(Frozen):
     splits_tables: bool = False
     # Lanes can share out a constant of rank 2 or more that is no splat.
     tables_of_any_rank: bool = False
+    # `scf.condition` may hand on other vectors than the arguments of its region.
+    computes_before_condition: bool = True
     # 8-bit and 4-bit floats are converted at any number a lane, not only 16.
     narrow_casts_of_any_length: bool = False
     integer_dpas: bool = False
@@ -121,6 +123,7 @@ _MAIN = Compiler(
     keeps_reduction_lanes=True,
     needs_even_block=True,
     splits_any_dimension=True,
+    computes_before_condition=False,
 )
 
 _LLVM_22 = Compiler(
@@ -138,6 +141,7 @@ _LLVM_22 = Compiler(
     converts_through_slm=False,
     derives_reductions=False,
     reduces_across_subgroups=False,
+    computes_before_condition=False,
     forms_arrays=False,
     dynamic_descriptors=True,
     matrix_by_columns=True,
@@ -167,5 +171,6 @@ CAUTIOUS = Compiler(
     needs_even_block=True,
     reduces_across_subgroups=False,
     forms_arrays=False,
+    computes_before_condition=False,
     dpas_mx=False,
 )

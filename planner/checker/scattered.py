@@ -56,7 +56,9 @@ def slm_access_fault(
     tile, lane = form.tile(kind.shape), form.lane
     if lane is None or cx.chooses_tile(form) or not distributes(lane, tile):
         return None
-    if not cx.compiler.matrix_by_columns and tile != lane.unit:
+    # Lanes may wrap around on a single element.
+    one_round = all(n in (1, unit) for n, unit in zip(tile, lane.unit, strict=True))
+    if not cx.compiler.matrix_by_columns and not one_round:
         return f"has {spell(tile)} tiles, but {spell_lanes(lane)} make one of {spell(lane.unit)}"
     held = fragment_shape(lane, tile)
     for d, count in enumerate(held):

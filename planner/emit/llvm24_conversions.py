@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from xeplan.models.kernel import ANCHORS
-from xeplan.models.layout import AnyLayout, Shape
+from xeplan.models.layout import AnyLayout, Shape, Slice
 from xeplan.models.spelling import complete, spell, widened
 from xeplan.models.tiling import Tiling, period
 from xeplan.planner.emit.llvm24_holds import splits_a_dimension
@@ -100,7 +100,8 @@ def _regroup_alone(wiring: Wiring, converted: Converted) -> None:
     """
     step, source, shape = converted.step, converted.input_layout, converted.value.type.shape
     sides = ((source, step.start), (converted.target_layout, step.end))
-    if not converted.written and step.start != step.end and any(_wraps(*s, shape) for s in sides):
+    wraps = any(_wraps(*side, shape) for side in sides) or _breaks_runs(converted)
+    if not converted.written and step.start != step.end and wraps:
         workgroup = wiring.plan.mode.workgroup
         wiring.respell(converted, *(spell(t, shape, workgroup) for t in (step.start, step.end)))
         return
@@ -110,6 +111,13 @@ def _regroup_alone(wiring: Wiring, converted: Converted) -> None:
     alike = complete(source, step.end, shape, wiring.plan.mode.workgroup, True)
     if alike and not converted.written:
         wiring.respell(converted, source, alike)
+
+
+def _breaks_runs(converted: Converted) -> bool:
+    """Whether a lane's runs become single elements, to which a broadcast may give all lanes."""
+    axes = zip(converted.step.start, converted.step.end, strict=True)
+    is_slice = isinstance(converted.target_layout, Slice)
+    return is_slice and any(start.lane_data > 1 == end.inst for start, end in axes)
 
 
 def _wraps(layout: AnyLayout, tiling: Tiling, shape: Shape) -> bool:

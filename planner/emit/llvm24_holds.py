@@ -6,15 +6,19 @@ wish we can write down.
 
 from __future__ import annotations
 
-from xeplan.models.kernel import ANCHORS, Kernel, Op, Value, is_elementwise
+from xeplan.models.kernel import ANCHORS, Kernel, is_elementwise
 from xeplan.models.layout import LANES, Layout, Slice
 from xeplan.models.relations import Merged
 from xeplan.models.spelling import spell
+from xeplan.planner.emit.arrays import restacked_type
+from xeplan.planner.emit.liveness import live_ops
 from xeplan.planner.emit.wiring import Wiring
+from xeplan.planner.network.network import Use
 from xeplan.planner.network.plan import Converted, Feed, Placed
 
 _BROADCAST = "vector.broadcast"
 _KEEPING = ("xegpu.convert_layout", "vector.shape_cast", "vector.transpose")
+_CARRYING = ("scf.for", "scf.while", "scf.if")
 
 
 def hold_results(wiring: Wiring) -> None:
@@ -26,7 +30,7 @@ def hold_results(wiring: Wiring) -> None:
             or _slices_to_one(wiring, placed)
         ):
             _hold_split(wiring, placed)
-        elif name == "vector.transpose" and _reaches_a_split(wiring, _result_of(placed)):
+        elif name == "vector.transpose" and _reaches_a_split(wiring, placed):
             _hold_through_blocking(wiring, placed)
         if name == "vector.shape_cast":
             _hold_joined_runs(wiring, placed)
@@ -61,24 +65,16 @@ def _hold_reduction(wiring: Wiring, placed: Placed) -> None:
         # if it leads to another such reduction. Both are then dropped, so it takes three.
         plain = spell(placed.tilings[1], value.type.shape, wiring.plan.mode.workgroup)
         wanted = [plain] * 3
-    elif has_default and _is_reduced_again(wiring.plan.network.kernel, value):
+    elif has_default and _is_reduced_again(wiring, placed):
         wanted *= 2
     asked = wiring.asked_of(feed)
     if asked and wiring.held_in(feed)[: len(wanted)] != wanted:
         wiring.hold(feed, *wanted, asked[0])
 
 
-def _is_reduced_again(kernel: Kernel, value: Value) -> bool:
-    """Whether a reduction reads it, or what ops that keep its elements make of it."""
-    pending, seen = [value], set[Op]()
-    while pending:
-        for user, at in kernel.uses(pending.pop()):
-            if user.name == "vector.multi_reduction" and at == 0:
-                return True
-            if user not in seen and (is_elementwise(user.name) or user.name in _KEEPING):
-                seen.add(user)
-                pending += user.results
-    return False
+def _is_reduced_again(wiring: Wiring, placed: Placed) -> bool:
+    readers = wiring.readers(placed, _KEEPING)
+    return any(user.node.op.name == "vector.multi_reduction" and not at for user, at in readers)
 
 
 def splits_a_dimension(placed: Placed) -> bool:
@@ -105,18 +101,36 @@ def _hold_through_blocking(wiring: Wiring, placed: Placed) -> None:
         wiring.hold(feed, asked[0], asked[0].with_fields(order=asked[0].full_order), asked[0])
 
 
-def _reaches_a_split(wiring: Wiring, feed: Feed) -> bool:
+def _reaches_a_split(wiring: Wiring, placed: Placed) -> bool:
     """On one tile a split may only add a unit dimension, and then it asks for a slice."""
-    pending, seen = [feed], set[Placed]()
-    while pending:
-        for user, _ in wiring.users_of(pending.pop()):
-            node = user.node
-            if splits_a_dimension(user):
-                return True
-            if user not in seen and (node.op.regions or is_elementwise(node.op.name)):
-                seen.add(user)
-                pending += (Feed(value, user, port) for value, port in node.defines.items())
-    return False
+    return any(splits_a_dimension(user) for user, _ in wiring.readers(placed, _CARRYING))
+
+
+def hold_unread(wiring: Wiring) -> None:
+    """No user asks for what a loop or a branch carries in vain, and the compiler stops at that."""
+    plan = wiring.plan
+    for placed in (x for x in plan.placed if x.node.op.name in _CARRYING):
+        for use, feed in placed.feeds.items():
+            is_anchored = isinstance(feed.by, Placed) and feed.by.node.rule.attributes
+            if is_anchored or _is_read(plan.network.kernel, use):
+                continue
+            asked = plan.as_written(placed.layouts[0])
+            # Blocking drops a conversion between equal spellings.
+            other = spell(placed.tilings[0], use.value.type.shape, plan.mode.workgroup, True)
+            maker = use.value.op
+            if not maker or maker.attrs.get("input_layout") != plan.as_written(other):
+                wiring.hold_use(placed, use, asked, other, asked)
+
+
+def _is_read(kernel: Kernel, use: Use) -> bool:
+    """A loop that is known to run takes its start as an argument; one of one trip ends at once."""
+    op, names = use.node.op, list(use.node.defines)
+    trips = op.attrs.get("trip_count")
+    if use.op is op and trips:
+        names = names[:1]
+    elif trips == 1:
+        names = names[1:]
+    return not live_ops(kernel).isdisjoint(names)
 
 
 def _slices_to_one(wiring: Wiring, placed: Placed) -> bool:
@@ -124,7 +138,9 @@ def _slices_to_one(wiring: Wiring, placed: Placed) -> bool:
     op = placed.node.op
     if op.name != "vector.extract_strided_slice":
         return False
-    extents = zip(op.results[0].type.shape, op.operands[0].type.shape, strict=True)
+    [source] = (feed.by for feed in placed.feeds.values())
+    stacked = restacked_type(source, True) if isinstance(source, Placed) else None
+    extents = zip(op.results[0].type.shape, (stacked or op.operands[0].type).shape, strict=True)
     return any(part == 1 < whole for part, whole in extents) and any(
         user.node.op.name == _BROADCAST or is_elementwise(user.node.op.name)
         for user, _ in wiring.users_of(Feed(op.results[0], placed))

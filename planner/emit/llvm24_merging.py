@@ -15,7 +15,7 @@ from xeplan.models.kernel import is_elementwise
 from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Axis, Tiling
 from xeplan.planner.emit.numbering import Numbering
 from xeplan.planner.emit.wiring import Wiring
-from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
+from xeplan.planner.network.plan import Converted, Placed, Plan
 
 _BROADCAST = "vector.broadcast"
 _CANCELLING = ("arith.subi", "arith.xori", "arith.cmpi")
@@ -52,17 +52,7 @@ def _write_steps_as_tables(wiring: Wiring) -> None:
 
 
 def _is_reshaped(wiring: Wiring, placed: Placed) -> bool:
-    """Whether a `shape_cast` reads it, or what elementwise ops make of it."""
-    pending, seen = [placed], {placed}
-    while pending:
-        maker = pending.pop()
-        for user, _ in wiring.users_of(Feed(maker.node.op.results[0], maker)):
-            if user.node.op.name == "vector.shape_cast":
-                return True
-            if is_elementwise(user.node.op.name) and user not in seen:
-                seen.add(user)
-                pending.append(user)
-    return False
+    return any(user.node.op.name == "vector.shape_cast" for user, _ in wiring.readers(placed, ()))
 
 
 def _mark_equal_ops(plan: Plan) -> None:

@@ -1,7 +1,7 @@
 """How a plan reaches LLVM 24: in anchors and conversions, from which it propagates the rest."""
 
 from xeplan.planner.emit.llvm24_conversions import spell_conversions
-from xeplan.planner.emit.llvm24_holds import hold_results
+from xeplan.planner.emit.llvm24_holds import hold_results, hold_unread
 from xeplan.planner.emit.llvm24_merging import keep_apart
 from xeplan.planner.emit.wiring import Wiring
 from xeplan.planner.network.plan import Placed, Plan
@@ -11,6 +11,7 @@ def annotate(plan: Plan) -> None:
     wiring = Wiring(plan)
     hold_results(wiring)
     spell_conversions(wiring)
+    hold_unread(wiring)
     for placed in plan.placed:
         node = placed.node
         placed.attributes = {k: placed.written(port) for k, port in node.rule.attributes.items()}

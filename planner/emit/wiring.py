@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
+from xeplan.models.kernel import is_elementwise
 from xeplan.models.layout import AnyLayout
+from xeplan.models.tiling import Tiling
 from xeplan.planner.network.edge import Step
 from xeplan.planner.network.network import Use
 from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
@@ -35,6 +38,30 @@ class Wiring:
 
     def users_of(self, feed: Feed) -> list[tuple[Placed, Use]]:
         return self._users.get(feed, [])
+
+    @cached_property
+    def _followers(self) -> dict[Placed | Converted, list[tuple[Placed | Converted, int]]]:
+        found: dict[Placed | Converted, list[tuple[Placed | Converted, int]]] = {}
+        for placed in self.plan.placed:
+            for use, feed in placed.feeds.items():
+                found.setdefault(feed.by, []).append((placed, use.operand))
+        for converted in self.plan.converted:
+            found.setdefault(converted.source.by, []).append((converted, 0))
+        return found
+
+    def readers(self, start: Placed, through: Container[str]) -> Iterator[tuple[Placed, int]]:
+        """Each op and operand that reads a result, past elementwise ops and those named."""
+        pending: list[Placed | Converted] = [start]
+        seen = set(pending)
+        while pending:
+            for user, at in self._followers.get(pending.pop(), ()):
+                name = _CONVERT
+                if isinstance(user, Placed):
+                    name = user.node.op.name
+                    yield user, at
+                if user not in seen and (name in through or is_elementwise(name)):
+                    seen.add(user)
+                    pending.append(user)
 
     def asked_of(self, feed: Feed) -> list[AnyLayout]:
         """The layouts in which a value's users, conversions among them, read it."""
@@ -66,16 +93,29 @@ class Wiring:
         """Pass a value through free conversions, from each of `layouts` to the next."""
         placed = feed.by
         assert isinstance(placed, Placed)
-        tiling, held, chain = placed.tilings[feed.port], feed, []
-        for source, target in pairwise(map(self.plan.as_written, layouts)):
-            step = Step("regroup", tiling, tiling)
-            chain.append(Converted(held, step, placed.node.executions, None, source, target))
-            held = Feed(feed.value, chain[-1])
+        chain = self._chain(feed, placed.tilings[feed.port], placed.node.executions, layouts)
+        held = Feed(feed.value, chain[-1])
         for user, use in self._users.pop(feed, []):
             user.feeds[use] = held
         for converted in self._converters.pop(feed, []):
             converted.source = held
         self.plan.converted[:0] = chain
+
+    def hold_use(self, user: Placed, use: Use, *layouts: AnyLayout) -> None:
+        """Like `hold`, for one use alone. Nothing is held after this."""
+        feed = user.feeds[use]
+        chain = self._chain(feed, user.tilings[use.port], user.node.executions, layouts)
+        user.feeds[use] = Feed(feed.value, chain[-1])
+        self.plan.converted += chain
+
+    def _chain(
+        self, feed: Feed, tiling: Tiling, executions: int, layouts: tuple[AnyLayout, ...]
+    ) -> list[Converted]:
+        step, chain = Step("regroup", tiling, tiling), []
+        for source, target in pairwise(map(self.plan.as_written, layouts)):
+            chain.append(Converted(feed, step, executions, None, source, target))
+            feed = Feed(feed.value, chain[-1])
+        return chain
 
     def respell(self, converted: Converted, source: AnyLayout, target: AnyLayout) -> None:
         """Give a conversion these spellings, with free conversions around it where they differ."""

@@ -218,7 +218,8 @@ def _carried(network: Network, node: Node) -> None:
         message = "{0} leaves a branch with an `sg_id_range`, whose subgroups hold only part of it"
         _require(node, "range.result", message, NEVER)
     leaves = op.name == "scf.while" and any(use.op.name == "scf.condition" for use in node.uses)
-    if leaves and node.uses[0].value not in op.regions[0].arguments:
+    computes = leaves and node.uses[0].value not in op.regions[0].arguments
+    if computes and not network.mode.setting.compiler.computes_before_condition:
         message = "`scf.condition` lowers only if it forwards the loop's vector arguments unchanged"
         _require(node, "while.forwarding", message, NEVER)
 

@@ -115,6 +115,20 @@ def _lane_table(rank: int) -> Sample:
     return k
 
 
+def _while(computes: bool) -> Sample:
+    k, kind = Sample(), vector((8, 16), "f32")
+    tile, zero = k.load(kind, layout([8, 16])), k.value("arith.constant 0 : index")
+    one, types = k.value("arith.constant 1 : index"), f"index, {kind}"
+    k.do(f"%n, %last = scf.while (%i = {zero}, %a = {tile.name}) : ({types}) -> ({types}) {{")
+    more = k.value(f"arith.cmpi ult, %i, {one} : index")
+    given = k.value(f"arith.addf %a, {tile.name} : {kind}") if computes else "%a"
+    k.do(f"scf.condition({more}) %i, {given} : {types} }} do {{ ^bb0(%j: index, %b: {kind}):")
+    total = k.value(f"arith.addf %b, {tile.name} : {kind}")
+    k.do(f"scf.yield {one}, {total} : {types} }}")
+    k.store(tile._replace(name="%last"))
+    return k
+
+
 PROBES = (
     probe("derives_reductions", _derived, [False], control=True),
     probe("keeps_reduction_lanes", _lanes, [((16, 1), 1), ((1, 8), 0)], control=((1, 16), 1)),
@@ -126,4 +140,5 @@ PROBES = (
     probe("two_way_broadcasts", _two_ways, [True], control=False),
     probe("splits_tables", _split_table, ["index", "f32"], control=None),
     probe("tables_of_any_rank", _lane_table, [2], control=1),
+    probe("computes_before_condition", _while, [True], control=False),
 )

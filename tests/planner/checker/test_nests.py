@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import generators
 from tests.planner.checker.nests import Nest
-from tests.support.verifying import verdict
+from tests.support.verifying import planned_right, verdict
 from xeplan.planner import check, plan
 from xeplan.planner.checker import check_kernel
 
@@ -29,3 +29,15 @@ def test_a_loop_that_starts_from_another_is_heard_after_it():
     assert bare != text
     assert verdict(bare).verdict == "not_lowered"
     assert "vector.transpose needs" in check(bare).summary
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        *(51, 152),  # an `scf.while` computes before its condition
+        *(42, 140, 159),  # a loop carries a value that nothing reads
+    ],
+)
+def test_the_plan_of_a_nest_is_right_and_stable(seed):
+    text = planned_right(Nest(seed).k.text(), replan=True).text
+    assert plan(text).text == text

@@ -44,14 +44,19 @@ def test_the_plan_is_right_stable_and_counted_exactly(family, seed):
         ("convert", 5),  # a cast of 8-bit floats goes through SLM
         ("grouped_statistics", 5),  # the plan must record the pins
         ("subgroup_slices", 3),
-        known("attention", 22, "the checker refuses lanes that wrap on a column loaded from SLM"),
+        ("attention", 22),  # lanes wrap on a column that is loaded from SLM
+        ("index_grids", 241),  # a regroup of lane_data ends in tiles of one, before a cast
         known("layer_norm", 20, "among many plans of one cost, the search takes one more regroup"),
-        known("index_grids", 241, "a regroup of lane_data ends in tiles of one, before a cast"),
     ],
 )
 def test_so_is_one_with_pins(family, seed):
     case = campaign.generated("24", family, seed, pinned=True)
     verdict = judge(case.text, **case.options)
+    assert verdict.outcome == "right", verdict.detail
+
+
+def test_so_is_one_whose_slices_read_a_stacked_array():
+    verdict = judge(campaign.generated("24", "ragged_halves", 183).text)
     assert verdict.outcome == "right", verdict.detail
 
 

@@ -247,3 +247,14 @@ def test_a_slice_frees_the_other_tiles_unless_it_is_joined_from_several(rows, lo
     result = verifying.planned_right(text, pins={"%a": f"inst_data = [{rows}, 16]"})
     [report] = result.report.kernels
     assert report.messages.block_load == report.verification.messages.block_load == loads
+
+
+def test_a_step_that_is_written_as_a_table_costs_the_same():
+    def cost(rows):
+        k = Sketch(1)
+        rows = k.op("32xindex", rows)
+        column = k.op("32x1xindex", f"vector.shape_cast {rows} : vector<32xindex> to $")
+        k.scatter(k.op("32x16xindex", f"vector.broadcast {column} : vector<32x1xindex> to $"))
+        return plan(k.text).report.kernels[0].cost
+
+    assert cost(f"arith.constant dense<{[*range(32)]}> : $") == cost("vector.step : $")

@@ -49,13 +49,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Literal, TypeVar, cast
 
 import networkx as nx
 
 from xeplan.models.errors import Diagnostic, Severity
 from xeplan.models.layout import AnyLayout, Layout, Slice
+from xeplan.models.lazy import cached_property
 from xeplan.models.types import Type
 
 Result = TypeVar("Result")

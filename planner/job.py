@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from xeplan.models.errors import Diagnostic, InputError
 from xeplan.models.kernel import Kernel
+from xeplan.models.lazy import cached_property
 from xeplan.models.memo import Memo
 from xeplan.models.report import KernelReport
 from xeplan.models.request import Request, Setting

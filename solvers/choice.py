@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import z3
 
+from xeplan.models.lazy import cached_property
 from xeplan.solvers import engine
 from xeplan.solvers.clauses import Clauses, RuleFormulas
 from xeplan.solvers.conflicts import true_names
@@ -79,9 +79,7 @@ class Chooser:
         if sum(map(len, keep)) > _MOST_CANDIDATES or not deadline.left:
             return Answer(None, None, interrupted=True)
         clauses = Clauses(problem, keep, self.rules)
-        solver = engine.finite_solver(self._context)
-        if conflicts:
-            solver.set(max_conflicts=conflicts)
+        solver = engine.finite_solver(self._context, conflicts)
         solver.from_string(clauses.unread())
         best, refutation, points, limit = None, None, list[int](), ceiling
         improvements = 0

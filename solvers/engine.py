@@ -28,9 +28,10 @@ def drop_shared_context() -> None:
     _thread.context = None
 
 
-def finite_solver(context: z3.Context | None = None) -> z3.Solver:
-    """For Booleans and pseudo-Boolean sums."""
-    return _without_signals(z3.SolverFor("QF_FD", ctx=context or z3.Context()))
+def finite_solver(context: z3.Context | None = None, conflicts: int | None = None) -> z3.Solver:
+    """For Booleans and pseudo-Boolean sums. A check gives up after so many `conflicts`."""
+    limits = {"max_conflicts": conflicts} if conflicts else {}
+    return _without_signals(z3.SolverFor("QF_FD", ctx=context or z3.Context()), **limits)
 
 
 def integer_solver() -> z3.Solver:
@@ -43,6 +44,6 @@ def optimizer() -> z3.Optimize:
     return _without_signals(z3.Optimize(ctx=z3.Context()))
 
 
-def _without_signals(solver: z3.Solver | z3.Optimize) -> z3.Solver | z3.Optimize:
-    solver.set(ctrl_c=False)
+def _without_signals(solver: z3.Solver | z3.Optimize, **options: int) -> z3.Solver | z3.Optimize:
+    solver.set(ctrl_c=False, **options)
     return solver

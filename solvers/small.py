@@ -28,16 +28,12 @@ def is_small(keep: list[Indices]) -> bool:
 class _Formula:
     def __init__(self, clauses: Clauses, deadline: Deadline) -> None:
         self.clauses, self.deadline = clauses, deadline
-        self.solver = engine.finite_solver(engine.shared_context())
-        self.solver.set(max_conflicts=_UNWATCHED_CONFLICTS)
+        self.solver = engine.finite_solver(engine.shared_context(), _UNWATCHED_CONFLICTS)
 
     def allows(self, claim: str) -> bool:
         """Add the claim for good, and say whether the formula can still be met."""
         solver = self.solver
-        if claim == "false":  # Z3's parser takes longer to start than the check
-            solver.add(z3.BoolVal(False, solver.ctx))
-        else:
-            solver.from_string(f"{self.clauses.unread()}(assert {claim})")
+        solver.from_string(f"{self.clauses.unread()}(assert {claim})")
         verdict = solver.check() if self.deadline.left else z3.unknown
         if verdict == z3.unknown and self.deadline.left:
             solver.set(max_conflicts=_ANY_CONFLICTS)

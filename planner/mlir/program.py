@@ -13,6 +13,7 @@ from xeplan.models.kernel import Kernel, is_named
 from xeplan.planner.mlir.reader import Source, read_source
 
 _BYTECODE = b"ML\xefR"
+_SHORT_FILE = 2**16
 
 
 class Program:
@@ -75,7 +76,10 @@ def read(path: str | os.PathLike[str]) -> Program:
 
 
 def text_from(stream: BinaryIO, name: str) -> str:
-    data = stream.read(limits.FILE_BYTES + 1)
+    # A read first allocates all that it is asked for, and most files are short.
+    data = stream.read(_SHORT_FILE)
+    if len(data) == _SHORT_FILE:
+        data += stream.read(limits.FILE_BYTES + 1 - _SHORT_FILE)
     if len(data) > limits.FILE_BYTES:
         raise InputError(f"the file is larger than {limits.FILE_BYTES >> 20} MiB, the limit", name)
     if data.startswith(_BYTECODE):

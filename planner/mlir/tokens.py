@@ -6,10 +6,11 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from operator import attrgetter
 
 from xeplan.models import limits
 from xeplan.models.errors import InputError
+from xeplan.models.lazy import cached_property
 
 # A token's kind is one character: % ^ # ! @ for the sigils, w for a word, n for a number,
 # s for a string, > for the arrow, the opening bracket for a group, else the mark itself.
@@ -28,6 +29,7 @@ _TOKEN = re.compile(
 )
 _STRING_OR_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*)")
 _CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
+_KIND = attrgetter("kind")
 _SEPARATOR = "// -----"
 _INTEGER = re.compile(r"-?(?:0x[0-9a-fA-F]{1,32}|\d{1,40})")
 
@@ -195,7 +197,7 @@ def split(items: list[Token], kind: str = ",") -> list[list[Token]]:
 
 
 def kinds(items: list[Token]) -> str:
-    return "".join([item.kind for item in items])
+    return "".join(map(_KIND, items))
 
 
 def integer(token: Token) -> int | None:

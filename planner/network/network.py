@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 from xeplan.models.claims import Constraint
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import AnyLayout, Layout
+from xeplan.models.lazy import cached_property
 from xeplan.planner.analysis.addresses import Addresses
 from xeplan.planner.analysis.control import Control
 from xeplan.planner.analysis.descriptors import Family

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -20,6 +21,7 @@ from xeplan.solvers.problem import INF, Indices, Problem
 
 # Past this many rows in all, the fine problem would not fit in memory.
 _MOST_ROWS = 400_000
+_FINITE = sys.float_info.max
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +79,9 @@ def domains_of(
 
 
 def _expanded(table: Table, coarse_rows: tuple[int, ...], cheapest: bool) -> Table:
-    starts, ends = table.tilings.starts, table.tilings.ends
-    rows = np.concatenate([np.arange(starts[row], ends[row]) for row in coarse_rows])
-    kept = table.costs[rows] < INF
-    if cheapest:
-        kept &= table.costs[rows] == table.coarse.costs[table.coarse_rows(rows)]
-    return table.rows(rows[kept])
+    starts, ends, rows = table.tilings.starts, table.tilings.ends, []
+    for row in coarse_rows:
+        most = min(table.coarse.costs[row] if cheapest else INF, _FINITE)
+        start = starts.item(row)
+        rows.append((table.costs[start : ends.item(row)] <= most).nonzero()[0] + start)
+    return table.rows(np.concatenate(rows))

@@ -113,5 +113,7 @@ def _coupling(network: Network, coupling: Coupling, tables: list[Table]) -> Link
 
 
 def _tie_costs(table: Table) -> Costs:
+    if len(table) == 1:
+        return filled(0, 1)
     costs: Costs = (table.costs - table.costs.min()) * COST_UNIT + table.tie_break
     return costs

@@ -10,11 +10,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from xeplan.models.lazy import cached_property
 from xeplan.planner.conversions.routes import least_slm_price, slm_allowed
 from xeplan.planner.network.network import Network
 from xeplan.planner.search.domains import Domains

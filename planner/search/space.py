@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from itertools import chain, permutations, product
 from math import prod
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from xeplan.models.graphs import reached
 from xeplan.models.layout import LANES, Shape
+from xeplan.models.lazy import cached_property
 from xeplan.models.logic import Term, Truth
 from xeplan.models.numbers import divisors
 from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Axis, Tiling, tiling_of
@@ -253,7 +254,8 @@ class Layouts:
 
     def columns(self, numbers: Indices) -> Tiling:
         grid, tile = np.divmod(numbers, self.fits.shape[1])
-        return _joined(terms_of(self.grids.take(grid, 1)), terms_of(self.tiles.take(tile, 1)))
+        terms = terms_of(np.concatenate((self.grids.take(grid, 1), self.tiles.take(tile, 1))))
+        return _joined(terms[: len(self.grids)], terms[len(self.grids) :])
 
     @cached_property
     def crossed(self) -> Tiling:
@@ -283,9 +285,9 @@ def layouts(space: Space, shape: Shape, subgroups: int, workgroup: bool, blocked
     patterns = _lanes(space, shape)
     tiles = _tiles(space, shape, patterns) if blocked else [[shape]] * len(patterns)
     counts = np.array([len(sizes) for sizes in tiles])
-    outer, inner = np.array(grids, np.int32), np.empty((counts.sum(), len(shape), 4), np.int32)
-    inner[:, :, 0] = list(chain(*tiles))
-    inner[:, :, 1:] = np.array(patterns).repeat(counts, axis=0)
+    outer, inner = _digits(grids), np.empty((counts.sum(), len(shape), 4), np.int32)
+    inner[:, :, 0] = _flat(chain(*tiles)).reshape(len(inner), -1)
+    inner[:, :, 1:] = _digits(patterns).repeat(counts, axis=0)
     fits = np.ones((len(outer), len(inner)), bool)
     for d in range(len(shape)):
         # Many grids have the same block, and so take the same tiles.
@@ -296,3 +298,12 @@ def layouts(space: Space, shape: Shape, subgroups: int, workgroup: bool, blocked
         fits &= fitting[blocks.searchsorted(outer[:, d, 2])]
     outer, inner = (x.reshape(len(x), -1).T.copy() for x in (outer, inner))
     return Layouts(outer, inner, (counts.cumsum() - counts).repeat(counts), fits)
+
+
+def _flat(rows: Iterable[Iterable[int]]) -> NDArray[np.int32]:
+    """Several times quicker than `np.array` on nested tuples."""
+    return np.fromiter(chain.from_iterable(rows), np.int32)
+
+
+def _digits(splits: list[tuple[Digit, ...]]) -> NDArray[np.int32]:
+    return _flat(chain.from_iterable(splits)).reshape(len(splits), -1, 3)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xeplan.models.layout import Shape
+from xeplan.models.lazy import cached_property
 from xeplan.models.logic import every, pick
 from xeplan.models.relations import Picked, Relation
 from xeplan.models.tiling import Tiling, with_tile

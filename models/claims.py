@@ -104,6 +104,8 @@ class OneOf(Claim):
     values: tuple[PositiveInt, ...]
 
     def of(self, tiling: Tiling) -> Truth:
+        if len(self.dims) == 1:
+            return among(getattr(tiling[self.dims[0]], self.quantity), self.values)
         return every([among(getattr(tiling[d], self.quantity), self.values) for d in self.dims])
 
 
@@ -205,11 +207,12 @@ class Plain(Claim):
     shape: Shape
 
     def of(self, tiling: Tiling) -> Truth:
-        gaps = count(
-            (x.sg_stride > 1) & every(y.sg_count * y.sg_stride != x.sg_stride for y in tiling)
-            for x in tiling
-        )
-        return gaps <= count(x.sg_data == e for x, e in zip(tiling, self.shape, strict=True))
+        spans = [y.sg_count * y.sg_stride for y in tiling]
+        gaps = [every([x.sg_stride > 1, *[span != x.sg_stride for span in spans]]) for x in tiling]
+        if certain(negate(some(gaps))):
+            return True
+        whole = (x.sg_data == extent for x, extent in zip(tiling, self.shape, strict=True))
+        return count(gaps) <= count(whole)
 
 
 class Matches(Claim):

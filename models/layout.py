@@ -160,7 +160,7 @@ class Layout(_Distribution):
         return Layout(**{**self.written(), **fields})
 
     def __str__(self) -> str:
-        fields = ", ".join(f"{name} = {list(values)}" for name, values in self.written().items())
+        fields = ", ".join([f"{name} = {list(sizes)}" for name, sizes in self.written().items()])
         return f"#xegpu.layout<{fields}>"
 
 

@@ -102,4 +102,7 @@ def smaller(a: Term, b: Term) -> Term:
 
 
 def count(truths: Iterable[Truth]) -> Term:
-    return sum(pick(truth, 1, 0) for truth in truths)
+    total = 0
+    for truth in truths:
+        total = total + (truth if type(truth) in (bool, np.ndarray) else pick(truth, 1, 0))
+    return total

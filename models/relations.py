@@ -14,7 +14,7 @@ from pydantic import PositiveInt
 
 from xeplan.models.claims import Claim
 from xeplan.models.layout import SIZE_FIELDS, AnyLayout, Layout, Shape, Slice
-from xeplan.models.logic import Truth, divides, every, implies, larger, negate, pick
+from xeplan.models.logic import Truth, certain, divides, every, implies, larger, negate, pick
 from xeplan.models.tiling import Axis, Tiling, same, same_subgroups, with_tile
 
 
@@ -196,6 +196,8 @@ class WrapsEvenly(Claim):
     def of(self, tiling: Tiling) -> Truth:
         holds = True
         for d, x in enumerate(tiling):
+            if certain(x.sg_stride == 1):
+                continue
             below = 1
             for y in (*tiling[:d], *tiling[d + 1 :]):
                 below = larger(below, pick(y.sg_stride < x.sg_stride, y.sg_count * y.sg_stride, 1))

@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import accumulate, pairwise
 from math import gcd
 from typing import NamedTuple
 
@@ -89,9 +90,10 @@ class _Prices:
 
     def __init__(self, link: Link, scale: int, shares: int, hub_tax: int) -> None:
         self.of = price = link.price
+        parts = (price.listed, price.leave, price.enter, price.remake)
+        scaled = _scaled(np.concatenate(parts), scale)
         self.listed, self.leave, self.enter, self.remake = (
-            _scaled(costs, scale)
-            for costs in (price.listed, price.leave, price.enter, price.remake)
+            scaled[start:end] for start, end in pairwise(accumulate(map(len, parts), initial=0))
         )
         if hub_tax:
             self.enter = np.minimum(self.enter + min(hub_tax * link.size, _DEAR), _DEAR)
@@ -213,7 +215,8 @@ class _Checker:
             # A node may stand at several terminals of a link, which is to count only once.
             added: dict[int, Integers] = {}
             for (node, keys), costs in zip(terminals, marginals, strict=True):
-                added[node] = np.maximum(added.get(node, 0), costs[keys] - least)
+                extra = costs[keys] - least
+                added[node] = np.maximum(added[node], extra) if node in added else extra
             for node, extra in added.items():
                 extras[node] = np.minimum(extras[node] + extra, _DEAR)
         for node, costs in enumerate(own):
@@ -236,7 +239,7 @@ class _Checker:
             rebate += self.hub_tax * (int(problem.budget) // unit * unit)
             for node, usage in problem.usage.items():
                 charge(node, self.hub_tax, usage)
-        unspent = Fraction(self.scale)
+        unspent: Fraction | int = self.scale
         for point, asked in self.tax.points:
             assert peak
             full = int(peak.rates[point])

@@ -146,20 +146,18 @@ class Clauses:
                 self._defined.add(function)
                 self.lines.append(definition)
             self.lines.append(f"(assert ({function} {' '.join(names)}))")
-        costs = problem.costs[node][rows]
-        self.fixed += int(costs.min())
-        self._pay(
-            [
-                ([name], cost)
-                for name, cost in zip(names, (costs - costs.min()).tolist(), strict=True)
-            ]
-        )
+        costs = problem.costs[node][rows].tolist()
+        least = min(costs)
+        self.fixed += int(least)
+        self._pay([([name], cost - least) for name, cost in zip(names, costs, strict=True)])
         if node in problem.usage:
             self._usage += zip(map(int, problem.usage[node][rows]), names, strict=True)
 
     def _pay(self, cases: list[tuple[list[str], float]]) -> None:
         """One price: the most of the costs whose premises hold."""
-        levels = sorted({int(cost) for _, cost in cases} | {0})
+        levels = sorted({0, *[int(cost) for _, cost in cases]})
+        if len(levels) == 1:
+            return
         ladder = {level: self._boolean("pays") for level in levels[1:]}
         for lower, level in pairwise(levels):
             self.cost.append((level - lower, ladder[level]))
@@ -244,9 +242,8 @@ def _pairs(link: Link, sources: list[int], targets: list[int]) -> Iterator[tuple
     price = link.price
     is_source, is_target = np.zeros(len(price.leave), bool), np.zeros(len(price.enter), bool)
     is_source[sources] = is_target[targets] = True
-    rows = np.flatnonzero(
-        is_source[price.sources] & is_target[price.targets] & (price.listed < INF)
-    )
+    shown = is_source[price.sources] & is_target[price.targets]
+    rows = (shown & (price.listed < INF)).nonzero()[0]
     columns: tuple[Indices, Indices, Costs] = (price.sources, price.targets, price.listed)
     return zip(*(column[rows].tolist() for column in columns), strict=True)
 

@@ -176,12 +176,13 @@ class Peak:
         for node, first, last, sizes in self.spans:
             change[first] += sizes[choice[node]]
             change[last + 1] -= sizes[choice[node]]
-        return np.cumsum(change[:-1])
+        return change[:-1].cumsum()
 
     def worst(self, choice: Sequence[int]) -> tuple[int, float]:
         """The dearest point, and its cost."""
         costs = self.rates * (self.loads(choice) - self.room)
-        return int(costs.argmax()), max(float(costs.max()), 0.0)
+        point = int(costs.argmax())
+        return point, max(costs.item(point), 0.0)
 
     def held_at(self, point: int) -> dict[int, Costs]:
         """What each node's candidates hold there."""

@@ -20,6 +20,8 @@ from xeplan.planner.mlir.validate import fault_of, misplaced
 _IN_FUNC = {"return": "func.return", "call": "func.call"}
 # Their attributes stand before their operands or their value.
 _ATTRIBUTES_FIRST = ("arith.constant", "scf.yield", "gpu.return", "func.return")
+# Theirs stand after so many of the tokens before the types.
+_ATTRIBUTES_WITHIN = {"vector.multi_reduction": -1, "scf.condition": 1}
 _COLON = re.compile(r":(?!\[)")
 Arguments = list[tuple[Token, Type]]
 
@@ -137,13 +139,14 @@ class Decoder:
 
     def _expect(self, op: Op, items: list[Token], pattern: str, words: str | None) -> None:
         """`items` must have these kinds, and no keyword but `words`."""
-        for at, item in enumerate(items if words is not None else ()):
-            is_type = at and items[at - 1].kind in ":>"
+        shape = kinds(items)
+        for at, item in enumerate(items if words is not None and "w" in shape else ()):
+            is_type = at and shape[at - 1] in ":>"
             if item.kind == "w" and not is_type and item.text not in (words or "").split():
                 raise self._error(item, f"unexpected `{item.text}` in `{op.name}`")
-        if not re.fullmatch(pattern, kinds(items)):
+        if not re.fullmatch(pattern, shape):
             # If a part of it reads, then what follows is the stray text.
-            read = re.match(pattern, kinds(items))
+            read = re.match(pattern, shape)
             if read and read.end():
                 stray = items[read.end()]
                 raise self._error(stray, f"unexpected `{stray.text}` in `{op.name}`")
@@ -154,10 +157,13 @@ class Decoder:
         colon = found.start() if found else len(items)
         syntax.head = head = items[:colon]
         self._expect(op, head, form.head, form.words)
-        groups = (item.items if item.kind in "[(" else (item,) for item in head)
-        self._use(op, syntax, [token for group in groups for token in group if token.kind == "%"])
+        for item in head:
+            if item.kind == "%":
+                self._use(op, syntax, [item])
+            elif item.kind in "[(":
+                self._use(op, syntax, [token for token in item.items if token.kind == "%"])
         self._dictionaries(op, syntax, head)
-        before = {"vector.multi_reduction": head[:-1], "scf.condition": head[:1]}.get(op.name, head)
+        before = head[: _ATTRIBUTES_WITHIN.get(op.name)]
         syntax.attributes_at = (
             before[-1] if before and op.name not in _ATTRIBUTES_FIRST else name
         ).end
@@ -277,8 +283,8 @@ class Decoder:
             syntax.operands.append(token)
 
     def _result_groups(self, statement: Statement) -> list[tuple[Token, int]]:
-        if len(statement.results) == 1:
-            return [(statement.results[0], 1)]
+        if len(statement.results) <= 1:
+            return [(token, 1) for token in statement.results]
         groups = [(p[0], integer(p[2]) or 0 if p[2:] else 1) for p in split(statement.results)]
         if not all(size > 0 for _, size in groups):
             raise self._error(statement.results[0], "expected at least one result")
@@ -289,7 +295,7 @@ class Decoder:
             for index, kind in enumerate(types):
                 self.unnamed += 1
                 op.results.append(Value(f"%unnamed{self.unnamed}", kind, op, index))
-        elif (named := sum(size for _, size in groups)) != len(types):
+        elif (named := sum([size for _, size in groups])) != len(types):
             raise self._fault(op, f"`{op.name}` has {len(types)} result(s), not {named}")
         for token, size in groups:
             for number in range(size):

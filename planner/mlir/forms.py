@@ -34,7 +34,9 @@ class OpForm:
     words: str | None = ""
 
     def type_counts(self, operands: int) -> tuple[int, ...]:
-        taken = operands - self.operands.index("*") if "*" in self.operands else 0
+        if "*" not in self.operands:
+            return self.types
+        taken = operands - self.operands.index("*")
         return tuple(taken + count for count in self.types)
 
     def operand_types(self, types: list[Type], operands: int) -> dict[int, Type]:

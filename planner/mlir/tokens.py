@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import string
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,17 +17,23 @@ from xeplan.models.lazy import cached_property
 # s for a string, > for the arrow, the opening bracket for a group, else the mark itself.
 # Repeats are possessive, and what cannot be read takes the rest of the text: all is linear.
 _STRING = r'"(?:[^"\\\r\n]++|\\.)*+"'
+# The groups are the space before a token; the token; and else what is skipped, or cannot be read.
 _TOKEN = re.compile(
-    rf"""[ \t\r\n\ufeff]*+(?:
-        (?P<w>[A-Za-z_][\w$.]*+)
-      | (?P<mark>[,=:?*+|]|-(?![>\d])|<=|\.\.\.|%[\w$.-]++(?:\s*+\#\d++)?
-            |[\^\#!](?:[\w$.]++|-(?!>))++|@[\w$.]++|@{_STRING})
-      | (?P<n>-?\d++(?:\.\d*+(?:[eE][-+]?\d++)?|\w*+))
-      | (?P<skip>//[^\r\n]*+|\{{-\#.*?(?:\#-\}}|\Z)|\Z)
-      | (?P<open>[(\[{{<]) | (?P<close>[)\]}}>])
-      | (?P<arrow>->) | (?P<s>{_STRING}) | (?P<bad>.+))""",
+    rf"""([ \t\r\n\ufeff]*+)(?:(
+        [A-Za-z_][\w$.]*+ | [,=:?*+|(\[)\]}}>] | %[\w$.-]++(?:\s*+\#\d++)?
+      | -?\d++(?:\.\d*+(?:[eE][-+]?\d++)?|\w*+) | <=? | ->? | \{{(?!-\#) | \.\.\.
+      | [\^\#!](?:[\w$.]++|-(?!>))++ | @[\w$.]++ | @?{_STRING})
+      | (//[^\r\n]*+|\{{-\#.*?(?:\#-\}}|\Z)|.*))""",
     re.VERBOSE | re.ASCII | re.DOTALL,
 )
+# By a token's first character. `-` and `<` also start others.
+_KINDS = {
+    **dict.fromkeys(string.ascii_letters + "_", "w"),
+    **dict.fromkeys(string.digits, "n"),
+    **{mark: mark for mark in ",=:?*+|.%^#!@"},
+    '"': "s",
+}
+_MARKS = {"->": ">", "<=": "=", "-": "-"}
 _STRING_OR_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*)")
 _CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _KIND = attrgetter("kind")
@@ -120,18 +127,21 @@ def tokenize(source: Text, limited: bool = True) -> list[list[Token]]:
     sections: list[list[Token]] = [[]]
     items = sections[0]
     open_groups: list[Token] = []
-    ops = functions = 0
-    for match in _TOKEN.finditer(source.text):
-        kind = match.lastgroup or "skip"
-        text, end = match[kind], match.end()
-        start = end - len(text)
-        if kind == "mark":
-            items.append(Token(text[0] if text != "<=" else "=", text, start, end, _NO_ITEMS))
-        elif kind == "n":
+    ops = functions = end = 0
+    for space, text, other in _TOKEN.findall(source.text):
+        start = end + len(space)
+        if not text:
+            end = start + len(other)
+            if not _is_skipped(other):
+                raise source.error(start, _unreadable(other))
+            if items and not open_groups and other.rstrip() == _SEPARATOR:
+                items = []
+                sections.append(items)
+            continue
+        end = start + len(text)
+        if kind := _KINDS.get(text[0]):
             items.append(Token(kind, text, start, end, _NO_ITEMS))
-        elif kind in "ws":
-            items.append(Token(kind, text, start, end, _NO_ITEMS))
-            if "." in text and (kind == "w" or source.text.startswith("(", end)):
+            if "." in text and (kind == "w" or (kind == "s" and source.text.startswith("(", end))):
                 ops += 1
                 functions += text.endswith((".func", '.func"'))
                 if limited and (ops > limits.OPS or functions > limits.FUNCTIONS):
@@ -139,29 +149,28 @@ def tokenize(source: Text, limited: bool = True) -> list[list[Token]]:
                         f"{ops - 1:,} ops" if ops > limits.OPS else f"{functions - 1:,} functions"
                     )
                     raise source.error(start, f"the file has more than {most}, the limit")
-        elif kind == "open":
+        elif text in _CLOSER:
             if len(open_groups) == limits.NESTING and limited:
                 raise source.error(start, f"nesting is deeper than {limits.NESTING}, the limit")
             group = Token(text, text, start, end, [])
             open_groups.append(group)
             items.append(group)
             items = group.items
-        elif kind == "close":
-            if open_groups and _CLOSER[open_groups[-1].kind] == text:
-                open_groups.pop().end = end
-                items = open_groups[-1].items if open_groups else sections[-1]
-            elif not source.text.startswith(">=", start):  # a comparison in an affine set
-                raise _unmatched(source, open_groups, text, start)
-        elif kind == "arrow":
-            items.append(Token(">", text, start, end, _NO_ITEMS))
-        elif kind == "bad" or (text.startswith("{") and not text.endswith("#-}")):
-            raise source.error(start, _unreadable(text))
-        elif items and not open_groups and text.rstrip() == _SEPARATOR:
-            items = []
-            sections.append(items)
+        elif text[0] in "-<":
+            items.append(Token(_MARKS.get(text, "n"), text, start, end, _NO_ITEMS))
+        elif open_groups and _CLOSER[open_groups[-1].kind] == text:
+            open_groups.pop().end = end
+            items = open_groups[-1].items if open_groups else sections[-1]
+        elif not source.text.startswith(">=", start):  # a comparison in an affine set
+            raise _unmatched(source, open_groups, text, start)
     if open_groups:
         raise source.error(open_groups[-1].start, f"this `{open_groups[-1].kind}` is never closed")
     return sections
+
+
+def _is_skipped(text: str) -> bool:
+    """A comment, a block of resources, or the nothing at the end."""
+    return not text or text.startswith("//") or (text.startswith("{-#") and text.endswith("#-}"))
 
 
 def _unreadable(rest: str) -> str:

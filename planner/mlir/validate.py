@@ -309,9 +309,7 @@ def fault_of(op: Op) -> str | None:
         pattern, test = "[vs]+>v+", _elementwise
     else:
         return _scalar_fault(op)
-    letters = ">".join(
-        "".join(_LETTER[v.type.kind] for v in vs) for vs in (op.operands, op.results)
-    )
+    letters = f"{_letters(op.operands)}>{_letters(op.results)}"
     shapes = [value.type.shape for value in op.operands]
     result = op.results[0].type.shape if op.results else ()
     regions_allowed = op.name.startswith("scf.") or op.name == "vector.mask" or not op.regions
@@ -319,6 +317,10 @@ def fault_of(op: Op) -> str | None:
     if well_formed and test(op, shapes, result):
         return None
     return _unplannable(op) or _mismatch(op)
+
+
+def _letters(values: list[Value]) -> str:
+    return "".join([_LETTER[value.type.kind] for value in values])
 
 
 def _scalar_fault(op: Op) -> str | None:

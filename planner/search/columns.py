@@ -112,9 +112,15 @@ def join(left: Indices, right: Indices) -> tuple[Indices, Indices]:
     return lefts, order[np.arange(len(lefts)) + (first + counts - counts.cumsum())[lefts]]
 
 
-def equal_rows(left: Matrix, right: Matrix) -> tuple[Indices, Indices]:
-    """Every pair of equal rows, in order."""
-    if left.shape[1] * right.shape[1] > _MOST_COMPARED:
-        return join(*numbered(left, right))
-    lefts, rights = np.logical_and.reduce(left[:, :, None] == right[:, None, :]).nonzero()
-    return lefts, rights
+def equal_rows(
+    left: Sequence[Term], right: Sequence[Term], lefts: int, rights: int
+) -> tuple[Indices, Indices]:
+    """Every pair of equal rows, in order, from two tables of these lengths."""
+    fields = zip(left, right, strict=True)
+    differing = [(x, y) for x, y in fields if not (type(x) is type(y) is int and x == y)]
+    own = matrix_of([x for x, _ in differing], lefts)
+    other = matrix_of([y for _, y in differing], rights)
+    if differing and lefts * rights > _MOST_COMPARED:
+        return join(*numbered(own, other))
+    rows, others = np.logical_and.reduce(own[:, :, None] == other[:, None, :]).nonzero()
+    return rows, others

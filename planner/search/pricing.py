@@ -130,9 +130,10 @@ def _enter(edge: Edge, keys: Keys) -> Costs:
 
 def _repeats(edge: Edge, load: Table, wanted: Tiling, size: int) -> tuple[Indices, Indices, Costs]:
     """Each row of a load's table that gives a wanted layout without moving data, with its cost."""
-    sides = ((load.ports[0], len(load)), (wanted, size))
-    owners = (matrix_of([f for axis in tiling for f in axis[SG_FIELDS]], n) for tiling, n in sides)
-    rows, targets = equal_rows(*owners)
+    made, asked = (
+        [f for axis in side for f in axis[SG_FIELDS]] for side in (load.ports[0], wanted)
+    )
+    rows, targets = equal_rows(made, asked, len(load), size)
     first = target_of(edge.mode.setting.compiler).first_step(edge, take(load.ports[0], rows))
     free = rows_where(moves_nothing(edge, first, take(wanted, targets)), len(rows))
     rows, targets = rows[free], targets[free]
@@ -150,7 +151,8 @@ def repeated_load(edge: Edge, load: Table, wanted: Tiling) -> list[Tiling]:
 def _pairs(edge: Edge, source: Keys, target: Keys) -> tuple[Indices, Indices]:
     """The keys between which there may be a path within the subgroups."""
     patterns, memo = bool(target_of(edge.mode.setting.compiler).lane_cases(edge)), edge.mode.memo
-    sources, targets = equal_rows(memo(_kept, source, patterns), memo(_kept, target, patterns))
+    kept = (memo(_kept, source, patterns), memo(_kept, target, patterns))
+    sources, targets = equal_rows(*kept, len(source), len(target))
     if not patterns:
         return sources, targets
     worth = may_meet(take(source.columns, sources), take(target.columns, targets))
@@ -158,12 +160,12 @@ def _pairs(edge: Edge, source: Keys, target: Keys) -> tuple[Indices, Indices]:
     return sources[worth], targets[worth]
 
 
-def _kept(keys: Keys, patterns: bool) -> Matrix:
+def _kept(keys: Keys, patterns: bool) -> list[Term]:
     """The fields that no path within the subgroups changes."""
     fields = [field for axis in keys.columns for field in axis[SG_FIELDS]]
     if not patterns:  # each element stays with its lane
         fields += [field for axis in unpacked(keys.columns) for field in axis[LANE_FIELDS]]
-    return matrix_of(fields, len(keys))
+    return fields
 
 
 def _hub(

@@ -32,7 +32,8 @@ def test_rows_are_numbered_in_sorted_order_however_many_digits_they_take(fields,
         pairs = zip(*join(*numbered(table[:, :10], table[:, 10:])), strict=True)
         equal = [(a, b) for a in range(10) for b in range(20) if rows[a] == rows[10 + b]]
         assert list(pairs) == equal
-        assert list(zip(*equal_rows(table[:, :10], table[:, 10:]), strict=True)) == equal
+        found = equal_rows([3, *table[:, :10]], [3, *table[:, 10:]], 10, 20)
+        assert list(zip(*found, strict=True)) == equal
 
 
 @pytest.mark.parametrize("llvm", ["24", "22"])

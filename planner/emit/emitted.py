@@ -9,11 +9,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
+from itertools import filterfalse
 from operator import add
 
 from xeplan.models.kernel import Block, Op, Value, is_elementwise
 from xeplan.planner.analysis.control import LOOPS
 from xeplan.planner.analysis.effects import READS, is_pure
+from xeplan.planner.emit.folding import never_run
 from xeplan.planner.emit.liveness import live_ops, needed_tiles
 from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
 
@@ -139,7 +141,7 @@ def emitted(plan: Plan) -> dict[Placed, Op]:
     for placed in plan.placed:
         by_op.setdefault(placed.node.op, []).append(placed)
     found: dict[Placed, Op] = {}
-    for op in kernel.ops:
+    for op in filterfalse(never_run(kernel).__contains__, kernel.ops):
         if op.name not in READS and not is_pure(op):
             numbering.writes += not op.name.startswith(
                 (*_NO_EFFECT, *_ADDRESSING, "xegpu.convert_")

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
 from xeplan.models.graphs import reached
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.models.layout import Shape
 from xeplan.models.tiling import instructions
+from xeplan.planner.analysis.constants import is_splat
 from xeplan.planner.analysis.control import carried, steering
 from xeplan.planner.analysis.effects import READS, is_removable
+from xeplan.planner.emit.folding import Mask, never_run, unmasked
 from xeplan.planner.network.plan import Converted, Feed, Placed, Plan
 
 _HANDING_ON = ("scf.yield", "scf.condition")
 _SLICE, _ROW = "vector.extract_strided_slice", "vector.extract"
+# The operand that a mask guards, and the mask.
+_MASKING = {"arith.select": (1, 0), "xegpu.store": (0, -1)}
 # An op with more tiles, or a value with more elements, is taken as a whole.
 _MOST_TILES, _MOST_ELEMENTS = 1024, 1 << 18
-
-Mask = NDArray[np.bool_]
 
 
 def live_ops(kernel: Kernel) -> set[Op | Value]:
@@ -31,12 +33,15 @@ def live_ops(kernel: Kernel) -> set[Op | Value]:
 
 def _live(kernel: Kernel) -> set[Op | Value]:
     needs: dict[Op | Value, list[Op | Value]] = defaultdict(list)
+    skipped = never_run(kernel)
     for op in kernel.ops:
+        if op in skipped:
+            continue
         if op.regions:
             needs[op] += steering(op)
             for feeds, names in carried(op):
                 for name in names:
-                    needs[name] += (user.operands[at] for user, at in feeds)
+                    needs[name] += (user.operands[at] for user, at in feeds if user not in skipped)
         elif op.name not in _HANDING_ON:
             needs[op] += op.operands
             if not is_removable(op):
@@ -50,7 +55,7 @@ def _live(kernel: Kernel) -> set[Op | Value]:
 
 def needed_tiles(plan: Plan) -> dict[Placed, dict[tuple[int, ...], bool]]:
     """For loads and products: the corner of each of a subgroup's tiles, and whether it is used."""
-    masks = _needed_elements(plan) if plan.mode.blocked and not plan.mode.workgroup else {}
+    masks = _needed_elements(plan) if plan.mode.blocked else {}
     found = {}
     for placed in plan.placed:
         tiling, shape = placed.tilings[0], placed.node.rule.shapes[0]
@@ -76,13 +81,16 @@ def _box(corner: tuple[int, ...], sizes: list[int]) -> tuple[slice, ...]:
 
 
 def _needed_elements(plan: Plan) -> dict[Placed, Mask]:
-    """Only slices leave elements unused. Walk back from them, through what works tile by tile."""
+    """Slices and masks leave elements unused. Walk back from them, as far as tiles stay apart."""
     kernel = plan.network.kernel
-    sizes = (value.type.size for value in kernel.values if value.type.is_vector)
-    if all(op.name not in (_SLICE, _ROW) for op in kernel.ops) or max(sizes) > _MOST_ELEMENTS:
+    if any(value.type.is_vector and value.type.size > _MOST_ELEMENTS for value in kernel.values):
+        return {}
+    folds_parts = not plan.mode.setting.compiler.warp_distribution
+    masked = dict(_masked(plan)) if folds_parts else {}
+    sliced = not plan.mode.workgroup and any(op.name in (_SLICE, _ROW) for op in kernel.ops)
+    if not sliced and not masked:
         return {}
     live, masks = live_ops(kernel), dict[Placed, Mask]()
-    folds_parts = not plan.mode.setting.compiler.warp_distribution
     # A loop's arguments come before the yield that feeds them, so carriers go first.
     order = sorted(plan.placed, key=lambda placed: bool(placed.node.op.regions))[::-1]
     inputs = {p.node.op: p for p in plan.placed if p.node.carries and not p.node.defines}
@@ -95,7 +103,9 @@ def _needed_elements(plan: Plan) -> dict[Placed, Mask]:
         if op in inputs and own is not None:
             masks[inputs[op]], taken[inputs[op]] = own, taken[placed]
         for use, feed in placed.feeds.items():
+            moved = False
             while isinstance(feed.by, Converted):
+                moved |= feed.by.step.kind == "slm"
                 feed = feed.by.source
             wanted = np.ones(use.value.type.shape, bool)
             read = tuple(axis.inst for axis in placed.tilings[use.port])
@@ -109,8 +119,21 @@ def _needed_elements(plan: Plan) -> dict[Placed, Mask]:
                 wanted[tuple(op.attrs["position"])] = True
             elif own is not None and not op.regions:
                 wanted = _wanted(op, use.operand, own, wanted)
-            masks[feed.by] = masks.get(feed.by, False) | wanted
+            wanted = wanted & masked.get((placed, use.operand), True)
+            masks[feed.by] = masks.get(feed.by, False) | wanted | moved
     return masks
+
+
+def _masked(plan: Plan) -> Iterator[tuple[tuple[Placed, int], Mask]]:
+    """The operands of which a mask lets only a part through, with that part."""
+    for placed in plan.placed:
+        op = placed.node.op
+        if op.name in _MASKING:
+            operand, mask = _MASKING[op.name]
+            if op.operands[mask].type.is_vector and not is_splat(op.operands[mask]):
+                part = unmasked(op.operands[mask], placed.tilings[0])
+                if part.shape == op.operands[operand].type.shape and not part.all():
+                    yield (placed, operand), part
 
 
 def _tile_made(feed: Feed) -> Shape:
@@ -135,5 +158,7 @@ def _sliced(op: Op, tile: Shape, read: Shape | None, whole: Mask) -> Mask:
 def _wanted(op: Op, operand: int, result: Mask, whole: Mask) -> Mask:
     if op.name == "xegpu.dpas" and operand < 2:
         return whole & result.any(axis=-1 - operand, keepdims=True)
+    if op.name == "vector.transpose":
+        return result.transpose(np.argsort(op.attrs["permutation"]))
     passes = is_elementwise(op.name) or op.name in ("xegpu.dpas", "xegpu.convert_layout")
     return result if passes else whole

@@ -23,6 +23,7 @@ from xeplan.planner.conversions.costs import barrier_cost, cost_of
 from xeplan.planner.emit import llvm22_notes
 from xeplan.planner.emit.arrays import array_length
 from xeplan.planner.emit.emitted import emitted
+from xeplan.planner.emit.folding import never_run
 from xeplan.planner.emit.pressure import Spill, pressure_of
 from xeplan.planner.formulate.registers import room
 from xeplan.planner.network.plan import Converted, Placed, Plan
@@ -102,7 +103,10 @@ def _messages(plan: Plan) -> tuple[Messages, bool]:
     barriers = [op for op in plan.network.kernel.ops if op.name == "gpu.barrier"]
     barriers += [barrier.before for barrier in plan.barriers()]
     places += [({"barrier": 1}, op) for op in barriers]
+    skipped = never_run(plan.network.kernel)
     for work, place in places:
+        if (place.op if isinstance(place, Value) else place) in skipped:
+            continue
         context = control.at(place)
         for kind in Messages.model_fields.keys() & work.keys():
             total[kind] += work[kind] * context.executions
@@ -231,9 +235,8 @@ def _diagnostics(plan: Plan, spill: Spill | None) -> list[Diagnostic]:
     function = network.kernel.function
     if plan.mode.blocked and not plan.mode.workgroup:
         message = (
-            "this plan uses inst_data, and the stock subgroup-level pipeline does no "
-            "blocking: first "
-            "run `xegpu-propagate-layout{layout-kind=inst}` and `xegpu-blocking`"
+            "this plan uses inst_data, and the stock subgroup-level pipeline does no blocking: "
+            "first run `xegpu-propagate-layout{layout-kind=inst}` and `xegpu-blocking`"
         )
         found.append(function.diagnostic("note", message))
     found += [change.note for change in network.kernel.changes]

@@ -55,8 +55,15 @@ def test_so_is_one_with_pins(family, seed):
     assert verdict.outcome == "right", verdict.detail
 
 
-def test_so_is_one_whose_slices_read_a_stacked_array():
-    verdict = judge(campaign.generated("24", "ragged_halves", 183).text)
+@pytest.mark.parametrize(
+    ("family", "seed"),
+    [
+        ("ragged_halves", 183),  # slices of one row read a stacked array
+        ("ragged_transpose", 165),  # a scatter's mask leaves one load unread
+    ],
+)
+def test_so_is_one_that_is_rewritten(family, seed):
+    verdict = judge(campaign.generated("24", family, seed).text)
     assert verdict.outcome == "right", verdict.detail
 
 

@@ -44,12 +44,14 @@ def _identity(condition: Value) -> Hashable:
 
 
 def unmasked(mask: Value, tiling: Tiling) -> Mask:
-    """False on the rows or columns that are off in every lane and subgroup, whatever the input."""
+    """False on the tiles that are off in every lane and subgroup, whatever the input."""
     possible = _possible(mask, _DEPTH)
     found, dims = np.ones_like(possible), range(possible.ndim)
     for d, axis in enumerate(tiling):
         if axis.sg_count == axis.lane_count == 1:
-            found &= possible.any(tuple(e for e in dims if e != d), keepdims=True)
+            others = tuple(e for e in dims if e != d)
+            tiles = possible.any(others).reshape(-1, axis.inst).any(1)
+            found &= np.expand_dims(tiles.repeat(axis.inst), others)
     return found
 
 

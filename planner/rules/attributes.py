@@ -15,7 +15,8 @@ Derived = Literal[
 ]
 # Added by a target's `facts`, which say what each means.
 TargetFact = Literal[
-    "at_origin", "beside_reduction", "carried", "dead_end", "drops_statistic", "from_view",
+    "at_origin", "beside_reduction",
+    "bounds", "carried", "dead_end", "drops_statistic", "from_view",
     "into_reduction", "known_chip", "lone_product", "loop", "narrow_cast", "of_table",
     "one_address", "orders", "refusals", "sliced_across_blocks", "splat_accumulator",
     "statistic", "stranded", "strided", "unlowered",

@@ -27,6 +27,8 @@ from xeplan.planner.targets.base import Limits
 def facts(op: Op, kernel: Kernel, compiler: Compiler) -> dict[str, object]:
     if op.name == "arith.constant" and op.results[0].type.is_vector:
         return {"strided": len(op.results[0].type.shape) <= 2 and bool(constant_strides(op))}
+    if op.name == "vector.constant_mask":
+        return {"bounds": op.attrs["mask_dim_sizes"]}
     if op.name == "vector.shape_cast":
         return {"of_table": is_table(op.operands[0]) and not _folds_into_broadcasts(kernel, op)}
     return {}
@@ -71,6 +73,23 @@ def _mask(site: Site, rule: Rule) -> None:
         f"{site.mode.setting.compiler.title} lowers {{op}} only with lane_data 1",
         one_of("lane_data", range(len(rule.shapes[0])), 1),
         advice="compare a vector.step with each bound instead",
+    )
+    shape = rule.shapes[0]
+    bounds = site.attr("bounds") if site.name == "vector.constant_mask" else ()
+    if site.mode.workgroup or len(bounds) < 2 or 0 in bounds:
+        return
+    # Blocking gives such a tile one bound of 0, where the verifier wants all or none.
+    rule.require(
+        "target.mask_tile",
+        f"{site.mode.setting.compiler.title} cannot cut {{op}} so that a tile is wholly off",
+        all_of(
+            *(
+                one_of("inst", d, *range(extent - bound + 1, extent + 1))
+                for d, (extent, bound) in enumerate(zip(shape, bounds, strict=True))
+                if bound < extent
+            )
+        ),
+        advice="use vector.create_mask instead",
     )
 
 

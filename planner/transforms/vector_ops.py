@@ -164,7 +164,10 @@ def _mask(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     kernel, [mask] = rewriter.kernel, op.results
     narrow = (user for user, _ in kernel.uses(mask) if user.name == "arith.select")
     packed = any(_is_packed(kernel, user.results[0]) for user in narrow)
-    if not packed or "literal" in op.attrs or not setting.compiler.propagates_layouts:
+    if "literal" in op.attrs or not setting.compiler.propagates_layouts:
+        return
+    if not packed:
+        _constant_mask(rewriter, op, setting)
         return
     ops, extents = Expansion(rewriter, op), dict(enumerate(mask.type.shape))
     bounds = op.operands or [ops.cursor.index(n) for n in op.attrs["mask_dim_sizes"]]
@@ -179,6 +182,20 @@ def _mask(rewriter: Rewriter, op: Op, setting: Setting) -> None:
         "factor, so it becomes comparisons of `vector.step`"
     )
     ops.finish(result, message, "mask")
+
+
+def _constant_mask(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    """vector.constant_mask [8, 16]  =>  vector.create_mask %c8, %c16"""
+    kind, sizes = op.results[0].type, op.attrs.get("mask_dim_sizes", ())
+    if setting.level == "workgroup" or len(sizes) < 2:
+        return
+    ops = Expansion(rewriter, op)
+    bounds = ", ".join(ops.cursor.index(size).name for size in sizes)
+    message = (
+        f"{setting.compiler.title} cannot cut `{op.name}` into tiles, so it becomes "
+        "`vector.create_mask`"
+    )
+    ops.finish(ops.value(f"vector.create_mask {bounds} : {kind}", "mask"), message, "mask")
 
 
 def _is_packed(kernel: Kernel, value: Value) -> bool:

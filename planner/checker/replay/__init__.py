@@ -39,7 +39,8 @@ def replay(cx: Context) -> None:
                 check_originals(nodes)
             nodes = merged(to_subgroups(cx, nodes))
         if cx.blocked:
-            nodes = merged(to_tiles(propagate(cx, nodes, "inst")[0]), hoisted=True)
+            nodes, _ = propagate(cx, nodes, "inst")
+            nodes = merged(to_tiles(cx, nodes), hoisted=True)
         nodes, conflicts = propagate(cx, nodes, "lane")
         check_arrays(cx, nodes)
         if conflicts:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from math import prod
 
 from xeplan.models.layout import Shape
+from xeplan.planner.checker.context import Context
 from xeplan.planner.checker.demands import REDUCTIONS, REPACKS
 from xeplan.planner.checker.forms import divides, spell
 from xeplan.planner.checker.owners import box_after_cast
@@ -28,11 +29,27 @@ _UNROLLED = (
 )
 
 
-def to_tiles(nodes: list[ReplayNode]) -> list[ReplayNode]:
+def to_tiles(cx: Context, nodes: list[ReplayNode]) -> list[ReplayNode]:
     pass_ = _Blocking()
     for node in nodes:
+        # Distribution over subgroups has made a `create_mask` of it.
+        if node.name == "vector.constant_mask" and not cx.workgroup:
+            _check_mask(node)
         pass_.add(node)
     return pass_.nodes
+
+
+def _check_mask(node: ReplayNode) -> None:
+    """A tile that is wholly off gets one bound of 0, where the verifier wants all or none."""
+    mask, bounds = node.results[0], node.op.attrs["mask_dim_sizes"]
+    tile = tile_of(node, mask, mask.layout)
+    beyond = (n - size >= bound for n, size, bound in zip(mask.shape, tile, bounds, strict=True))
+    if len(bounds) > 1 and 0 not in bounds and any(beyond):
+        raise ReplayFault(
+            node.op,
+            f"the compiler cannot cut `{mask.name}` into {spell(tile)} tiles, as one is wholly "
+            "off; use vector.create_mask",
+        )
 
 
 class _Blocking:

@@ -126,3 +126,13 @@ def test_offsets_that_are_wanted_in_two_spellings(depths, fault):
         k.scatter(k.splat("2x16xf32"), how, offsets=offsets)
         k.add("}" * depth)
     agree(k, fault)
+
+
+@pytest.mark.parametrize(("rows", "fault"), [(8, "wholly off"), (9, None), (0, None)])
+def test_a_constant_mask_in_tiles(rows, fault):
+    k, how = Kernel(llvm="24"), layout(inst=[8, 16])
+    mask = k.op(f"vector.constant_mask {[rows, rows and 16]} : vector<16x16xi1>", "16x16xi1")
+    tile = "16x16xf32"
+    operands = f"{mask}, {k.load(tile, how)}, {k.load(tile, how)}"
+    k.store(k.op(f"arith.select {operands} : vector<16x16xi1>, vector<{tile}>", tile), how)
+    agree(k, fault)

@@ -318,6 +318,15 @@ def columns_on_few_lanes(count):
     return reduced("2x32xf32", [0], 2, f"{grid([1, 2], [2, 16])}, {lanes([1, count])}")
 
 
+@limit("mask_tile", beyond=8, within=16)
+def constant_mask_in_tiles(rows):
+    k = Sketch(1)
+    mask = k.op("16x16xi1", "vector.constant_mask [8, 16] : $", "%mask")
+    sides = f"{k.load('16x16xf32')}, {k.load('16x16xf32')}"
+    k.store(k.op("16x16xf32", f"arith.select {mask}, {sides} : vector<16x16xi1>, $", "%y"))
+    return k, dict.fromkeys(["%mask", "%y"], f"inst_data = [{rows}, 16]")
+
+
 @limit("mask", beyond=2, within=1)
 def mask_on_packed_lanes(data):
     k = Sketch(1)

@@ -97,10 +97,16 @@ class Price:
 
     def of(self, source: int, target: int) -> tuple[float, float]:
         """One entry of `table`."""
-        near = min(self.pair(source, target), float(self.remake[target]))
-        if self.source_groups[source] == self.target_groups[target]:
-            return near, INF
-        return near, float(self.leave[source] + self.enter[target])
+        if (source, target) not in self._entries:
+            near, away = min(self.pair(source, target), self.remake.item(target)), INF
+            if self.source_groups[source] != self.target_groups[target]:
+                away = self.leave.item(source) + self.enter.item(target)
+            self._entries[source, target] = near, away
+        return self._entries[source, target]
+
+    @cached_property
+    def _entries(self) -> dict[tuple[int, int], tuple[float, float]]:
+        return {}
 
     def pair(self, source: int, target: int) -> float:
         found = ((self.sources == source) & (self.targets == target)).nonzero()[0]
@@ -128,8 +134,8 @@ def _positions(keys: Indices, size: int) -> Indices:
 def _least_elsewhere(costs: Costs, groups: Indices, asking: Indices) -> Costs:
     best = costs.argmin()
     group = groups[best]
-    second = np.minimum.reduce(np.where(groups == group, INF, costs))
-    least: Costs = np.where(asking == group, second, costs[best])
+    others = np.where(groups == group, INF, costs)
+    least: Costs = np.where(asking == group, others[others.argmin()], costs[best])
     return least
 
 

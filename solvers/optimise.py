@@ -20,7 +20,8 @@ from xeplan.solvers.peak import next_tax
 from xeplan.solvers.problem import INF, TAX_UNIT, Indices, Problem, Solution, Tax
 from xeplan.solvers.relaxation import Outcome, Relaxation, relax, widen
 
-_TAX_ROUNDS = 12
+# The budget has one rate to find, and the peak one for each of several points.
+_TAX_ROUNDS, _PEAK_ROUNDS = 12, 36
 
 Searched = tuple[Outcome[Solution], Relaxation]
 
@@ -167,7 +168,7 @@ def _under_peak(
     """Tax the fullest points, each time as far as the solutions so far say that it pays."""
     assert start.best and problem.peak
     best, seen, attempt = start.best, [start.best], relaxation
-    for _ in range(_TAX_ROUNDS):
+    for _ in range(_PEAK_ROUNDS):
         tax = next_tax(problem.peak, attempt.tax, seen)
         if tax == attempt.tax or relaxation.bound >= best.cost or not deadline.left:
             break

@@ -16,7 +16,7 @@ from xeplan.solvers.certificate import Pruning
 from xeplan.solvers.choice import Chooser, Refutation
 from xeplan.solvers.deadline import Deadline, OutOfTime
 from xeplan.solvers.parts import SCALE, around, cuts, parts
-from xeplan.solvers.problem import INF, Indices, Problem, Solution
+from xeplan.solvers.problem import INF, Indices, Problem, Solution, Tax
 
 # The nodes with a choice in one formula. Z3's time grows much faster than their number.
 _PART_NODES = 40
@@ -77,6 +77,8 @@ def prove(
             return known, Proof(max(least, known.cost), (refutation,))
     size = _PART_NODES
     while known and len(runs := cuts(problem, keep, size)) > 1:
+        if not _pays_its_tax(problem, pruning.tax, known):
+            break
         proof = _by_parts(problem, pruning, known, runs, chooser, deadline)
         if proof is None:
             return known, Proof(least)
@@ -96,6 +98,12 @@ def prove(
 def _nodes_alone(problem: Problem) -> float:
     """A bound that owes nothing to the search, for when the search is found at fault."""
     return problem.fixed + sum(float(costs.min()) for costs in problem.costs)
+
+
+def _pays_its_tax(problem: Problem, tax: Tax, known: Solution) -> bool:
+    """If its rebate is more than its tax, the parts cannot add up to its cost."""
+    taxed = problem.taxed(tax).evaluate(known.choice).cost
+    return taxed - problem.rebate(tax) > known.cost - 1
 
 
 def _by_parts(

@@ -78,9 +78,8 @@ def _exchanged(plain: Attempt, solve: Solve, deadline: Deadline, explain: bool) 
         return plain
     # A search that was cut short leaves room for other exchanges, or for none.
     assert draft.found
-    bounds = [draft.bound] if draft.bound < draft.found.cost else []
-    if overdrawn and (without := max(plain.solved.bound, draft.bound)) < cost:
-        bounds.append(without)
-    if bounds:
-        best.update(status="feasible", lower_bound=int(min(*bounds, best.report.lower_bound or 0)))
+    if draft.bound < draft.found.cost:
+        best.doubt(draft.bound)
+    if overdrawn:
+        best.doubt(max(plain.solved.bound, draft.bound))
     return best

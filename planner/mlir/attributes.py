@@ -42,7 +42,7 @@ def _named(entries: list[list[Token]]) -> dict[str, list[Token]]:
     return {x[0].text: x[2:] for x in entries if len(x) > 2 and x[0].kind + x[1].kind == "w="}
 
 
-def is_alias(token: Token) -> bool:
+def _is_alias(token: Token) -> bool:
     return token.kind in "#!" and "." not in token.text
 
 
@@ -64,7 +64,7 @@ class Scope:
         """Follow aliases to the tokens that define the value."""
         first = items
         for _ in range(limits.NESTING):
-            if len(items) != 1 or not is_alias(items[0]):
+            if len(items) != 1 or not _is_alias(items[0]):
                 return items
             items = self._definition(items[0])
         message = f"this alias leads through more than {limits.NESTING} others, the limit"
@@ -78,7 +78,7 @@ class Scope:
             for at, item in enumerate(items):
                 if item.items:
                     pending.append(item.items)
-                elif item.kind in "#!" and is_alias(item) and kinds(items[at + 1 : at + 2]) != "<":
+                elif item.kind in "#!" and _is_alias(item) and kinds(items[at + 1 : at + 2]) != "<":
                     definition = self._definition(item)
                     if item.text not in self._defined:
                         self._defined.add(item.text)
@@ -97,7 +97,7 @@ class Scope:
 
     def _keyed(self, items: list[Token]) -> tuple[list[Token], str | Token]:
         """The resolved tokens, and what to cache their meaning by."""
-        if len(items) != 1 or not is_alias(items[0]):
+        if len(items) != 1 or not _is_alias(items[0]):
             return items, self.source.of(items)
         resolved = self.resolve(items)
         return resolved, resolved[0]

@@ -9,7 +9,7 @@ from typing import Literal
 
 from xeplan.models.types import Type
 
-INDEX, BOOLEAN = Type("scalar", "index"), Type("scalar", "i1")
+INDEX, _BOOLEAN = Type("scalar", "index"), Type("scalar", "i1")
 Results = Literal[
     "none", "first", "last", "all", "mask", "index", "boolean", "pair", "extended", "outer"
 ]
@@ -53,7 +53,7 @@ class OpForm:
             case "index":
                 return [INDEX]
             case "boolean":
-                return [BOOLEAN]
+                return [_BOOLEAN]
             case "first":
                 return types[:1]
             case "all":
@@ -66,7 +66,7 @@ class OpForm:
                 return types[-1:] * 2
             case "extended":
                 return [types[0], replace(types[0], element=types[-1].element)]
-        return types[-1:] or [BOOLEAN]  # `true` and `false` need no type
+        return types[-1:] or [_BOOLEAN]  # `true` and `false` need no type
 
 
 def _family(dialect: str, names: str, form: OpForm) -> dict[str, OpForm]:

@@ -40,14 +40,14 @@ def signatures(network: Network) -> dict[Node, Signature]:
     found: dict[Node, Signature] = {}
     for node in (*network.recomputed.values(), *network.nodes):
         inputs = tuple(
-            (port, found[network.recomputed[v]]) for v, port in recomputed_inputs(network, node)
+            (port, found[network.recomputed[v]]) for v, port in _recomputed_inputs(network, node)
         )
         fields = (node.site, node.rule, tuple(node.extras), node.executions, inputs)
         found[node] = network.mode.memo(Signature, *fields)
     return found
 
 
-def recomputed_inputs(network: Network, node: Node) -> list[tuple[Value, int]]:
+def _recomputed_inputs(network: Network, node: Node) -> list[tuple[Value, int]]:
     return list(
         dict.fromkeys((u.value, u.port) for u in node.uses if u.value in network.recomputed)
     )

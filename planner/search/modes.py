@@ -17,15 +17,15 @@ def build_networks(
 ) -> list[Network]:
     """Among equal plans, the earlier network's is preferred."""
     memo = memo or Memo()
-    blocked = network_in(kernel, memo(Mode, setting, True, memo), requested)
+    blocked = _network_in(kernel, memo(Mode, setting, True, memo), requested)
     nodes = (*blocked.nodes, *blocked.recomputed.values())
     tiled = any(pin.layout.flatten()[0].inst_data for node in nodes for _, pin in node.pins)
     if setting.level == "workgroup" or tiled:
         return [blocked]
-    return [network_in(kernel, memo(Mode, setting, False, memo), requested), blocked]
+    return [_network_in(kernel, memo(Mode, setting, False, memo), requested), blocked]
 
 
-def network_in(kernel: Kernel, mode: Mode, requested: Requested) -> Network:
+def _network_in(kernel: Kernel, mode: Mode, requested: Requested) -> Network:
     """A cheap op whose pins no layout meets is searched like any other, to yield the conflict."""
     network = build_network(kernel, mode, requested, requested.uncopied)
     misfits = {node.op for node, table in pinned_tables(network).items() if not len(table)}

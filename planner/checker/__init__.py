@@ -1,7 +1,7 @@
 """The independent checker: does a kernel with layouts lower, and compute the right answer?
 
 It lists the owners of elements from the definitions, and shares with the planner only the reader
-and the chip tables.
+and the chip and compiler records.
 """
 
 from collections.abc import Callable

@@ -93,9 +93,9 @@ def _block_fault(cx: Context, op: Op, descriptor: Value, form: LayoutForm) -> st
         return f"{cx.setting.chip.name} has no such message for {kind.bits}-bit elements"
     # A prefetch fills no register, and a store's default lanes follow from its width.
     if lane and op.name != "xegpu.prefetch_nd":
-        if not any(_delivers(cx, row, lane) for row in rows):
-            return f"no {kind.bits}-bit block is held as {spell_lanes(lane)}"
         rows = [row for row in rows if _delivers(cx, row, lane)]
+        if not rows:
+            return f"no {kind.bits}-bit block is held as {spell_lanes(lane)}"
     fitting = [row for row in rows if row.width == width]
     count = kind.array_length
     # The peephole pass halves such a block whatever its lanes are, unless it is transposed.
@@ -136,7 +136,8 @@ def _array_fault(cx: Context, op: Op, form: LayoutForm) -> str | None:
     """Why the users of a wide load keep it from becoming an array."""
     for user, index in cx.kernel.uses(op.results[0]) if op.results else []:
         if not cx.blocked:
-            narrow = user.name == "vector.extract_strided_slice" and _in_one_block(user)
+            is_slice = user.name == "vector.extract_strided_slice"
+            narrow = is_slice and in_one_block(user.attrs["offsets"][-1], user.attrs["sizes"][-1])
         else:
             converts = user.name == "xegpu.convert_layout"
             need = cx.of(user.results[0]) if converts else cx.needs[user].get(index, LayoutForm())
@@ -173,9 +174,9 @@ def _check_sinking(cx: Context, op: Op, form: LayoutForm) -> None:
             return
 
 
-def _in_one_block(op: Op) -> bool:
-    column, width = op.attrs["offsets"][-1], op.attrs["sizes"][-1]
-    return bool(column + width <= 16 or (column % 16 == 0 and width <= 16))
+def in_one_block(column: int, width: int) -> bool:
+    """Whether a slice of these columns lies in one block of an array."""
+    return column + width <= 16 or (column % 16 == 0 and width <= 16)
 
 
 def _check_descriptor(cx: Context, op: Op, descriptor: Value) -> None:

@@ -11,11 +11,9 @@ from xeplan.planner.checker.demands import REDUCTIONS
 from xeplan.planner.checker.forms import UNKNOWN, Grid, LayoutForm, lanes_of, spell, spell_lanes
 from xeplan.planner.checker.lanes import Side, lowering_fault, same_registers
 from xeplan.planner.checker.owners import (
-    difference,
     distributes,
+    gap_between,
     lane_owners,
-    mask_at,
-    name_ids,
     owners_of,
     same_starts,
 )
@@ -36,10 +34,8 @@ def subgroup_gap(have: Grid | None, need: Grid | None, shape: Shape, ids: range)
     """How two grids differ in what they give the subgroups."""
     if have is None or need is None or (have.axes, have.base) == (need.axes, need.base):
         return None
-    one, other = owners_of(have, shape, ids), owners_of(need, shape, ids)
-    if element := difference(one, other):
-        held, wanted = (name_ids(mask_at(x, element), "subgroup") for x in (one, other))
-        return f"element {list(element)} is in {held} and is needed in {wanted}"
+    if gap := gap_between(owners_of(have, shape, ids), owners_of(need, shape, ids), "subgroup"):
+        return gap
     if have.data != need.data:
         return f"it comes in blocks of {spell(have.data)} and is needed in {spell(need.data)}"
     return None
@@ -48,10 +44,7 @@ def subgroup_gap(have: Grid | None, need: Grid | None, shape: Shape, ids: range)
 @lru_cache(maxsize=4096)
 def lane_gap(have: LayoutForm, need: LayoutForm, shape: Shape) -> str | None:
     one, other = lane_owners(have, shape), lane_owners(need, shape)
-    if one is None or other is None or not (element := difference(one, other)):
-        return None
-    held, wanted = (name_ids(mask_at(x, element), "lane") for x in (one, other))
-    return f"element {list(element)} is in {held} and is needed in {wanted}"
+    return None if one is None or other is None else gap_between(one, other, "lane")
 
 
 def _mismatch(

@@ -50,7 +50,7 @@ def operand_forms(cx: Context, op: Op, result: LayoutForm) -> dict[int, LayoutFo
     if op.name == "vector.shape_cast":
         return {0: cast(result, shape, shapes[0])}
     if op.name in REPACKS:
-        return dict.fromkeys(vectors, rescaled(result, shape[-1], shapes[0][-1]))
+        return dict.fromkeys(vectors, _rescaled(result, shape[-1], shapes[0][-1]))
     if op.name in PARTS:
         return {i: _part(result, shape, source) for i, source in shapes.items()}
     return {}
@@ -66,7 +66,7 @@ def result_form(op: Op, source: LayoutForm, shape: Shape) -> LayoutForm:
     if op.name == "vector.shape_cast":
         return cast(source, shape, result)
     if op.name in REPACKS:
-        return rescaled(source, shape[-1], result[-1])
+        return _rescaled(source, shape[-1], result[-1])
     return UNKNOWN
 
 
@@ -87,7 +87,7 @@ def cast(form: LayoutForm, shape: Shape, target: Shape) -> LayoutForm:
 
 
 @lru_cache(maxsize=1024)
-def rescaled(form: LayoutForm, width: int, target: int) -> LayoutForm:
+def _rescaled(form: LayoutForm, width: int, target: int) -> LayoutForm:
     """The same bits, with `target` elements a row. A level that would split one is left out."""
 
     def scale(grid: Grid | None, may_grow: bool) -> Grid | None:

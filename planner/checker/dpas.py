@@ -30,7 +30,7 @@ def check_dpas(cx: Context, op: Op) -> None:
     values = {key: value for key, value in described(op).items() if value.type.is_vector}
     row = instruction(cx, op)
     if op.name == "xegpu.dpas_mx" and not cx.compiler.dpas_mx:
-        cx.error(op, "LLVM 22 has no xegpu.dpas_mx")
+        cx.error(op, f"{cx.compiler.title} has no xegpu.dpas_mx")
         return
     if row is None:
         a, b, result = (value.type.element for value in (*op.operands[:2], op.results[0]))

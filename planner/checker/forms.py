@@ -106,6 +106,7 @@ class LayoutForm(NamedTuple):
 UNKNOWN = LayoutForm()
 
 
+@lru_cache(maxsize=4096)
 def grid_of(counts: Shape, data: Shape, order: Shape | None = None) -> Grid:
     axes, stride = {}, 1
     for d in order or reversed(range(len(counts))):

@@ -14,11 +14,10 @@ def check_on_22(cx: Context, op: Op) -> None:
     if not cx.compiler.warp_distribution:
         return
     checks = [_function, _accumulator, _packed_row]
-    checks += [_too_small, _spelling, _merged_descriptor] * cx.blocked + [
-        _unsupported,
-        _folded,
-        _carried,
-    ] * cx.workgroup
+    if cx.blocked:
+        checks += [_too_small, _spelling, _merged_descriptor]
+    if cx.workgroup:
+        checks += [_unsupported, _folded, _carried]
     if fault := next(filter(None, (check(cx, op) for check in checks)), None):
         cx.error(op, f"LLVM 22 does not lower {op.name} {fault}")
     for value in op.operands:
@@ -135,7 +134,7 @@ def _function(cx: Context, op: Op) -> str | None:
 
 def _accumulator(cx: Context, op: Op) -> str | None:
     if op.name == "vector.multi_reduction" and len(op.operands[0].type.shape) == 2:
-        if tuple(reduced_dims(op)) == (1,) and not is_splat(op.operands[1]):
+        if reduced_dims(op) == (1,) and not is_splat(op.operands[1]):
             return f"of rows from `{op.operands[1].name}`: it must start from a constant"
     elif op.name == "xegpu.dpas" and cx.blocked:
         start = op.operands[-1]

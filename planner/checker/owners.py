@@ -89,11 +89,11 @@ def first_true(flags: NDArray[np.bool_]) -> Shape | None:
     return tuple(int(x) for x in np.unravel_index(flags.argmax(), flags.shape))
 
 
-def mask_at(owners: Owners, element: Shape) -> int:
+def _mask_at(owners: Owners, element: Shape) -> int:
     return int(table(owners, element, (1,) * len(element)).item())
 
 
-def difference(one: Owners, other: Owners) -> Shape | None:
+def _difference(one: Owners, other: Owners) -> Shape | None:
     """An element that the two give to different ids."""
     if one == other:
         return None
@@ -116,6 +116,15 @@ def name_ids(mask: int, noun: str) -> str:
         return f"{noun}s {ids[0]} to {ids[-1]}"
     more = ", ..." if len(ids) > 4 else ""
     return f"{noun}s {', '.join(map(str, ids[:4]))}{more}"
+
+
+def gap_between(have: Owners, need: Owners, noun: str) -> str | None:
+    """Names an element that the two give to different ids."""
+    element = _difference(have, need)
+    if not element:
+        return None
+    held, wanted = (name_ids(_mask_at(owners, element), noun) for owners in (have, need))
+    return f"element {list(element)} is in {held} and is needed in {wanted}"
 
 
 def same_starts(one: Grid, other: Grid, shape: Shape, ids: range) -> bool:

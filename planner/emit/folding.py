@@ -25,13 +25,31 @@ def _never_run(kernel: Kernel) -> set[Op]:
     known: dict[Op | None, dict[Hashable, bool]] = {}
     for op in (op for op in kernel.ops if op.name == "scf.if"):
         outer = next((known[x] for x in (op, *op.ancestors()) if x in known), {})
-        condition, key = op.operands[0], _identity(op.operands[0])
-        taken = outer.get(key) if condition.constant is None else bool(condition.constant)
+        key = _identity(op.operands[0])
+        taken = outer.get(key, _outcome(op.operands[0]))
         for arm, holds in zip(op.regions, (True, False), strict=False):
             known.update(dict.fromkeys(arm.ops, outer | {key: holds}))
             if taken not in (None, holds):
                 found.update(arm.walk())
     return found
+
+
+def _outcome(condition: Value) -> bool | None:
+    """Of a constant, or of a test for equality of `x + m` and `x + n`."""
+    op = condition.op
+    if condition.constant is not None:
+        return bool(condition.constant)
+    if op is None or op.attrs.get("predicate") not in ("eq", "ne"):
+        return None
+    (one, m), (other, n) = map(_split, op.operands)
+    return (m == n) == (op.attrs["predicate"] == "eq") if one is other else None
+
+
+def _split(value: Value) -> tuple[Value, int]:
+    added = 0
+    while (op := value.op) and op.name == "arith.addi" and op.operands[1].constant is not None:
+        value, added = op.operands[0], added + op.operands[1].constant
+    return value, added
 
 
 def _identity(condition: Value) -> Hashable:

@@ -123,12 +123,11 @@ def hold_unread(wiring: Wiring) -> None:
 
 
 def _is_read(kernel: Kernel, use: Use) -> bool:
-    """A loop that is known to run takes its start as an argument; one of one trip ends at once."""
+    """A start is read as the loop's argument, and the yield of a single trip as its result."""
     op, names = use.node.op, list(use.node.defines)
-    trips = op.attrs.get("trip_count")
-    if use.op is op and trips:
+    if use.op is op:
         names = names[:1]
-    elif trips == 1:
+    elif op.attrs.get("trip_count") == 1:
         names = names[1:]
     return not live_ops(kernel).isdisjoint(names)
 

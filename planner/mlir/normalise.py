@@ -82,7 +82,17 @@ def normalise(op: Op, syntax: Syntax, scope: Scope) -> str | None:
                 op.attrs["trip_count"] = max(-((first - end) // step), 0)
     elif len(op.results) == 1 and not op.results[0].type.is_vector:
         op.results[0].constant = fold(op.name, [value.constant for value in op.operands])
-    return read_addressing(op, syntax, scope)
+    fault = read_addressing(op, syntax, scope)
+    if op.name in ("arith.cmpi", "index.cmp") and op.results and not fault:
+        op.results[0].constant = _compared(op)
+    return fault
+
+
+def _compared(op: Op) -> int | None:
+    match [value.constant for value in op.operands]:
+        case [int(a), int(b)] if min(a, b) >= 0 and op.operands[0].type.element != "i1":
+            return int(getattr(operator, op.attrs["predicate"][-2:])(a, b))
+    return None
 
 
 def fold(name: str, operands: list[int | None]) -> int | None:

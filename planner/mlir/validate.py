@@ -179,6 +179,11 @@ def _while(op: Op, shapes: list[Shape], result: Shape) -> bool:
     return entering and _tiles(before.yielded) == _tiles(after.arguments) == _tiles(op.results)
 
 
+def _bounded(op: Op, shapes: list[Shape], result: Shape) -> bool:
+    bounds = op.operands or op.attrs["mask_dim_sizes"]
+    return isinstance(bounds, list | tuple) and len(bounds) == max(len(result), 1)
+
+
 def _mask(op: Op, shapes: list[Shape], result: Shape) -> bool:
     inner = [x for block in op.regions for x in block.ops if x.name != "vector.yield"]
     if len(inner) != 1 or op.operands[0].type.element != "i1":
@@ -213,9 +218,9 @@ _SIGNATURES: dict[str, tuple[str, Test]] = {
     "ub.poison": (">[vs]", _anything),
     "vector.bitcast": ("v>v", _bitcast),
     "vector.broadcast": ("[vs]>v", _broadcast),
-    "vector.constant_mask": (">v", _anything),
+    "vector.constant_mask": (">v", _bounded),
     "vector.contract": ("vv(v>v|s>s)", _contract),
-    "vector.create_mask": ("s+>v", _anything),
+    "vector.create_mask": ("s+>v", _bounded),
     "vector.deinterleave": (
         "v>vv",
         lambda op, s, r: _last_scaled(s[0], r, 1, 2) and op.results[1].type.shape == r,

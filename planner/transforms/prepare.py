@@ -12,6 +12,7 @@ from xeplan.planner.transforms.arithmetic import with_lowerable_arithmetic
 from xeplan.planner.transforms.attributions import without_attributions
 from xeplan.planner.transforms.contractions import without_contractions
 from xeplan.planner.transforms.dead_code import without_dead_code
+from xeplan.planner.transforms.dead_regions import without_dead_regions
 from xeplan.planner.transforms.dynamic_shapes import with_shapes
 from xeplan.planner.transforms.llvm22_identities import with_identities
 from xeplan.planner.transforms.llvm22_indices import with_index_casts
@@ -30,7 +31,7 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
     if places:
         kernel = replace(kernel, source=kernel.as_read, pinned=places)
     if setting.compiler.propagates_layouts:
-        kernel = without_attributions(kernel)
+        kernel = without_dead_regions(without_attributions(kernel), setting)
     if not setting.compiler.dynamic_descriptors:
         kernel = with_shapes(kernel)
     if setting.rewrite:

@@ -1,5 +1,6 @@
 """The peephole pass, which makes an array of 16-wide blocks of every wider block load."""
 
+from xeplan.planner.checker.blocks import in_one_block
 from xeplan.planner.checker.context import Context, descriptor_of
 from xeplan.planner.checker.forms import spell
 from xeplan.planner.checker.replay.graph import ReplayNode, ReplayTile
@@ -32,7 +33,4 @@ def _is_stacked(load: ReplayNode) -> bool:
 
 
 def _within_a_block(node: ReplayNode) -> bool:
-    if node.name != EXTRACT:
-        return False
-    column, width = node.dims[-1], node.results[0].shape[-1]
-    return column + width <= 16 or (column % 16 == 0 and width <= 16)
+    return node.name == EXTRACT and in_one_block(node.dims[-1], node.results[0].shape[-1])

@@ -8,6 +8,7 @@ from xeplan.planner.checker.replay.attributes import Attribute
 from xeplan.planner.checker.replay.graph import CONVERT, FLOW, ReplayNode, ReplayTile, heard
 from xeplan.planner.checker.replay.regions import backwards, owner_of
 from xeplan.planner.checker.replay.sources import needs
+from xeplan.planner.checker.replay.unread import unread_fault
 
 
 def resolve(nodes: list[ReplayNode]) -> tuple[list[ReplayNode], bool]:
@@ -87,7 +88,8 @@ def recover(kernel: Kernel, nodes: list[ReplayNode], added: set[ReplayNode]) -> 
     turns = {op: turn for turn, op in enumerate((*backwards(kernel.body), kernel.function))}
     for node in sorted(nodes, key=lambda node: (turns[node.neighbour], -ages[node][1])):
         if node.name == FLOW:
-            heeded = node.receivers[:1] if node.op.regions else heard(node)
+            # What a loop starts from takes the layout of its argument alone.
+            heeded = [tile for tile in heard(node) if tile.argument or not node.op.regions]
             use(node.operands[0], node, wanted(heeded))
             for tile in node.receivers:
                 tile.layout = wanted([tile]) or tile.layout
@@ -96,7 +98,9 @@ def recover(kernel: Kernel, nodes: list[ReplayNode], added: set[ReplayNode]) -> 
                 tile.layout = wanted(node.results[:1]) or tile.layout
             for index, need in needs(node):
                 use(node.operands[index], node, need)
-    # The second region of an `scf.while` gets its arguments as the first hands them on.
-    for node in nodes:
-        if node.name == FLOW and node.op.name == "scf.condition":
-            node.receivers[0].layout = node.operands[0].layout
+    for node in (node for node in nodes if node.name == FLOW):
+        source = node.operands[0]
+        if node.op.name == "scf.condition":  # the second region takes what the first hands on
+            node.receivers[0].layout = source.layout
+        elif node.op.regions and source not in newest and not (source.maker and source.maker.gives):
+            raise unread_fault(node, node.receivers[0])

@@ -26,7 +26,7 @@ from xeplan.planner.checker.replay.sources import (
 )
 
 # A layout, and the place in the kernel of the op that asks for it.
-Demand = tuple[Attribute, int]
+_Demand = tuple[Attribute, int]
 
 
 def propagate(cx: Context, nodes: list[ReplayNode], level: Level) -> tuple[list[ReplayNode], bool]:
@@ -35,8 +35,8 @@ def propagate(cx: Context, nodes: list[ReplayNode], level: Level) -> tuple[list[
     solve(cx.kernel, nodes, analysis.queue, analysis.visit)
     settle(nodes, {tile: layout for tile, (layout, _) in analysis.demands.items()}, cx.kernel)
     resolved, conflicts = resolve(nodes)
-    handed = ((node.operands[0], tile) for node in nodes for tile in node.receivers)
-    if conflicts or any(source.layout != tile.layout for source, tile in handed):
+    handed = ((tile.layout, node.operands[0].layout) for node in nodes for tile in node.receivers)
+    if conflicts or any(taken is None or taken != given for taken, given in handed):
         recover(cx.kernel, resolved, added=set(resolved).difference(nodes))
     return resolved, conflicts
 
@@ -44,12 +44,14 @@ def propagate(cx: Context, nodes: list[ReplayNode], level: Level) -> tuple[list[
 class _Analysis:
     def __init__(self, nodes: list[ReplayNode], level: Level, subgroups: int) -> None:
         self.nodes, self.level, self.subgroups = nodes, level, subgroups
-        self.demands: dict[ReplayTile, Demand] = {}
+        self.demands: dict[ReplayTile, _Demand] = {}
         self.queue: Queue = deque()
         # The nodes that have been visited, and are to be visited again if a demand changes.
         self.readers: dict[ReplayTile, dict[int, None]] = {}
-        for tile in (tile for node in nodes for tile in node.results + node.receivers):
-            tile.layout = None
+        for node in nodes:
+            # An anchor has its layout even in a region that never wakes.
+            for tile in node.receivers or node.results:
+                tile.layout = node.gives
 
     def visit(self, place: int) -> None:
         node, demands = self.nodes[place], self.demands

@@ -9,11 +9,9 @@ from xeplan.models.layout import Shape
 from xeplan.planner.checker.demands import REPACKS, added_units
 from xeplan.planner.checker.forms import Grid, LayoutForm, divides, spell
 from xeplan.planner.checker.owners import (
-    difference,
     distributes,
     fragment,
-    mask_at,
-    name_ids,
+    gap_between,
     owners_of,
 )
 from xeplan.planner.checker.replay.attributes import Attribute
@@ -52,10 +50,8 @@ def _gap(
     else:
         return None
     assert need
-    have, wanted = owners_of(source, shape, ids), owners_of(need, shape, ids)
-    if element := difference(have, wanted):
-        there, here = (name_ids(mask_at(owners, element), noun) for owners in (have, wanted))
-        return f"element {list(element)} is in {there} and is needed in {here}"
+    if gap := gap_between(owners_of(source, shape, ids), owners_of(need, shape, ids), noun):
+        return gap
     if noun == "subgroup" and source.data != need.data:
         return f"it comes in blocks of {list(source.data)} and is needed in {list(need.data)}"
     return None

@@ -8,7 +8,7 @@ awake. So a loop that starts from another's result is heard long after it.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
 from itertools import filterfalse
@@ -17,8 +17,8 @@ from xeplan.models.kernel import Block, Kernel, Op, Value
 from xeplan.planner.checker.replay.graph import FLOW, SPLAT, ReplayNode
 from xeplan.planner.checker.replay.regions import blocks_of, is_control, owner_of, successors
 
-Visit = Callable[[], None]
-Queue = deque[Visit]
+_Visit = Callable[[], None]
+Queue = deque[_Visit]
 
 
 def solve(
@@ -30,7 +30,9 @@ def solve(
     for place, node in enumerate(nodes):
         places.setdefault(blocks[node.neighbour], []).append(place)
     own = places.pop(kernel.body, [])
-    visits = {block: [partial(visit, x) for x in found] for block, found in places.items()}
+    visits: dict[Block, list[_Visit]] = {
+        block: [partial(visit, x) for x in found] for block, found in places.items()
+    }
     for place in reversed(own):
         visit(place)
     # What wakes the first regions was queued before those visits.
@@ -56,7 +58,7 @@ class _Step:
 class _Waking:
     """The two forward analyses, as far as they decide when each region wakes."""
 
-    def __init__(self, kernel: Kernel, queue: Queue, visits: Mapping[Block, Sequence[Visit]]):
+    def __init__(self, kernel: Kernel, queue: Queue, visits: dict[Block, list[_Visit]]) -> None:
         self.kernel, self.queue, self.visits = kernel, queue, visits
         self.blocks = kernel.analysis(blocks_of)
         self.awake = {kernel.body}
@@ -113,7 +115,7 @@ class _Waking:
         for value in operands:
             self.controls.setdefault(value, []).append(steps[-1])
 
-    def _forward_steps(self, block: Block) -> list[Visit]:
+    def _forward_steps(self, block: Block) -> list[_Visit]:
         """Both analyses go through a block that has just woken."""
         steps = self.steps.get(block, [])
         first = [partial(self._know, self.given[block])]

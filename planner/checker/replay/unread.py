@@ -39,7 +39,7 @@ def check_unread(cx: Context, nodes: list[ReplayNode], cleaned: bool) -> None:
 def unread_fault(node: ReplayNode, tile: ReplayTile) -> ReplayFault:
     return ReplayFault(
         node.op,
-        f"nothing that is stored depends on `{tile.name}`, so the compiler finds no layout for "
+        f"no store that runs depends on `{tile.name}`, so the compiler finds no layout for "
         f"{node.op.name} and stops; remove it",
     )
 

@@ -20,12 +20,17 @@ KINDS = ("old", "old", "load", "splat", "sum", "sum", "cast", "split", "turned",
 
 
 class Nest:
-    def __init__(self, seed):
+    """With `idle`, some arguments are unread, and some regions never run."""
+
+    def __init__(self, seed, idle=False):
+        self.idle = idle
         self.rng = rng = random.Random(seed)
         self.k = k = Kernel(rng.choice((1, 4)), llvm="24")
         k.arguments |= {"%flag": "i1", "%size": "index"}
         k.add("%c2 = arith.constant 2 : index")
         k.add("%count = arith.minui %size, %c2 : index")
+        if idle:
+            k.add("%no = arith.cmpi eq, %c0, %c1 : index")
         usual, other = rng.sample(IN_A_WORKGROUP if k.setting.subgroups > 1 else IN_A_SUBGROUP, 2)
         self.layouts = [usual, usual, usual, other]
         self.names = (f"%n{number}" for number in range(1000))
@@ -38,6 +43,9 @@ class Nest:
 
     def layout(self):
         return self.rng.choice(self.layouts)
+
+    def or_idle(self, usual, *others):
+        return self.rng.choice((usual, usual, *others)) if self.idle else usual
 
     def is_unread(self, value):
         return len(re.findall(rf"{value}\b", "\n".join(self.k.lines))) < 2
@@ -78,7 +86,7 @@ class Nest:
             self.k.store(self.value(values, depth + 1), self.layout())
         given = [self.value(values, depth + 1) for _ in range(count)]
         for index, argument in enumerate(arguments):
-            if argument not in given and self.is_unread(argument):
+            if argument not in given and self.is_unread(argument) and self.or_idle(True, False):
                 given[index] = self.k.plus(argument, given[index])
         self.k.add(f"{last} {', '.join(given)} : {', '.join([VECTOR] * count)} }}")
 
@@ -87,7 +95,7 @@ class Nest:
         results, types = self.new(count), ", ".join([VECTOR] * count)
         kind, lead = rng.choice(("for", "for", "if", "if", "while")), f"{', '.join(results)} = scf"
         if kind == "if":
-            k.add(f"{lead}.if %flag -> ({types}) {{")
+            k.add(f"{lead}.if {self.or_idle('%flag', '%yes', '%no')} -> ({types}) {{")
             self.body(values, [], depth, count)
             k.add("else {")
             self.body(values, [], depth, count)
@@ -95,7 +103,8 @@ class Nest:
         arguments = self.new(count)
         starts = ", ".join(f"{name} = {self.value(values, 2)}" for name in arguments)
         if kind == "for":
-            bounds = f"{next(self.names)} = %c0 to {rng.choice(('%c1', '%c2', '%count'))} step %c1"
+            trip, end = next(self.names), self.or_idle(rng.choice(("%c1", "%c2", "%count")), "%c0")
+            bounds = f"{trip} = %c0 to {end} step %c1"
             k.add(f"{lead}.for {bounds} iter_args({starts}) -> ({types}) {{")
             self.body(values, arguments, depth, count)
             return results

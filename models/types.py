@@ -34,7 +34,7 @@ class Type:
     in_slm: bool = False
     # Where a memref starts in its buffer, in elements; None if that is known only at run time.
     offset: int | None = 0
-    # A memref's memory space, as the file spells it.
+    # A memref's memory space, as the file spells it, but for an alias.
     space: str = field(default="", compare=False, repr=False)
     # As the file spells it, with what the fields above leave out.
     written: str = field(default="", compare=False, repr=False)

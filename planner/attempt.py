@@ -77,9 +77,10 @@ def refused(job: Job, solved: Solved) -> Attempt:
     )
 
 
-def unlaunchable(job: Job, causes: list[Cause]) -> Attempt:
+def obstructed(job: Job, causes: list[Cause]) -> Attempt:
     first = causes[0]
-    message = f"`{job.original.symbol}` cannot be launched: {first.message}"
+    verdict = "cannot be launched" if first.rule.startswith("launch.") else "has no plan"
+    message = f"`{job.original.symbol}` {verdict}: {first.message}"
     fault = Diagnostic(severity="error", line=first.line, column=first.column, message=message)
     report = job.report(status="unsatisfiable", conflict=causes, diagnostics=[fault])
     return Attempt(job, Solved([]), report)

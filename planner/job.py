@@ -9,9 +9,10 @@ from xeplan.models.errors import Diagnostic, InputError
 from xeplan.models.kernel import Kernel
 from xeplan.models.lazy import cached_property
 from xeplan.models.memo import Memo
-from xeplan.models.report import KernelReport
+from xeplan.models.report import Cause, KernelReport
 from xeplan.models.request import Request, Setting
 from xeplan.planner.analysis.launch import Resize
+from xeplan.planner.analysis.obstacles import obstacles
 from xeplan.planner.analysis.setting import settle
 from xeplan.planner.formulate.naming import require_places, shared_names
 from xeplan.planner.formulate.pins import Requested
@@ -21,8 +22,10 @@ from xeplan.planner.mlir.reader import Failure, Source
 from xeplan.planner.mlir.syntax import syntax_of
 from xeplan.planner.transforms.accesses.forms import Choice, choices_of
 from xeplan.planner.transforms.accesses.rewriting import Picks, first_picks
+from xeplan.planner.transforms.descriptors import without_carried_descriptors
 from xeplan.planner.transforms.exchanges import Exchanges, with_exchanges
 from xeplan.planner.transforms.masks import without_masks
+from xeplan.planner.transforms.memory_spaces import with_numbered_slm
 from xeplan.planner.transforms.prepare import prepare
 from xeplan.planner.transforms.strip import as_given
 
@@ -51,7 +54,16 @@ class Job:
     def given(self) -> Kernel:
         """The kernel with the layouts that are to be kept."""
         kernel = as_given(self.original, self.request.replan)
-        return kernel.analysis(without_masks) if self.request.rewrite else kernel
+        if not self.request.rewrite:
+            return kernel
+        if self.request.compiler.propagates_layouts:
+            kernel = kernel.analysis(with_numbered_slm).analysis(without_carried_descriptors)
+        return kernel.analysis(without_masks)
+
+    @property
+    def obstacles(self) -> list[Cause]:
+        """Why there is no plan, where that is known without a search."""
+        return self.resize.obstacles() or obstacles(self.given, self.setting)
 
     @cached_property
     def kernel(self) -> Kernel:

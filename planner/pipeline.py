@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from xeplan.planner.attempt import Attempt, planned, refused, unlaunchable
+from xeplan.planner.attempt import Attempt, obstructed, planned, refused
 from xeplan.planner.choosing.exchanges import may_exchange, with_any_exchanges
 from xeplan.planner.choosing.rounds import choose
 from xeplan.planner.emit.placing import plan_of
@@ -23,8 +23,8 @@ def attempt(
 
     The attempt's job has its accesses in the chosen forms, and keeps them from then on.
     """
-    if causes := job.resize.obstacles():  # analysis: reasons why the launch cannot work
-        return unlaunchable(job, causes)
+    if causes := job.obstacles:  # analysis
+        return obstructed(job, causes)
     if requested:  # it names the values of the kernel as that is rewritten now
         return solved_once(job, deadline, Goal(explain), requested)
     exchanges = may_exchange(job.setting) and job.exchanges is None

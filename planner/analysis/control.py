@@ -9,10 +9,9 @@ import networkx as nx
 from xeplan.models import limits
 from xeplan.models.kernel import Block, Kernel, Op, Value
 from xeplan.models.request import Setting
+from xeplan.planner.mlir.calls import IDS
 
 LOOPS = ("scf.for", "scf.while")
-_IDS = ("gpu.subgroup_id", "gpu.thread_id", "gpu.global_id", "gpu.lane_id")
-_ID_PREFIXES = ("xevm.local_id", "xevm.subgroup_id", "xevm.lane_id")
 
 
 def carried(op: Op) -> list[tuple[list[tuple[Op, int]], list[Value]]]:
@@ -65,7 +64,7 @@ def varying_values(kernel: Kernel) -> set[Value]:
 
 def is_id(op: Op) -> bool:
     """Whether it tells a work-item which one it is, or which subgroup it is in."""
-    return op.name in _IDS or op.name.startswith(_ID_PREFIXES) or "reads_ids" in op.attrs
+    return op.name.startswith(IDS) or "reads_ids" in op.attrs
 
 
 def is_private(buffer: Value) -> bool:
@@ -113,7 +112,7 @@ class BlockContext:
     exact: bool = True
     in_loop: bool = False
     divergent: bool = False
-    # The innermost branch with an `sg_id_range` that this is the first arm of.
+    # The innermost branch with an `sg_id_range`, by which compilers number ids in both arms.
     ranged: Op | None = None
 
 
@@ -133,9 +132,8 @@ class Control:
                 self._enter(region, self._inside(op, region, context))
 
     def _inside(self, op: Op, region: Block, outer: BlockContext) -> BlockContext:
-        differs = "sg_id_range" in op.attrs or not self._varying.isdisjoint(steering(op))
-        inner = replace(outer, divergent=True) if differs else outer
-        if "sg_id_range" in op.attrs and region is op.regions[0]:
+        inner = replace(outer, divergent=True) if self.splits(op) else outer
+        if "sg_id_range" in op.attrs:
             return replace(inner, ranged=op)
         if op.name not in LOOPS:
             return inner
@@ -145,6 +143,10 @@ class Control:
         return replace(
             inner, executions=min(executions, limits.EXECUTIONS), exact=exact, in_loop=True
         )
+
+    def splits(self, op: Op) -> bool:
+        """Whether subgroups may take different ways through a loop or a branch."""
+        return "sg_id_range" in op.attrs or not self._varying.isdisjoint(steering(op))
 
     def trips(self, loop: Op) -> int:
         """From the loop's bounds, or else from the request."""

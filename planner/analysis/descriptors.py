@@ -25,6 +25,21 @@ class Family:
     # The one op that makes them all. Only then can an access get a descriptor of its own.
     maker: Op | None
 
+    @property
+    def makers(self) -> list[Op]:
+        return [value.op for value in self.values if value.op and not value.op.regions]
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether a loop or a branch carries it in a way that LLVM 24 does not lower.
+
+        Propagation gives a layout only to the type of a descriptor that it sees made. And nothing
+        lowers one that is still carried once those that never change are folded away.
+        """
+        made = all(value.op for value in self.values)
+        folds = self.maker and self.values[0].type.layout
+        return made and len(self.values) > 1 and bool(self.accesses and self.makers) and not folds
+
 
 def families(kernel: Kernel) -> list[Family]:
     values = [value for value in kernel.values if value.type.kind == "tensor_desc"]

@@ -124,6 +124,9 @@ class _Finder:
             return self._loop(op)
         if op.name != "scf.if" or not op.regions:
             return _Span(own, own)
+        if self.control.splits(op):  # subgroups run the two arms side by side
+            both = self._sequence([inner for block in op.regions for inner in block.ops])
+            return replace(both, parts=False)
         arms = [self._sequence(block.ops) for block in op.regions]
         head, tail = [a for arm in arms for a in arm.head], [a for arm in arms for a in arm.tail]
         return _Span(head, tail, len(arms) == 2 and all(arm.parts for arm in arms))

@@ -11,6 +11,7 @@ from xeplan.models.kernel import Kernel, Op
 from xeplan.models.layout import LANES
 from xeplan.models.report import Cause
 from xeplan.models.request import Setting
+from xeplan.planner.analysis.atomics import ATOMICS
 from xeplan.planner.mlir.launches import Launch
 
 BLOCK_SIZE_ATTRIBUTES = ("known_block_size", "gpu.known_block_size")
@@ -20,10 +21,7 @@ _SIZES_AND_IDS = (
     *("xevm.local_id", "xevm.local_size", "xevm.subgroup_id"),
 )
 # Ops whose effect depends on how many work-items run them. A callee may hold any of these.
-_COUNTING = (
-    *("gpu.all_reduce", "memref.atomic_rmw", "memref.generic_atomic_rmw", "llvm.atomicrmw"),
-    *("func.call", "call", "llvm.call"),
-)
+_COUNTING = (*ATOMICS, "gpu.all_reduce", "func.call", "call", "llvm.call")
 
 
 @dataclass(frozen=True, eq=False)

@@ -127,7 +127,7 @@ def _whole_subgroups(kernel: Kernel, threads: int | None) -> int | None:
 
 
 def addresses_vary(kernel: Kernel) -> bool:
-    """Whether the author already gives each subgroup its own tiles."""
+    """Whether the author already gives each subgroup its own tiles. A prefetch is none."""
     varying = varying_values(kernel)
     for op in kernel.ops:
         if op.name in VECTOR_ACCESSES:
@@ -137,7 +137,7 @@ def addresses_vary(kernel: Kernel) -> bool:
     return any(
         value in varying
         for op in kernel.ops
-        if op.name.startswith(("xegpu.load", "xegpu.store", "xegpu.prefetch"))
+        if op.name.startswith(("xegpu.load", "xegpu.store"))
         for value in op.operands[op.name.startswith("xegpu.store") :]
     )
 

@@ -250,7 +250,7 @@ def check(source: Input | Module, request: Request | None = None, **options: Any
     for job in jobs:
         kernel = job.given
         asked = job.requested()
-        as_it_is = not (asked.pins or asked.dropped or job.resize.obstacles())
+        as_it_is = not (asked.pins or asked.dropped or job.obstacles)
         if as_it_is and is_complete(kernel, job.setting):
             found = [*job.resize.mismatches(), *check_kernel(kernel, job.setting)]
             faulty = any(diagnostic.severity == "error" for diagnostic in found)

@@ -33,7 +33,7 @@ def _constraints(job: Job) -> str:
     encoding = Encoding(networks)
     notes = {name: fact.message for name, fact in encoding.facts.items()}
     named = encoding.named
-    for cause in job.resize.obstacles():
+    for cause in job.obstacles:
         name = f"{cause.rule} at {cause.line}:{cause.column} #{len(named)}"
         named[name], notes[name] = False, cause.message
     return smtlib(encoding.script, named, notes)

@@ -116,7 +116,9 @@ class Views:
         bases = [atom for atom in variables if atom in self._bases]
         alone = [m[0] for m, factor in address.terms if len(m) == factor == 1 and not m[0].is_known]
         typed = [x for x in alone if x.name in self._arguments and self._is_pointer(x)]
-        bases = bases or (typed or alone)[:1]
+        # One that is rounded, say, is no term of the sum.
+        inner = [x for x in variables if x.name in self._arguments and self._is_pointer(x)]
+        bases = bases or (typed or alone or inner)[:1]
         views = []
         for base in bases:
             offset = address.only(lambda monomial: monomial != (base,), address.constant)  # noqa: B023

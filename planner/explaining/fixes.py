@@ -29,7 +29,7 @@ def fixes_for(failed: Attempt, deadline: Deadline) -> list[Fix]:
         return [fix for group in groups for fix in _first(job, group, deadline)]
 
     if not failed.solved.conflict:
-        return _cheapest_first(working(proposals.for_launch(job, failed.report.conflict)))
+        return _cheapest_first(working(proposals.for_obstacles(job, failed.report.conflict)))
     fixes = working(proposals.for_conflict(failed, deadline))
     replanned = working([proposals.replan(failed)])
     fixes += [fix for fix in replanned if _beats_unpinning(job, fix, fixes)]

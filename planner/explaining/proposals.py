@@ -66,8 +66,11 @@ def for_untested(failed: Attempt) -> _Groups:
         yield [Proposal("target", message, {"donor_scheme": True}, tested=False)]
 
 
-def for_launch(job: Job, causes: list[Cause]) -> _Groups:
+def for_obstacles(job: Job, causes: list[Cause]) -> _Groups:
     chip, subgroups = job.setting.chip, job.setting.subgroups
+    if not any(cause.rule.startswith("launch.") for cause in causes):
+        yield _rewrite(job, [])
+        return
     if all(cause.rule != "launch.registers" for cause in causes):
         message = "plan for the size that the file gives: leave out `--subgroups`"
         yield [Proposal("subgroups", message, {"subgroups": None})]

@@ -78,19 +78,17 @@ def _among_some(network: Network, node: Node) -> None:
 
 
 def _addressable(network: Network, node: Node) -> None:
-    """All lanes must address one buffer, in a space that the compiler knows."""
-    compiler = network.mode.setting.compiler
+    """All lanes must address one buffer, with messages for the space that it is in."""
     memory = node.op.operands[node.op.name.startswith("xegpu.store")]
     for buffer in network.addresses.buffers(memory):
-        kind = buffer.type
         if is_private(buffer):
             rule = "surface.private"
             message = f"each work-item has a `{buffer.name}` of its own, so no tile can lie in it"
             advice = f"put `{buffer.name}` in SLM, which is the memory space 3"
-        elif kind.in_slm and "gpu.address_space" in kind.space and compiler.propagates_layouts:
-            rule = "target.address_space"
-            message = f"{compiler.title} lowers no access to a memref in `{kind.space}`"
-            advice = "write that memory space as 3"
+        elif buffer.type.in_slm and not memory.type.in_slm and memory.type.kind != "mem_desc":
+            rule = "surface.space"
+            message = f"`{buffer.name}` is in SLM, and {{op}} would look for it in global memory"
+            advice = "access it through a memref in the memory space 3"
         else:
             continue
         node.extras.append(Constraint(rule=rule, message=message, claim=NEVER, advice=advice))

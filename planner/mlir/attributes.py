@@ -236,9 +236,7 @@ class Scope:
         for part in parts[1:]:
             fields |= self._parameter(self.resolve(part))
             if name == "memref" and self.resolve(part)[0].text not in ("strided", "affine_map"):
-                fields["space"] = self.source.of(part)
-        if fields.get("strides") == ():  # an affine map, of which nothing is known
-            fields["strides"] = (DYNAMIC,) * len(shape)
+                fields["space"] = self.source.of(self.resolve(part))
         if any(len(fields.get(key, shape)) != len(shape) for key in ("strides", "block")):
             raise self._error(items, "expected one stride or block size for each dimension")
         if min(fields.get("block") or (1,)) < 1:
@@ -263,8 +261,10 @@ class Scope:
             sides = [[leaf.text for leaf in item.leaves()] for item in items[1].items]
             if sides[:1] == sides[-1:]:
                 return {}
-            strides, offset = strided(items[1].items) or ((), None)
-            return {"strides": strides, "offset": offset}
+            if not (found := strided(items[1].items)):
+                message = "this layout is no sum of strides, so no LLVM lowers the memref"
+                raise self._error(items, f"{message}; run `mlir-opt --normalize-memrefs` first")
+            return {"strides": found[0], "offset": found[1]}
         if name == "strided" and kinds(items[1].items[:1]) == "[":
             steps = [integer(part[0]) for part in split(items[1].items[0].items) if part]
             fields["strides"] = tuple(DYNAMIC if step is None else step for step in steps)

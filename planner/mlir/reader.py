@@ -11,6 +11,7 @@ from typing import NamedTuple
 from xeplan.models.errors import InputError
 from xeplan.models.kernel import VECTOR_ACCESSES, Kernel, Op, symbol_of
 from xeplan.planner.mlir.attributes import Scope
+from xeplan.planner.mlir.calls import Calls
 from xeplan.planner.mlir.decode import Decoder
 from xeplan.planner.mlir.launches import Launch, launches_in
 from xeplan.planner.mlir.statements import Statement, statements
@@ -87,7 +88,9 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
         return
     scope.start, decoder = ops[0].start, Decoder(scope)
     source.sections.append(scope)
-    for function, module, launches in list(_functions(scope, ops, None, [])):
+    functions = list(_functions(scope, ops, None, []))
+    calls = Calls(scope.source, ((m, _symbol(scope, f), f) for f, m, _ in functions if m))
+    for function, module, launches in functions:
         # Host code may carry stray layout attributes, so those count only inside a gpu.module.
         marks = (*_XEGPU, "layout_result_") if module else _XEGPU
         if known:
@@ -104,6 +107,8 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
         launched = [launch for launch in launches if launch.target == (module_name, name)]
         try:
             op = decoder.function(function)
+            if module:
+                calls.note(module, name, op)
             threads = _threads(op, {launch.threads for launch in launched}, source.text.file)
             grid = _sizes(op, "known_grid_size", [x.grid for x in launched], source.text.file)
             block = _sizes(op, "known_block_size", [x.block for x in launched], source.text.file)

@@ -27,7 +27,9 @@ _MASKED_STORES = {
 _OWN_IDS = {"gpu.subgroup_id", "gpu.thread_id", "gpu.global_id", "gpu.lane_id"}
 _SIZED = {"xegpu.create_nd_tdesc", "memref.reinterpret_cast", "memref.expand_shape"}
 # A pointer passes through sums and casts, but not through these.
-_NO_POINTERS = ("mul", "div", "rem", "shl", "shr", "cmp", "dim", "load")
+_NO_POINTERS = ("rem", "cmp", "dim", "load")
+# These make offsets, unless there is no other pointer: then they round one.
+_SCALING = ("mul", "div", "shl", "shr")
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ def _reached(starts: Iterable[IrValue], masks: bool = False) -> set[IrValue]:
 
 def _argument_behind(memory: IrValue) -> IrValue | None:
     """The argument that a memref, a descriptor or a pointer leads to."""
-    ends = list(_pointees(memory))
+    ends = [*_pointees(memory, _NO_POINTERS + _SCALING)] or [*_pointees(memory, _NO_POINTERS)]
     arguments = [
         end for end in ends if end.type.kind == "memref" or end.type.text.startswith("!llvm")
     ]
@@ -126,15 +128,13 @@ def _argument_behind(memory: IrValue) -> IrValue | None:
     return arguments[0] if arguments and not arguments[0].op else None
 
 
-def _pointees(memory: IrValue) -> Iterator[IrValue]:
+def _pointees(memory: IrValue, stops: tuple[str, ...]) -> Iterator[IrValue]:
     """Arguments and allocations, leftmost operand first."""
     seen, waiting = set(), [memory]
     while waiting:
         value = waiting.pop()
         op = value.op
-        if value in seen or (
-            op and any(word in op.name.partition(".")[2] for word in _NO_POINTERS)
-        ):
+        if value in seen or (op and any(word in op.name.partition(".")[2] for word in stops)):
             continue
         seen.add(value)
         if op and op.name.startswith(("memref.alloc", "memref.get_global")):

@@ -9,6 +9,7 @@ from xeplan.planner.transforms.accesses.forms import Form
 from xeplan.planner.transforms.accesses.rewriting import Picks, with_accesses
 from xeplan.planner.transforms.accumulator import with_accumulators
 from xeplan.planner.transforms.arithmetic import with_lowerable_arithmetic
+from xeplan.planner.transforms.atomics import with_single_atomics
 from xeplan.planner.transforms.attributions import without_attributions
 from xeplan.planner.transforms.contractions import without_contractions
 from xeplan.planner.transforms.dead_code import without_dead_code
@@ -43,6 +44,7 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
         kernel = with_split_rows(kernel, split)
         kernel = with_lowerable_arithmetic(kernel, setting)
         kernel = without_orphans(kernel)
+        kernel = with_single_atomics(kernel, setting)
     kernel = without_dead_code(kernel, setting)
     kernel = with_read_halves(kernel, setting)
     if setting.compiler.propagates_layouts:

@@ -246,6 +246,7 @@ class _Copier:
                 (tokens, operands.get(value) or self.value(value))
                 for tokens, value in syntax.descriptors
             ]
+            descriptors = [pair for pair in descriptors if pair[1].type.kind == "tensor_desc"]
             edits = (*syntax.edits, *changes.edits.get(old, ()))
             new.syntax = replace(syntax, descriptors=descriptors, edits=edits)
         return new

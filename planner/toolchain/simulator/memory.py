@@ -153,6 +153,8 @@ class Memory:
         if not len(addresses):
             return
         only = self._holding(int(addresses.min()))
+        if only and only.in_slm and any(v.type.text == "!llvm.ptr<1>" for v in op.operands):
+            raise Fault(f"{op.title} looks in global memory for {only.name}, which is in SLM")
         if only and int(addresses.max()) + size <= only.base + only.size:
             yield only, slice(None), addresses - only.base
             return

@@ -119,7 +119,7 @@ def block_access(op: Op, maker: Op, addresses: Addresses) -> Access | None:
 
 
 def vector_access(op: Op, addresses: Addresses) -> Access | None:
-    """Of one of the vector dialect's ops; None if each lane has a vector of its own."""
+    """Of one of the vector dialect's ops; None if it is each lane's own, or no op will do."""
     parts = operands_of(op)
     deciding = [value for value in op.operands if value is not parts.stored]
     if differ_between_lanes([*deciding, *steering_around(op)], addresses):
@@ -129,6 +129,10 @@ def vector_access(op: Op, addresses: Addresses) -> Access | None:
         replace(axis, start=_number(value, addresses))
         for axis, value in zip(access.axes, parts.indices, strict=True)
     ]
+    if kind.element == "index":  # which no XeGPU op moves
+        if parts.memref.type.in_slm:
+            return None
+        kind = replace(kind, element="i64")
     access = replace(
         access,
         kind=kind,

@@ -105,7 +105,8 @@ def _is_plain(access: Access, rank: int) -> bool:
     """Compilers lose the offset or the sizes of any other memref in some of their patterns."""
     kind = access.memory.type
     static = DYNAMIC not in (*kind.shape, *(kind.strides or ()))
-    return access.whole and len(kind.shape) == rank and kind.offset == 0 and static
+    plain = access.whole and not kind.space and kind.element == access.kind.element
+    return plain and len(kind.shape) == rank and kind.offset == 0 and static
 
 
 def _address(access: Access, kept: list[int]) -> Number:

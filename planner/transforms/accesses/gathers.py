@@ -62,7 +62,8 @@ def _dimensions(access: Access) -> list[int]:
 
 def _is_plain_line(access: Access) -> bool:
     kind = access.memory.type
-    return kind.kind == "memref" and len(kind.shape) == 1 and kind.strides is None
+    same = kind.kind == "memref" and kind.element == access.kind.element
+    return same and len(kind.shape) == 1 and kind.strides is None
 
 
 def _terms(ops: Builder, dims: list[int]) -> list[Value]:

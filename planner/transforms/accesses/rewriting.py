@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xeplan.models.kernel import VECTOR_ACCESSES, Kernel, Op, Value
 from xeplan.planner.transforms.accesses.blocks import write_block
@@ -72,11 +72,17 @@ def _rewrite(shared: Shared, choice: Choice, pick: Pick, keeps_name: bool) -> No
     assert choice.access
     op, window = choice.op, choice.windows.get(pick.form)
     ops = Builder(shared, choice.block_access if window else choice.access, op)
+    indices = ops.access.memory.type.element == "index" and ops.access.memory.type.kind == "memref"
+    if indices:
+        given = (ops.access.stored, ops.access.padding)
+        stored, padding = (x and ops.cast("arith.index_cast", x, "i64") for x in given)
+        ops.access = replace(ops.access, stored=stored, padding=padding)
     if window:
         made = write_block(ops, window)
     else:
         made = write_matrix(ops) if pick.form is Form.MATRIX else write_scattered(ops)
     if isinstance(made, Value):
+        made = ops.cast("arith.index_cast", made, "index") if indices else made
         for cast in casts_in(choice.path):
             made = ops.cast(cast.name, made, cast.results[0].type.element)
         ops.stand_for(op, made, keeps_name)

@@ -128,3 +128,25 @@ def test_an_id_is_followed_through_private_memory():
         %row = arith.muli %mine, %c32 : index"""
     assert right(of_four(body + fill("%row"))).report.kernels[0].level == "subgroup"
     assert "is never stored" in check(of_four(body + split(fill("%row"), 2))).summary
+
+
+def test_the_second_arm_is_numbered_by_the_range_too():
+    body = f"""scf.if %low {{{fill()}
+        }} else {{{fill("%c32", name="%y")}
+        }} {{sg_id_range = #xegpu.range<[0, 2]>}}"""
+    right(of_four(body).replace("64, 1, 1", "96, 1, 1"))
+
+
+def test_the_arms_of_a_branch_on_an_id_run_side_by_side():
+    body = f"""scf.if %low {{{fill("%c8")}
+        }} else {{{fill(number="2.0", name="%y")}
+        }}"""
+    assert "race.no_barrier" in plan(of_four(body)).summary
+
+
+def test_a_prefetch_by_id_leaves_the_kernel_a_workgroups():
+    kind = "!xegpu.tensor_desc<8x16xf32>"
+    body = f"""%row = arith.muli %id, %c8 : index
+        %ahead = xegpu.create_nd_tdesc %X : {MATRIX} -> {kind}
+        xegpu.prefetch_nd %ahead[%row, %c0] : {kind}{IN_PLACE}"""
+    assert right(of_four(body)).report.kernels[0].level == "workgroup"

@@ -92,7 +92,6 @@ def test_a_known_grid_comes_before_the_launch():
         ("(i, j) -> (i, j)", None, 0),
         ("(i, j) -> (i * 128 + 2 * j + 3)", (128, 2), 3),
         ("(i, j)[s, t] -> (i * s + j + t)", (DYNAMIC, 1), None),
-        ("(i, j) -> (i floordiv 2 + j)", (DYNAMIC, DYNAMIC), None),
     ],
 )
 def test_a_map_as_a_memrefs_layout(layout, strides, offset):

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.planner.transforms.accesses.kernels import kernel, load, reading, right, store
-from xeplan.planner import plan
+from tests.support.verifying import verdict
+from xeplan.planner import check, plan
 
 MATRIX, LINE, TILE = "memref<96x32xf32>", "memref<4096xf32>", "32x32xf32"
 FIRST = "%id = gpu.subgroup_id : index\n%first = arith.cmpi eq, %id, %c0 : index\n"
@@ -29,8 +30,7 @@ def through(allocation, space):
     [
         ("memref.alloca()", "", "surface.private"),
         ("memref.alloc()", "", "surface.private"),
-        ("memref.alloca()", ", #gpu.address_space<private>", "surface.private"),
-        ("memref.alloca()", ", #gpu.address_space<workgroup>", "target.address_space"),
+        ("memref.alloca()", ", #gpu.address_space<private>", "target.address_space"),
     ],
 )
 def test_a_temporary_that_lanes_cannot_share_is_refused(allocation, space, rule):
@@ -111,4 +111,38 @@ def test_a_transpose_in_place_waits_however_its_pointer_is_computed(pointer):
         {pointer}{load(TILE, "i64", "0, 0", source="%p", shape=shape)}
         %y = vector.transpose %x, [1, 0] : vector<{TILE}> to vector<{TILE}>
         {store(TILE, "i64", "0, 0", "%y", "%p" + shape)}"""
-    assert "gpu.barrier" in plan(kernel("%P: i64", body, grid=1)).text
+    text = right(kernel("%P: i64", body, grid=1)).text
+    hasty = text.replace("gpu.barrier", "")
+    assert "a race" in verdict(hasty).detail
+    assert "race on" in check(hasty).summary
+
+
+def test_the_barrier_of_an_exchange_orders_a_transpose_in_place():
+    body = f"""{load(TILE, MATRIX, "0, 0")}
+        %y = vector.transpose %x, [1, 0] : vector<{TILE}> to vector<{TILE}>
+        {store(TILE, MATRIX, "0, 0", "%y", "%X")}"""
+    pins = dict.fromkeys(("%x", "%y"), "sg_layout = [1, 2], sg_data = [32, 16]")
+    hasty = plan(kernel(f"%X: {MATRIX}", body, grid=1), pins=pins).text.replace("gpu.barrier", "")
+    found = verdict(hasty)
+    assert (found.verdict, found.messages.barrier) == ("right", 1)
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "tail"),
+    [
+        ("%t = gpu.thread_id x", "%t", ""),
+        ("%t = gpu.thread_id x\n%f = arith.cmpi ult, %t, %c8 : index\nscf.if %f {", "%c0", "}"),
+    ],
+    ids=["address", "branch"],
+)
+def test_a_block_access_needs_all_lanes_to_agree(head, row, tail):
+    body = head + load("8x16xf32", MATRIX, f"{row}, %c0") + store("8x16xf32", MATRIX, f"{row}, %c0")
+    text = kernel(f"%X: {MATRIX}, %Y: {MATRIX}", f"{body}\n{tail}", subgroups=1)
+    assert "lanes" in verdict(text).detail
+    assert causes(text) == {"race.lanes"}
+    assert check(text).report.exit_status == 1
+
+
+def test_two_short_rows_of_work_items_are_a_subgroup():
+    head = "%y = gpu.thread_id y\n%n = arith.divui %y, %c2 : index"
+    right(beside_a_tile(head).replace("32, 1, 1", "8, 4, 1"))

@@ -25,7 +25,7 @@ from xeplan.planner.transforms.accesses.rewriting import Picks, first_picks
 from xeplan.planner.transforms.descriptors import without_carried_descriptors
 from xeplan.planner.transforms.exchanges import Exchanges, with_exchanges
 from xeplan.planner.transforms.masks import without_masks
-from xeplan.planner.transforms.memory_spaces import with_numbered_slm
+from xeplan.planner.transforms.memory_spaces import with_numbered_slm, with_static_slm
 from xeplan.planner.transforms.prepare import prepare
 from xeplan.planner.transforms.strip import as_given
 
@@ -57,7 +57,8 @@ class Job:
         if not self.request.rewrite:
             return kernel
         if self.request.compiler.propagates_layouts:
-            kernel = kernel.analysis(with_numbered_slm).analysis(without_carried_descriptors)
+            kernel = kernel.analysis(with_numbered_slm).analysis(with_static_slm)
+            kernel = kernel.analysis(without_carried_descriptors)
         return kernel.analysis(without_masks)
 
     @property

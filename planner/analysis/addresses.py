@@ -151,7 +151,11 @@ class Addresses:
 def addresses_of(kernel: Kernel, setting: Setting) -> Addresses:
     # A subgroup's kernel that names no size is planned as one subgroup, and may be run by any.
     assumed = setting.level == "subgroup" and setting.subgroups == 1 and kernel.threads is None
-    subgroups, made = None if assumed else setting.subgroups, kernel.analysis(_by_subgroups)
+    return addresses_among(kernel, None if assumed else setting.subgroups)
+
+
+def addresses_among(kernel: Kernel, subgroups: int | None) -> Addresses:
+    made = kernel.analysis(_by_subgroups)
     if subgroups not in made:
         made[subgroups] = Addresses(kernel, subgroups)
     return made[subgroups]

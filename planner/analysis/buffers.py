@@ -28,7 +28,7 @@ class Buffers:
     """A buffer is named by the argument, or the first result, that stands for all of it.
 
     All pointers that are loaded from one table count as one buffer, and so do all whose
-    origin is not known.
+    origin is not known. Those may also point into any buffer that they are computed from.
     """
 
     def __init__(self, kernel: Kernel) -> None:
@@ -65,11 +65,23 @@ class Buffers:
             if op.name in _ADDRESSED:
                 source = op.operands[_ADDRESSED[op.name]]
                 if source.op and not self.roots(source):
-                    added += self._add(source, [self._first.setdefault("unknown", source)])
+                    unknown = self._first.setdefault("unknown", source)
+                    added += self._add(source, [unknown, *self._behind(source)])
             for value in op.results[: 1 if op.name == "memref.extract_strided_metadata" else None]:
                 if not value.type.is_vector:
                     added += self._add(value, self._made(op, value))
         return added
+
+    def _behind(self, pointer: Value) -> list[Value]:
+        """The buffers whose addresses go into it by any arithmetic."""
+        pending, seen = [pointer], {pointer: None}
+        while pending:
+            op = pending.pop().op
+            if op and op.name.startswith(("arith.", "index.")):
+                new = [value for value in op.operands if value not in seen]
+                pending += new
+                seen |= dict.fromkeys(new)
+        return [root for value in seen for root in self.roots(value) if _doubt(root) < 2]
 
     def _carry(self, op: Op) -> int:
         added = 0

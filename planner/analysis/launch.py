@@ -11,8 +11,8 @@ from xeplan.models.kernel import Kernel, Op
 from xeplan.models.layout import LANES
 from xeplan.models.report import Cause
 from xeplan.models.request import Setting
-from xeplan.planner.analysis.atomics import ATOMICS
 from xeplan.planner.mlir.launches import Launch
+from xeplan.planner.mlir.unknown import ATOMICS
 
 BLOCK_SIZE_ATTRIBUTES = ("known_block_size", "gpu.known_block_size")
 # Ops whose results tell the shape of the workgroup, or a place in it.

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import chain, islice
+from math import prod
 
 from xeplan.models.kernel import Kernel, Op
 from xeplan.models.report import Cause
 from xeplan.models.request import Setting
-from xeplan.models.types import Type
+from xeplan.models.types import DYNAMIC, Type
 from xeplan.planner.analysis.addresses import addresses_of
-from xeplan.planner.analysis.atomics import repeated_atomics
+from xeplan.planner.analysis.atomics import repeated_updates
 from xeplan.planner.analysis.control import steering_around, varying_values
 from xeplan.planner.analysis.descriptors import families
 from xeplan.planner.analysis.lanes import differ_between_lanes
@@ -18,6 +19,13 @@ from xeplan.planner.analysis.lanes import differ_between_lanes
 _ACCESSES = ("xegpu.load", "xegpu.store")
 # Lanes pass data to each other in these.
 _COLLECTIVE = ("xegpu.dpas", "vector.contract", "vector.multi_reduction", "vector.reduction")
+# Ops that the pipeline has no lowering for, and what to do instead.
+_UNLOWERED = {
+    "cf.assert": "remove it",
+    "gpu.all_reduce": "reduce a tile with `vector.multi_reduction`",
+    "gpu.subgroup_reduce": "write it with `gpu.shuffle`",
+    "gpu.subgroup_broadcast": "write it as `gpu.shuffle idx`",
+}
 
 
 def obstacles(kernel: Kernel, setting: Setting) -> list[Cause]:
@@ -25,6 +33,7 @@ def obstacles(kernel: Kernel, setting: Setting) -> list[Cause]:
     found = [_calls(kernel, setting), _lanes(kernel, setting), _atomics(kernel, setting)]
     if setting.compiler.propagates_layouts:
         found += [_spaces(kernel, setting), _sources(kernel), _descriptors(kernel, setting)]
+        found.append(_scalar_ops(kernel, setting))
     return [*islice(chain(*found), 1)]
 
 
@@ -60,7 +69,7 @@ def _lanes(kernel: Kernel, setting: Setting) -> Iterator[Cause]:
 
 
 def _atomics(kernel: Kernel, setting: Setting) -> Iterator[Cause]:
-    for op in repeated_atomics(kernel, setting):
+    for op in repeated_updates(kernel, setting):
         message = f"every work-item would run `{op.name}`"
         advice = "put it in an `scf.if` that only one work-item enters"
         if any(map(kernel.uses, op.results)):
@@ -112,3 +121,37 @@ def _descriptors(kernel: Kernel, setting: Setting) -> Iterator[Cause]:
             message = f"{setting.compiler.title} cannot carry a descriptor in `{value.op.name}`"
             advice = "carry the memref or the pointer, and make the descriptor where it is used"
             yield _cause("target.carried_descriptor", value.op, message, advice)
+
+
+def _scalar_ops(kernel: Kernel, setting: Setting) -> Iterator[Cause]:
+    for op in kernel.ops:
+        if fault := _unlowered(op, kernel):
+            what, advice = fault
+            message = f"{setting.compiler.title} does not lower {what}"
+            yield _cause("target.no_pattern", op, message, advice)
+
+
+def _unlowered(op: Op, kernel: Kernel) -> tuple[str, str] | None:
+    if op.name in _UNLOWERED and (not op.results or kernel.uses(op.results[0])):
+        return f"`{op.name}`", _UNLOWERED[op.name]
+    if not op.name.startswith(("memref.alloc", "memref.dealloc", "memref.copy")):
+        return None
+    kinds = [value.type for value in (*op.results, *op.operands)]
+    if op.name == "memref.copy":
+        dense = all(map(_is_contiguous, kinds))
+        return None if dense else ("a `memref.copy` with gaps", "load the tile, and store it")
+    if not any(kind.in_slm for kind in kinds):
+        return None
+    if op.name != "memref.alloca":
+        return f"`{op.name}` in SLM", "use `memref.alloca`, which is never freed"
+    if any(value.constant is None for value in op.operands):
+        return "SLM whose size is known only at run time", "allocate the most that is needed"
+    return None
+
+
+def _is_contiguous(kind: Type) -> bool:
+    if kind.strides is None:
+        return True
+    pairs = enumerate(zip(kind.shape, kind.strides, strict=True))
+    dense = (size == 1 or stride == prod(kind.shape[d + 1 :]) for d, (size, stride) in pairs)
+    return DYNAMIC not in kind.shape and all(dense)

@@ -1,15 +1,21 @@
 """Settle chip, level and subgroup count: from the request, else from the file."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+
+import networkx as nx
 
 from xeplan.models import limits
 from xeplan.models.chips import CHIPS, Chip
 from xeplan.models.errors import Diagnostic, InputError
-from xeplan.models.kernel import VECTOR_ACCESSES, Kernel
+from xeplan.models.kernel import VECTOR_ACCESSES, Kernel, Op, Value
 from xeplan.models.layout import LANES, AnyLayout
 from xeplan.models.request import Level, Request, Setting
 from xeplan.models.wording import either
-from xeplan.planner.analysis.control import varying_values
+from xeplan.planner.analysis.addresses import addresses_among
+from xeplan.planner.analysis.buffers import Buffers
+from xeplan.planner.analysis.control import is_private, varying_values
+from xeplan.planner.analysis.teams import teams_at
 from xeplan.planner.analysis.trips import given_trips
 from xeplan.planner.mlir.launches import Launch
 from xeplan.planner.mlir.vector_memory import operands_of
@@ -38,7 +44,8 @@ def settle(
     if not request.level and not _has_grid(layouts_in(kernel)):
         alone = subgroups == 1 or (subgroups is None and bool(roots))
         # No pin can make a workgroup's kernel of one whose subgroups each take their own tiles.
-        if (alone and not _has_grid(pins)) or addresses_vary(kernel):
+        own_tiles = addresses_vary(kernel) and not (subgroups and _share(kernel, subgroups))
+        if (alone and not _has_grid(pins)) or own_tiles:
             level = "subgroup"
     if subgroups is None and level == "workgroup":
         raise _error(
@@ -129,17 +136,39 @@ def _whole_subgroups(kernel: Kernel, threads: int | None) -> int | None:
 def addresses_vary(kernel: Kernel) -> bool:
     """Whether the author already gives each subgroup its own tiles. A prefetch is none."""
     varying = varying_values(kernel)
+    tiles = (op for op in kernel.ops if op.name.startswith(("xegpu.", "vector.")))
+    return bool(varying) and any(not varying.isdisjoint(_moved(op)[1:]) for op in tiles)
+
+
+def _share(kernel: Kernel, subgroups: int) -> bool:
+    """Whether several subgroups update one place, and would race if each did all of that.
+
+    An author who writes a barrier has seen to the order.
+    """
+    if not 1 < subgroups <= limits.SUBGROUPS or any(op.name == "gpu.barrier" for op in kernel.ops):
+        return False
+    buffers, loads = kernel.analysis(Buffers), defaultdict(list)
     for op in kernel.ops:
-        if op.name in VECTOR_ACCESSES:
-            parts = operands_of(op)
-            if not varying.isdisjoint((parts.memref, *parts.indices, parts.offsets, parts.mask)):
+        stored, *place = _moved(op)
+        roots = [root for memory in place[:1] if memory for root in buffers.roots(memory)]
+        for root in roots if stored is None else ():
+            loads[root].append(op)
+        earlier = [load for root in roots if not is_private(root) for load in loads[root]]
+        if stored and stored.op and any(nx.has_path(kernel.graph, x, stored.op) for x in earlier):
+            values = addresses_among(kernel, subgroups).values
+            if any(len(team) > 1 for team in teams_at(op, values, filter(None, place)).values()):
                 return True
-    return any(
-        value in varying
-        for op in kernel.ops
-        if op.name.startswith(("xegpu.load", "xegpu.store"))
-        for value in op.operands[op.name.startswith("xegpu.store") :]
-    )
+    return False
+
+
+def _moved(op: Op) -> tuple[Value | None, ...]:
+    """What an access stores, its memory, and the rest of its place."""
+    if op.name in VECTOR_ACCESSES:
+        parts = operands_of(op)
+        return parts.stored, parts.memref, *parts.indices, parts.offsets, parts.mask
+    if op.name.startswith(("xegpu.store", "memref.store")):
+        return (*op.operands, None)
+    return (None, *op.operands) if op.name.startswith(("xegpu.load", "memref.load")) else (None,)
 
 
 def _error(kernel: Kernel, message: str) -> InputError:

@@ -118,7 +118,8 @@ class Views:
         typed = [x for x in alone if x.name in self._arguments and self._is_pointer(x)]
         # One that is rounded, say, is no term of the sum.
         inner = [x for x in variables if x.name in self._arguments and self._is_pointer(x)]
-        bases = bases or (typed or alone or inner)[:1]
+        hidden = len(inner) == 1 and all(inner[0] in x.variables for x in alone)
+        bases = bases or (typed or (inner if hidden else alone))[:1]
         views = []
         for base in bases:
             offset = address.only(lambda monomial: monomial != (base,), address.constant)  # noqa: B023

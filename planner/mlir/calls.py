@@ -10,6 +10,7 @@ from xeplan.models.kernel import Op
 from xeplan.planner.mlir.statements import Statement
 from xeplan.planner.mlir.syntax import syntax_of
 from xeplan.planner.mlir.tokens import Text, Token, symbol_name
+from xeplan.planner.mlir.unknown import note_updates
 
 IDS = (
     *("gpu.subgroup_id", "gpu.thread_id", "gpu.global_id", "gpu.lane_id"),
@@ -36,20 +37,21 @@ class Calls:
                     self._first.setdefault(callee, token.start)
 
     def note(self, module: Statement, name: str, function: Op) -> None:
-        """A call gets `reads_ids` if its callee may. A function that is called gets `called_at`."""
+        """A call gets what its callees do, and a function that is called gets `called_at`."""
         if (module.start, name) not in self._graph:
             return
         if (module.start, name) in self._first:
             function.attrs["called_at"] = self._source.place(self._first[module.start, name])
         for op in function.regions[0].walk():
-            callees = _callees(_leaves(syntax_of(op).statement)) if not op.regions else []
-            if any(self._reads_ids((module.start, symbol_name(token))) for token in callees):
-                op.attrs["reads_ids"] = True
+            for token in _callees(_leaves(syntax_of(op).statement)) if not op.regions else ():
+                leaves = self._reached((module.start, symbol_name(token)))
+                if any(leaf.text.strip('"').startswith(IDS) for leaf in leaves):
+                    op.attrs["reads_ids"] = True
+                note_updates(op, leaves)
 
-    def _reads_ids(self, callee: _Function) -> bool:
+    def _reached(self, callee: _Function) -> list[Token]:
         reached = {callee, *nx.descendants(self._graph, callee)} & self._functions.keys()
-        words = (leaf.text.strip('"') for one in reached for leaf in _leaves(self._functions[one]))
-        return any(word.startswith(IDS) for word in words)
+        return [leaf for one in sorted(reached) for leaf in _leaves(self._functions[one])]
 
 
 def _leaves(statement: Statement) -> list[Token]:

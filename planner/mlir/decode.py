@@ -14,7 +14,13 @@ from xeplan.planner.mlir.normalise import normalise
 from xeplan.planner.mlir.statements import Statement, statements, without_location
 from xeplan.planner.mlir.syntax import Syntax, syntax_of
 from xeplan.planner.mlir.tokens import Token, integer, kinds, split
-from xeplan.planner.mlir.unknown import OPAQUE, unknown_fault, unknown_results
+from xeplan.planner.mlir.unknown import (
+    ATOMICS,
+    OPAQUE,
+    note_updates,
+    unknown_fault,
+    unknown_results,
+)
 from xeplan.planner.mlir.validate import fault_of, misplaced
 
 _IN_FUNC = {"return": "func.return", "call": "func.call"}
@@ -237,6 +243,8 @@ class Decoder:
             raise self._fault(op, fault)
         if symbol := next((leaf.text for leaf in leaves if leaf.kind == "@"), None):
             op.attrs["name"] = symbol
+        if nested and op.name not in ATOMICS:
+            note_updates(op, leaves)
         return unknown_results(syntax.statement, count, self.scope)
 
     def _types(self, syntax: Syntax, items: list[Token], around: Token) -> list[Type]:

@@ -76,6 +76,8 @@ def normalise(op: Op, syntax: Syntax, scope: Scope) -> str | None:
         _mask(op, syntax, scope)
     elif op.name == "scf.for":
         bounds = [value.constant for value in op.operands[:3]]
+        if _may_pass_the_sign_bit(op, syntax):
+            return "xeplan reads its bounds as signed, so give them a wider type"
         op.attrs["trip_count"] = None
         match bounds:
             case [int(first), int(end), int(step)] if step > 0:
@@ -93,6 +95,14 @@ def _compared(op: Op) -> int | None:
         case [int(a), int(b)] if min(a, b) >= 0 and op.operands[0].type.element != "i1":
             return int(getattr(operator, op.attrs["predicate"][-2:])(a, b))
     return None
+
+
+def _may_pass_the_sign_bit(loop: Op, syntax: Syntax) -> bool:
+    """Wide numbers that are known only at run time are taken to stay below it."""
+    if "unsignedCmp" not in loop.attrs and syntax.statement.items[0].text != "unsigned":
+        return False
+    bounds = ((value.constant, value.type.bits or 64) for value in loop.operands[:3])
+    return any(bits < 32 if n is None else n not in range(2 ** (bits - 1)) for n, bits in bounds)
 
 
 def fold(name: str, operands: list[int | None]) -> int | None:

@@ -16,6 +16,13 @@ _WATCHED = (
     "xegpu.",
     *(f"gpu.{name}" for name in ("subgroup_id", "thread_id", "global_id", "lane_id")),
 )
+ATOMICS = ("memref.atomic_rmw", "memref.generic_atomic_rmw", "llvm.atomicrmw")
+# Kinds that change nothing the second time.
+IDEMPOTENT = {
+    *("assign", "andi", "ori", "maxs", "maxu", "mins", "minu"),
+    *("maximumf", "maxnumf", "minimumf", "minnumf"),
+    *("xchg", "_and", "_or", "max", "min", "umax", "umin", "fmax", "fmin"),
+}
 _ADVICE = {
     "gpu.launch": "outline the kernel first, with `mlir-opt --gpu-kernel-outlining`",
     "func.call": "inline it first, with `mlir-opt --inline`",
@@ -38,6 +45,25 @@ def unknown_fault(op: Op, statement: Statement, leaves: list[Token], scope: Scop
             if name.startswith(_WATCHED if statement.results else _WATCHED[0]):
                 return f"unknown op `{op.name}` holds `{name}`, which xeplan has to follow{advice}"
     return None
+
+
+def note_updates(op: Op, leaves: list[Token]) -> None:
+    """Set `updates` if the code that an op runs, unread, adds to memory that is there already.
+
+    It is "atomically" or "in place". Code that knows of other work-items is its author's to order.
+    """
+    words = [leaf.text.strip('"') for leaf in leaves if leaf.kind in "ws%"]
+    own = (word for word in words if word.startswith(("gpu.", "xevm.", "xegpu.")))
+    if any(not word.endswith(("block_id", "grid_dim", "address_space")) for word in own):
+        return
+    triples = list(zip(words, words[1:], words[2:], strict=False))
+    local = {result for result, name, _ in triples if name.endswith(".alloca")}
+    loaded = {memory for name, memory, _ in triples if name.endswith(".load")}
+    stored = {memory for name, _, memory in triples if name.endswith(".store")}
+    if any(name in ATOMICS and kind not in IDEMPOTENT for name, kind, _ in triples):
+        op.attrs["updates"] = "atomically"
+    elif loaded & stored - local:
+        op.attrs["updates"] = "in place"
 
 
 def unknown_results(statement: Statement, count: int, scope: Scope) -> list[Type]:

@@ -1,6 +1,6 @@
-"""Write the memory spaces of a kernel's own buffers as numbers, as LLVM 24 lowers no others.
+"""Write a kernel's own buffers in SLM in the one way that LLVM 24 lowers.
 
-%s = memref.alloca() : memref<64xf32, #gpu.address_space<workgroup>>
+%s = memref.alloc() : memref<64xf32, #gpu.address_space<workgroup>>
     =>
 %s = memref.alloca() : memref<64xf32, 3>
 
@@ -14,6 +14,7 @@ from dataclasses import replace
 
 from xeplan.models.kernel import Kernel, Op
 from xeplan.models.types import Type
+from xeplan.planner.mlir.copies import copy_text
 from xeplan.planner.mlir.edits import Edit
 from xeplan.planner.mlir.syntax import syntax_of
 from xeplan.planner.mlir.tokens import Token
@@ -38,6 +39,20 @@ def with_numbered_slm(kernel: Kernel) -> Kernel:
             rewriter.edit(op, *edits)
     message = f"`{_SLM}` is now written as 3, which is the only spelling that the compiler lowers"
     rewriter.note(named[0].op or kernel.function, message, "memory_space")
+    return rewriter.finish()
+
+
+def with_static_slm(kernel: Kernel) -> Kernel:
+    """`memref.alloc` becomes a call of `malloc`, whatever the space."""
+    rewriter = Rewriter(kernel)
+    for op in kernel.ops:
+        if op.name == "memref.alloc" and any(value.type.in_slm for value in op.results):
+            text = copy_text(op, [value.name for value in op.operands])
+            rewriter.replace(op, text.replace("memref.alloc", "memref.alloca", 1))
+            message = f"`{op.results[0]}` is now a `memref.alloca`, as `malloc` gives no SLM"
+            rewriter.note(op, message, "memory_space")
+        elif op.name == "memref.dealloc" and any(value.type.in_slm for value in op.operands):
+            rewriter.erase(op)
     return rewriter.finish()
 
 

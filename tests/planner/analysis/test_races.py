@@ -35,7 +35,7 @@ def test_an_update_too_small_for_its_subgroups_waits_at_a_barrier():
 
 def test_a_repeated_update_is_refused_where_no_barrier_can_stand():
     k = Sketch(32)
-    with k.branch(by_id=True):
+    with k.branch(by_id=24):
         k.store(k.map("math.exp", k.load("8x16xf32", buffer="%a")), buffer="%a")
     assert refused(k)["race.replicated_store"] == k.line_of("store_nd")
 
@@ -138,7 +138,7 @@ def test_slm_in_a_loop_is_followed_by_a_barrier(through_slm):
 
 
 @pytest.mark.parametrize("through_slm", [exchange, reduction])
-@pytest.mark.parametrize("branch", [{"by_id": True}, {"subgroups": [0, 4]}])
+@pytest.mark.parametrize("branch", [{"by_id": 1}, {"subgroups": [0, 4]}])
 def test_slm_is_not_used_where_only_some_subgroups_go(through_slm, branch):
     k = Sketch(8)
     with k.branch(**branch):
@@ -154,8 +154,8 @@ def test_slm_may_be_used_under_a_uniform_branch():
 
 
 def test_an_overlap_that_no_barrier_can_guard_is_refused():
-    k = Sketch(4)
-    with k.branch(by_id=True):
+    k = Sketch(8)
+    with k.branch(by_id=4):
         k.store(k.splat(TILE), ROWS, buffer="%a")
         k.load(TILE, "%x", buffer="%a", at=f"{k.argument('index')}, 0")
     assert refused(k) == {"race.no_barrier": k.line_of("%x =")}

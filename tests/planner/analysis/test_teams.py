@@ -150,3 +150,9 @@ def test_a_prefetch_by_id_leaves_the_kernel_a_workgroups():
         %ahead = xegpu.create_nd_tdesc %X : {MATRIX} -> {kind}
         xegpu.prefetch_nd %ahead[%row, %c0] : {kind}{IN_PLACE}"""
     assert right(of_four(body)).report.kernels[0].level == "workgroup"
+
+
+@pytest.mark.parametrize(("number", "level"), [("%half", "workgroup"), ("%id", "subgroup")])
+def test_subgroups_that_update_one_tile_do_it_together(number, level):
+    body = f"%row = arith.muli {number}, %c32 : index" + IN_PLACE.replace("[%c0,", "[%row,")
+    assert right(of_four(body)).report.kernels[0].level == level

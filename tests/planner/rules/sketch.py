@@ -182,11 +182,11 @@ class Sketch:
         self.lines.append(f"scf.yield {value} : {self.type(value)}")
 
     @contextmanager
-    def branch(self, subgroups=None, by_id=False):
-        """Taken by a range of subgroups, or by subgroup 0, or by all if a flag is set."""
+    def branch(self, subgroups=None, by_id=0):
+        """Taken by a range of subgroups, or by the first `by_id`, or by all if a flag is set."""
         if by_id:
             own = self.op("index", "gpu.subgroup_id : index")
-            condition = self.op("i1", f"arith.cmpi eq, {own}, {self.index(0)} : index")
+            condition = self.op("i1", f"arith.cmpi ult, {own}, {self.index(by_id)} : index")
         else:
             condition = self.argument("i1")
         self.lines.append(f"scf.if {condition} {{")

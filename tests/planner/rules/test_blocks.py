@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.planner.rules.sketch import Sketch, as_written, counts, field, moves, refused
+from tests.planner.rules.sketch import Sketch, as_written, counts, field, moves, planned, refused
 from xeplan.models.chips import CHIPS
 
 
@@ -114,7 +114,7 @@ def test_a_descriptor_carried_by_a_loop():
     k.lines.append(f"%last = scf.for %i = {bounds} iter_args(%d = {first}) -> ({tile}) {{")
     k.store(k.load("32x64xf32", through=("%d", tile)))
     k.lines += [f"scf.yield %d : {tile}", "}"]
-    assert counts(as_written(k)[0]) == {"block_load": 3, "block_store": 12}
+    assert counts(planned(k)[0]) == {"block_load": 3, "block_store": 12}
 
 
 def test_a_subgroup_kernel_gets_its_array_length_written_out():

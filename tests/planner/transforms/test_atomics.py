@@ -76,3 +76,35 @@ def test_a_callee_does_not_share_tiles_among_subgroups():
     text = with_functions(kernel(f"%X: {MATRIX}, %Y: {MATRIX}", body, grid=1), callee)
     assert "race.call" in plan(text, subgroups=2).summary
     assert verdict(plan(text, level="subgroup").text).verdict == "right"
+
+
+UPDATE = f"""%old = memref.load %S[%b] : {SUMS}
+    %new = arith.addf %old, %old : f32
+    memref.store %new, %S[%b] : {SUMS}"""
+ATOMIC = f"""%one = arith.constant 1.0 : f32
+    %old = memref.atomic_rmw addf %one, %S[%b] : (f32, {SUMS}) -> f32"""
+UNREAD = {
+    "loop": "affine.for %i = 0 to 2 {{\n{}\n}}",
+    "switch": "scf.index_switch %b\ndefault {{\n{}\n}}",
+    "call": f"func.call @update(%S, %b) : ({SUMS}, index) -> ()",
+}
+
+
+@pytest.mark.parametrize("name", UNREAD)
+@pytest.mark.parametrize("update", [UPDATE, ATOMIC], ids=["in place", "atomic"])
+def test_an_update_in_code_that_is_not_read_is_made_once(name, update):
+    body = f"%row = arith.muli %b, %c32 : index{COPY}\n{UNREAD[name].format(update)}"
+    callee = f"func.func @update(%S: {SUMS}, %b: index) {{\n{update}\nreturn\n}}"
+    text = with_functions(kernel(f"%X: {MATRIX}, %Y: {MATRIX}, %S: {SUMS}", body), callee)
+    assert kinds(right(text)) == ["atomic"]
+
+
+def test_each_work_item_updates_its_private_memory():
+    body = f"""%row = arith.muli %b, %c32 : index{COPY}
+        %S = memref.alloca() : {SUMS}
+        %half = arith.constant 0.5 : f32
+        memref.store %half, %S[%b] : {SUMS}
+        {UNREAD["loop"].format(UPDATE)}
+        %sum = memref.load %S[%b] : {SUMS}
+        memref.store %sum, %Y[%row, %c0] : {MATRIX}"""
+    assert kinds(right(kernel(f"%X: {MATRIX}, %Y: {MATRIX}", body))) == []

@@ -47,7 +47,6 @@ def carrying(name, first=MATRIX, second=MATRIX, sizes="", subgroups=2):
 
 @pytest.mark.parametrize("name", BODIES)
 def test_the_memref_is_carried_instead(name):
-    assert "along control flow edge" in verdict(carrying(name, subgroups=1)).detail
     assert "descriptor" in kinds(right(carrying(name)))
     assert "without `--no-rewrite`" in plan(carrying(name), rewrite=False).summary
 
@@ -67,3 +66,7 @@ def test_a_layout_in_the_type_is_kept_or_dropped_as_asked():
 
 def test_memrefs_of_two_types_are_refused():
     assert "target.carried_descriptor" in plan(carrying("branch", "memref<96x64xf32>")).summary
+
+
+def test_the_compiler_fails_on_it_as_it_is():
+    assert "along control flow edge" in verdict(carrying("swapped", subgroups=1)).detail

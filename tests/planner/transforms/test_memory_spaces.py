@@ -98,3 +98,34 @@ def test_indices_move_as_integers(length):
         %x = vector.transfer_read %X[%at], %c3 : {line}, {tile}
         vector.store %x, %Y[%at] : memref<128xindex>, {tile}"""
     right(kernel(f"%X: {line}, %Y: memref<128xindex>", body))
+
+
+def test_slm_does_not_come_from_the_heap():
+    slm = "memref<96x32xf32, 3>"
+    body = f"%S = memref.alloc() : {slm}{staged(slm)}\nmemref.dealloc %S : {slm}"
+    assert "memref.alloc(" not in right(reading(MATRIX, TILE, body)).text
+    assert check(reading(MATRIX, TILE, body)).report.exit_status == 1
+
+
+GAPS, SCALAR = "memref<96x32xf32, strided<[64, 1]>>", "%one = memref.load %X[%c0, %c0] : " + MATRIX
+KEEP = "\nmemref.store %kept, %X[%c1, %c0] : " + MATRIX
+UNLOWERED = {
+    "assert": '%ok = arith.cmpi ult, %b, %c2 : index\ncf.assert %ok, "no"',
+    "all": "%kept = gpu.all_reduce add %one uniform {} : (f32) -> f32" + KEEP,
+    "reduce": "%kept = gpu.subgroup_reduce add %one : (f32) -> f32" + KEEP,
+    "broadcast": "%kept = gpu.subgroup_broadcast %one, first_active_lane : f32" + KEEP,
+    "copy": f"memref.copy %X, %Z : {MATRIX} to {GAPS}",
+    "size": "%S = memref.alloca(%b8) : memref<?xf32, 3>\n"
+    f"%kept = memref.load %S[%b] : memref<?xf32, 3>{KEEP}",
+}
+
+
+@pytest.mark.parametrize("name", UNLOWERED)
+def test_a_scalar_op_that_does_not_lower_is_refused(name):
+    def around(ops):
+        body = f"""{SCALAR}{load(BLOCK, MATRIX, "%b32, %c0")}{store(BLOCK, MATRIX, "%b32, %c0")}"""
+        return kernel(f"%X: {MATRIX}, %Y: {MATRIX}, %Z: {GAPS}", f"{body}\n{ops}", subgroups=1)
+
+    assert verdict(around("")).verdict == "right"
+    assert verdict(around(UNLOWERED[name])).verdict == "not_lowered"
+    assert "target.no_pattern" in plan(around(UNLOWERED[name])).summary

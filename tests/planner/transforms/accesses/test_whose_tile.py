@@ -117,6 +117,26 @@ def test_a_transpose_in_place_waits_however_its_pointer_is_computed(pointer):
     assert "race on" in check(hasty).summary
 
 
+def test_such_a_pointer_may_meet_the_one_that_it_is_computed_from():
+    shape = ", shape: [32, 32], strides: [32, 1]"
+    body = f"""%n = arith.constant 0 : i64
+        %p = arith.xori %P, %n : i64{load(TILE, "i64", "0, 0", source="%p", shape=shape)}
+        %y = vector.transpose %x, [1, 0] : vector<{TILE}> to vector<{TILE}>
+        {store(TILE, "i64", "0, 0", "%y", "%P" + shape)}"""
+    hasty = right(kernel("%P: i64", body, grid=1)).text.replace("gpu.barrier", "")
+    assert "race on" in check(hasty).summary
+
+
+@pytest.mark.parametrize(("end", "status"), [(100, "optimal"), (200, "error"), (-56, "error")])
+def test_an_unsigned_loop_is_not_taken_for_one_that_never_runs(end, status):
+    body = f"""%one = arith.constant 1 : i8
+        %end = arith.constant {end} : i8
+        scf.for unsigned %i = %one to %end step %one : i8 {{{load(TILE, MATRIX, "0, 0")}
+        {store(TILE, MATRIX, "0, 0")}
+        }}"""
+    assert plan(kernel(f"%X: {MATRIX}, %Y: {MATRIX}", body)).report.kernels[0].status == status
+
+
 def test_the_barrier_of_an_exchange_orders_a_transpose_in_place():
     body = f"""{load(TILE, MATRIX, "0, 0")}
         %y = vector.transpose %x, [1, 0] : vector<{TILE}> to vector<{TILE}>

@@ -29,6 +29,7 @@ def run(args: Namespace) -> int:
     from xeplan.planner.cli.paths import refuse_overwrites
 
     request = options.request_from(args)
+    options.warn_of_lone_refutation(args)
     program = program_from(args.file)
     if args.dump_smt2:
         refuse_overwrites(args, [args.file], [(None, args.dump_smt2)])

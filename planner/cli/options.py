@@ -14,6 +14,7 @@ from xeplan.models.chips import CHIPS, Chip
 from xeplan.models.compilers import COMPILERS
 from xeplan.models.errors import InputError
 from xeplan.models.request import Move, Request
+from xeplan.planner.cli.files import echo
 
 
 def positive(text: str) -> int:
@@ -126,6 +127,11 @@ def add_dump_flag(parser: ArgumentParser) -> None:
         action="store_true",
         help="let --dump-smt2 write the proof that no plan is cheaper, as it does with --prove",
     )
+
+
+def warn_of_lone_refutation(args: Namespace) -> None:
+    if args.refutation and not args.dump_smt2:
+        echo("xeplan: warning: `--refutation` does nothing without `--dump-smt2 FILE`", err=True)
 
 
 def request_from(args: Namespace) -> Request:

@@ -41,6 +41,7 @@ def run(args: Namespace) -> int:
     from xeplan.planner.mlir.program import parse
 
     request = options.request_from(args)
+    options.warn_of_lone_refutation(args)
     inputs = paths.inputs(args.files, args.out_dir)
     outputs = _outputs(args, inputs)
     dump = [(None, args.dump_smt2)] if args.dump_smt2 else []

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.planner.explaining.test_golden import negate
 from tests.support import files
 from xeplan.planner import cli, explore, plan
@@ -51,3 +53,11 @@ def test_a_picked_alternative_comes_with_its_own_warnings(tmp_path, monkeypatch,
 
 def test_a_flag_that_does_nothing_is_named():
     assert "does nothing" in plan(negate("64x64xf32"), llvm="22", donor_scheme=True).summary
+
+
+@pytest.mark.parametrize("command", ["plan", "explain"])
+def test_a_refutation_without_a_file_is_told_and_does_no_harm(command, tmp_path, capfd):
+    (path := tmp_path / "k.mlir").write_text(negate("64x64xf32"))
+    for dump in ([], ["--dump-smt2", str(tmp_path / "k.smt2")]):
+        assert cli.run([command, str(path), "--refutation", *dump]) == 0
+        assert ("does nothing without `--dump-smt2" in capfd.readouterr().err) == (not dump)

@@ -14,6 +14,7 @@ from xeplan.planner.emit.tally import tally
 from xeplan.planner.job import Job
 from xeplan.planner.network.plan import Plan
 from xeplan.planner.search.solve import Solved
+from xeplan.solvers.deadline import Deadline
 
 
 @dataclass(eq=False)
@@ -84,3 +85,8 @@ def obstructed(job: Job, causes: list[Cause]) -> Attempt:
     fault = Diagnostic(severity="error", line=first.line, column=first.column, message=message)
     report = job.report(status="unsatisfiable", conflict=causes, diagnostics=[fault])
     return Attempt(job, Solved([]), report)
+
+
+def second_deadline(one: Attempt) -> Deadline:
+    """For what follows the plan: the rest of the limit, and a quarter of it in any case."""
+    return Deadline(max(one.seconds_left, one.job.request.time_limit / 4))

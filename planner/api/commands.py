@@ -22,9 +22,9 @@ from xeplan.planner.api.config import load_chip, load_compiler
 from xeplan.planner.api.modules.bindings import Module
 from xeplan.planner.api.modules.printed import Printed
 from xeplan.planner.api.modules.sources import taking_modules
-from xeplan.planner.api.timing import search_deadline, second_deadline, too_large
+from xeplan.planner.api.timing import search_deadline, too_large
 from xeplan.planner.api.unread import Unread, text_of
-from xeplan.planner.attempt import Attempt
+from xeplan.planner.attempt import Attempt, second_deadline
 from xeplan.planner.checker import check_kernel, is_complete, written_races
 from xeplan.planner.explaining.spills import advise_on_spills, spills
 from xeplan.planner.formulate.naming import unknown_place

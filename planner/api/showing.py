@@ -12,8 +12,7 @@ from xeplan.models.layout import Grid
 from xeplan.models.report import KernelReport
 from xeplan.models.request import Request
 from xeplan.planner.api import commands
-from xeplan.planner.api.timing import second_deadline
-from xeplan.planner.attempt import Attempt
+from xeplan.planner.attempt import Attempt, second_deadline
 from xeplan.planner.explaining import exploring
 from xeplan.planner.explaining.differences import short
 from xeplan.planner.explaining.variants import Variants
@@ -44,8 +43,9 @@ def page_of(
     variants = Variants(attempts)
     for one in attempts:
         if one.report.planned:
-            found = exploring.top(one, _ALTERNATIVES, None, None, second_deadline(one))
-            exploring.record(one, found, variants)
+            deadline = second_deadline(one)
+            exploring.record(one, exploring.top(one, _ALTERNATIVES, None, None, deadline), variants)
+            one.seconds_left = deadline.left  # the page solves again, for its reasons
     return page(program, attempts, failures, value), _reports(attempts, failures)
 
 

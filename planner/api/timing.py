@@ -41,8 +41,3 @@ def too_large(job: Job) -> Attempt | None:
     ops, seconds = len(job.original.ops), ceil(least * 10) / 10
     reason = f"this kernel of {ops:,} ops needs a time limit of at least {seconds:g} s"
     return refused(job, Solved([], reason=reason))
-
-
-def second_deadline(one: Attempt) -> Deadline:
-    """For what follows the plan: the rest of the limit, and a quarter of it in any case."""
-    return Deadline(max(one.seconds_left, one.job.request.time_limit / 4))

@@ -9,7 +9,7 @@ from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import AnyLayout, dimensions
 from xeplan.models.report import KernelReport
 from xeplan.models.tiling import tiling_of
-from xeplan.planner.attempt import Attempt
+from xeplan.planner.attempt import Attempt, second_deadline
 from xeplan.planner.explaining.additions import Addition, additions
 from xeplan.planner.explaining.differences import short
 from xeplan.planner.explaining.reasons import moves_data, without_moving
@@ -17,7 +17,6 @@ from xeplan.planner.network.plan import Converted
 from xeplan.planner.report import graph
 from xeplan.planner.report.profile import Profile
 from xeplan.planner.report.shown import Shown, chosen, shown_effects, shown_values
-from xeplan.solvers.deadline import Deadline
 
 _FIELDS = {"sg_layout": "sg", "inst_data": "inst", "lane_layout": "lanes"}
 _CHANGED_FIELD = {"regroup": "inst_data", "lane": "lane_layout", "slm": "sg_layout"}
@@ -47,7 +46,7 @@ class Sheet:
         self._converted: dict[Value, list[Converted]] = {}
         kernel = attempt.job.original if attempt else None
         if attempt and attempt.plan and report.planned:
-            plan, deadline = attempt.plan, Deadline(attempt.job.request.time_limit)
+            plan, deadline = attempt.plan, second_deadline(attempt)
             kernel, self.profile = plan.network.kernel, Profile(plan, report)
             self.additions = sorted(additions(plan, report), key=lambda one: (-one.cost, one.line))
             self._effects = shown_effects(plan)

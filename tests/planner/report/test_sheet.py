@@ -9,8 +9,9 @@ from tests.planner.explaining.test_golden import REGRIDDED, RELOADED, negate
 from tests.planner.report.test_page import EXAMPLES, GEMM
 from tests.support import files
 from tests.support.browser import page_for
-from xeplan.planner import explain, plan
+from xeplan.planner import explain, plan, show_html
 from xeplan.planner.emit.writer import write
+from xeplan.planner.explaining import exploring
 from xeplan.planner.report.listing import listing
 from xeplan.planner.report.sheet import Sheet
 
@@ -123,3 +124,22 @@ def test_the_files_own_cost_is_labelled_as_modelled():
     (line,) = (line for line in summary.splitlines() if "file's own layouts" in line)
     assert "our model" in line and "--verify" in line
     assert "layouts, in our model" in page_for(REGRIDDED, replan=True)[0]
+
+
+def test_the_reasons_get_only_the_time_that_the_alternatives_leave(monkeypatch):
+    left = []
+
+    def use_up(one, count, at, differ, deadline):
+        deadline._cpu_end = 0
+        return top(one, count, at, differ, deadline)
+
+    def record(attempt, value, deadline):
+        left.append(deadline.left)
+        return []
+
+    top = exploring.top
+    monkeypatch.setattr(exploring, "top", use_up)
+    monkeypatch.setattr("xeplan.planner.report.sheet.without_moving", record)
+    show_html(REGRIDDED, time_limit=400)
+    assert left
+    assert 0 < max(left) <= 100

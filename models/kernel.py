@@ -7,7 +7,7 @@ Operands are in the order of MLIR's op definitions. Besides the attributes writt
     dpas, dpas_mx             roles: one of a, b, acc, a_scale, b_scale for each operand
     convert_layout            input_layout (absent where it is not written), target_layout
     arith.constant (vector)   splat: bool; for integers, splat_value or else elements (row-major),
-                              where readable
+                              where readable; literal or else literals: the same as text
     vector.constant_mask      mask_dim_sizes
     vector.transpose          permutation
     vector.*reduction         kind; reduction_dims
@@ -84,6 +84,7 @@ VECTOR_ACCESSES = (
 UNDISTRIBUTED = (
     *tuple(f"vector.{name}" for name in ("contract", "mask", "outerproduct", "scan", "splat")),
     *VECTOR_ACCESSES,
+    "vector.from_elements",
     "ub.poison",
 )
 

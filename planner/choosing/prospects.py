@@ -74,7 +74,7 @@ def least_cost(kernel: Kernel, picks: Picks, plan: Plan, report: KernelReport) -
     cost = (report.cost or 0) - _waste(kernel, now, report)
     cost -= sum(entry.cost for entry in report.costs if entry.value == "spill")
     for choice, found in now.items():
-        forms = [form for form in choice.forms if form not in (Form.REMOVED, Form.SPLIT)]
+        forms = [form for form in choice.forms if form not in (Form.REMOVED, Form.FALLBACK)]
         spreads = (found.spread, choice.setting.subgroups)
         costs = (_least(choice, form, found.executions, n) for form in forms for n in spreads)
         cost -= found.cost - min([found.cost, *costs])

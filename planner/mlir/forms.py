@@ -152,6 +152,7 @@ FORMS = {
     "vector.extract_strided_slice": OpForm(
         "%" + _KEYWORDS, "0", (2,), words="offsets sizes strides"
     ),
+    "vector.from_elements": OpForm(_LIST + r"\{?"),
     "vector.fma": _TERNARY,
     "vector.insert": OpForm(r"%,%\[\{?", "01", (2,)),
     "vector.insert_strided_slice": OpForm("%,%" + _KEYWORDS, "01", (2,), words="offsets strides"),

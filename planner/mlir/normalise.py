@@ -178,10 +178,14 @@ def _constant(op: Op, syntax: Syntax, scope: Scope) -> str | None:
     if None in numbers or len(numbers) not in (1, result.type.size):
         return f"expected one number, or {result.type.size}"
     op.attrs["splat"] = len(set(numbers)) == 1
+    # As scalar constants would write them. A blob holds the bits, which hexadecimal keeps.
+    literals = [leaf.text for leaf in texts]
+    if kinds(texts) == "s":
+        literals = [hex(int(number or 0) % 2**result.type.bits) for number in numbers]
     if op.attrs["splat"]:
-        # As a scalar constant would write it. A blob holds the bits, which hexadecimal keeps.
-        bits = hex(int(numbers[0] or 0) % 2**result.type.bits) if kinds(texts) == "s" else ""
-        op.attrs["literal"] = bits or texts[0].text
+        op.attrs["literal"] = literals[0]
+    else:
+        op.attrs["literals"] = tuple(literals)
     if "i" not in result.type.element[:2]:
         return None
     if not all(isinstance(number, int) for number in numbers):

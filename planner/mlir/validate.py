@@ -227,6 +227,7 @@ _SIGNATURES: dict[str, tuple[str, Test]] = {
     ),
     "vector.extract": ("vs*>[vs]", _positioned),
     "vector.extract_strided_slice": ("v>v", _strided),
+    "vector.from_elements": ("s+>v", lambda op, s, r: len(op.operands) == op.results[0].type.size),
     "vector.insert": ("[vs]vs*>v", _positioned),
     "vector.insert_strided_slice": ("vv>v", _strided),
     "vector.interleave": ("vv>v", lambda op, s, r: s[0] == s[1] and _last_scaled(s[0], r, 2, 1)),

@@ -15,11 +15,10 @@ Derived = Literal[
 ]
 # Added by a target's `facts`, which say what each means.
 TargetFact = Literal[
-    "at_origin", "beside_reduction",
-    "bounds", "carried", "dead_end", "drops_statistic", "from_view",
-    "into_reduction", "known_chip", "lone_product", "loop", "narrow_cast", "of_table",
-    "one_address", "orders", "refusals", "sliced_across_blocks", "splat_accumulator",
-    "statistic", "stranded", "strided", "unlowered",
+    "at_origin", "beside_reduction", "bounds", "carried", "dead_end", "drops_statistic",
+    "dynamic_position", "from_view", "into_reduction", "known_chip", "laid_out", "lone_product",
+    "loop", "narrow_cast", "of_table", "one_address", "orders", "refusals",
+    "sliced_across_blocks", "splat_accumulator", "statistic", "stranded", "strided", "unlowered",
 ]
 # fmt: on
 Attribute = OpAttribute | Derived | TargetFact

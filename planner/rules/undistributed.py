@@ -9,6 +9,7 @@ _INSTEAD = {
     "vector.mask": "replace what is masked off by a neutral value, with arith.select",
     "vector.outerproduct": "broadcast both factors, and multiply them",
     "ub.poison": "write a constant in its place",
+    "vector.from_elements": "broadcast each element, and pick it with arith.select",
     "vector.splat": "write it as vector.broadcast",
     "vector.scan": (
         "for a running sum from the buffer's edge, add up block loads of the tile shifted by "

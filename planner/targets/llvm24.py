@@ -25,7 +25,7 @@ from xeplan.planner.targets.base import Target
 from xeplan.planner.targets.llvm24_lanes import LANE_CASES
 
 _AFTER_BLOCK_LOAD, _AFTER_INSERT = "after a block load", "after an insert"
-_WITH_FACTS = (llvm24_accesses, llvm24_shapes, llvm24_arithmetic, llvm24_reductions)
+_FAMILIES = (llvm24_accesses, llvm24_shapes, llvm24_arithmetic, llvm24_reductions, llvm24_slices)
 
 
 class _Llvm24(Target):
@@ -38,7 +38,7 @@ class _Llvm24(Target):
     def facts(self, kernel: Kernel, mode: Mode) -> dict[Op, dict[str, object]]:
         facts: dict[Op, dict[str, object]] = {}
         for op in kernel.ops:
-            for family in _WITH_FACTS:
+            for family in _FAMILIES:
                 facts.setdefault(op, {}).update(family.facts(op, kernel, mode.setting.compiler))
         return facts
 
@@ -92,6 +92,6 @@ def _unpacked(tiling: Tiling) -> Truth:
 
 
 LLVM_24 = _Llvm24()
-for _family in (*_WITH_FACTS, llvm24_slices):
+for _family in _FAMILIES:
     for _names, _limit in _family.LIMITS:
         LLVM_24.limit(*_names)(_limit)

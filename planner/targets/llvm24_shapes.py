@@ -169,6 +169,18 @@ def _shape_cast(site: Site, rule: Rule) -> None:
         _split_without_replicas(rule, rule.relations[0].groups, compiler)
 
 
+def _fewer_dimensions(site: Site, rule: Rule) -> None:
+    rank = len(site.results[0].shape)
+    if rank < len(site.operands[0].shape):
+        rule.require(
+            "target.single_element",
+            f"{site.mode.setting.compiler.title} derives no layout for the source of {{op}} if "
+            "it drops a dimension of a tile of one element",
+            Not(claim=one_of("inst", range(rank), 1, port=rule.results[0])),
+            advice="reduce that dimension instead",
+        )
+
+
 def _split_without_replicas(rule: Rule, groups: tuple[Shape, ...], compiler: Compiler) -> None:
     """The source's grid is the product of a group's, in which replicas would count as owners."""
     shape = rule.shapes[0]
@@ -190,4 +202,5 @@ LIMITS: Limits = [
     (("vector.transpose", "vector.broadcast"), _rounds_in_order),
     (("vector.broadcast",), _broadcast_two_ways),
     (("vector.shape_cast",), _shape_cast),
+    (("vector.shape_cast",), _fewer_dimensions),
 ]

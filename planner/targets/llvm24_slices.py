@@ -10,7 +10,10 @@ from xeplan.models.claims import (
     equals,
     one_of,
 )
+from xeplan.models.compilers import Compiler
+from xeplan.models.kernel import Kernel, Op
 from xeplan.models.layout import LANES
+from xeplan.planner.analysis.effects import READS
 from xeplan.planner.rules.base import Rule, Site
 from xeplan.planner.targets.base import Limits
 
@@ -20,6 +23,17 @@ SLICES = (
     "vector.extract",
     "vector.insert",
 )
+_ROWS = ("vector.extract", "vector.insert")
+
+
+def facts(op: Op, kernel: Kernel, compiler: Compiler) -> dict[str, object]:
+    if op.name not in _ROWS:
+        return {}
+    maker = op.operands[0].op
+    return {
+        "dynamic_position": not all(isinstance(at, int) for at in op.attrs["position"]),
+        "laid_out": maker and maker.name in (*READS, "xegpu.convert_layout", "arith.constant"),
+    }
 
 
 def limit_slices(site: Site, rule: Rule) -> None:
@@ -66,14 +80,27 @@ def limit_slices(site: Site, rule: Rule) -> None:
 
 def _row(site: Site, rule: Rule) -> None:
     """Blocking does not cut these ops, and the lane run then garbles the layout of the whole."""
+    title = site.mode.setting.compiler.title
+    if site.attr("dynamic_position"):
+        rule.refuse(
+            "target.row_position",
+            f"{title} lowers {{op}} only at a constant position",
+            advice="pick the part with arith.select on a mask",
+        )
+    if not site.attr("laid_out"):
+        rule.refuse(
+            "target.row_source",
+            f"{title} lowers {{op}} only if its first operand comes straight from a load",
+            advice="write it as a strided slice and a vector.shape_cast",
+        )
     if site.mode.blocked and len(rule.shapes) > 1:
         port = int(site.name == "vector.insert")
         rule.require(
             "target.row_tile",
-            f"{site.mode.setting.compiler.title} lowers {{op}} only if its part is one tile",
+            f"{title} lowers {{op}} only if its part is one tile",
             equals("inst", rule.shapes[port], port),
             advice="write it as a strided slice and a vector.shape_cast",
         )
 
 
-LIMITS: Limits = [(SLICES, limit_slices), (("vector.extract", "vector.insert"), _row)]
+LIMITS: Limits = [(SLICES, limit_slices), (_ROWS, _row)]

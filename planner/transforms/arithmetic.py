@@ -7,6 +7,7 @@ Each function shows its own rewrite. Only the error function is approximated.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.request import Setting
@@ -172,12 +173,27 @@ def _each_result(ops: Expansion, op: Op) -> list[str]:
     if op.name == "arith.addui_extended":
         total = ops.apply("arith.addi", a, b)
         return [f"arith.addi {a}, {b} : {kind}", f"arith.cmpi ult, {total}, {a} : {kind}"]
+    if kind.element == "i64":
+        return [f"arith.muli {a}, {b} : {kind}", _high_word(ops, a, b)]
     if kind.bits not in (8, 16, 32):
         return []
     extend = "arith.extsi" if op.name == "arith.mulsi_extended" else "arith.extui"
     wide = ops.apply("arith.muli", *(ops.cast(extend, x, f"i{2 * kind.bits}") for x in (a, b)))
     high = ops.apply("arith.shrui", wide, ops.constant(kind.bits, wide.type))
     return [f"arith.trunci {half} : {wide.type} to {kind}" for half in (wide, high)]
+
+
+def _high_word(ops: Expansion, a: Value, b: Value) -> str:
+    """Of a product of 128 bits, by long multiplication in digits of 32."""
+    shift = "arith.shrsi" if ops.op.name == "arith.mulsi_extended" else "arith.shrui"
+    width, mask = ops.constant(32, a.type), ops.constant(2**32 - 1, a.type)
+    add, times = partial(ops.apply, "arith.addi"), partial(ops.apply, "arith.muli")
+    a_low, b_low = (ops.apply("arith.andi", x, mask) for x in (a, b))
+    a_high, b_high = (ops.apply(shift, x, width) for x in (a, b))
+    first = add(times(a_high, b_low), ops.apply("arith.shrui", times(a_low, b_low), width))
+    second = add(times(a_low, b_high), ops.apply("arith.andi", first, mask))
+    carries = add(ops.apply(shift, first, width), ops.apply(shift, second, width))
+    return f"arith.addi {times(a_high, b_high)}, {carries} : {a.type}"
 
 
 # For the ops that a compiler's record lists as unlowered.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial, reduce
 
 from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import Shape
@@ -22,6 +23,13 @@ def is_float(element: str) -> bool:
 def has_arithmetic(element: str) -> bool:
     """A float such as f8 can only be converted."""
     return element in FRACTION_BITS or not is_float(element)
+
+
+def whole_bytes(element: str) -> str:
+    """The type that stands for an index or a narrow integer in SLM. Others stand for themselves."""
+    if element == "index":
+        return "i64"
+    return "i32" if not is_float(element) and (element_bits(element) or 0) % 8 else element
 
 
 def infinity(element: str, negative: bool = False) -> str:
@@ -128,6 +136,29 @@ class Expansion:
         if value.type.element in NARROW_FLOATS and element not in ("f16", "bf16"):
             value = self.cast("arith.extf", value, "f16")
         return self.cast("arith.extf" if is_float(element) else "arith.extsi", value, element)
+
+    def in_whole_bytes(self, value: Value) -> Value:
+        """In a type that SLM holds and lanes can shuffle. Both orders of integers are kept."""
+        if value.type.element == "index":
+            return self.cast("arith.index_cast", value, "i64")
+        return self.cast("arith.extsi", value, whole_bytes(value.type.element))
+
+    def narrowed(self, value: Value, element: str) -> Value:
+        """The way back from `in_whole_bytes`."""
+        name = "arith.index_cast" if element == "index" else "arith.trunci"
+        return self.cast(name, value, element)
+
+    def is_at(self, extent: int, place: int | Value) -> Value:
+        """A mask of one dimension, which is true only at `place`."""
+        step = self.step(extent)
+        if isinstance(place, int):
+            return self.compare("eq", step, self.constant(place, step.type))
+        return self.compare("eq", step, self.broadcast(place, (extent,)))
+
+    def box(self, sides: dict[int, Value], shape: Shape) -> Value:
+        """The mask that is true where that of each listed dimension is."""
+        spread = (self.spread(side, (d,), dict(enumerate(shape))) for d, side in sides.items())
+        return reduce(partial(self.apply, "arith.andi"), spread)
 
     def reshape(self, value: Value, shape: Shape) -> Value:
         # A compiler folds two casts into one, and the layouts on their two sides then differ.

@@ -105,11 +105,15 @@ def _opaque(cursor: Cursor, value: Value) -> Value:
     """An identity that holds for constants too: distribution leaves ops on scalars alone."""
     if not is_splat(value):
         return _identity(cursor, value, value)
-    assert value.op
-    element, literal = value.type.element, value.op.attrs["literal"]
-    typed = literal if literal in ("true", "false") else f"{literal} : {element}"
-    held = _identity(cursor, cursor.value(f"arith.constant {typed}", value, "one"), value)
+    held, element = _identity(cursor, _scalar(cursor, value), value), value.type.element
     return cursor.value(f"vector.broadcast {held} : {element} to {value.type}", value, "spread")
+
+
+def _scalar(cursor: Cursor, splat: Value) -> Value:
+    assert splat.op
+    literal = splat.op.attrs["literal"]
+    typed = literal if literal in ("true", "false") else f"{literal} : {splat.type.element}"
+    return cursor.value(f"arith.constant {typed}", splat, "one")
 
 
 def _identity(cursor: Cursor, operand: Value, stem: Value) -> Value:
@@ -163,8 +167,47 @@ def _one_round(kernel: Kernel) -> Kernel:
     return rewriter.finish()
 
 
+def _with_computed_yields(kernel: Kernel) -> Kernel:
+    """It crashes where a region only hands on what it was given."""
+    rewriter = Rewriter(kernel)
+    for op in kernel.ops:
+        for result in vectors(op.results) if op.name in ("scf.for", "scf.if") else ():
+            mend = _moved_argument if op.name == "scf.for" else _plain_choice
+            mend(rewriter, op, result.index)
+    return rewriter.finish()
+
+
+def _moved_argument(rewriter: Rewriter, loop: Op, at: int) -> None:
+    [body] = loop.regions
+    end, value = body.ops[-1], body.yielded[at]
+    if origin_of(value).block is body and origin_of(value) is not body.arguments[1 + at]:
+        held = _identity(rewriter.before(end), value, value)
+        rewriter.set_operand(end, at, held)
+        _tell(rewriter, end, f"cannot hand `{value}` on to another argument of its loop", held)
+
+
+def _plain_choice(rewriter: Rewriter, branch: Op, at: int) -> None:
+    """If neither arm computes its value, they become a select by a scalar. Constants move out."""
+    given = [origin_of(arm.yielded[at]) for arm in branch.regions]
+    inner = (v.op and branch in v.op.ancestors() and not is_splat(v) for v in given)
+    if any(inner) or given[0] is given[1]:
+        return
+    arm = branch.regions[is_splat(given[0])]
+    cursor, value = rewriter.before(arm.ops[-1]), arm.yielded[at]
+    if all(map(is_splat, given)):
+        outside, element = rewriter.before(branch), value.type.element
+        first, second = (_scalar(outside, splat) for splat in given)
+        text = f"arith.select {branch.operands[0]}, {first}, {second} : {element}"
+        chosen = outside.value(text, value, "chosen")
+        held = cursor.value(f"vector.broadcast {chosen} : {element} to {value.type}", value, "held")
+    else:
+        held = _identity(cursor, value, value)
+    rewriter.set_operand(arm.ops[-1], at, held)
+    _tell(rewriter, branch, "would fold this branch into a select that it cannot lower", held)
+
+
 def with_identities(kernel: Kernel) -> Kernel:
-    kernel = _with_constant_masks(kernel)
+    kernel = _with_computed_yields(_with_constant_masks(kernel))
     # An identity that two users share may itself need one.
     while (changed := _one_round(kernel)) is not kernel:
         kernel = changed

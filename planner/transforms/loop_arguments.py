@@ -24,7 +24,7 @@ def with_copied_arguments(kernel: Kernel, setting: Setting) -> Kernel:
         # Distribution over subgroups takes the start out of a reduction by itself.
         for at, value in enumerate(op.operands[: 1 if setting.level == "workgroup" else 2]):
             if value.unconverted.block:
-                rewriter.set_operand(op, at, _copy(Expansion(rewriter, op), value))
+                rewriter.set_operand(op, at, exact_copy(Expansion(rewriter, op), value))
                 message = (
                     f"{setting.compiler.title} can crash on a reduction that reads the argument "
                     f"`{value}`, so this one reads a copy"
@@ -33,7 +33,7 @@ def with_copied_arguments(kernel: Kernel, setting: Setting) -> Kernel:
     return rewriter.finish()
 
 
-def _copy(ops: Expansion, value: Value) -> Value:
+def exact_copy(ops: Expansion, value: Value) -> Value:
     if is_float(value.type.element):
         one, zero = (ops.constant(literal, value.type) for literal in ("1.0", "-0.0"))
         return ops.apply("math.fma", value, one, zero)

@@ -15,15 +15,16 @@ from xeplan.planner.transforms.contractions import without_contractions
 from xeplan.planner.transforms.dead_code import without_dead_code
 from xeplan.planner.transforms.dead_regions import without_dead_regions
 from xeplan.planner.transforms.dynamic_shapes import with_shapes
+from xeplan.planner.transforms.fallbacks import with_fallbacks
 from xeplan.planner.transforms.llvm22_identities import with_identities
 from xeplan.planner.transforms.llvm22_indices import with_index_casts
 from xeplan.planner.transforms.loop_arguments import with_copied_arguments
 from xeplan.planner.transforms.orphans import without_orphans
+from xeplan.planner.transforms.positions import without_casts_to_one, without_positions
 from xeplan.planner.transforms.prefetch import with_prefetches
-from xeplan.planner.transforms.reductions import with_split_rows
 from xeplan.planner.transforms.scans import without_scans
 from xeplan.planner.transforms.slices import without_slices
-from xeplan.planner.transforms.vector_ops import with_distributable_ops, with_read_halves
+from xeplan.planner.transforms.vector_ops import with_distributable_ops, with_stand_ins
 
 
 def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op], bool]) -> Kernel:
@@ -38,15 +39,17 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
     if setting.rewrite:
         kernel = without_contractions(kernel, setting)
         kernel = without_scans(kernel, setting)
+        kernel = without_positions(kernel, setting)
         kernel = without_slices(kernel, setting)
         kernel = with_distributable_ops(kernel, setting)
-        split = {(c.op.line, c.op.column) for c, pick in picks.items() if pick.form is Form.SPLIT}
-        kernel = with_split_rows(kernel, split)
+        blamed = [choice.op for choice, pick in picks.items() if pick.form is Form.FALLBACK]
+        kernel = with_fallbacks(kernel, setting, {(op.line, op.column) for op in blamed})
+        kernel = without_casts_to_one(kernel, setting)
         kernel = with_lowerable_arithmetic(kernel, setting)
         kernel = without_orphans(kernel)
         kernel = with_single_atomics(kernel, setting)
     kernel = without_dead_code(kernel, setting)
-    kernel = with_read_halves(kernel, setting)
+    kernel = with_stand_ins(kernel, setting)
     if setting.compiler.propagates_layouts:
         kernel = with_copied_arguments(kernel, setting)
     kernel = with_prefetches(kernel, setting)

@@ -132,8 +132,7 @@ def _finish(ops: Expansion, scanned: Value, how: str) -> None:
         scanned = ops.apply(combining_op(name, kind.element), first, scanned)
     scanned = last = ops.named(scanned, op.results[0])
     if ops.rewriter.kernel.uses(op.results[1]):
-        places = ops.step(extents[dim])
-        is_end = ops.compare("eq", places, ops.constant(extents[dim] - 1, places.type))
+        is_end = ops.is_at(extents[dim], extents[dim] - 1)
         ends = ops.select(ops.spread(is_end, (dim,), extents), scanned, ops.constant(neutral, kind))
         last = ops.reduce(name, ends, ops.constant(neutral, start.type), [dim])
         last = ops.named(last, op.results[1])

@@ -3,16 +3,30 @@
 %y = vector.extract_strided_slice %x          xegpu.store_matrix %x, %matrix[0, 0]
        {offsets = [0, 64], ...}          =>   %y = xegpu.load_matrix %matrix[0, 64]
 
-The plan puts barriers between the two, as it does between any accesses that may meet.
+To insert one, the part is stored over the whole, which is then loaded. The plan puts barriers
+between these, as it does between any accesses that may meet.
 """
 
+from dataclasses import dataclass
 from math import prod
 
-from xeplan.models.kernel import Block, Kernel, Value
+from xeplan.models.kernel import Block, Kernel, Op, Value
+from xeplan.models.layout import Shape
 from xeplan.models.request import Setting
-from xeplan.planner.transforms.expansion import Expansion
+from xeplan.planner.transforms.expansion import Expansion, whole_bytes
 from xeplan.planner.transforms.rewriter import Rewriter
 from xeplan.planner.transforms.scratch import Scratch
+
+_EXTRACT, _INSERT = "vector.extract_strided_slice", "vector.insert_strided_slice"
+
+
+@dataclass(frozen=True)
+class _Rectangle:
+    """A slice, where the tile is read as a matrix."""
+
+    whole: Shape
+    part: Shape
+    corner: Shape
 
 
 def without_slices(kernel: Kernel, setting: Setting) -> Kernel:
@@ -20,21 +34,50 @@ def without_slices(kernel: Kernel, setting: Setting) -> Kernel:
         return kernel
     rewriter = Rewriter(kernel)
     scratch = Scratch(rewriter, setting)
-    # What was last stored in each matrix, and in which block.
+    # What each matrix holds, and in which block it was stored.
     held: dict[Value, tuple[Value, Block]] = {}
     for op in kernel.ops:
-        if op.name != "vector.extract_strided_slice" or kernel.is_pinned(op):
+        if op.name not in (_EXTRACT, _INSERT) or kernel.is_pinned(op):
             continue
-        source, part, ops = op.operands[0], op.results[0].type.shape, Expansion(rewriter, op)
-        whole = source.type.shape
-        if prod(whole[:-2]) > 1:
+        found, whole, result = _rectangle(op), op.operands[-1], op.results[0]
+        if found is None:
             continue
-        flat = (1, *whole)[-2:]
-        for matrix in scratch.matrices(ops, (flat, source.type.element)) or ():
-            if held.get(matrix.memory) != (source, ops.cursor.block):
-                held[matrix.memory] = source, ops.cursor.block
-                matrix.store(ops.reshape(source, flat))
-            loaded = matrix.load((1, *part)[-2:], (0, *op.attrs["offsets"])[-2:])
+        ops, element = Expansion(rewriter, op), result.type.element
+        for matrix in scratch.matrices(ops, (found.whole, whole_bytes(element))) or ():
+            if held.get(matrix.memory) != (whole, ops.cursor.block):
+                held[matrix.memory] = whole, ops.cursor.block
+                matrix.store(ops.reshape(ops.in_whole_bytes(whole), found.whole))
+            if op.name == _INSERT:
+                held[matrix.memory] = result, ops.cursor.block
+                part = ops.in_whole_bytes(op.operands[0])
+                matrix.store(ops.reshape(part, found.part), found.corner)
+                loaded = matrix.load(found.whole, suffix="joined")
+            else:
+                loaded = matrix.load(found.part, found.corner)
+            loaded = ops.narrowed(ops.reshape(loaded, result.type.shape), element)
             message = "no LLVM distributes a slice over subgroups, so this one goes through SLM"
-            ops.finish(ops.reshape(loaded, part), message, "slice")
+            ops.finish(loaded, message, "slice")
     return rewriter.finish()
+
+
+def _rectangle(op: Op) -> _Rectangle | None:
+    """The leading dimensions number the rows, and as few as can be the columns."""
+    whole, offsets = op.operands[-1].type.shape, op.attrs["offsets"]
+    part = (op.operands if op.name == _INSERT else op.results)[0].type.shape
+    part = (1,) * (len(whole) - len(part)) + part
+    for cut in reversed(range(len(whole))):
+        row = _start(whole[:cut], part[:cut], offsets[:cut])
+        column = _start(whole[cut:], part[cut:], offsets[cut:])
+        if row is not None and column is not None:
+            flat = [(prod(shape[:cut]), prod(shape[cut:])) for shape in (whole, part)]
+            return _Rectangle(flat[0], flat[1], (row, column))
+    return None
+
+
+def _start(whole: Shape, part: Shape, offsets: Shape) -> int | None:
+    """Where the part starts in row-major order. None if it has gaps."""
+    pitches = [prod(whole[d + 1 :]) for d in range(len(whole))]
+    span = sum((extent - 1) * pitch for extent, pitch in zip(part, pitches, strict=True))
+    if span + 1 != prod(part):
+        return None
+    return sum(offset * pitch for offset, pitch in zip(offsets, pitches, strict=True))

@@ -7,7 +7,6 @@ Each function shows its own rewrite.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial, reduce
 from itertools import accumulate, pairwise
 from math import prod
@@ -17,7 +16,7 @@ from xeplan.models import limits
 from xeplan.models.kernel import UNDISTRIBUTED, Kernel, Op, Value, is_elementwise
 from xeplan.models.layout import LANES, Shape
 from xeplan.models.request import Setting
-from xeplan.planner.analysis.constants import constant_strides
+from xeplan.planner.analysis.constants import constant_strides, is_splat
 from xeplan.planner.analysis.setting import layouts_in
 from xeplan.planner.transforms.expansion import (
     Expansion,
@@ -27,6 +26,7 @@ from xeplan.planner.transforms.expansion import (
     is_float,
     literal_of,
 )
+from xeplan.planner.transforms.loop_arguments import exact_copy
 from xeplan.planner.transforms.reduction_steps import in_steps, reduced
 from xeplan.planner.transforms.rewriter import Rewriter
 
@@ -56,6 +56,18 @@ def _splat(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     ops = Expansion(rewriter, op)
     result = ops.broadcast(op.operands[0], op.results[0].type.shape)
     ops.finish(result, "`vector.splat` becomes `vector.broadcast`", "broadcast")
+
+
+def _from_elements(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    """vector.from_elements %a, %b  =>  select(step == 1, broadcast %b, broadcast %a)"""
+    ops, kind = Expansion(rewriter, op), op.results[0].type
+    result = ops.broadcast(op.operands[0], (kind.size,))
+    for at, element in enumerate(op.operands):
+        if element is not op.operands[0]:
+            each = ops.broadcast(element, (kind.size,))
+            result = ops.select(ops.is_at(kind.size, at), each, result)
+    message = "no LLVM distributes `vector.from_elements`, so it becomes a select for each element"
+    ops.finish(ops.reshape(result, kind.shape), message, "broadcast")
 
 
 def _outer_product(rewriter: Rewriter, op: Op, setting: Setting) -> None:
@@ -240,30 +252,6 @@ def _shape_cast(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     ops.finish(result, message, "shape_cast")
 
 
-def _row(rewriter: Rewriter, op: Op, setting: Setting) -> None:
-    """vector.extract %x[1] from 4x32  =>  extract_strided_slice to 1x32; shape_cast to 32"""
-    inserts, position = op.name == "vector.insert", op.attrs["position"]
-    part, whole = op.operands[:2] if inserts else (op.results[0], op.operands[0])
-    if not setting.compiler.propagates_layouts or part.type.size <= LANES:
-        return
-    if not all(isinstance(at, int) for at in position):
-        return
-    ops, sizes = Expansion(rewriter, op), [*[1] * len(position), *part.type.shape]
-    offsets = f"offsets = {[*position, *[0] * len(part.type.shape)]}"
-    strides = f"strides = {[1] * len(sizes)}"
-    if inserts:
-        flat = ops.reshape(part, tuple(sizes))
-        text = f"{flat}, {whole} {{{offsets}, {strides}}} : {flat.type} into {whole.type}"
-        result = ops.value(f"vector.insert_strided_slice {text}", "slice")
-    else:
-        kind = replace(part.type, shape=tuple(sizes))
-        text = f"{whole} {{{offsets}, sizes = {sizes}, {strides}}} : {whole.type} to {kind}"
-        sliced = ops.value(f"vector.extract_strided_slice {text}", "slice")
-        result = ops.reshape(sliced, part.type.shape)
-    message = f"{setting.compiler.title} cannot cut `{op.name}` into tiles, so it becomes a slice"
-    ops.finish(result, message, "slice")
-
-
 def _odd_half(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     """%even, %odd = vector.deinterleave; use %odd  =>  use select(step >= 0, %odd, %even)"""
     kernel, (even, odd) = rewriter.kernel, op.results
@@ -283,20 +271,42 @@ def _odd_half(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     rewriter.note(op, message, "deinterleave")
 
 
-def with_read_halves(kernel: Kernel, setting: Setting) -> Kernel:
+def _joined_splat(rewriter: Rewriter, op: Op, setting: Setting) -> None:
+    """vector.bitcast %splat : 32xf16 to 16xf32  =>  vector.bitcast (copysign %splat, %splat)"""
+    source, ops = op.operands[0], Expansion(rewriter, op)
+    if setting.level != "workgroup" or not setting.compiler.propagates_layouts:
+        return
+    if not is_splat(source) or source.type.bits >= op.results[0].type.bits:
+        return
+    if source.type.element == "f16":
+        same = ops.apply("math.copysign", source, source)
+    elif not is_float(source.type.element):
+        same = exact_copy(ops, source)
+    else:
+        return
+    rewriter.set_operand(op, 0, same)
+    message = (
+        f"{setting.compiler.title} would fold this `vector.bitcast` into a constant without a "
+        "layout, so it reads a copy"
+    )
+    rewriter.note(op, message, "constant")
+
+
+def with_stand_ins(kernel: Kernel, setting: Setting) -> Kernel:
     """A pass of its own, as it changes the operands of ops that the others replace."""
     rewriter = Rewriter(kernel)
     for op in kernel.ops:
         if op.name == "vector.deinterleave":
             _odd_half(rewriter, op, setting)
+        elif op.name == "vector.bitcast":
+            _joined_splat(rewriter, op, setting)
     return rewriter.finish()
 
 
 _REWRITES: dict[str, Callable[[Rewriter, Op, Setting], None]] = {
     "arith.constant": _table,
     "vector.splat": _splat,
-    "vector.extract": _row,
-    "vector.insert": _row,
+    "vector.from_elements": _from_elements,
     "vector.outerproduct": _outer_product,
     "ub.poison": _poison,
     "vector.reduction": _reduction,

@@ -8,7 +8,7 @@ from typing import Literal
 from xeplan.models.layout import Shape
 from xeplan.planner.checker.demands import REDUCTIONS, REPACKS, added_units
 from xeplan.planner.checker.replay.attributes import Attribute, Garbled
-from xeplan.planner.checker.replay.graph import ELEMENTWISE, ReplayFault, ReplayNode
+from xeplan.planner.checker.replay.graph import ELEMENTWISE, ReplayFault, ReplayNode, is_uniform
 
 # The compiler propagates layouts once for each level.
 Level = Literal["sg", "inst", "lane"]
@@ -56,6 +56,9 @@ def _operand_layouts(node: ReplayNode, result: Attribute) -> list[Attribute]:
         if not result.cuts:
             raise Garbled("its result is wanted in a layout that is no slice")
         return [result.parent, result][: len(node.operands)]
+    drops_from_one = name == "vector.shape_cast" and prod(shape) == 1 and len(shape) < len(source)
+    if drops_from_one and not is_uniform(node.operands[0]):
+        raise Garbled("it drops a dimension of a single element")
     if name in (INSERT, "vector.insert"):
         part = result
         for _ in range(len(shape) - len(source)):

@@ -27,7 +27,7 @@ from xeplan.planner.transforms.accesses.access import (
 from xeplan.planner.transforms.accesses.blocks import Window
 from xeplan.planner.transforms.accesses.slices import slices_of
 from xeplan.planner.transforms.accesses.slm import is_matrix
-from xeplan.planner.transforms.reductions import has_ragged_rows
+from xeplan.planner.transforms.fallbacks import has_fallback
 
 
 class Form(Enum):
@@ -37,7 +37,7 @@ class Form(Enum):
     MATRIX = "a matrix access of SLM"
     SCATTERED = "a gather or a scatter"
     REMOVED = "no op, for a prefetch"
-    SPLIT = "rows in pieces, for a reduction"
+    FALLBACK = "other ops, for one that is no access"
 
 
 _FAULTS = {
@@ -56,7 +56,7 @@ _FAULTS = {
 
 @dataclass(eq=False)
 class Choice:
-    """An op that moves a tile, a slice that a load could stand for, or a ragged reduction."""
+    """An op that moves a tile, a slice that a load could stand for, or one with a fallback."""
 
     op: Op
     access: Access | None
@@ -77,8 +77,8 @@ class Choice:
     def forms(self) -> list[Form]:
         """The user's first, then from the widest messages to the narrowest."""
         access, found = self.access, [] if self.obstacle else [Form.WRITTEN]
-        if has_ragged_rows(self.op):
-            return [*found, Form.SPLIT]
+        if has_fallback(self.op, self.setting):
+            return [*found, Form.FALLBACK]
         found += self.windows
         if self.op.name.startswith("xegpu.prefetch"):
             return [*found, Form.REMOVED]
@@ -192,7 +192,7 @@ def choices_of(kernel: Kernel, setting: Setting, pinned: Callable[[Op], bool]) -
     addresses, found = addresses_of(kernel, setting), []
     makers = {op: family.maker for family in families(kernel) for op in family.accesses}
     for op in kernel.ops:
-        if not op.name.startswith(("xegpu.", "vector.")) or pinned(op):
+        if not op.name.startswith(("xegpu.", "vector.", "arith.constant")) or pinned(op):
             continue
         choice = Choice(op, None, setting, addresses)
         if op.name in VECTOR_ACCESSES:
@@ -205,7 +205,7 @@ def choices_of(kernel: Kernel, setting: Setting, pinned: Callable[[Op], bool]) -
         elif maker := makers.get(op):
             choice.access = block_access(op, maker, addresses)
             _judge(choice)
-        elif op.name != "xegpu.prefetch_nd" and not has_ragged_rows(op):
+        elif op.name != "xegpu.prefetch_nd" and not has_fallback(op, setting):
             continue
         found += [choice, *_slices(kernel, choice, pinned)]
     return found

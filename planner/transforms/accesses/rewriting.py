@@ -34,7 +34,7 @@ def with_accesses(kernel: Kernel, picks: Picks) -> Kernel:
     changed = {
         choice: pick
         for choice, pick in picks.items()
-        if pick.form not in (Form.WRITTEN, Form.SPLIT)
+        if pick.form not in (Form.WRITTEN, Form.FALLBACK)
     }
     if not changed:
         return kernel

@@ -32,7 +32,9 @@ def test_a_row_is_extracted_and_inserted_in_registers():
     k = Sketch(1)
     tile = k.load("8x16xf32")
     row = k.op("16xf32", f"vector.extract {tile}[2] : $ from vector<8x16xf32>", "%row")
-    k.store(k.op("8x16xf32", f"vector.insert {row}, {tile}[5] : vector<16xf32> into $"))
+    k.scatter(row)
+    other = k.gather("16xf32")
+    k.store(k.op("8x16xf32", f"vector.insert {other}, {tile}[5] : vector<16xf32> into $"))
     report, _ = as_written(k)
     assert (field(report, "%row", "lane_layout"), moves(report)) == ((16,), [])
 

@@ -412,6 +412,31 @@ def row_of_several_tiles(length):
     return k, {"%y": "inst_data = [16]"}
 
 
+@limit("row_position", beyond=True, within=False)
+def row_at_run_time(dynamic):
+    k = Sketch(1)
+    rows, at = k.gather("2x16xf32"), k.argument("index") if dynamic else 1
+    k.scatter(k.op("16xf32", f"vector.extract {rows}[{at}] : $ from {k.type(rows)}", "%y"))
+    return k, {}
+
+
+@limit("row_source", beyond=True, within=False)
+def row_of_a_computed_tile(computed):
+    k = Sketch(1)
+    rows = k.gather("2x16xf32")
+    rows = k.map("math.absf", rows) if computed else rows
+    k.scatter(k.op("16xf32", f"vector.extract {rows}[1] : $ from {k.type(rows)}", "%y"))
+    return k, {}
+
+
+@limit("single_element", beyond=1, within=2)
+def column_to_a_line(rows):
+    k = Sketch(1)
+    column = k.map("math.absf", k.gather(f"{rows}x1xf32"))
+    k.scatter(k.op(f"{rows}xf32", f"vector.shape_cast {column} : {k.type(column)} to $"))
+    return k, {}
+
+
 @limit("batch_element", beyond="2x4", within="8")
 def planes_of_nibbles(rows):
     k, kind = Sketch(1, "cri"), f"{rows}x64xf4E2M1FN"

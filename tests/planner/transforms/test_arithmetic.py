@@ -141,3 +141,14 @@ def test_the_error_function_is_within_8_units_in_the_last_place(name):
     normal = abs(exact) > 1e-37
     assert (abs(got - exact) <= 8 * np.spacing(abs(exact).astype("f4")))[normal].all()
     assert set(limits) == ({-1, 1} if name == "erf" else {0, 2})
+
+
+@pytest.mark.parametrize("name", ["mulsi_extended", "mului_extended"])
+def test_a_product_of_128_bits_is_made_from_halves(name):
+    kind = "vector<2x32xi64>"
+    body = f"""%odd = arith.constant dense<-7046029254386353131> : {kind}
+        %p = arith.muli %a, %odd : {kind}
+        %q = arith.muli %w, %odd : {kind}
+        %low, %high = arith.{name} %p, %q : {kind}
+        %x = arith.xori %low, %high : {kind}"""
+    right(computing({"%a": "2x32xi64", "%w": "2x32xi64"}, body, "2x32xi64"))

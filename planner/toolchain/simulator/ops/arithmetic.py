@@ -185,11 +185,11 @@ def _with_carry(machine: Machine, op: IrOp, a: Array, b: Array) -> list[Any]:
 
 
 def _both_halves(machine: Machine, op: IrOp, a: Array, b: Array) -> list[Array]:
-    if a.itemsize > 4:
-        raise NotSimulated(f"`{op.name}` of 64 bits is not modelled")
     reading, wide = (signed, "i8") if op.name == "arith.mulsi_extended" else (unsigned, "u8")
-    product = reading(a).astype(wide) * reading(b).astype(wide)
-    return [narrowed(half, a.dtype) for half in (product, product >> 8 * a.itemsize)]
+    exact = wide if a.itemsize <= 4 else "O"  # Python's integers hold 128 bits
+    high = reading(a).astype(exact) * reading(b).astype(exact) >> 8 * a.itemsize
+    low = unsigned(a) * unsigned(b)
+    return [narrowed(low, a.dtype), narrowed(np.asarray(high).astype(wide), a.dtype)]
 
 
 def _native_call(machine: Machine, op: IrOp, *operands: Array) -> Any:

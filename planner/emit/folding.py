@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.tiling import Tiling
+from xeplan.planner.transforms.dead_regions import unhidden
 
 Mask = NDArray[np.bool_]
 # A mask is followed back through no more ops than this.
@@ -25,8 +26,9 @@ def _never_run(kernel: Kernel) -> set[Op]:
     known: dict[Op | None, dict[Hashable, bool]] = {}
     for op in (op for op in kernel.ops if op.name == "scf.if"):
         outer = next((known[x] for x in (op, *op.ancestors()) if x in known), {})
-        key = _identity(op.operands[0])
-        taken = outer.get(key, _outcome(op.operands[0]))
+        condition = unhidden(op.operands[0])
+        key = _identity(condition)
+        taken = outer.get(key, _outcome(condition))
         for arm, holds in zip(op.regions, (True, False), strict=False):
             known.update(dict.fromkeys(arm.ops, outer | {key: holds}))
             if taken not in (None, holds):

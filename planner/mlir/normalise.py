@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
-from xeplan.models.kernel import VECTOR_ACCESSES, Op
+from xeplan.models.kernel import VECTOR_ACCESSES, Op, Value
 from xeplan.models.types import Type
 from xeplan.planner.mlir.addressing import DYNAMIC_INDEX, mixed, read_addressing, static_part
 from xeplan.planner.mlir.attributes import Scope
@@ -80,7 +80,8 @@ def normalise(op: Op, syntax: Syntax, scope: Scope) -> str | None:
             return "xeplan reads its bounds as signed, so give them a wider type"
         op.attrs["trip_count"] = None
         match bounds:
-            case [int(first), int(end), int(step)] if step > 0:
+            # A literal such as `200 : i8` is not the number that the loop reads.
+            case [int(first), int(end), int(step)] if step > 0 and all(map(_fits, op.operands[:3])):
                 op.attrs["trip_count"] = max(-((first - end) // step), 0)
     elif len(op.results) == 1 and not op.results[0].type.is_vector:
         op.results[0].constant = fold(op.name, [value.constant for value in op.operands])
@@ -103,6 +104,11 @@ def _may_pass_the_sign_bit(loop: Op, syntax: Syntax) -> bool:
         return False
     bounds = ((value.constant, value.type.bits or 64) for value in loop.operands[:3])
     return any(bits < 32 if n is None else n not in range(2 ** (bits - 1)) for n, bits in bounds)
+
+
+def _fits(value: Value) -> bool:
+    half = 2 ** ((value.type.bits or 64) - 1)
+    return value.constant is not None and -half <= value.constant < half
 
 
 def fold(name: str, operands: list[int | None]) -> int | None:

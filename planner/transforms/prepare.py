@@ -33,7 +33,8 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
     if places:
         kernel = replace(kernel, source=kernel.as_read, pinned=places)
     if setting.compiler.propagates_layouts:
-        kernel = without_dead_regions(without_attributions(kernel), setting)
+        kernel = without_attributions(kernel)
+    kernel = without_dead_regions(kernel, setting)
     if not setting.compiler.dynamic_descriptors:
         kernel = with_shapes(kernel)
     if setting.rewrite:

@@ -10,7 +10,6 @@ from tests.support import verifying
 from xeplan.planner.builder.arithmetic import ELEMENTWISE
 
 NO_PLAN = {
-    "insert": "no LLVM distributes `vector.insert_strided_slice` over subgroups",
     "product of bytes": "LLVM 24 cannot lower it",
 }
 

@@ -39,7 +39,7 @@ def test_a_loop_whose_bounds_wrap_stays():
           %next = arith.addf %v, %a : {V}
           scf.yield %next : {V}
         }}"""
-    assert "is removed" not in plan(kernel(body)).summary
+    assert "scf.for" in plan(kernel(body)).text
 
 
 @EACH_LEVEL

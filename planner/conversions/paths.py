@@ -7,7 +7,7 @@ A path through SLM has one such path before the stores and one after the loads.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from xeplan.models.layout import LANES, Shape
 from xeplan.models.logic import (
@@ -38,8 +38,7 @@ from xeplan.planner.network.edge import Edge, LaneCase
 from xeplan.planner.targets import target_of
 
 
-@dataclass(frozen=True)
-class Path:
+class Path(NamedTuple):
     """If `holds`, the value goes from `start` to `end` inside its subgroups."""
 
     holds: Truth
@@ -143,7 +142,7 @@ def _by_rows(tiling: Tiling) -> tuple[Tiling, Truth]:
 
 
 def _restricted(paths: list[Path], condition: Truth) -> list[Path]:
-    return [Path(w.holds & condition, w.start, w.end, w.case, w.before, w.after) for w in paths]
+    return [path._replace(holds=path.holds & condition) for path in paths]
 
 
 def _by_runs(edge: Edge, tiling: Tiling) -> tuple[Tiling, Truth]:

@@ -155,7 +155,9 @@ def total_work(steps: list[Step] | tuple[Step, ...]) -> Counter[str]:
 
 
 def _cheapest(edge: Edge, options: list[list[Step] | None]) -> list[Step] | None:
-    possible = (steps for steps in options if steps is not None)
+    possible = [steps for steps in options if steps is not None]
+    if len(possible) == 1:
+        return possible[0]
     return min(possible, key=lambda steps: price(edge, total_work(steps)), default=None)
 
 

@@ -164,8 +164,10 @@ class Expansion:
         # A compiler folds two casts into one, and the layouts on their two sides then differ.
         op = value.op
         is_cast = op and op.name == "vector.shape_cast" and not self.rewriter.kernel.is_pinned(op)
-        if op and is_cast and op.operands[0].type.shape == shape != value.type.shape:
-            return op.operands[0]
+        if op and is_cast and shape != value.type.shape:
+            source = op.operands[0]
+            if [n for n in source.type.shape if n > 1] == [n for n in shape if n > 1]:
+                value = source
         return self._shaped("vector.shape_cast", value, shape)
 
     def broadcast(self, value: Value, shape: Shape) -> Value:

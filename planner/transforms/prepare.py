@@ -24,7 +24,11 @@ from xeplan.planner.transforms.positions import without_casts_to_one, without_po
 from xeplan.planner.transforms.prefetch import with_prefetches
 from xeplan.planner.transforms.scans import without_scans
 from xeplan.planner.transforms.slices import without_slices
-from xeplan.planner.transforms.vector_ops import with_distributable_ops, with_stand_ins
+from xeplan.planner.transforms.vector_ops import (
+    with_distributable_ops,
+    with_stand_ins,
+    without_idle_casts,
+)
 
 
 def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op], bool]) -> Kernel:
@@ -34,6 +38,7 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
         kernel = replace(kernel, source=kernel.as_read, pinned=places)
     if setting.compiler.propagates_layouts:
         kernel = without_attributions(kernel)
+        kernel = without_idle_casts(kernel, setting)
     kernel = without_dead_regions(kernel, setting)
     if not setting.compiler.dynamic_descriptors:
         kernel = with_shapes(kernel)

@@ -50,6 +50,7 @@ def without_slices(kernel: Kernel, setting: Setting) -> Kernel:
             if op.name == _INSERT:
                 held[matrix.memory] = result, ops.cursor.block
                 part = ops.in_whole_bytes(op.operands[0])
+                ops.barrier()  # a subgroup with a copy of the whole may store it late
                 matrix.store(ops.reshape(part, found.part), found.corner)
                 loaded = matrix.load(found.whole, suffix="joined")
             else:

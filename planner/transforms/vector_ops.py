@@ -17,6 +17,7 @@ from xeplan.models.kernel import UNDISTRIBUTED, Kernel, Op, Value, is_elementwis
 from xeplan.models.layout import LANES, Shape
 from xeplan.models.request import Setting
 from xeplan.planner.analysis.constants import constant_strides, is_splat
+from xeplan.planner.analysis.effects import READS
 from xeplan.planner.analysis.setting import layouts_in
 from xeplan.planner.transforms.expansion import (
     Expansion,
@@ -41,6 +42,35 @@ def with_distributable_ops(kernel: Kernel, setting: Setting) -> Kernel:
         if op.name in _REWRITES and not kept:
             _REWRITES[op.name](rewriter, op, setting)
     return rewriter.finish()
+
+
+def without_idle_casts(kernel: Kernel, setting: Setting) -> Kernel:
+    """vector.shape_cast (vector.broadcast %x) : 16 to 16  =>  vector.broadcast %x"""
+    rewriter = Rewriter(kernel)
+    for op in kernel.ops:
+        if op.name != "vector.shape_cast" or op.operands[0].type != op.results[0].type:
+            continue
+        if _follows_a_reshape(op.operands[0]) and not kernel.is_pinned(op):
+            rewriter.erase(op, op.operands[0])
+            message = (
+                f"{setting.compiler.title} can crash on a `vector.shape_cast` that changes "
+                "nothing, so this one is removed"
+            )
+            rewriter.note(op, message, "unused")
+    return rewriter.finish()
+
+
+def _follows_a_reshape(value: Value) -> bool:
+    """Whether it may. Loads, constants and elementwise ops take any layout that a cast asks for."""
+    pending, seen = [value], {value}
+    while pending:
+        op = pending.pop().op
+        if op and is_elementwise(op.name):
+            pending += {x for x in op.operands if x.type.is_vector} - seen
+            seen.update(op.operands)
+        elif op and op.name not in (*READS, "arith.constant", "vector.step"):
+            return True
+    return False
 
 
 def _poison(rewriter: Rewriter, op: Op, setting: Setting) -> None:

@@ -123,3 +123,22 @@ def test_row_sums_are_stored_as_a_column(level, rows):
         %column = vector.shape_cast %sums : {line} to {column}
         %x = arith.negf %column : {column}"""
     right_at(level, {"%a": f"{rows}x32xf32"}, body, f"{rows}x1xf32")
+
+
+def test_a_part_is_stored_after_every_copy_of_the_whole():
+    body = f"""{computed("1xf32")}%x = vector.insert_strided_slice %w, %whole
+        {{offsets = [0], strides = [1]}} : vector<1xf32> into vector<1xf32>"""
+    right_at("workgroup", {"%a": "1xf32", "%w": "1xf32"}, body, "1xf32")
+
+
+@EACH_LEVEL
+def test_a_cast_to_the_same_shape_is_scattered(level):
+    body = """%y = vector.broadcast %a : vector<1xf32> to vector<16xf32>
+        %x = vector.shape_cast %y : vector<16xf32> to vector<16xf32>"""
+    assert "unused" in kinds(right_at(level, {"%a": "1xf32"}, body, "16xf32"))
+
+
+def test_a_store_reaches_behind_a_cast_that_adds_a_unit_dimension():
+    body = """%row = vector.transpose %a, [1, 0] : vector<4x1xf32> to vector<1x4xf32>
+        %x = vector.shape_cast %row : vector<1x4xf32> to vector<1x4x1xf32>"""
+    right_at("workgroup", {"%a": "4x1xf32"}, body, "1x4x1xf32")

@@ -22,12 +22,22 @@ from xeplan.planner.mlir.reader import Failure, Source
 from xeplan.planner.mlir.syntax import syntax_of
 from xeplan.planner.transforms.accesses.forms import Choice, choices_of
 from xeplan.planner.transforms.accesses.rewriting import Picks, first_picks
-from xeplan.planner.transforms.descriptors import without_carried_descriptors
+from xeplan.planner.transforms.carried_memrefs import without_carried_memrefs
+from xeplan.planner.transforms.descriptors import (
+    with_offsets_at_accesses,
+    without_carried_descriptors,
+)
 from xeplan.planner.transforms.exchanges import Exchanges, with_exchanges
 from xeplan.planner.transforms.masks import without_masks
 from xeplan.planner.transforms.memory_spaces import with_numbered_slm, with_static_slm
 from xeplan.planner.transforms.prepare import prepare
 from xeplan.planner.transforms.strip import as_given
+
+# They settle what memory an access is made on, and so come before its form is chosen.
+_FOR_LLVM_24 = (
+    *(with_numbered_slm, with_static_slm, with_offsets_at_accesses),
+    *(without_carried_descriptors, without_carried_memrefs),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +66,8 @@ class Job:
         kernel = as_given(self.original, self.request.replan)
         if not self.request.rewrite:
             return kernel
-        if self.request.compiler.propagates_layouts:
-            kernel = kernel.analysis(with_numbered_slm).analysis(with_static_slm)
-            kernel = kernel.analysis(without_carried_descriptors)
+        for transform in _FOR_LLVM_24 if self.request.compiler.propagates_layouts else ():
+            kernel = kernel.analysis(transform)
         return kernel.analysis(without_masks)
 
     @property

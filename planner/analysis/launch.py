@@ -107,7 +107,7 @@ class Resize:
                 f"with {setting.grf} registers {setting.chip.name} launches at most {most} "
                 f"subgroups in a workgroup, and this kernel has {setting.subgroups}"
             )
-            return [_cause("launch.registers", function, message, "leave out `--grf`")]
+            return [cause("launch.registers", function, message, "leave out `--grf`")]
         if not self.restates and not self.changed:
             return []
         if self.restates and self._dynamic:
@@ -116,7 +116,7 @@ class Resize:
                 f"{self.kernel.threads} to {self._wanted}, as its size is no constant"
             )
             advice = "change `known_block_size` and what computes the launch's size together"
-            return [_cause("launch.dynamic", function, message, advice)]
+            return [cause("launch.dynamic", function, message, advice)]
         if op := next(filter(self._sees_the_size, self.kernel.ops), None):
             now = self.kernel.threads if self.restates else self.changed[0].threads
             message = (
@@ -124,7 +124,7 @@ class Resize:
                 "compute something else"
             )
             advice = "adapt the kernel to the new size, and write that in its launch and in any "
-            return [_cause("launch.observed", op, message, advice + "`known_block_size`")]
+            return [cause("launch.observed", op, message, advice + "`known_block_size`")]
         return []
 
     @property
@@ -142,5 +142,5 @@ class Resize:
         return op.name in _COUNTING
 
 
-def _cause(rule: str, op: Op, message: str, advice: str) -> Cause:
+def cause(rule: str, op: Op, message: str, advice: str) -> Cause:
     return Cause(rule=rule, line=op.line, column=op.column, message=message, advice=advice)

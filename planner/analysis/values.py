@@ -94,6 +94,8 @@ class Values:
             [root] = self.buffers.roots(value)
             written = root.op.attrs.get("alignment", 1) if root.op else 1
             alignment = max(written, 1 if kind.in_slm else _ALLOCATED)
+            if root.op and root.op.name == "memref.get_global" and not kind.in_slm:
+                alignment = max(kind.bits // 8, 1)  # no allocator has placed it
             number = Index.of(Symbol("buffer", root, Known(modulus=alignment)))
         elif is_integer(kind) and 0 < kind.bits < 32:
             half = 2 ** (kind.bits - 1) if kind.bits > 1 else 0

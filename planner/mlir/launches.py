@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from math import prod
 
 from xeplan.planner.mlir.attributes import Scope
@@ -28,6 +29,8 @@ class Launch:
     # The values that give `block`, and their type.
     operands: list[Token]
     type: str
+    # The name of each argument.
+    arguments: tuple[str, ...] = ()
 
     @property
     def threads(self) -> int | None:
@@ -72,10 +75,14 @@ def _launch(scope: Scope, statement: Statement, constants: _Constants) -> Launch
         colon = kinds(items).rfind(":(")
         types = split(items[colon + 1].items)[first + 3 :] if colon >= 0 else []
         written = types[0] if types else []
+        sizes = counts if isinstance(counts, tuple) else ()
+        passed = operands[sum(sizes[1:11]) : sum(sizes[1:12])]
     else:
         symbols = items
         blocks, _ = _clause(items, "blocks")
         threads, written = _clause(items, "threads")
+        lists = (group for word, group in pairwise(items) if word.text == "args")
+        passed = [token for group in lists for token in group.items if token.kind == "%"]
     return Launch(
         start=statement.start,
         line=scope.source.place(statement.start)[0],
@@ -84,6 +91,7 @@ def _launch(scope: Scope, statement: Statement, constants: _Constants) -> Launch
         block=_sizes(threads, constants),
         operands=threads,
         type=scope.source.of(written) or "index",
+        arguments=tuple(token.text for token in passed),
     )
 
 

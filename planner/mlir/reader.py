@@ -112,6 +112,8 @@ def _read_section(source: Source, items: list[Token], known: list[bool] | None) 
             threads = _threads(op, {launch.threads for launch in launched}, source.text.file)
             grid = _sizes(op, "known_grid_size", [x.grid for x in launched], source.text.file)
             block = _sizes(op, "known_block_size", [x.block for x in launched], source.text.file)
+            if twice := _passed_twice(op, launched):
+                op.attrs["passed_twice"] = twice
             chip = _chip(scope, module)
             kernel = Kernel(name, source.text.file, op, chip, threads, grid, module_name, block)
         except InputError as error:
@@ -127,6 +129,17 @@ def _known_size(function: Op, name: str, file: str) -> tuple[int, ...] | None:
         message = f"`{name}` must be `array<i32: X, Y, Z>`, all positive"
         raise InputError(message, file, function.line, function.column)
     return size
+
+
+def _passed_twice(function: Op, launched: list[Launch]) -> tuple[tuple[int, int], ...]:
+    """The positions of memrefs that some launch passes one value for."""
+    types = [value.type for value in function.regions[0].arguments]
+    found = set()
+    for launch in launched:
+        named = [*enumerate(zip(launch.arguments, types, strict=False))]
+        memrefs = [(at, passed) for at, passed in named if passed[1].kind == "memref"]
+        found |= {(a, b) for (a, x), (b, y) in itertools.combinations(memrefs, 2) if x == y}
+    return tuple(sorted(found))
 
 
 def _agreed(numbers: set[int | None]) -> int | None:

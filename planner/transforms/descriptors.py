@@ -1,4 +1,4 @@
-"""Let loops and branches carry what a descriptor is made from, as LLVM 24 lowers no other.
+"""Descriptors as LLVM 24 takes them: never carried, and with the offsets at each access.
 
 %t = scf.if %c -> !xegpu.tensor_desc<...> {           %t = scf.if %c -> memref<64x64xf32> {
   scf.yield %of_A ...                           =>      scf.yield %A ...
@@ -7,12 +7,16 @@
 %x = xegpu.load_nd %t[0, 0] : ...                     %x = xegpu.load_nd %t_tile[0, 0] : ...
 """
 
+import re
+
 from xeplan.models.kernel import Kernel, Op
 from xeplan.planner.analysis.descriptors import Family, descriptor_of, families
 from xeplan.planner.mlir.copies import copy_text
 from xeplan.planner.mlir.edits import Edit
 from xeplan.planner.mlir.printing import type_text
 from xeplan.planner.mlir.syntax import syntax_of
+from xeplan.planner.transforms.carried_memrefs import retype_written
+from xeplan.planner.transforms.metadata import listed
 from xeplan.planner.transforms.rewriter import Rewriter
 
 
@@ -41,9 +45,7 @@ def _carry_sources(rewriter: Rewriter, family: Family) -> None:
         for at, value in enumerate(op.operands):
             if value in made:
                 rewriter.set_operand(op, at, made[value])
-        for tokens, value in syntax_of(op).descriptors:
-            if value in family.values:
-                rewriter.edit(op, Edit(tokens[0].start, tokens[-1].end, type_text(source)))
+        retype_written(rewriter, op, family.values, type_text(source))
     for op in family.accesses:
         descriptor = descriptor_of(op)
         if descriptor and descriptor not in made:
@@ -55,4 +57,28 @@ def _carry_sources(rewriter: Rewriter, family: Family) -> None:
         if all(user.name.startswith("scf.") for user, _ in kernel.uses(*maker.results)):
             rewriter.erase(maker)
     message = f"`{carried[0]}` is now the source of a descriptor, as no carried descriptor lowers"
-    rewriter.note(carried[0].op or first, message, "descriptor")
+    rewriter.note(carried[0].op or first, message, "carried")
+
+
+def with_offsets_at_accesses(kernel: Kernel) -> Kernel:
+    """Older builds take them where the descriptor is made, and read none as zeros."""
+    rewriter = Rewriter(kernel)
+    for family in families(kernel):
+        bare = [op for op in family.accesses if not op.attrs["offsets"]]
+        offsets = family.maker.attrs["offsets"] if family.maker else ()
+        if any(syntax_of(op).statement.generic for op in (*bare, *family.makers)):
+            continue
+        placed = any(maker.attrs["offsets"] for maker in family.makers)
+        if placed and not (offsets and bare == family.accesses):
+            continue
+        if family.maker and offsets:
+            maker = family.maker
+            text = copy_text(maker, [value.name for value in maker.operands])
+            made = rewriter.replace(maker, re.sub(r"\s*\[[^\]]*\]", "", text, count=1))
+            rewriter.retype(made.results[0], maker.results[0].type)
+        for op in bare:
+            end = syntax_of(op).operands[-1].end
+            zeros = (0,) * len(op.operands[-1].type.shape)
+            rewriter.extend(op, [Edit(end, end, listed(offsets or zeros))])
+            rewriter.note(op, f"`{op.name}` now has its offsets, as the compiler needs them here")
+    return rewriter.finish()

@@ -247,7 +247,10 @@ class _Copier:
                 for tokens, value in syntax.descriptors
             ]
             descriptors = [pair for pair in descriptors if pair[1].type.kind == "tensor_desc"]
-            edits = (*syntax.edits, *changes.edits.get(old, ()))
+            # An edit takes the place of an earlier one of the same text.
+            added = changes.edits.get(old, ())
+            spans = {edit[:2] for edit in added if edit.start < edit.end}
+            edits = (*(edit for edit in syntax.edits if edit[:2] not in spans), *added)
             new.syntax = replace(syntax, descriptors=descriptors, edits=edits)
         return new
 

@@ -28,6 +28,7 @@ _HARMLESS = (
     *("func.return", "memref.dim", "memref.rank", "memref.extract_", "memref.dealloc"),
     *("memref.assume_alignment", "memref.prefetch", "builtin.unrealized_conversion_cast"),
 )
+_THROUGH_POINTERS = ("llvm.atomicrmw", "llvm.cmpxchg", "llvm.intr.mem", "llvm.call", "func.call")
 # With more pairs than this at one offset, all of those arguments are taken as one buffer.
 _MOST_PAIRS = 64
 # Buffers that may be the same memory: one, or the arguments of a call in place.
@@ -63,7 +64,9 @@ def _touched(op: Op) -> list[tuple[Value, bool]]:
     if op.name.startswith(_HARMLESS) or (op.name.startswith("memref.") and _is_view(op)):
         return []
     # An op that is not known may do anything to a memref.
-    return [(value, True) for value in op.operands if is_memory(value)]
+    pointers = op.name.startswith(_THROUGH_POINTERS)
+    found = (x for x in op.operands if is_memory(x) or (pointers and x.type.element == "!llvm.ptr"))
+    return [(value, True) for value in found]
 
 
 def _is_view(op: Op) -> bool:
@@ -86,6 +89,10 @@ def accesses_of(kernel: Kernel, addresses: Addresses) -> dict[Op, list[RacingAcc
         if buffer in written or (_is_argument(buffer) and buffer.type in types)
     ]
     twins, by_op = _in_place(found, addresses), defaultdict(list)
+    for positions in kernel.function.attrs.get("passed_twice", ()):
+        memory = tuple(kernel.body.arguments[at] for at in positions)
+        for buffer in memory:
+            twins.setdefault(buffer, {})[memory] = None
     memories = {memory for some in twins.values() for memory in some}
     as_one = {memory: _as_one(memory, addresses) for memory in memories}
     for access in (access for access in found if access.footprint.mask != ZERO):

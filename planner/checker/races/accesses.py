@@ -82,6 +82,10 @@ def accesses_of(cx: Context, views: Views) -> dict[Op, list[CheckedAccess]]:
     """Those that touch memory that the kernel may store to."""
     ops = [op for op in cx.kernel.ops if op.name in (*_LOADS, *_STORES) and op.operands]
     places = [(op, view) for op in ops for view in views.of(_address(op))]
+    arguments = cx.kernel.body.arguments
+    for first, second in cx.kernel.function.attrs.get("passed_twice", ()):
+        moved = [(op, view) for op, view in places if view.buffer is arguments[second]]
+        places += ((op, view._replace(buffer=arguments[first])) for op, view in moved)
     stored = {_family(op, view) for op, view in places if op.name in _STORES}
     places = [(op, view) for op, view in places if _family(op, view) in stored]
     extents: dict[Atom, Any] = {}

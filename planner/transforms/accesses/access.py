@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from math import prod
 
 from xeplan.models.kernel import Op, Value, is_elementwise
 from xeplan.models.layout import Shape
@@ -12,6 +13,7 @@ from xeplan.planner.analysis.addresses import Addresses
 from xeplan.planner.analysis.control import steering_around
 from xeplan.planner.analysis.lanes import differ_between_lanes
 from xeplan.planner.analysis.symbolic.index import ONE
+from xeplan.planner.analysis.views import row_major
 from xeplan.planner.mlir.vector_memory import operands_of
 from xeplan.planner.transforms.accesses.numbers import Field, Number, Pointer, minimum, number
 
@@ -192,11 +194,25 @@ def _clipped(axis: MemoryAxis, addresses: Addresses, at: Op) -> MemoryAxis:
 
 def unmasked(access: Access, addresses: Addresses) -> Access:
     """A load that reads the masked-off elements too. Nothing says that those are in bounds."""
-    axes = (
-        _clipped(axis, addresses, access.op) if d in access.dims else axis
-        for d, axis in enumerate(access.axes)
-    )
+    axes = (_clipped(axis, addresses, access.op) for axis in access.axes)
     return replace(access, axes=tuple(axes)) if access.mask else access
+
+
+def is_backed(memory: Value, addresses: Addresses, at: Op) -> bool:
+    """Whether all of a memref surely lies in its buffer. A `reinterpret_cast` may claim more."""
+    makers, value = set(), memory
+    while value.op and value.op.name.startswith("memref.") and value.op.operands:
+        makers.add(value.op.name)
+        value = value.op.operands[0]
+    if "memref.reinterpret_cast" not in makers:
+        return True
+    view, whole = addresses.view(memory), addresses.view(value)
+    if whole.strides != row_major(whole.sizes) or any(x.known.low < 0 for x in view.strides):
+        return False
+    pairs = zip(view.sizes, view.strides, strict=True)
+    length = sum(((size - 1) * stride for size, stride in pairs), ONE) * view.bits
+    before, size = view.start - whole.start, prod(whole.sizes, start=ONE) * whole.bits
+    return all(addresses.surely_at_least(x, 0, at) for x in (before, size - before - length))
 
 
 def _indexed(access: Access, offsets: Value, scale: Number, addresses: Addresses) -> Access:

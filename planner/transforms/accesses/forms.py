@@ -20,6 +20,7 @@ from xeplan.planner.transforms.accesses import blocks
 from xeplan.planner.transforms.accesses.access import (
     Access,
     block_access,
+    is_backed,
     scattered_access,
     unmasked,
     vector_access,
@@ -107,7 +108,7 @@ class Choice:
         access = self.access
         if not access or access.memory.type.in_slm or access.offsets:
             return {}
-        if access.mask and access.stored:
+        if access.mask and (access.stored or not is_backed(access.memory, self.addresses, self.op)):
             return {}
         access, limits = self.block_access, self.setting.chip.surface
         found = {

@@ -72,7 +72,7 @@ def _rewrite(shared: Shared, choice: Choice, pick: Pick, keeps_name: bool) -> No
     assert choice.access
     op, window = choice.op, choice.windows.get(pick.form)
     ops = Builder(shared, choice.block_access if window else choice.access, op)
-    indices = ops.access.memory.type.element == "index" and ops.access.memory.type.kind == "memref"
+    indices = ops.access.op.name in VECTOR_ACCESSES and ops.access.memory.type.element == "index"
     if indices:
         given = (ops.access.stored, ops.access.padding)
         stored, padding = (x and ops.cast("arith.index_cast", x, "i64") for x in given)

@@ -97,7 +97,9 @@ def test_24_gets_a_zero_accumulator(flags):
 
 
 DESCRIPTORS = {
-    "argument": kernel(f"{LOAD.replace('%t', '%d')}\n{STORE}").replace("%flag: i1", f"%d: {DESC}"),
+    "argument": kernel(f"{LOAD.replace('%t', '%d')}\n{STORE}").replace(
+        "%flag: i1) kernel", f"%d: {DESC})"
+    ),
     "alias": f"!tile = {DESC}\n" + kernel().replace(DESC, "!tile"),
     "shared": kernel(f"{LOAD}\n{STORE.replace('%u[0', '%t[64')}"),
     "pointer": kernel().replace(

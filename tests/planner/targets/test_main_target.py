@@ -150,7 +150,7 @@ def test_sg_data_beyond_a_unit_dimension_changes_no_cost(subgroups, rows):
     costs = []
     for columns in (1, 48):
         pin = layout(f"sg_layout = [{subgroups}, 1], sg_data = [{rows}, {columns}]")
-        (report,) = plan(STRETCHED.replace("PIN", pin)).report.kernels
+        (report,) = plan(STRETCHED.replace("PIN", pin), llvm="main").report.kernels
         assert report.status == "optimal"
         costs.append(report.cost)
     assert costs[0] == costs[1]

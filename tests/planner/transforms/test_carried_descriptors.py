@@ -1,8 +1,10 @@
-"""Descriptors that loops and branches hand on."""
+"""Descriptors that loops and branches hand on, or that carry their own offsets."""
+
+import re
 
 import pytest
 
-from tests.planner.transforms.accesses.kernels import kernel, kinds, right
+from tests.planner.transforms.accesses.kernels import kernel, kinds, load, right, store
 from tests.support.verifying import verdict
 from xeplan.planner import plan
 
@@ -47,7 +49,7 @@ def carrying(name, first=MATRIX, second=MATRIX, sizes="", subgroups=2):
 
 @pytest.mark.parametrize("name", BODIES)
 def test_the_memref_is_carried_instead(name):
-    assert "descriptor" in kinds(right(carrying(name)))
+    assert "carried" in kinds(right(carrying(name)))
     assert "without `--no-rewrite`" in plan(carrying(name), rewrite=False).summary
 
 
@@ -70,3 +72,36 @@ def test_memrefs_of_two_types_are_refused():
 
 def test_the_compiler_fails_on_it_as_it_is():
     assert "along control flow edge" in verdict(carrying("swapped", subgroups=1)).detail
+
+
+@pytest.mark.parametrize("offsets", ["[%b32, 0]", ""])
+def test_offsets_move_to_the_accesses(offsets):
+    def copy(at):
+        body = load("32x32xf32", MATRIX, at) + store("32x32xf32", MATRIX, at)
+        return kernel(f"%X: {MATRIX}, %Y: {MATRIX}", body, grid=3 if offsets else 1)
+
+    old = re.sub(r"(tdesc %[XY])", rf"\1{offsets}", copy("").replace("[]", ""))
+    assert verdict(plan(old).text, copy(offsets[1:-1] or "0, 0")).verdict == "right"
+    assert "target.operand" in plan(old, rewrite=False).summary
+
+
+def test_a_matrix_descriptor_is_not_chosen_at_run_time():
+    slm, kind = "memref<32x32xf32, 3>", "!xegpu.mem_desc<32x32xf32>"
+    body = "".join(
+        f"%{n} = memref.alloca() : {slm}\n%{n}d = xegpu.create_mem_desc %{n} : {slm} -> {kind}\n"
+        for n in "PQ"
+    )
+    body += f"""%yes = arith.cmpi eq, %b, %c1 : index
+        %d = arith.select %yes, %Pd, %Qd : {kind}
+        %x = xegpu.load_matrix %d[0, 0] : {kind} -> {TILE}{store("32x32xf32", MATRIX, "%b32, 0")}"""
+    assert "target.carried_descriptor" in plan(kernel(f"%Y: {MATRIX}", body)).summary
+
+
+@pytest.mark.parametrize(
+    ("argument", "head"),
+    [(f"%x: {TILE}", ""), (f"%d: {KIND}", f"%x = xegpu.load_nd %d[0, 0] : {KIND} -> {TILE}")],
+)
+def test_a_tile_or_a_descriptor_is_no_argument_of_a_kernel(argument, head):
+    text = kernel(f"{argument}, %Y: {MATRIX}", head + store("32x32xf32", MATRIX, "%b32, 0"))
+    assert verdict(plan(text, llvm="main").text).verdict == "not_lowered"
+    assert "target.argument" in plan(text).summary

@@ -129,3 +129,18 @@ def test_a_scalar_op_that_does_not_lower_is_refused(name):
     assert verdict(around("")).verdict == "right"
     assert verdict(around(UNLOWERED[name])).verdict == "not_lowered"
     assert "target.no_pattern" in plan(around(UNLOWERED[name])).summary
+
+
+@pytest.mark.parametrize("element", ["i24", "i128", "tf32"])
+def test_an_element_that_no_message_moves(element):
+    memref, tile = f"memref<96x{element}>", f"vector<32x{element}>"
+    body = f"""%x = vector.load %X[%b32] : {memref}, {tile}
+        vector.store %x, %Y[%b32] : {memref}, {tile}"""
+    assert "target.operand" in plan(kernel(f"%X: {memref}, %Y: {memref}", body)).summary
+
+
+def test_a_global_is_only_as_aligned_as_its_elements():
+    body = f"%G = memref.get_global @g : {MATRIX}{read(MATRIX, '%G')}"
+    table = f'memref.global "private" constant @g : {MATRIX} = dense<1.0>\n  gpu.func'
+    result = right(reading(MATRIX, TILE, body).replace("gpu.func", table))
+    assert "create_nd_tdesc %G" not in result.text

@@ -166,3 +166,45 @@ def test_a_block_access_needs_all_lanes_to_agree(head, row, tail):
 def test_two_short_rows_of_work_items_are_a_subgroup():
     head = "%y = gpu.thread_id y\n%n = arith.divui %y, %c2 : index"
     right(beside_a_tile(head).replace("32, 1, 1", "8, 4, 1"))
+
+
+def masked_read(memref, source, at):
+    return f"""%left = arith.subi %c64, %b32 : index
+        %m = vector.create_mask %left, %c32 : vector<32x32xi1>
+        %zero = arith.constant 0.0 : f32
+        %x = vector.transfer_read {source}[{at}], %zero, %m {{in_bounds = [true, true]}}
+          : {memref}, vector<{TILE}>"""
+
+
+def test_a_masked_read_stays_out_of_a_plane_that_is_not_there():
+    planes = "memref<2x32x32xf32>"
+    right(reading(planes, TILE, masked_read(planes, "%X", "%b, %c0, %c0")))
+
+
+@pytest.mark.parametrize(("length", "blocks"), [(2048, False), (3072, True)])
+def test_and_out_of_a_view_that_passes_the_end_of_its_buffer(length, blocks):
+    flat, view = f"memref<{length}xf32>", f"memref<{TILE}, strided<[32, 1], offset: ?>>"
+    body = f"""%start = arith.muli %b32, %c32 : index
+        %V = memref.reinterpret_cast %X to offset: [%start], sizes: [32, 32], strides: [32, 1]
+          : {flat} to {view}
+        {masked_read(view, "%V", "%c0, %c0")}"""
+    assert ("load_nd" in right(reading(flat, TILE, body)).text) == blocks
+
+
+def test_a_buffer_that_the_host_passes_twice_is_one():
+    body = load(TILE, MATRIX, "%c8, %c0") + store(TILE, MATRIX, "%c0, %c0")
+    text = f"""module attributes {{gpu.container_module}} {{
+        {kernel(f"%X: {MATRIX}, %Y: {MATRIX}", body, grid=1)}
+        func.func @main(%A: {MATRIX}, %B: {MATRIX}) {{
+          %c1 = arith.constant 1 : index
+          %c32 = arith.constant 32 : index
+          gpu.launch_func @m::@k blocks in (%c1, %c1, %c1) threads in (%c32, %c1, %c1)
+            args(%A : {MATRIX}, %B : {MATRIX})
+          return
+        }}
+        }}"""
+    assert "gpu.barrier" not in plan(text).text
+    pins = {"%x": "sg_layout = [2, 1]"}
+    hasty = right(text.replace(", %B : ", ", %A : "), pins=pins).text.replace("gpu.barrier", "")
+    assert "a race" in verdict(hasty).detail
+    assert "race on" in check(hasty).summary

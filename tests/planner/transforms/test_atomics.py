@@ -108,3 +108,12 @@ def test_each_work_item_updates_its_private_memory():
         %sum = memref.load %S[%b] : {SUMS}
         memref.store %sum, %Y[%row, %c0] : {MATRIX}"""
     assert kinds(right(kernel(f"%X: {MATRIX}, %Y: {MATRIX}", body))) == []
+
+
+def test_an_atomic_through_a_pointer_waits_for_the_tile():
+    body = f"""%p = llvm.ptrtoint %P : !llvm.ptr<1> to i64
+        %x = arith.constant dense<1.0> : vector<{TILE}>
+        {store(TILE, "i64", "0, 0", target="%p, shape: [32, 32], strides: [32, 1]")}
+        %two = arith.constant 2.0 : f32
+        %old = llvm.atomicrmw fmax %P, %two monotonic : !llvm.ptr<1>, f32"""
+    assert plan(kernel("%P: !llvm.ptr<1>", body, grid=1)).text.count("gpu.barrier") == 1

@@ -16,10 +16,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import Shape
+from xeplan.models.lazy import cached_property
 from xeplan.models.request import Setting
 from xeplan.planner.analysis.symbolic.evaluation import Numbers, elements
 from xeplan.planner.analysis.symbolic.index import ONE, ZERO, Index, Symbol, as_index, coordinates

@@ -42,6 +42,10 @@ class Family:
 
 
 def families(kernel: Kernel) -> list[Family]:
+    return kernel.analysis(_families)
+
+
+def _families(kernel: Kernel) -> list[Family]:
     values = [value for value in kernel.values if value.type.kind == "tensor_desc"]
     joined = nx.utils.UnionFind(values)
     for op in kernel.ops:

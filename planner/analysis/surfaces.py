@@ -71,7 +71,10 @@ def block_faults(
     key = (addresses, tile.view, surface, addresses.conditions(at))
     if key not in known:
         known[key] = _faults(addresses, tile.view, _surface(tile.view, surface), at)
-    return known[key] + _faults(addresses, tile.view, _start(tile, surface), at)
+    # And an access is judged before its form is chosen, and again after.
+    if (start := (key, tile.offsets, tile.shape)) not in known:
+        known[start] = _faults(addresses, tile.view, _start(tile, surface), at)
+    return known[key] + known[start]
 
 
 def _faults_by_view(kernel: Kernel) -> dict[object, list[SurfaceFault]]:

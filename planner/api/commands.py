@@ -57,7 +57,8 @@ def request_with(request: Request | None, options: dict[str, Any]) -> Request:
 
 
 def program_of(source: Input | Module) -> Program:
-    if isinstance(source, Module):
+    # Asking a protocol is slow, so the usual sources come first.
+    if not isinstance(source, str | os.PathLike) and isinstance(source, Module):
         return Printed(source).program()
     if isinstance(source, Program):
         return source

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 
 from xeplan.models.errors import Diagnostic
+from xeplan.models.kernel import Kernel
 from xeplan.planner.analysis.launch import Resize
 from xeplan.planner.checker import check_kernel
 from xeplan.planner.mlir.edits import Marks, input_offset
@@ -20,6 +21,8 @@ def recheck(
     """For each plan, what the checker finds, at the places of the input."""
     written = read_source(text, source.text.file, source.functions)
     assert len(written.kernels) == len(source.kernels), written.failures
+    for kernel in written.kernels:
+        _drop_syntax(kernel)
     planned = dict(zip(source.kernels, written.kernels, strict=True))
     for plan in plans:
         original, setting = plan.network.kernel.as_read, plan.mode.setting
@@ -34,3 +37,9 @@ def recheck(
                 message = f"the checker rejects the plan, which is a bug in xeplan: {message}"
             found.append(op.diagnostic(finding.severity, message))
         yield found
+
+
+def _drop_syntax(kernel: Kernel) -> None:
+    """The checker needs no tokens. Ops lie in cycles, and would leave them to the collector."""
+    for op in (kernel.function, *kernel.ops):
+        op.syntax = None

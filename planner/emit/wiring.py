@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 from dataclasses import replace
-from functools import cached_property
 from itertools import pairwise
 
 from xeplan.models.kernel import is_elementwise
 from xeplan.models.layout import AnyLayout
+from xeplan.models.lazy import cached_property
 from xeplan.models.tiling import Tiling
 from xeplan.planner.network.edge import Step
 from xeplan.planner.network.network import Use

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import AnyLayout
+from xeplan.models.lazy import cached_property
 from xeplan.models.types import Type
 from xeplan.planner.analysis.launch import Resize
 from xeplan.planner.emit.arrays import array_length, restack, restacked_type

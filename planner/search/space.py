@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain, permutations, product
 from math import prod
 
@@ -173,10 +172,13 @@ def _grids(space: Space, shape: Shape, subgroups: int, any_order: bool) -> list[
                 digits.append((count, stride, block))
         return digits
 
-    def extend(digits: list[list[Digit]], split: tuple[int, ...], used: int, gapped: bool) -> None:
+    # Each dimension's options, the dimensions that are split, the ids used, and whether any skip.
+    pending = [([blocks(d, 1, 1) for d in range(rank)], tuple[int, ...](), 1, False)]
+    while pending:
+        digits, split, used, gapped = pending.pop()
         found.extend(product(*digits))
         # A gap needs a dimension that is left whole, here or in a value of higher rank.
-        may_gap = len(split) + 1 < rank or rank < space.top_rank
+        may_gap, wider = len(split) + 1 < rank or rank < space.top_rank, []
         for d, extent in enumerate(shape) if may_gap or not gapped else ():
             if d in split or not (any_order or d < min(split, default=rank)):
                 continue
@@ -185,9 +187,8 @@ def _grids(space: Space, shape: Shape, subgroups: int, any_order: bool) -> list[
                     if used * gap * count > subgroups:
                         break
                     more = [*digits[:d], blocks(d, count, used * gap), *digits[d + 1 :]]
-                    extend(more, (*split, d), used * gap * count, gapped or gap > 1)
-
-    extend([blocks(d, 1, 1) for d in range(rank)], (), 1, False)
+                    wider.append((more, (*split, d), used * gap * count, gapped or gap > 1))
+        pending += reversed(wider)
     return found
 
 
@@ -226,18 +227,17 @@ def _lanes(space: Space, shape: Shape) -> list[tuple[Digit, ...]]:
 
 def _tiles(space: Space, shape: Shape, patterns: list[tuple[Digit, ...]]) -> list[list[Shape]]:
     """For each pattern of lanes, the tiles that it fills."""
-
-    @cache
-    def sizes(d: int, unit: int) -> list[int]:
-        place = len(shape) - d
-        most = shape[d] if place == 1 else _LARGEST_TILE if place == 2 else unit
-        filled = [n for n in divisors(shape[d]) if n % unit == 0]
-        return [n for n in filled if n <= most or n == unit or n in space.tiles]
-
     return [
-        list(product(*[sizes(d, count * run) for d, (count, _, run) in enumerate(lanes)]))
+        list(product(*[_sizes(space, shape, d, n * run) for d, (n, _, run) in enumerate(lanes)]))
         for lanes in patterns
     ]
+
+
+def _sizes(space: Space, shape: Shape, d: int, unit: int) -> list[int]:
+    place = len(shape) - d
+    most = shape[d] if place == 1 else _LARGEST_TILE if place == 2 else unit
+    tiles = (n * unit for n in divisors(shape[d] // unit))
+    return [n for n in tiles if n <= most or n == unit or n in space.tiles]
 
 
 @dataclass(frozen=True, eq=False)
@@ -253,6 +253,9 @@ class Layouts:
     fits: NDArray[np.bool_]
 
     def columns(self, numbers: Indices) -> Tiling:
+        if len(numbers) == 1:
+            grid, tile = divmod(numbers.item(), self.fits.shape[1])
+            return _joined(self.grids[:, grid].tolist(), self.tiles[:, tile].tolist())
         grid, tile = np.divmod(numbers, self.fits.shape[1])
         terms = terms_of(np.concatenate((self.grids.take(grid, 1), self.tiles.take(tile, 1))))
         return _joined(terms[: len(self.grids)], terms[len(self.grids) :])
@@ -263,11 +266,10 @@ class Layouts:
         outer = [x if type(x) is int else x[:, None] for x in terms_of(self.grids)]
         return _joined(outer, terms_of(self.tiles))
 
-    def groups(self, numbers: Indices, joins: Truth) -> Indices:
-        """One number for a grid and lanes, with all their tiles that `joins` holds for."""
-        back = np.arange(self.fits.shape[1]) - self.first_alike
-        groups: Indices = numbers - (back * joins)[numbers % len(back)]
-        return groups
+    def steps_back(self, joins: Truth) -> Indices:
+        """For each tile, how far back the first one with its lanes is, if `joins` holds for it."""
+        back: Indices = (np.arange(self.fits.shape[1]) - self.first_alike) * joins
+        return back
 
 
 def _joined(outer: list[Term], inner: list[Term]) -> Tiling:

@@ -59,9 +59,8 @@ class Tilings:
     @cached_property
     def groups(self) -> NDArray[np.int64]:
         """Rising numbers. Rows of one group differ only in tiles that can be regrouped."""
-        first, target = self.layouts.crossed, target_of(self.mode.setting.compiler)
-        ports = (first, *(relation.derive(first) for relation in self.relations))
-        return self.layouts.groups(self.numbers, every(map(target.regroups_freely, ports)))
+        back = self.mode.memo(_steps_back, self.mode, self.layouts, self.relations)
+        return self.numbers - back[self.numbers % len(back)]
 
     @cached_property
     def starts(self) -> Indices:
@@ -76,6 +75,12 @@ class Tilings:
     def coarse(self) -> Tilings:
         """A row for each group, with `inst_data` projected out."""
         return self.rows(self.starts, projected=True)
+
+
+def _steps_back(mode: Mode, layouts: Layouts, relations: tuple[Relation, ...]) -> Indices:
+    first, target = layouts.crossed, target_of(mode.setting.compiler)
+    ports = (first, *(relation.derive(first) for relation in relations))
+    return layouts.steps_back(every(map(target.regroups_freely, ports)))
 
 
 def tilings_of(

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from math import prod
 
 from xeplan.models.kernel import Kernel, Op, Value
 from xeplan.models.layout import Shape
+from xeplan.models.lazy import cached_property
 from xeplan.models.request import Setting
 from xeplan.models.types import DYNAMIC, Type, element_bits, vector
 from xeplan.planner.analysis.control import Control

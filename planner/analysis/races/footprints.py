@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import Shape
+from xeplan.models.lazy import cached_property
 from xeplan.planner.analysis.addresses import Addresses, MemoryTile, offsets_of
 from xeplan.planner.analysis.control import LOOPS
 from xeplan.planner.analysis.symbolic.evaluation import substitute

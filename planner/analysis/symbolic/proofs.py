@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from math import inf, prod
 from typing import NamedTuple
@@ -37,8 +36,7 @@ class Limit(NamedTuple):
         return outside or known.never_multiple(self.multiple)
 
 
-@dataclass(frozen=True)
-class LimitAnswer:
+class LimitAnswer(NamedTuple):
     verdict: Verdict
     # If illegal: the counters at which it is. With two points, it is at one or the other.
     points: tuple[Point, ...] = ()

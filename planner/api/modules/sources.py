@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import wraps
+from os import PathLike
 from typing import Any, TypeVar, cast
 
 from xeplan.models.report import Result
@@ -20,7 +21,7 @@ def taking_modules(command: _Command) -> _Command:
 
     @wraps(command)
     def run(source: object, request: Request | None = None, **options: Any) -> Result:
-        if not isinstance(source, Module):
+        if isinstance(source, str | PathLike) or not isinstance(source, Module):
             return command(source, request, **options)
         printed = Printed(source)
         places = Places(printed)

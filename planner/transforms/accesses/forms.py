@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cached_property
 from math import prod
 
 from xeplan.models.chips import BlockMessage
 from xeplan.models.kernel import VECTOR_ACCESSES, Kernel, Op
 from xeplan.models.layout import LANES, Shape, dimensions
+from xeplan.models.lazy import cached_property
 from xeplan.models.request import Setting
 from xeplan.planner.analysis.addresses import Addresses, MemoryTile, addresses_of
 from xeplan.planner.analysis.descriptors import descriptor_of, families

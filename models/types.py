@@ -44,6 +44,11 @@ class Type:
         return self.kind == "vector"
 
     @property
+    def is_point(self) -> bool:
+        """A vector of no dimensions. It has no layout, so it is a scalar named `vector<T>`."""
+        return self.kind == "scalar" and self.element.startswith("vector<")
+
+    @property
     def bits(self) -> int:
         """The element's width; 0 if it is not a number."""
         return element_bits(self.element) or 0
@@ -62,3 +67,15 @@ class Type:
 
 def vector(shape: Shape, element: str) -> Type:
     return Type("vector", element, shape)
+
+
+def adjacent_dimension(shape: Shape) -> int:
+    """The dimension whose elements are adjacent in a `mem_desc` that lists no strides.
+
+    LLVM orders the dimensions by the extent that follows each, and not by the product of all
+    that follow. So one before a unit dimension, as in 16x1x32, comes ahead of the last.
+    """
+    last = len(shape) - 1
+    if shape[last] == 1:
+        return last
+    return next((d for d in range(last) if shape[d] > 1 and shape[d + 1] == 1), last)

@@ -6,6 +6,7 @@ from math import prod
 from xeplan.models.errors import Severity
 from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import AnyLayout, Shape, Slice
+from xeplan.models.types import adjacent_dimension
 from xeplan.planner.checker.context import Context, is_splat, written
 from xeplan.planner.checker.demands import REDUCTIONS
 from xeplan.planner.checker.forms import UNKNOWN, Grid, LayoutForm, lanes_of, spell, spell_lanes
@@ -169,7 +170,7 @@ def _slm_fault(cx: Context, value: Value, source: Side, target: LayoutForm) -> s
     kind = value.type
     if kind.bits % 8 or kind.element == "index":
         return f"it goes through SLM, which cannot hold {kind.element}"
-    if fault := slm_access_fault(cx, target, kind, len(kind.shape) - 1):
+    if fault := slm_access_fault(cx, target, kind, adjacent_dimension(kind.shape)):
         return f"it goes through SLM, and the load of its target_layout {fault}"
     # The store into SLM gets no layout from the conversion, and so takes the default.
     block = source.form.block(kind.shape)

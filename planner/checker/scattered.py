@@ -3,7 +3,7 @@
 from math import prod
 
 from xeplan.models.kernel import Op
-from xeplan.models.types import Type
+from xeplan.models.types import Type, adjacent_dimension
 from xeplan.planner.checker.context import Context, descriptor_of, tile_value
 from xeplan.planner.checker.forms import LayoutForm, spell, spell_lanes
 from xeplan.planner.checker.owners import distributes, fragment_shape
@@ -81,10 +81,10 @@ def check_matrix(cx: Context, op: Op) -> None:
     if not value.type.shape or memory is None:
         return
     strides = memory.type.strides
-    last = len(value.type.shape) - 1
-    contiguous = (
-        last if strides is None else max(range(len(strides)), key=lambda d: strides[d] == 1)
-    )
+    if strides is None:
+        contiguous = adjacent_dimension(memory.type.shape)
+    else:
+        contiguous = max(range(len(strides)), key=lambda d: strides[d] == 1)
     fault: str | None
     if value.type.bits % 8:
         fault = f"needs whole bytes, not {value.type.element}"

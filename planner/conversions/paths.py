@@ -34,6 +34,7 @@ from xeplan.models.tiling import (
     unpacked,
     with_tile,
 )
+from xeplan.models.types import adjacent_dimension
 from xeplan.planner.network.edge import Edge, LaneCase
 from xeplan.planner.targets import target_of
 
@@ -150,7 +151,8 @@ def _by_runs(edge: Edge, tiling: Tiling) -> tuple[Tiling, Truth]:
     own = (*unpacked(tiling)[:-1], tiling[-1])
     own = with_tile(own, tuple(axis.lane_unit for axis in own))
     longest = edge.mode.setting.chip.gather_bytes * 8 // edge.bits
-    if not target_of(edge.mode.setting.compiler).loads_runs(edge):
+    by_rows = adjacent_dimension(edge.shape) == len(edge.shape) - 1
+    if not (by_rows and target_of(edge.mode.setting.compiler).loads_runs(edge)):
         longest = 1
     return own, every(x.lane_data == 1 for x in own[:-1]) & (own[-1].lane_data <= longest)
 

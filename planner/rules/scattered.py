@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from xeplan.models.claims import all_of, any_of, equals, one_of
 from xeplan.models.logic import smaller
 from xeplan.models.tiling import Tiling, instructions, per_subgroup
+from xeplan.models.types import adjacent_dimension
 from xeplan.planner.rules.base import (
     Rule,
     Site,
@@ -113,7 +114,8 @@ def contiguous_dimension(site: Site) -> int | None:
     if memory.block:
         return None
     if memory.strides is None:
-        return len(memory.shape) - 1
+        last = len(memory.shape) - 1
+        return last if adjacent_dimension(memory.shape) == last else None
     return next(
         (d for d, step in enumerate(memory.strides[: len(memory.shape)]) if step == 1), None
     )

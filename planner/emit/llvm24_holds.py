@@ -24,11 +24,10 @@ _CARRYING = ("scf.for", "scf.while", "scf.if")
 def hold_results(wiring: Wiring) -> None:
     for placed in wiring.plan.placed:
         name = placed.node.op.name
-        if (
-            splits_a_dimension(placed)
-            or _transposes_a_slice(wiring, placed)
-            or _slices_to_one(wiring, placed)
-        ):
+        turns_a_slice = _transposes_a_slice(wiring, placed)
+        if turns_a_slice and _reaches_a_reduction(wiring, placed):
+            _hold_past_subgroups(wiring, placed)
+        elif turns_a_slice or splits_a_dimension(placed) or _slices_to_one(wiring, placed):
             _hold_split(wiring, placed)
         elif name == "vector.transpose" and _reaches_a_split(wiring, placed):
             _hold_through_blocking(wiring, placed)
@@ -87,10 +86,38 @@ def _splits_or_merges(placed: Placed) -> bool:
 
 def _transposes_a_slice(wiring: Wiring, placed: Placed) -> bool:
     """Propagation permutes the parent of a slice wrongly, so it must find a plain layout."""
-    op = placed.node.op
-    if op.name != "vector.transpose":
+    if placed.node.op.name != "vector.transpose":
         return False
-    return any(isinstance(layout, Slice) for layout in wiring.asked_of(Feed(op.results[0], placed)))
+    pending, seen = [placed], {placed}
+    while pending:
+        feed = _result_of(pending.pop())
+        if any(isinstance(layout, Slice) for layout in wiring.asked_of(feed)):
+            return True
+        # A cast that is asked for a slice asks its source for one, whatever we spelled.
+        for user, _ in wiring.users_of(feed):
+            name = user.node.op.name
+            if user not in seen and (name == "vector.shape_cast" or is_elementwise(name)):
+                seen.add(user)
+                pending.append(user)
+    return False
+
+
+def _reaches_a_reduction(wiring: Wiring, placed: Placed) -> bool:
+    readers = wiring.readers(placed, (*_KEEPING[1:], *_CARRYING, _BROADCAST))
+    return any(user.node.op.name == "vector.multi_reduction" for user, _ in readers)
+
+
+def _hold_past_subgroups(wiring: Wiring, placed: Placed) -> None:
+    """The subgroup run drops a conversion that leads to a reduction, so another stands before it.
+
+    That one writes its order out, or blocking would drop it.
+    """
+    feed, plan = _result_of(placed), wiring.plan
+    plain = plan.as_written(spell(placed.tilings[0], feed.value.type.shape, plan.mode.workgroup))
+    order = plain.effective("order")
+    ordered = plain.with_fields(order=order)
+    if wiring.held_in(feed)[:2] != [plain, ordered]:
+        wiring.hold(feed, plain, ordered, wiring.asked_of(feed)[0])
 
 
 def _hold_through_blocking(wiring: Wiring, placed: Placed) -> None:

@@ -84,7 +84,7 @@ VECTOR_ACCESSES = (
 UNDISTRIBUTED = (
     *tuple(f"vector.{name}" for name in ("contract", "mask", "outerproduct", "scan", "splat")),
     *VECTOR_ACCESSES,
-    "vector.from_elements",
+    *("vector.from_elements", "vector.to_elements", "vector.shuffle"),
     "ub.poison",
 )
 

@@ -30,7 +30,9 @@ from xeplan.planner.transforms.descriptors import (
 from xeplan.planner.transforms.exchanges import Exchanges, with_exchanges
 from xeplan.planner.transforms.masks import without_masks
 from xeplan.planner.transforms.memory_spaces import with_numbered_slm, with_static_slm
+from xeplan.planner.transforms.points import without_points
 from xeplan.planner.transforms.prepare import prepare
+from xeplan.planner.transforms.reductions import without_empty_reductions
 from xeplan.planner.transforms.strip import as_given
 
 # They settle what memory an access is made on, and so come before its form is chosen.
@@ -63,12 +65,13 @@ class Job:
     @property
     def given(self) -> Kernel:
         """The kernel with the layouts that are to be kept."""
-        kernel = as_given(self.original, self.request.replan)
-        if not self.request.rewrite:
-            return kernel
-        for transform in _FOR_LLVM_24 if self.request.compiler.propagates_layouts else ():
-            kernel = kernel.analysis(transform)
-        return kernel.analysis(without_masks)
+        kernel = as_given(self.original, self.request.replan).analysis(without_points)
+        if self.request.rewrite:
+            if self.request.compiler.propagates_layouts:
+                kernel = kernel.analysis(with_numbered_slm).analysis(with_static_slm)
+                kernel = kernel.analysis(without_carried_descriptors)
+            kernel = kernel.analysis(without_masks)
+        return kernel.analysis(without_empty_reductions)
 
     @property
     def obstacles(self) -> list[Cause]:

@@ -54,6 +54,8 @@ class Scope:
         self.aliases: dict[str, list[Token]] = {}
         # Where the first op starts. Only aliases defined before it are sure to be in scope.
         self.start = 0
+        # Whether a 0-D vector has been read.
+        self.has_points = False
         self._defined: set[str] = set()
         self._types: dict[str | Token, Type] = {}
         self._values: dict[str | Token, Any] = {}
@@ -242,6 +244,9 @@ class Scope:
         if min(fields.get("block") or (1,)) < 1:
             raise self._error(items, "a block size must be positive")
         found = Type(**fields, written=self.source.of(items))
+        if found.is_vector and found.bits and not shape:
+            self.has_points = True
+            return Type("scalar", str(found))
         if found.kind != "memref":
             self._check_tile(found, items)
         return found
@@ -278,9 +283,6 @@ class Scope:
         return fields
 
     def _check_tile(self, tile: Type, items: list[Token]) -> None:
-        if tile.is_vector and tile.bits and not tile.shape:
-            advice = f"use `vector<1x{tile.element}>`, or `memref.load` and `memref.store`"
-            raise self._error(items, f"a 0-D vector has no layout; {advice}")
         if not tile.bits or not tile.shape or min(*tile.shape, tile.array_length) < 1:
             raise self._error(items, "expected a fixed, non-empty shape and a number type")
         if len(tile.shape) > limits.RANK:

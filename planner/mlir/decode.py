@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+from dataclasses import replace
 
 from xeplan.models.errors import InputError
 from xeplan.models.kernel import Block, Op, Value
@@ -11,6 +12,7 @@ from xeplan.models.types import Type
 from xeplan.planner.mlir.attributes import Scope
 from xeplan.planner.mlir.forms import FORMS, FUNCTION, GENERIC, STRUCTURED, OpForm
 from xeplan.planner.mlir.normalise import normalise
+from xeplan.planner.mlir.points import NO_LAYOUT, is_on_points, point_fault
 from xeplan.planner.mlir.statements import Statement, statements, without_location
 from xeplan.planner.mlir.syntax import Syntax, syntax_of
 from xeplan.planner.mlir.tokens import Token, integer, kinds, split
@@ -66,6 +68,11 @@ class Decoder:
         op.regions = [body := self._block(regions[0], op, self._arguments(declared, items[0]))]
         for argument in body.arguments:
             argument.op = None
+        returned = [
+            x for last in body.ops[-1:] if last.name.endswith(".return") for x in last.operands
+        ]
+        if any(value.type.is_point for value in (*body.arguments, *returned)):
+            raise self._error(statement.name, NO_LAYOUT)
         if op.name == "gpu.func" and (extra := len(body.arguments) - len(_listed(signature))) > 0:
             op.attrs["attributions"] = extra
         self._note_descriptors(syntax, declared or _listed(signature), body.arguments)
@@ -135,7 +142,11 @@ class Decoder:
         else:
             types = self._custom(op, syntax, items, form)
         self._bind(op, groups, types)
-        if fault := normalise(op, syntax, self.scope) or fault_of(op):
+        if self.scope.has_points and is_on_points(op):
+            fault = point_fault(op, syntax, self.scope)
+        else:
+            fault = normalise(op, syntax, self.scope) or fault_of(op)
+        if fault:
             raise self._fault(op, f"`{op.name}`: {fault}")
         if values := [v for v in (*op.operands, *op.results) if v.type.kind == "tensor_desc"]:
             parts = [part for part in syntax.types if self.scope.type(part).kind == "tensor_desc"]
@@ -181,6 +192,13 @@ class Decoder:
             if at >= len(op.operands):
                 raise self._error(name, f"`{op.name}` has too few operands")
             self._agree(syntax.operands[at], op.operands[at], kind)
+        if form.results == "mask" and types[0].is_point:
+            return [Type("scalar", "vector<i1>")]
+        if op.name == "vector.to_elements":
+            return [Type("scalar", types[0].element)] * types[0].size
+        if op.name == "vector.shuffle":
+            rows = len(split(head[3].items))
+            return [replace(types[0], shape=(rows, *types[0].shape[1:]), written="")]
         return form.result_types(types)
 
     def _generic(self, op: Op, syntax: Syntax, items: list[Token]) -> list[Type]:

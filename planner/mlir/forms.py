@@ -161,6 +161,8 @@ FORMS = {
     "vector.outerproduct": OpForm(r"%,%(,%)?\{?", "01", (2,), "outer"),
     "vector.reduction": OpForm(r"#?<,%(,%)?(w<)?\{?", "0", (2,), words="fastmath"),
     "vector.scan": OpForm(r"#?<,%,%(,?w=[nw])*\{?", "01", (2,), "all", None),
+    "vector.shuffle": OpForm(r"%,%\[\{?", "01", (2,)),
+    "vector.to_elements": OpForm(r"%\{?", "0"),
     "vector.splat": OpForm(r"%\{?"),
     "vector.transfer_read": OpForm(r"%\[,%(,%)?" + _ATTRS, "0", (2,)),
     "vector.transfer_write": OpForm(r"%,%\[(,%)?" + _ATTRS, "01", (2,), "none"),

@@ -26,7 +26,11 @@ _INDEXED = {
     "vector.extract": ("position", "static_position", 1),
     "vector.insert": ("position", "static_position", 2),
 }
-_LISTED = {"vector.transpose": "permutation", "vector.multi_reduction": "reduction_dims"}
+_LISTED = {
+    "vector.transpose": "permutation",
+    "vector.shuffle": "mask",
+    "vector.multi_reduction": "reduction_dims",
+}
 # By the op's name, less its dialect and signedness: operands are folded only if not negative.
 _FOLDS: dict[str, Callable[[int, int], int | None]] = {
     "add": operator.add,

@@ -26,8 +26,6 @@ IDEMPOTENT = {
 _ADVICE = {
     "gpu.launch": "outline the kernel first, with `mlir-opt --gpu-kernel-outlining`",
     "func.call": "inline it first, with `mlir-opt --inline`",
-    "vector.shuffle": "write it with strided slices, `vector.interleave` or a gather",
-    "vector.to_elements": "take each element with `vector.extract`",
     "xegpu.update_nd_offset": "give the offsets to each load and store instead",
     "xegpu.create_tdesc": "give the offsets to `xegpu.load` and `xegpu.store` instead",
 }

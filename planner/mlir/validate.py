@@ -9,6 +9,7 @@ from typing import Any
 
 from xeplan.models.kernel import VECTOR_ACCESSES, Block, Op, Value, is_elementwise
 from xeplan.models.layout import LANES, Shape
+from xeplan.models.limits import EXTENT
 from xeplan.models.types import Type
 from xeplan.planner.mlir.forms import FORMS
 
@@ -89,7 +90,7 @@ def _transpose(op: Op, shapes: list[Shape], result: Shape) -> bool:
 
 def _reduction(op: Op, shapes: list[Shape], result: Shape) -> bool:
     dims = op.attrs["reduction_dims"]
-    if not _is_ints(dims) or not 0 < len(dims) == len(set(dims)):
+    if not _is_ints(dims) or len(dims) != len(set(dims)):
         return False
     if not set(dims) <= set(range(len(shapes[0]))):
         return False
@@ -141,6 +142,14 @@ def _positioned(op: Op, shapes: list[Shape], result: Shape) -> bool:
     if any(isinstance(at, int) and not -1 <= at < extent for at, extent in places):
         return False
     return depth <= len(whole) and whole[depth:] == part and result in (part, whole)
+
+
+def _shuffle(op: Op, shapes: list[Shape], result: Shape) -> bool:
+    mask, rows = op.attrs.get("mask", ""), shapes[0][0] + shapes[1][0]
+    if not _is_ints(mask, result[0]) or len(mask) > EXTENT:
+        return False
+    same_rows = shapes[0][1:] == shapes[1][1:] == result[1:]
+    return same_rows and all(-1 <= row < rows for row in mask)
 
 
 def _last_scaled(source: Shape, result: Shape, times: int, over: int) -> bool:
@@ -196,6 +205,8 @@ def _mask(op: Op, shapes: list[Shape], result: Shape) -> bool:
         moved = zip(masked.attrs["dims"], held, strict=True)
         if shapes[0] != (tuple(n for _, n in sorted(x for x in moved if x[0] is not None)) or (1,)):
             return False
+    if masked.name in ("vector.gather", "vector.outerproduct"):
+        return shapes[0] == result and [v.type for v in op.results] == [masked.results[0].type]
     if masked.name == "vector.contract":
         listed = zip(masked.attrs["indexing_maps"], tiles, strict=True)
         extents = {pair for dims, tile in listed for pair in zip(dims, tile, strict=True)}
@@ -240,6 +251,8 @@ _SIGNATURES: dict[str, tuple[str, Test]] = {
         lambda op, s, r: op.operands[0].type.size == op.results[0].type.size,
     ),
     "vector.scan": ("vv>vv", _scan),
+    "vector.shuffle": ("vv>v", _shuffle),
+    "vector.to_elements": ("v>s+", lambda op, s, r: len(op.results) == op.operands[0].type.size),
     "vector.splat": ("s>v", _anything),
     "vector.step": (">v", lambda op, s, r: len(r) == 1),
     "vector.transpose": ("v>v", _transpose),

@@ -10,6 +10,8 @@ _INSTEAD = {
     "vector.outerproduct": "broadcast both factors, and multiply them",
     "ub.poison": "write a constant in its place",
     "vector.from_elements": "broadcast each element, and pick it with arith.select",
+    "vector.to_elements": "take each element with vector.extract",
+    "vector.shuffle": "write it with strided slices, vector.interleave or a gather",
     "vector.splat": "write it as vector.broadcast",
     "vector.scan": (
         "for a running sum from the buffer's edge, add up block loads of the tile shifted by "
@@ -23,6 +25,12 @@ def undistributed(site: Site) -> Rule:
     shape = next(kind.shape for kind in (*site.results, *site.operands) if kind.is_vector)
     results = {at: 0 for at, kind in enumerate(site.results) if kind.is_vector}
     rule = Rule([shape], results=results)
+    held = next(kind for kind in (*site.results, *site.operands) if kind.kind != "scalar")
+    if site.name in VECTOR_ACCESSES and held.bits % 8 and site.mode.setting.rewrite:
+        message = f"{{op}} moves {held.element}, and a gather or scatter needs whole bytes"
+        advice = "keep the buffer as i8, and use arith.trunci, arith.extui or vector.bitcast"
+        rule.refuse("target.no_pattern", message, advice=advice)
+        return rule
     rule.refuse(
         "target.no_pattern",
         "no LLVM distributes {op} over subgroups or lanes, so no layout makes it lower",

@@ -37,6 +37,10 @@ def without_masks(kernel: Kernel) -> Kernel:
             result = _reduction(ops, inner, mask)
         elif inner.name == "vector.contract" and can_promote(inner):
             result = _contraction(ops, inner, mask)
+        elif inner.name == "vector.outerproduct":
+            result = _outer_product(ops, inner, mask)
+        elif inner.name == "vector.gather":
+            result = _gather(ops, inner, mask)
         if result:
             ops.finish(result, f"the mask of `{inner.name}` becomes `arith.select`", "mask")
     return rewriter.finish()
@@ -60,6 +64,18 @@ def _reduction(ops: Expansion, inner: Op, mask: Value) -> Value | None:
         return None
     neutral = ops.constant(identity(inner.attrs["kind"], source.type.element), source.type)
     operands = (ops.select(mask, source, neutral), *start)
+    return ops.value(copy_text(inner, [value.name for value in operands]), "masked")
+
+
+def _outer_product(ops: Expansion, inner: Op, mask: Value) -> Value:
+    """Where the mask is false the start stays; without one, any value may stand there."""
+    product = ops.value(copy_text(inner, [value.name for value in inner.operands]), "masked")
+    return ops.select(mask, product, inner.operands[2]) if inner.operands[2:] else product
+
+
+def _gather(ops: Expansion, inner: Op, mask: Value) -> Value:
+    *place, own, padding = inner.operands
+    operands = (*place, ops.apply("arith.andi", mask, own), padding)
     return ops.value(copy_text(inner, [value.name for value in operands]), "masked")
 
 

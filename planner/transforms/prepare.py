@@ -23,6 +23,7 @@ from xeplan.planner.transforms.orphans import without_orphans
 from xeplan.planner.transforms.positions import without_casts_to_one, without_positions
 from xeplan.planner.transforms.prefetch import with_prefetches
 from xeplan.planner.transforms.scans import without_scans
+from xeplan.planner.transforms.shuffles import without_shuffles
 from xeplan.planner.transforms.slices import without_slices
 from xeplan.planner.transforms.vector_ops import (
     with_distributable_ops,
@@ -45,6 +46,7 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
     if setting.rewrite:
         kernel = without_contractions(kernel, setting)
         kernel = without_scans(kernel, setting)
+        kernel = without_shuffles(kernel)
         kernel = without_positions(kernel, setting)
         kernel = without_slices(kernel, setting)
         kernel = with_distributable_ops(kernel, setting)

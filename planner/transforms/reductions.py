@@ -12,17 +12,40 @@ from xeplan.models.layout import LANES
 from xeplan.models.types import vector
 from xeplan.planner.transforms.expansion import (
     Expansion,
+    combining_op,
     has_arithmetic,
     identity,
 )
 from xeplan.planner.transforms.rewriter import Rewriter
 
+# The ops that are or become reductions, and how many of their operands are reduced.
+_REDUCED = {
+    **dict.fromkeys(("vector.multi_reduction", "vector.reduction"), 1),
+    **dict.fromkeys(("vector.extract", "vector.to_elements"), 1),
+    **dict.fromkeys(("vector.contract", "vector.shuffle"), 2),
+}
+
+
+def without_empty_reductions(kernel: Kernel) -> Kernel:
+    """vector.multi_reduction <add>, %x, %start []  =>  arith.addf %x, %start"""
+    rewriter = Rewriter(kernel)
+    for op in kernel.ops:
+        masked = op.parent and op.parent.name == "vector.mask"
+        if op.name == "vector.multi_reduction" and not op.attrs["reduction_dims"] and not masked:
+            ops, name = (
+                Expansion(rewriter, op),
+                combining_op(op.attrs["kind"], op.results[0].type.element),
+            )
+            message = f"a reduction over no dimension becomes `{name}`"
+            ops.finish(ops.apply(name, *op.operands), message, "reduction")
+    return rewriter.finish()
+
 
 def has_ragged_rows(op: Op) -> bool:
     """Whether it may reduce rows over which no power of two of lanes can lie."""
-    if op.name not in ("vector.multi_reduction", "vector.reduction", "vector.contract"):
+    if op.name not in _REDUCED:
         return False
-    sources = op.operands[:2] if op.name == "vector.contract" else op.operands[:1]
+    sources = op.operands[: _REDUCED[op.name]]
     return any(n % LANES and LANES % n for value in sources for n in value.type.shape[-1:])
 
 

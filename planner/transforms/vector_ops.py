@@ -50,13 +50,17 @@ def without_idle_casts(kernel: Kernel, setting: Setting) -> Kernel:
     for op in kernel.ops:
         if op.name != "vector.shape_cast" or op.operands[0].type != op.results[0].type:
             continue
-        if _follows_a_reshape(op.operands[0]) and not kernel.is_pinned(op):
+        if not _follows_a_reshape(op.operands[0]):
+            continue
+        why = f"{setting.compiler.title} can crash on a `vector.shape_cast` that changes nothing"
+        if not kernel.is_pinned(op):
             rewriter.erase(op, op.operands[0])
-            message = (
-                f"{setting.compiler.title} can crash on a `vector.shape_cast` that changes "
-                "nothing, so this one is removed"
+            rewriter.note(op, f"{why}, so this one is removed", "unused")
+        elif has_arithmetic(op.results[0].type.element):
+            ops = Expansion(rewriter, op)
+            ops.finish(
+                exact_copy(ops, op.operands[0]), f"{why}, so a copy takes its pin", "shape_cast"
             )
-            rewriter.note(op, message, "unused")
     return rewriter.finish()
 
 

@@ -174,13 +174,15 @@ def _contract(
     return narrowed(exact, total.dtype)
 
 
-def _outer_product(machine: Machine, op: IrOp, a: Array, b: Array, *start: Array) -> Array:
+def _outer_product(
+    machine: Machine, op: IrOp, a: Array, b: Array, *start: Array, mask: Array | None = None
+) -> Array:
     terms = _exact(a)[..., None] * _exact(b)[:, :, None] if b.ndim > 2 else a * b[..., None]
     dtype = dtype_of(op.type.element)
     if not start:
         return narrowed(terms, dtype)
     terms = terms if is_float(dtype) else narrowed(terms, dtype)
-    return _reduced(machine, op.word("kind"), terms, (), start[0], dtype)
+    return _reduced(machine, op.word("kind"), terms, (), start[0], dtype, mask)
 
 
 OPS: dict[str, Handler] = {

@@ -205,9 +205,3 @@ def test_a_gather_for_want_of_a_proof_says_how_to_get_blocks():
     assert "write `xegpu.load_nd`" in result.summary
     promised = plan(reading(memref, "16x32xf16", load("16x32xf16", memref, "%b16, %c0")))
     assert messages(result).gather and not messages(promised).gather
-
-
-def test_a_vector_of_no_dimensions_is_refused_with_a_way_round():
-    body = "%x = vector.load %X[] : memref<f32>, vector<f32>"
-    result = plan(reading("memref<f32>", "16xf32", body))
-    assert "0-D vector has no layout; use `vector<1xf32>`" in result.summary

@@ -48,7 +48,10 @@ def judge(text: str, verify_with: str | None = None, **options: Any) -> Verdict:
         if unasked and right_by_itself(text, Judge(request, verify_with)):
             return Verdict("needless", verdict.detail)
         return verdict
-    warned = any("SPIR-V" in note.message for kernel in kernels for note in kernel.diagnostics)
+    notes = [note.message for kernel in kernels for note in kernel.diagnostics]
+    if rejected := next((note for note in notes if "the checker rejects" in note), None):
+        return Verdict("undecided", rejected, result.text)
+    warned = any("SPIR-V" in note for note in notes)
     spirv = not warned and not request.compiler.long_vectors
     verified = verify_plan(program, result, Judge(request, verify_with, spirv=spirv), False)
     kinds = EXACT if request.compiler.warp_distribution else (*EXACT, *EXCHANGES)

@@ -94,7 +94,8 @@ def _elementwise(op: Op, operands: list[Index]) -> Index | None:
     if op.name in SIGNED_CASTS:
         return -operands[0] if bits == 1 else operands[0]
     if op.name in UNSIGNED_CASTS:
-        return _unsigned(operands[0], bits)
+        widens = bits < (op.results[0].type.bits or 64)
+        return _unsigned(operands[0], bits) if widens else operands[0]
     if len(operands) != 2:
         return None
     if "predicate" in op.attrs:

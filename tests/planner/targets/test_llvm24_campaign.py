@@ -27,6 +27,7 @@ def known(family, seed, reason):
         ("single_query", 4),  # a split that goes through SLM is written once
         ("single_query", 117),  # a cast drops a dimension, and its user wants a slice
         ("slm_exchange", 0),
+        ("small_graph", 410),  # a gather from a pointer becomes a block load, in a call in place
         ("small_graph", 2039),  # a branch's result goes through SLM
         ("softmax", 0),
     ],

@@ -131,6 +131,14 @@ def _with_all_lanes(layout: AnyLayout) -> AnyLayout:
     return layout.with_fields(**fields)
 
 
+def is_paired(layout: AnyLayout) -> bool:
+    """Whether LLVM 24 parses it: each grid has its data, and an `order` has a grid."""
+    root = layout.flatten()[0]
+    pairs = ((root.sg_layout, root.sg_data), (root.lane_layout, root.lane_data))
+    has_grid = bool(root.sg_layout or root.lane_layout)
+    return all(bool(grid) == bool(data) for grid, data in pairs) and (has_grid or not root.order)
+
+
 def widened(layout: AnyLayout, shape: Shape, subgroups: int) -> AnyLayout:
     """The same owners, spelled with a grid that numbers `subgroups` ids, where that divides."""
     root, sliced = layout.flatten()

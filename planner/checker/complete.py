@@ -11,9 +11,20 @@ from xeplan.planner.checker.dpas import instruction
 from xeplan.planner.checker.forms import form_of
 from xeplan.planner.checker.layouts import described
 
+# Each field, and those of which one must stand beside it.
+_PARTNERS = {
+    "sg_layout": ("sg_data",),
+    "sg_data": ("sg_layout",),
+    "lane_layout": ("lane_data",),
+    "lane_data": ("lane_layout",),
+    "order": ("sg_layout", "lane_layout"),
+}
+
 
 def missing(cx: Context, op: Op) -> str | None:
     """What an op lacks, so that somebody else would have to choose it."""
+    if cx.compiler.propagates_layouts and (half := _missing_half(op)):
+        return half
     if op.name not in ANCHORS:
         carries = (
             cx.workgroup
@@ -41,6 +52,19 @@ def missing(cx: Context, op: Op) -> str | None:
             and (cx.blocked or _needs_blocking(cx, op, key, value))
         ):
             return f"inst_data in its {key}"
+    return None
+
+
+def _missing_half(op: Op) -> str | None:
+    """The compiler parses a grid only with its data, even in a layout that it goes on to ignore."""
+    layouts = op.layouts()
+    if op.results and (typed := op.results[0].type.layout):
+        layouts["type"] = typed
+    for key, layout in layouts.items():
+        fields = layout.flatten()[0].written()
+        for field, partners in _PARTNERS.items():
+            if field in fields and fields.keys().isdisjoint(partners):
+                return f"{' or '.join(partners)} in its {key}"
     return None
 
 

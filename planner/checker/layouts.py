@@ -82,7 +82,7 @@ def _fault(cx: Context, op: Op, layout: AnyLayout, form: LayoutForm, shape: Shap
     if span and form.sg and (block_op or op.name.endswith("_matrix")) and count != len(span):
         return f"has {count} subgroups, but its sg_id_range has {len(span)}; they must be equal"
     sliced = isinstance(layout, Slice) and (form.lane or not cx.compiler.propagates_layouts)
-    if sliced and op.name.startswith(("xegpu.load_nd", "xegpu.store_nd", "xegpu.dpas")):
+    if sliced and (block_op or op.name.startswith("xegpu.dpas")):
         return "is a slice, and block accesses and dpas lower only with plain layouts"
     if (
         block_op

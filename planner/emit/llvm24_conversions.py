@@ -65,6 +65,10 @@ def _keep_visible(wiring: Wiring, converted: Converted) -> None:
     if _looks_the_same(source, target, shape):
         wider = widened(source, shape, period(converted.step.end, "sg"))
         wiring.respell(converted, wider, target)
+    for arriving in wiring.arriving(converted):
+        if _looks_the_same(arriving, target, shape):
+            wiring.lead_in(converted, arriving)
+            return
 
 
 def _looks_the_same(source: AnyLayout, target: AnyLayout, shape: Shape) -> bool:

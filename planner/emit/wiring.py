@@ -70,6 +70,19 @@ class Wiring:
         ]
         return asks + [converted.input_layout for converted in self._converters.get(feed, [])]
 
+    def arriving(self, converted: Converted) -> list[AnyLayout]:
+        """The spellings that the compiler may write over the input of a conversion in the file."""
+        entry = converted.source.by
+        if not isinstance(entry, Placed) or entry.node.defines:
+            return []
+        [feed] = entry.feeds.values()
+        maker = feed.by
+        if isinstance(maker, Converted):
+            return [maker.target_layout, *self.asked_of(feed)]
+        own = self.plan.as_written(maker.layouts[feed.port])
+        is_fixed = maker.node.rule.attributes or maker.node.op.name == _CONVERT
+        return [own] if is_fixed else [own, *self.asked_of(feed)]
+
     def held_in(self, feed: Feed) -> list[AnyLayout]:
         """The inputs of the regroups through which all of a value's uses go, one after another."""
         users, converters = self._users.get(feed, []), self._converters.get(feed, [])
@@ -134,6 +147,13 @@ class Wiring:
             converted.step = Step("regroup", step.end, step.end)
         converted.source, converted.input_layout = feed, source
         self.plan.converted[at:at] = added
+
+    def lead_in(self, converted: Converted, arriving: AnyLayout) -> None:
+        """A free conversion takes the value as it arrives, so that this one keeps its input."""
+        sides = arriving, converted.input_layout
+        [first] = self._chain(converted.source, converted.step.start, converted.executions, sides)
+        self.plan.converted.insert(self.plan.converted.index(converted), first)
+        converted.source = Feed(converted.value, first)
 
     def split(self, converted: Converted, between: AnyLayout) -> None:
         """A new conversion does the work, and this one hands its result on with the same owners."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import AnyLayout
 from xeplan.models.lazy import cached_property
+from xeplan.models.spelling import is_paired
 from xeplan.models.types import Type
 from xeplan.planner.analysis.launch import Resize
 from xeplan.planner.emit.arrays import array_length, restack, restacked_type
@@ -105,6 +106,7 @@ class _Writer:
         plan = self.plan
         for op, attribute in plan.network.dropped:
             self.editor.draft(op).attributes[attribute] = None
+        self._drop_unparsed()
         for placed in plan.placed:
             self._place(placed)
         self._descriptors()
@@ -120,6 +122,16 @@ class _Writer:
             self.editor.draft(barrier.before).before.insert(0, _BARRIER)
         for op in self.kernel.ops:
             self._respell(op)
+
+    def _parses(self, layout: AnyLayout | None) -> bool:
+        return layout is None or not self.compiler.propagates_layouts or is_paired(layout)
+
+    def _drop_unparsed(self) -> None:
+        """Those that pin something are written again, with all their fields."""
+        for op in self.kernel.ops:
+            for key, layout in op.layouts().items():
+                if key not in ("input_layout", "target_layout") and not self._parses(layout):
+                    self.editor.draft(op).attributes[key] = None
 
     def _place(self, placed: Placed) -> None:
         op = placed.node.op
@@ -284,7 +296,8 @@ class _Writer:
             syntax = syntax_of(op)
             for tokens, value in syntax.descriptors if op not in accesses else ():
                 # A descriptor that nothing accesses keeps its type, unless `--replan` bared it.
-                unused = Descriptor(value.type.shape, value.type.array_length, value.type.layout)
+                layout = value.type.layout if self._parses(value.type.layout) else None
+                unused = Descriptor(value.type.shape, value.type.array_length, layout)
                 if edits := retyped(syntax.scope, tokens, *types.get(value, (unused, ""))):
                     self.editor.draft(op).edits += edits
 

@@ -83,7 +83,7 @@ class _Builder:
                 shape = node.rule.shapes[port]
                 if node.descriptor and len(shape) > len(node.descriptor.type.shape):
                     pin = replace(pin, layout=_with_block_number(pin.layout))
-                node.extras.append(self.mode.memo(keep, pin, port, shape, subgroups))
+                node.extras.append(self.mode.memo(keep, pin, node.op.name, port, shape, subgroups))
         self._couplings()
         self._flows()
         constrain(network)

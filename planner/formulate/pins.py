@@ -17,6 +17,8 @@ from xeplan.planner.mlir.attributes import Scope, parse_layout
 from xeplan.planner.network.network import Pin
 
 _ROLES = ("a", "b", "cd", "a_scale", "b_scale", "input", "target")
+# The endings of the ops that take no slice.
+_PLAIN_ONLY = ("_nd", ".dpas", ".dpas_mx")
 _LINE = re.compile(r"(?:line:|@)(\d{1,9})(?::(\d{1,9}))?")
 
 
@@ -109,14 +111,16 @@ def places_named(kernel: Kernel, name: str) -> list[Place]:
     return places + [(op, "layout") for op in kernel.ops if descriptor_of(op) in values]
 
 
-def keep(pin: Pin, port: int, shape: Shape, subgroups: int | None) -> Constraint:
-    """The constraint that a pin puts on a port. `subgroups` is None at subgroup level."""
+def keep(pin: Pin, op: str, port: int, shape: Shape, subgroups: int | None) -> Constraint:
+    """The constraint that a pin puts on a port of `op`. `subgroups` is None at subgroup level."""
     layout, root = pin.layout, pin.layout.flatten()[0]
     place = f"{{{port}}}" if pin.origin == "file" else f"`{pin.name}`"
     message = f"the {pin.origin} pins {place} to {layout}".replace("#xegpu.", "")
     claim: Claim = Matches(port=port, pin=layout, shape=shape)
     if layout.rank != len(shape):
         fault = f"has rank {layout.rank}, but the value is {dimensions(shape)}"
+    elif isinstance(layout, Slice) and op.endswith(_PLAIN_ONLY):
+        fault = f"is a slice, but `{op}` takes only a plain layout"
     elif subgroups is None and (root.sg_layout or root.sg_data):
         fault = "is for a workgroup, but the kernel is planned at subgroup level"
     elif subgroups is not None and root.owners("sg") > subgroups:

@@ -49,7 +49,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar
 
 import networkx as nx
 
@@ -257,10 +257,11 @@ class Kernel:
         """`analyse(self)`, which runs once for each kernel."""
         if analyse not in self._analyses:
             self._analyses[analyse] = analyse(self)
-        return cast(Result, self._analyses[analyse])
+        result: Result = self._analyses[analyse]
+        return result
 
     @cached_property
-    def _analyses(self) -> dict[object, object]:
+    def _analyses(self) -> dict[object, Any]:
         return {}
 
     @property

@@ -38,20 +38,19 @@ class Type:
     space: str = field(default="", compare=False, repr=False)
     # As the file spells it, with what the fields above leave out.
     written: str = field(default="", compare=False, repr=False)
+    # These two follow from the others, and are asked too often to be properties.
+    is_vector: bool = field(init=False, compare=False, repr=False)
+    # The element's width; 0 if it is not a number.
+    bits: int = field(init=False, compare=False, repr=False)
 
-    @property
-    def is_vector(self) -> bool:
-        return self.kind == "vector"
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "is_vector", self.kind == "vector")
+        object.__setattr__(self, "bits", element_bits(self.element) or 0)
 
     @property
     def is_point(self) -> bool:
         """A vector of no dimensions. It has no layout, so it is a scalar named `vector<T>`."""
         return self.kind == "scalar" and self.element.startswith("vector<")
-
-    @property
-    def bits(self) -> int:
-        """The element's width; 0 if it is not a number."""
-        return element_bits(self.element) or 0
 
     @property
     def size(self) -> int:

@@ -16,6 +16,8 @@ LOOPS = ("scf.for", "scf.while")
 
 def carried(op: Op) -> list[tuple[list[tuple[Op, int]], list[Value]]]:
     """For each value that a loop or branch carries: the operands that feed it, and its names."""
+    if not op.regions:
+        return []
     ends = [block.ops[-1] if block.yielded else None for block in op.regions]
     if op.name == "scf.if":
         return [([(end, r.index) for end in ends if end], [r]) for r in op.results]

@@ -30,6 +30,7 @@ _IN_FUNC = {"return": "func.return", "call": "func.call"}
 _ATTRIBUTES_FIRST = ("arith.constant", "scf.yield", "gpu.return", "func.return")
 # Theirs stand after so many of the tokens before the types.
 _ATTRIBUTES_WITHIN = {"vector.multi_reduction": -1, "scf.condition": 1}
+_MAYBE_ALIAS = re.compile(r"[#!][\w$]*+(?!\.)", re.ASCII)
 _COLON = re.compile(r":(?!\[)")
 Arguments = list[tuple[Token, Type]]
 
@@ -47,7 +48,8 @@ class Decoder:
         self.names, self.unnamed = {}, 0
         op, syntax = self._start(statement, None)
         items, regions = statement.body, statement.regions()
-        self.scope.check_aliases(statement.items)
+        if _MAYBE_ALIAS.search(self.source.text, statement.start, statement.end):
+            self.scope.check_aliases(statement.items)
         self._expect(op, items, *((GENERIC, "") if statement.generic else FUNCTION))
         if len(regions) != 1:
             raise self._error(statement.name, "expected a function with one body")

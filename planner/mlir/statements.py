@@ -7,6 +7,7 @@ op name, or at an op name, which is a dotted word or a string before an operand 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from xeplan.planner.mlir.tokens import Text, Token, kinds
 
@@ -69,20 +70,17 @@ def without_location(items: list[Token]) -> list[Token]:
 
 def statements(source: Text, items: list[Token], top_level: bool = False) -> list[Statement]:
     """Ops and block labels; at top level also alias definitions, named by their alias."""
-    found: list[Statement] = []
-    named = -1
-    for at, item in enumerate(items):
-        if at <= named:
-            continue
-        name = _name_position(items, at, top_level) if item.kind in "ws%^#!" else None
-        if name is not None:
-            found.append(Statement(items[at : max(name - 1, at)], items[name], []))
-            named = name
-        elif found:
-            found[-1].items.append(item)
-        else:
-            raise source.error(item.start, f"expected an op, found `{item.text[:40]}`")
-    return found
+    # Where each statement starts, and where its name is.
+    starts, named = list[tuple[int, int]](), -1
+    for at in [at for at, item in enumerate(items) if item.kind in "ws%^#!"]:
+        if at > named and (name := _name_position(items, at, top_level)) is not None:
+            starts.append((at, named := name))
+    if items and not (starts and starts[0][0] == 0):
+        raise source.error(items[0].start, f"expected an op, found `{items[0].text[:40]}`")
+    return [
+        Statement(items[at : max(name - 1, at)], items[name], items[name + 1 : end])
+        for (at, name), (end, _) in pairwise([*starts, (len(items), 0)])
+    ]
 
 
 def _name_position(items: list[Token], at: int, top_level: bool) -> int | None:

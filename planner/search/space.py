@@ -227,17 +227,16 @@ def _lanes(space: Space, shape: Shape) -> list[tuple[Digit, ...]]:
 
 def _tiles(space: Space, shape: Shape, patterns: list[tuple[Digit, ...]]) -> list[list[Shape]]:
     """For each pattern of lanes, the tiles that it fills."""
-    return [
-        list(product(*[_sizes(space, shape, d, n * run) for d, (n, _, run) in enumerate(lanes)]))
-        for lanes in patterns
-    ]
+    units = [[(d, count * run) for d, (count, _, run) in enumerate(lanes)] for lanes in patterns]
+    sizes = {unit: _sizes(space, shape, *unit) for unit in set(chain(*units))}
+    return [list(product(*map(sizes.__getitem__, own))) for own in units]
 
 
 def _sizes(space: Space, shape: Shape, d: int, unit: int) -> list[int]:
     place = len(shape) - d
     most = shape[d] if place == 1 else _LARGEST_TILE if place == 2 else unit
-    tiles = (n * unit for n in divisors(shape[d] // unit))
-    return [n for n in tiles if n <= most or n == unit or n in space.tiles]
+    filled = [n for n in divisors(shape[d]) if n % unit == 0]
+    return [n for n in filled if n <= most or n == unit or n in space.tiles]
 
 
 @dataclass(frozen=True, eq=False)

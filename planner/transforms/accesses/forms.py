@@ -172,7 +172,7 @@ class Choice:
             for block in self.table
         )
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The elements that it moves."""
         assert self.access

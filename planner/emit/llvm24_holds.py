@@ -33,7 +33,9 @@ def hold_results(wiring: Wiring) -> None:
             _hold_through_blocking(wiring, placed)
         if name == "vector.shape_cast":
             _hold_joined_runs(wiring, placed)
-        if any(fails(wiring, placed) for fails in _NEEDS_HOLDING):
+        if _folds_into_a_cast(wiring, placed) and _is_one_tile(placed):
+            _hold_through_blocking(wiring, placed)
+        elif any(fails(wiring, placed) for fails in _NEEDS_HOLDING):
             _hold_result(wiring, _result_of(placed))
         if name == "vector.multi_reduction" and placed.node.rule.results:
             _hold_reduction(wiring, placed)
@@ -130,16 +132,26 @@ def _hold_through_blocking(wiring: Wiring, placed: Placed) -> None:
 
 def _reaches_a_split(wiring: Wiring, placed: Placed) -> bool:
     """On one tile a split may only add a unit dimension, and then it asks for a slice."""
-    return any(splits_a_dimension(user) for user, _ in wiring.readers(placed, _CARRYING))
+    readers = wiring.readers(
+        placed, (*_CARRYING, *_KEEPING[:2]) if _merges(wiring, placed) else _CARRYING
+    )
+    return any(splits_a_dimension(user) for user, _ in readers)
+
+
+def _merges(wiring: Wiring, placed: Placed) -> bool:
+    """Whether its readers join dimensions. A split behind them then asks through that cast."""
+    readers = wiring.readers(placed, _CARRYING)
+    return any(_splits_or_merges(user) for user, _ in readers)
 
 
 def hold_unread(wiring: Wiring) -> None:
     """No user asks for what a loop or a branch carries in vain, and the compiler stops at that."""
     plan = wiring.plan
     for placed in (x for x in plan.placed if x.node.op.name in _CARRYING):
+        in_part = not plan.mode.workgroup and _is_read_in_part(wiring, placed)
         for use, feed in placed.feeds.items():
             is_anchored = isinstance(feed.by, Placed) and feed.by.node.rule.attributes
-            if is_anchored or _is_read(plan.network.kernel, use):
+            if is_anchored or (_is_read(plan.network.kernel, use) and not in_part):
                 continue
             asked = plan.as_written(placed.layouts[0])
             # Blocking drops a conversion between equal spellings.
@@ -147,6 +159,15 @@ def hold_unread(wiring: Wiring) -> None:
             maker = use.value.op
             if not maker or maker.attrs.get("input_layout") != plan.as_written(other):
                 wiring.hold_use(placed, use, asked, other, asked)
+
+
+def _is_read_in_part(wiring: Wiring, placed: Placed) -> bool:
+    """Blocking carries each tile on its own, and a slice leaves some of those unread."""
+    return any(
+        (user.node.op.name, at)
+        in (("vector.extract_strided_slice", 0), ("vector.insert_strided_slice", 1))
+        for user, at in wiring.readers(placed, (*_KEEPING, *_CARRYING, _BROADCAST))
+    )
 
 
 def _is_read(kernel: Kernel, use: Use) -> bool:
@@ -213,10 +234,16 @@ def _hold_joined_runs(wiring: Wiring, placed: Placed) -> None:
 
 def _folds_into_a_cast(wiring: Wiring, placed: Placed) -> bool:
     """The compiler would fold a split and a merge into one cast, which it cannot lay out."""
-    if not _splits_or_merges(placed):
+    if placed.node.op.name != "vector.shape_cast":
         return False
-    feed = _result_of(placed)
-    return any(_splits_or_merges(user) for user, _ in wiring.users_of(feed))
+    # Behind a cast that only adds or drops unit dimensions, a merge is still a merge.
+    folds = _splits_or_merges if _splits_or_merges(placed) else splits_a_dimension
+    return any(folds(user) for user, _ in wiring.users_of(_result_of(placed)))
+
+
+def _is_one_tile(placed: Placed) -> bool:
+    """Blocking then puts no slices around it."""
+    return all(axis.inst == axis.sg_data for axis in placed.tilings[placed.node.rule.results[0]])
 
 
 def _is_copied_alone(wiring: Wiring, placed: Placed) -> bool:

@@ -90,6 +90,8 @@ def _groups(fine: Shape, coarse: Shape) -> tuple[Shape, ...] | None:
     groups, at = [], 0
     for extent in coarse:
         first = at
+        if extent == 1 and fine[at : at + 1] == (1,):
+            at += 1
         while prod(fine[first:at]) < extent and at < len(fine):
             at += 1
         if prod(fine[first:at]) != extent:

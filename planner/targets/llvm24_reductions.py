@@ -87,6 +87,11 @@ def _reduction(site: Site, rule: Rule) -> None:
             f"{_title(site)} reduces at most {MOST_DIMENSIONS} dimensions at once",
             advice="reduce the others first, with an op of their own",
         )
+    if not site.mode.blocked and min(dims) < len(shape) - 2:
+        rule.refuse(
+            "target.leading_reduction",
+            f"without inst_data, {_title(site)} reduces only the last two dimensions",
+        )
     if site.attr("carried"):
         rule.refuse(
             "target.carried_reduction",

@@ -9,25 +9,40 @@ from itertools import product
 from xeplan.models.kernel import Kernel, Op
 from xeplan.models.request import Setting
 from xeplan.models.types import vector
-from xeplan.planner.transforms.expansion import Expansion, whole_bytes
+from xeplan.planner.transforms.expansion import Expansion, combining_op, has_arithmetic, whole_bytes
 from xeplan.planner.transforms.reductions import has_ragged_rows, with_split_rows
 from xeplan.planner.transforms.rewriter import Rewriter
+from xeplan.planner.transforms.slices import SLICES
+from xeplan.planner.transforms.vector_ops import cast_and_broadcast
 
 # Each row of a table takes a select of the whole tile.
 _MOST_ROWS = 128
 
 
 def has_fallback(op: Op, setting: Setting) -> bool:
-    return has_ragged_rows(op) or (setting.compiler.propagates_layouts and _is_rewritable(op))
+    if has_ragged_rows(op):
+        return True
+    if not setting.compiler.propagates_layouts:
+        return False
+    return _is_rewritable(op) or (op.name in SLICES and setting.level == "subgroup")
 
 
 def _is_rewritable(op: Op) -> bool:
     if op.name in ("vector.reduction", "vector.multi_reduction"):
-        return whole_bytes(op.results[0].type.element) != op.results[0].type.element
+        element = op.results[0].type.element
+        return _reduces_single_elements(op) or whole_bytes(element) != element
+    if op.name == "vector.broadcast":
+        source, shape = op.operands[0].type.shape, op.results[0].type.shape
+        return 0 < len(source) < len(shape) and source != shape[-len(source) :]
     if "literals" in op.attrs:
         kind = op.results[0].type
         return len(kind.shape) > 1 and kind.size // kind.shape[-1] <= _MOST_ROWS
     return False
+
+
+def _reduces_single_elements(op: Op) -> bool:
+    result = op.results[0].type
+    return op.operands[0].type.size == result.size > 1 and has_arithmetic(result.element)
 
 
 def with_fallbacks(kernel: Kernel, setting: Setting, places: Collection[tuple[int, int]]) -> Kernel:
@@ -40,6 +55,17 @@ def with_fallbacks(kernel: Kernel, setting: Setting, places: Collection[tuple[in
         if blamed and op.name in _REWRITES and _is_rewritable(op):
             _REWRITES[op.name](Expansion(rewriter, op), setting.compiler.title)
     return with_split_rows(rewriter.finish(), places)
+
+
+def _reduction(ops: Expansion, title: str) -> None:
+    """reduce 4x1x4 along [1]  =>  (shape_cast to 4x4) + start"""
+    if not _reduces_single_elements(ops.op):
+        _wider(ops, title)
+        return
+    source, start = ops.op.operands
+    name = combining_op(ops.op.attrs["kind"], start.type.element)
+    message = f"{title} cannot lay out this reduction of single elements, so it becomes `{name}`"
+    ops.finish(ops.apply(name, ops.reshape(source, start.type.shape), start), message, "reduction")
 
 
 def _wider(ops: Expansion, title: str) -> None:
@@ -71,6 +97,7 @@ def _row_by_row(ops: Expansion, title: str) -> None:
 
 
 _REWRITES = {
-    "vector.multi_reduction": _wider,
+    "vector.multi_reduction": _reduction,
+    "vector.broadcast": cast_and_broadcast,
     "arith.constant": _row_by_row,
 }

@@ -16,14 +16,14 @@ from xeplan.planner.transforms.rewriter import Rewriter
 def with_copied_arguments(kernel: Kernel, setting: Setting) -> Kernel:
     rewriter = Rewriter(kernel)
     for op in kernel.ops:
-        if op.name != "vector.multi_reduction" or not op.results[0].type.is_vector:
+        if op.name != "vector.multi_reduction":
             continue
         element = op.operands[0].type.element
         if not has_arithmetic(element):
             continue
         # Distribution over subgroups takes the start out of a reduction by itself.
         for at, value in enumerate(op.operands[: 1 if setting.level == "workgroup" else 2]):
-            if value.unconverted.block:
+            if value.type.is_vector and value.unconverted.block:
                 rewriter.set_operand(op, at, exact_copy(Expansion(rewriter, op), value))
                 message = (
                     f"{setting.compiler.title} can crash on a reduction that reads the argument "

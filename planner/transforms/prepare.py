@@ -39,7 +39,6 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
         kernel = replace(kernel, source=kernel.as_read, pinned=places)
     if setting.compiler.propagates_layouts:
         kernel = without_attributions(kernel)
-        kernel = without_idle_casts(kernel, setting)
     kernel = without_dead_regions(kernel, setting)
     if not setting.compiler.dynamic_descriptors:
         kernel = with_shapes(kernel)
@@ -48,14 +47,17 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
         kernel = without_scans(kernel, setting)
         kernel = without_shuffles(kernel)
         kernel = without_positions(kernel, setting)
-        kernel = without_slices(kernel, setting)
+        forms = ((choice.op, pick.form) for choice, pick in picks.items())
+        blamed = {(op.line, op.column) for op, form in forms if form is Form.FALLBACK}
+        kernel = without_slices(kernel, setting, blamed)
         kernel = with_distributable_ops(kernel, setting)
-        blamed = [choice.op for choice, pick in picks.items() if pick.form is Form.FALLBACK]
-        kernel = with_fallbacks(kernel, setting, {(op.line, op.column) for op in blamed})
+        kernel = with_fallbacks(kernel, setting, blamed)
         kernel = without_casts_to_one(kernel, setting)
         kernel = with_lowerable_arithmetic(kernel, setting)
         kernel = without_orphans(kernel)
         kernel = with_single_atomics(kernel, setting)
+    if setting.compiler.propagates_layouts:
+        kernel = without_idle_casts(kernel, setting)
     kernel = without_dead_code(kernel, setting)
     kernel = with_stand_ins(kernel, setting)
     if setting.compiler.propagates_layouts:

@@ -7,6 +7,7 @@ To insert one, the part is stored over the whole, which is then loaded. The plan
 between these, as it does between any accesses that may meet.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from math import prod
 
@@ -17,7 +18,8 @@ from xeplan.planner.transforms.expansion import Expansion, whole_bytes
 from xeplan.planner.transforms.rewriter import Rewriter
 from xeplan.planner.transforms.scratch import Scratch
 
-_EXTRACT, _INSERT = "vector.extract_strided_slice", "vector.insert_strided_slice"
+_INSERT = "vector.insert_strided_slice"
+SLICES = ("vector.extract_strided_slice", _INSERT)
 
 
 @dataclass(frozen=True)
@@ -29,15 +31,19 @@ class _Rectangle:
     corner: Shape
 
 
-def without_slices(kernel: Kernel, setting: Setting) -> Kernel:
-    if setting.level != "workgroup":
+def without_slices(kernel: Kernel, setting: Setting, places: Collection[tuple[int, int]]) -> Kernel:
+    """Within a subgroup only those at `places`, which left the kernel without a plan."""
+    shared = setting.level == "workgroup"
+    if not (shared or places):
         return kernel
     rewriter = Rewriter(kernel)
     scratch = Scratch(rewriter, setting)
     # What each matrix holds, and in which block it was stored.
     held: dict[Value, tuple[Value, Block]] = {}
     for op in kernel.ops:
-        if op.name not in (_EXTRACT, _INSERT) or kernel.is_pinned(op):
+        if op.name not in SLICES or kernel.is_pinned(op):
+            continue
+        if not shared and (op.line, op.column) not in places:
             continue
         found, whole, result = _rectangle(op), op.operands[-1], op.results[0]
         if found is None:
@@ -57,6 +63,8 @@ def without_slices(kernel: Kernel, setting: Setting) -> Kernel:
                 loaded = matrix.load(found.part, found.corner)
             loaded = ops.narrowed(ops.reshape(loaded, result.type.shape), element)
             message = "no LLVM distributes a slice over subgroups, so this one goes through SLM"
+            if not shared:
+                message = "this slice has no plan in registers, so it goes through SLM"
             ops.finish(loaded, message, "slice")
     return rewriter.finish()
 

@@ -171,13 +171,19 @@ def _two_way_broadcast(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     if setting.level != "workgroup" or not setting.compiler.propagates_layouts:
         return
     if 0 < added <= stretched and not setting.compiler.two_way_broadcasts:
-        ops = Expansion(rewriter, op)
-        result = ops.broadcast(ops.reshape(op.operands[0], (1,) * added + source), shape)
-        message = (
-            f"{setting.compiler.title} confuses the dimensions that a broadcast adds with those "
-            "that it stretches, so a `vector.shape_cast` adds them first"
-        )
-        ops.finish(result, message, "broadcast")
+        cast_and_broadcast(Expansion(rewriter, op), setting.compiler.title)
+
+
+def cast_and_broadcast(ops: Expansion, title: str) -> None:
+    source, shape = ops.op.operands[0], ops.op.results[0].type.shape
+    units = (1,) * (len(shape) - len(source.type.shape))
+    message = (
+        f"{title} confuses the dimensions that a broadcast adds with those that it stretches, so a "
+        "`vector.shape_cast` adds them first"
+    )
+    ops.finish(
+        ops.broadcast(ops.reshape(source, units + source.type.shape), shape), message, "broadcast"
+    )
 
 
 def _table(rewriter: Rewriter, op: Op, setting: Setting) -> None:
@@ -271,11 +277,15 @@ def _shape_cast(rewriter: Rewriter, op: Op, setting: Setting) -> None:
     if after <= before or not setting.compiler.propagates_layouts:
         return
     splits_last = min(after - before) > prod(source[:-1])
-    if before <= after and (splits_last or setting.compiler.splits_any_dimension):
+    if before <= after and setting.compiler.splits_any_dimension:
+        return
+    if before <= after and splits_last and shape[: len(source) - 1] == source[:-1]:
         return
     shared = sorted(cut for cut in before & after if cut < min(before ^ after))
     leading = tuple(b // a for a, b in pairwise(shared))
-    merged = (*leading, prod(shape) // shared[-1])
+    if shape[: len(leading)] != leading:  # a unit dimension among them would count as a split
+        leading = ()
+    merged = (*leading, prod(shape) // prod(leading))
     if merged[-1] > limits.EXTENT:
         return
     ops = Expansion(rewriter, op)

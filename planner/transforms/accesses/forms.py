@@ -78,7 +78,7 @@ class Choice:
     def forms(self) -> list[Form]:
         """The user's first, then from the widest messages to the narrowest."""
         access, found = self.access, [] if self.obstacle else [Form.WRITTEN]
-        if has_fallback(self.op, self.setting):
+        if access is None and has_fallback(self.op, self.setting):
             return [*found, Form.FALLBACK]
         found += self.windows
         if self.op.name.startswith("xegpu.prefetch"):

@@ -113,8 +113,11 @@ class Search:
         best, proof = prove(self.coarse, pruning, known, self.chooser, deadline.share(0.8))
         assert best
         keep = _only(best.choice)
-        if first.closed and deadline.left and not relaxation.rebate:
+        if first.closed and deadline.left:
             for at, rows in enumerate(pruning.survivors or ()):
+                # Ties are broken without the taxes, which the tile does not change.
+                if len(rows) > (1 if relaxation.rebate else _MOST_TIES):
+                    rows = self.domains.tables[at].coarse.retiled(best.choice[at])
                 if len(rows) <= _MOST_TIES:
                     keep[at] = rows
         found = break_ties(self.domains, keep, self.chooser, deadline, like=best)

@@ -11,10 +11,10 @@ from xeplan.models.layout import Shape
 from xeplan.models.lazy import cached_property
 from xeplan.models.logic import every, pick
 from xeplan.models.relations import Picked, Relation
-from xeplan.models.tiling import Tiling, with_tile
+from xeplan.models.tiling import Tiling, same_lanes, same_subgroups, with_tile
 from xeplan.planner.conversions.costs import tie_break
 from xeplan.planner.rules.base import Mode, Rule, Site
-from xeplan.planner.search.columns import concrete, filled, run_starts
+from xeplan.planner.search.columns import concrete, filled, rows_where, run_starts
 from xeplan.planner.search.space import Layouts
 from xeplan.planner.targets import target_of
 from xeplan.solvers.problem import Costs, Indices
@@ -117,6 +117,12 @@ class Table:
 
     def row(self, row: int) -> list[Tiling]:
         return [concrete(port, row) for port in self.ports]
+
+    def retiled(self, row: int) -> Indices:
+        """The rows that differ from this one only in their tiles, and cost the same."""
+        every_row, own = self.ports[0], self.row(row)[0]
+        alike = same_subgroups(every_row, own) & same_lanes(every_row, own)
+        return rows_where(alike & (self.costs == self.costs[row]), len(self))
 
     def coarse_rows(self, rows: Indices) -> Indices:
         """The row of `coarse` that stands for each of these."""

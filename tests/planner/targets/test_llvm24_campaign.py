@@ -9,10 +9,6 @@ from tests.support import needs
 needs.llvm()
 
 
-def known(family, seed, reason):
-    return pytest.param(family, seed, marks=pytest.mark.xfail(reason=reason, strict=True))
-
-
 @pytest.mark.parametrize(
     ("family", "seed"),
     [
@@ -47,7 +43,7 @@ def test_the_plan_is_right_stable_and_counted_exactly(family, seed):
         ("subgroup_slices", 3),
         ("attention", 22),  # lanes wrap on a column that is loaded from SLM
         ("index_grids", 241),  # a regroup of lane_data ends in tiles of one, before a cast
-        known("layer_norm", 20, "among many plans of one cost, the search takes one more regroup"),
+        ("layer_norm", 20),  # it spills, and tiles of one cost still meet without a regroup
     ],
 )
 def test_so_is_one_with_pins(family, seed):

@@ -15,8 +15,8 @@ from xeplan.planner.checker.polynomials import ONE, ZERO, Atom, Bounds, Kind, Po
 _DEPTH, _TERMS, _DEGREE = 48, 24, 6
 
 
-def _unsigned(test: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    return lambda a, b: test(a.astype(np.uint64), b.astype(np.uint64))
+def _unsigned(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda a, b: function(a.astype(np.uint64), b.astype(np.uint64)).astype(np.int64)
 
 
 _ORDERS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
@@ -41,6 +41,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "shl": np.left_shift,
     "shr": np.right_shift,
     "same": lambda a: a,
+    "udiv": _unsigned(np.floor_divide),
+    "uceildiv": _unsigned(lambda a, b: a // b + (a % b != 0)),
+    "urem": _unsigned(np.mod),
+    "umin": _unsigned(np.minimum),
+    "umax": _unsigned(np.maximum),
+    "ushr": _unsigned(np.right_shift),
 }
 
 
@@ -101,6 +107,28 @@ class Algebra:
                 return ZERO if name in ("mod", "rem") else whole
         return self._derived(name, FUNCTIONS[name], operands, _bounds(name, a.bounds, b.bounds))
 
+    def unsigned(self, name: str, a: Poly, b: Poly, bits: int) -> Poly:
+        """`div`, `ceildiv`, `rem`, `min`, `max` or `shr` of operands that have no sign."""
+        a, b = self.zero_extended(a, bits), self.zero_extended(b, bits)
+        # A power of two divides 2**64, so the sign does not change that remainder.
+        any_sign = name == "rem" and not b.terms and b.constant > 0 == 2**64 % b.constant
+        if not any_sign and (_may_be_negative(a) or _may_be_negative(b)):
+            return self.apply(f"u{name}", a, b)
+        return self.apply("mod" if name == "rem" else name, a, b)
+
+    def zero_extended(self, value: Poly, bits: int) -> Poly:
+        if 1 < bits < 64 and _may_be_negative(value):
+            return self.apply("mod", value, Poly(2**bits))
+        return value
+
+    def truncated(self, value: Poly, bits: int) -> Poly:
+        """An `i1` is 0 or 1, and all else has a sign. From 32 bits on, nothing unbounded wraps."""
+        least, (low, high) = -(2 ** (bits - 1)) if bits > 1 else 0, value.bounds
+        fits = least <= low and high < least + 2**bits
+        if fits or bits >= 64 or (bits >= 32 and high - low == inf):
+            return value
+        return self.apply("mod", value.plus(ONE, -least), Poly(2**bits)).plus(ONE, least)
+
     def select(self, condition: Poly, one: Poly, other: Poly) -> Poly:
         return self.apply("add", other, self.apply("mul", condition, one.plus(other, -1)))
 
@@ -156,6 +184,12 @@ class Algebra:
         return found
 
 
+def _may_be_negative(value: Poly) -> bool:
+    """A number that only run time bounds is taken for a size or an offset, which is not."""
+    low = value.bounds[0]
+    return low < 0 and (low > -inf or value.is_known)
+
+
 def innermost(variables: Iterable[Atom]) -> Op | None:
     """The innermost loop that changes one of them."""
     loops = [variable.loop for variable in variables if variable.loop]
@@ -182,11 +216,11 @@ def _bounds(name: str, a: Bounds, b: Bounds) -> Bounds:
     if name in ("min", "max", "same"):
         pick = min if name == "min" else max
         return pick(a[0], b[0]), pick(a[1], b[1])
-    if name == "mod" and b[0] > 0:
+    if name in ("mod", "urem") and b[0] > 0:
         return 0, b[1] - 1
     if name == "rem" and b[0] > 0:
         return (0 if a[0] >= 0 else 1 - b[1]), b[1] - 1
-    if name == "and" and max(a[0], b[0]) >= 0:
+    if name in ("and", "umin") and max(a[0], b[0]) >= 0:
         return 0, min(x[1] for x in (a, b) if x[0] >= 0)
     if name in ("or", "xor") and min(a[0], b[0]) >= 0:
         return 0, 1 if max(a[1], b[1]) <= 1 else a[1] + b[1]

@@ -11,14 +11,20 @@ from xeplan.planner.checker.algebra import FUNCTIONS, Algebra, conjuncts, innerm
 from xeplan.planner.checker.loops import LOOPS, Inductions, enclosing_loop
 from xeplan.planner.checker.polynomials import ONE, ZERO, Atom, Kind, Poly, poly_of
 
-_CASTS = (
-    *("arith.index_cast", "arith.index_castui", "index.casts", "index.castu", "arith.extsi"),
-    *("arith.extui", "arith.trunci", "vector.broadcast", "xegpu.convert_layout"),
-    *("builtin.unrealized_conversion_cast", "llvm.ptrtoint", "llvm.inttoptr"),
+_SIGNED_CASTS = ("arith.index_cast", "index.casts", "arith.extsi", "arith.trunci")
+_UNSIGNED_CASTS = ("arith.index_castui", "index.castu", "arith.extui")
+_UNCHANGED = (
+    *("vector.broadcast", "xegpu.convert_layout", "builtin.unrealized_conversion_cast"),
+    *("llvm.ptrtoint", "llvm.inttoptr"),
 )
 _BINARY = re.compile(
     r"(?:arith|index)\.(add|sub|mul|floordiv|ceildiv|div|rem|min|max|and|or|xor|shl|shr)([su]?)i?"
 )
+_OVERFLOWING = ("add", "sub", "mul", "shl")
+
+
+def _bits(value: Value) -> int:
+    return value.type.bits or 64
 
 
 class Scalars:
@@ -107,7 +113,7 @@ class Scalars:
             return op.operands[1:]
         integers = all(v.type.kind in ("scalar", "vector") for v in op.operands)
         understood = (
-            op.name.startswith(("arith.", "index.", "affine.", "vector.")) or op.name in _CASTS
+            op.name.startswith(("arith.", "index.", "affine.", "vector.")) or op.name in _UNCHANGED
         )
         floats = any(v.type.element.startswith(("f", "bf", "tf")) for v in op.operands)
         return op.operands if integers and understood and not floats else []
@@ -132,8 +138,10 @@ class Scalars:
 
     def _computed(self, op: Op, inputs: list[Poly]) -> Poly | None:
         apply = self.algebra.apply
-        if op.name in _CASTS:
+        if op.name in _UNCHANGED:
             return inputs[0] if len(inputs) == 1 else None
+        if op.name in (*_SIGNED_CASTS, *_UNSIGNED_CASTS):
+            return self._cast(op, inputs[0])
         if op.name in ("scf.if", "arith.select"):
             return self.algebra.select(*inputs) if len(inputs) == 3 else None
         if op.name.startswith("affine.") and op.attrs.get("map"):
@@ -142,8 +150,21 @@ class Scalars:
         if len(inputs) == 2 and op.attrs.get("predicate") in FUNCTIONS:
             return apply(op.attrs["predicate"], *inputs)
         if len(inputs) == 2 and (found := _BINARY.fullmatch(op.name)):
-            return apply("mod" if found.groups() == ("rem", "u") else found[1], *inputs)
+            name, bits = found[1], _bits(op.results[0])
+            if found[2] == "u":
+                result = self.algebra.unsigned(name, inputs[0], inputs[1], bits)
+                return self.algebra.truncated(result, bits)
+            result = apply(name, *inputs)
+            return self.algebra.truncated(result, bits) if name in _OVERFLOWING else result
         return None
+
+    def _cast(self, op: Op, value: Poly) -> Poly:
+        have, want = _bits(op.operands[0]), _bits(op.results[0])
+        if want <= have:
+            return self.algebra.truncated(value, want)
+        if op.name in _UNSIGNED_CASTS:
+            return self.algebra.zero_extended(value, have)
+        return value.times(-1) if have == 1 else value
 
     def _affine(self, expression: AffineExpr, inputs: list[Poly]) -> Poly:
         if isinstance(expression, Affine):
@@ -173,7 +194,7 @@ class Scalars:
         if op.name in ("vector.shape_cast", "vector.transpose") and inputs:
             source, permutation = op.operands[0].type.shape, op.attrs.get("permutation", ())
             return algebra.rearranged(inputs[0], source, shape, permutation)
-        return inputs[0] if op.name in _CASTS and inputs else None
+        return inputs[0] if op.name in _UNCHANGED and inputs else None
 
     def _carried(self, value: Value, loop: Op) -> Poly | None:
         found = self.inductions.of(value)

@@ -115,9 +115,9 @@ class Views:
         variables = sorted(address.variables)
         bases = [atom for atom in variables if atom in self._bases]
         alone = [m[0] for m, factor in address.terms if len(m) == factor == 1 and not m[0].is_known]
-        typed = [x for x in alone if x.name in self._arguments and self._is_pointer(x)]
+        typed = [x for x in alone if self._is_pointer(x)]
         # One that is rounded, say, is no term of the sum.
-        inner = [x for x in variables if x.name in self._arguments and self._is_pointer(x)]
+        inner = [x for x in variables if self._is_pointer(x)]
         hidden = len(inner) == 1 and all(inner[0] in x.variables for x in alone)
         bases = bases or (typed or (inner if hidden else alone))[:1]
         views = []
@@ -133,7 +133,11 @@ class Views:
         return views[:_CHOICES]
 
     def _is_pointer(self, atom: Atom) -> bool:
-        return self._arguments[atom.name].type.element in ("i64", "ui64", "!llvm.ptr")
+        """A memref's sizes and strides bear its name too."""
+        argument = self._arguments.get(atom.name)
+        if argument is None or argument.type.kind in _MEMORY:
+            return False
+        return argument.type.element in ("i64", "ui64", "!llvm.ptr")
 
     def _answer(self, op: Op) -> None:
         """The integers that an op takes from a memref."""

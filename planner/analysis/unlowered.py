@@ -59,7 +59,10 @@ def _sources(kernel: Kernel) -> Iterator[Cause]:
             continue
         if memory.type.kind == "memref" and _space(memory.type) != _space(tile):
             message = f"`{op.results[0]}` is not in the memory space of `{memory}`"
-            yield cause("target.source", op, message, "use `vector.load` and `vector.store`")
+            advice = "use `vector.load` and `vector.store`"
+            if not (memory.type.in_slm or tile.in_slm):
+                advice = "leave the memref's space out"
+            yield cause("target.source", op, message, advice)
         elif tile.in_slm and len(tile.shape) > 1:
             message = f"`{op.results[0]}` is in SLM, which only 1-D block messages can reach"
             yield cause("target.source", op, message, "use `vector.load` and `vector.store`")

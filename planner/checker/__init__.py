@@ -71,6 +71,7 @@ def check_kernel(kernel: Kernel, setting: Setting, as_written: bool = False) -> 
         check_arithmetic(cx, op)
         vectors.check_block_size(cx, op)
         vectors.check_halves(cx, op)
+        vectors.check_condition(cx, op)
         if op.name == "scf.if" and op.attrs.get("sg_id_range", (0, 0))[1] > setting.subgroups:
             cx.error(op, f"sg_id_range goes past the {setting.subgroups} subgroups that there are")
     if not replayed:

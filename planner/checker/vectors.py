@@ -126,6 +126,13 @@ def check_halves(cx: Context, op: Op) -> None:
             cx.error(op, f"{cx.compiler.title} stops if the first half is unread")
 
 
+def check_condition(cx: Context, op: Op) -> None:
+    if op.name == "scf.condition" and op.parent and not cx.compiler.computes_before_condition:
+        arguments = op.parent.regions[0].arguments
+        if any(value.type.is_vector and value not in arguments for value in op.operands):
+            cx.error(op, f"on {cx.compiler.title}, {op.name} may hand on no computed vector")
+
+
 def check_block_size(cx: Context, op: Op) -> None:
     to_scalar = op.name == "vector.multi_reduction" and not op.results[0].type.is_vector
     uneven = cx.workgroup and cx.setting.subgroups.bit_count() > 1

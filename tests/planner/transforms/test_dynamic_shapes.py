@@ -20,7 +20,7 @@ KERNEL = """gpu.module @m {{
     ("memref", "tile", "written"),
     [
         ("?x64xf32", "16x32xf32", "shape: [%X_sizes#0, 64], strides: [64, 1] :"),
-        ("8x?xf32, 1", "16x32xf32", "shape: [8, %X_sizes#1], strides: [%X_strides#0, 1] :"),
+        ("8x?xf32, 0", "16x32xf32", "shape: [8, %X_sizes#1], strides: [%X_strides#0, 1] :"),
         ("8x64xf32, strided<[?, 1]>", "16x32xf32", "shape: [8, 64], strides: [%X_strides#0, 1] :"),
         ("?xf32", "256xf32", "shape: [%X_sizes], strides: [1] :"),
         ("8x64xf32, strided<[64, 1], offset: ?>", "16x32xf32", "create_nd_tdesc %X :"),

@@ -25,11 +25,11 @@ def limits() -> None:
         ("Chain of 1,000 ops", chain(1000, 1), 60),
         ("Chain of 10,000 ops", chain(10000, 1), 60),
         ("Chain of 5,000 ops", chain(5000, 1), 2),
-        ("Chain of 5,000 ops", chain(5000, 1), 4),
+        ("Chain of 5,000 ops", chain(5000, 1), 6),
         ("Chain of 100 ops, 192x192 on 48 subgroups", chain(100, 1, 48, 192), 60),
         ("Chain of 1,000 ops that runs out of SLM", chain(1000, 1, turns=True), 20),
         ("1,600 tiles updated in place", in_place(1600), 2),
-        ("1,600 tiles updated in place", in_place(1600), 4),
+        ("1,600 tiles updated in place", in_place(1600), 6),
         ("One value with 1,000 users", fan(1000), 60),
         ("One value with 1,000 users", fan(1000), 2),
     ):

@@ -28,10 +28,7 @@ class Deadline:
     ) -> None:
         now = time.thread_time()
         self._cpu_end, self._last_end = now + seconds, now + at_most
-        wall = time.monotonic()
-        self.wall_end = wall + (wall_seconds or WALL_FACTOR * seconds)
-        # CPU time passes no faster than wall time, and its clock is ten times as dear to read.
-        self._safe_until = min(wall + seconds, self.wall_end)
+        self.wall_end = time.monotonic() + (wall_seconds or WALL_FACTOR * seconds)
 
     @property
     def left(self) -> float:
@@ -47,7 +44,7 @@ class Deadline:
             raise Overdue
 
     def check(self) -> None:
-        if time.monotonic() >= self._safe_until and not self.left:
+        if not self.left:
             raise OutOfTime
 
     def share(self, part: float, at_least: float = 0.0) -> Deadline:

@@ -1,6 +1,6 @@
 """How a kernel's time limit is shared out, so that the whole command ends soon after it.
 
-The aim is 1.5 times the limit and two seconds, of which one goes into starting and reading.
+The aim is 1.5 times the limit and two seconds, of which one goes into starting.
 """
 
 from __future__ import annotations
@@ -14,16 +14,16 @@ from xeplan.planner.search.solve import Solved
 from xeplan.solvers.deadline import Deadline
 
 # Seconds for each op, from `benchmarks.scale` on a busy host: for the quickest plan in all, and for
-# what follows the search. Neither can be cut short.
-_QUICKEST, _AFTER_SEARCH = 0.00125, 0.00085
-# Of the latter, the part that follows the choice of tiles.
-_AFTER_TILES = 0.0006
+# reading the file and what follows the search. Neither can be cut short.
+_QUICKEST, _AFTER_SEARCH = 0.0016, 0.0012
+# The latter, less the choice of tiles.
+_AFTER_TILES = 0.001
 
 
 def _size(kernel: Kernel) -> int:
-    """Each further user of a computed tile takes about as long as an op."""
+    """Each further user of a computed tile takes about a third as long as an op."""
     tiles = (v for op in kernel.ops if op.operands for v in op.results if v.type.is_vector)
-    return len(kernel.ops) + sum(max(len(kernel.uses(value)) - 2, 0) for value in tiles)
+    return len(kernel.ops) + sum(max(len(kernel.uses(value)) - 2, 0) for value in tiles) // 3
 
 
 def search_deadline(job: Job) -> Deadline:

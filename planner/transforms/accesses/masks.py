@@ -20,7 +20,9 @@ def mask_of(ops: Builder, dims: list[int], clip: bool = True) -> Value | None:
     """
     access, extents = ops.access, {d: ops.access.axes[d].extent for d in dims}
     parts = _inside(ops, extents) if clip else []
-    if access.mask:
+    if access.mask and (box := _narrower_box(ops, access.mask, dims)):
+        parts.append(box)
+    elif access.mask:
         order = sorted(dims)
         mask = ops.reshape(_own_part(ops, access.mask), access.shape(order))
         parts.append(ops.transpose(mask, order, dims))
@@ -30,6 +32,22 @@ def mask_of(ops: Builder, dims: list[int], clip: bool = True) -> Value | None:
 def is_box(mask: Value) -> bool:
     makers = ("vector.create_mask", "vector.constant_mask")
     return mask.op is not None and mask.op.name in makers and not mask.op.layouts()
+
+
+def _narrower_box(ops: Builder, mask: Value, dims: list[int]) -> Value | None:
+    """A box without the unit dimensions that `dims` leaves out, as a cast may have no layout."""
+    access, order = ops.access, sorted(ops.access.moved)
+    if not is_box(mask) or len(dims) == len(order) or access.shape(order) != mask.type.shape:
+        return None
+    assert mask.op
+    given = mask.op.operands or map(ops.index, mask.op.attrs["mask_dim_sizes"])
+    bounds = dict(zip(order, given, strict=True))
+    first, *others = (bounds[d] for d in dims)
+    for bound in (bounds[d] for d in order if d not in dims):
+        if (bound.constant or 0) < 1:
+            first = ops.select(ops.compare("sgt", bound, ops.index(0)), first, ops.index(0))
+    listed, kind = ", ".join(map(str, (first, *others))), vector(access.shape(dims), "i1")
+    return ops.value(f"vector.create_mask {listed} : {kind}", "mask")
 
 
 def _own_part(ops: Builder, mask: Value) -> Value:

@@ -71,3 +71,10 @@ def test_a_slice_without_a_plan_goes_through_slm():
         %x = vector.insert_strided_slice %seven, %a {offsets = [2, 0], strides = [1, 1]}
           : vector<1x1xf32> into vector<3x1xf32>"""
     assert "slice" in kinds(right_at("subgroup", {"%a": "3x1xf32"}, body, "3x1xf32"))
+
+
+def test_a_masked_column_of_three():
+    body = """%pad = arith.constant 1.0 : f32
+        %m = vector.create_mask %c2, %b : vector<3x1xi1>
+        %x = vector.transfer_read %T[%c0, %c0], %pad, %m : memref<3x1xf32>, vector<3x1xf32>"""
+    right_at("workgroup", {}, body, "3x1xf32", ["%T: memref<3x1xf32>"])

@@ -225,7 +225,6 @@ def _hold_joined_runs(wiring: Wiring, placed: Placed) -> None:
     feed, tiling = Feed(op.results[0], placed, port), placed.tilings[port]
     shape = op.results[0].type.shape
     has_runs = any(axis.lane_count == 1 < axis.lane_data for axis in tiling)
-    has_runs |= all(axis.lane_count == 1 for axis in tiling)  # then each tile is a run
     asked = wiring.asked_of(feed)
     drops = len(shape) < len(op.operands[0].type.shape)
     if drops and has_runs and any(isinstance(layout, Slice) for layout in asked):

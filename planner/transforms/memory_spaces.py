@@ -9,15 +9,12 @@ What is passed in, or shared with other functions, has to keep its type.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
-from xeplan.models.kernel import Kernel, Op
+from xeplan.models.kernel import Kernel
 from xeplan.models.types import Type
 from xeplan.planner.mlir.copies import copy_text
-from xeplan.planner.mlir.edits import Edit
-from xeplan.planner.mlir.syntax import syntax_of
-from xeplan.planner.mlir.tokens import Token
+from xeplan.planner.transforms.retyping import retype
 from xeplan.planner.transforms.rewriter import Rewriter
 
 _SLM = "#gpu.address_space<workgroup>"
@@ -32,11 +29,7 @@ def with_numbered_slm(kernel: Kernel) -> Kernel:
     if not named or not fixed.isdisjoint(named):
         return kernel
     rewriter = Rewriter(kernel)
-    for value in named:
-        rewriter.retype(value, _numbered(value.type))
-    for op in kernel.ops:
-        if edits := [*_edits(op, syntax_of(op).statement.items)]:
-            rewriter.edit(op, *edits)
+    retype(rewriter, "memref", lambda kind: _numbered(kind) if _is_named(kind) else None)
     message = f"`{_SLM}` is now written as 3, which is the only spelling that the compiler lowers"
     rewriter.note(named[0].op or kernel.function, message, "memory_space")
     return rewriter.finish()
@@ -63,16 +56,3 @@ def _is_named(kind: Type) -> bool:
 def _numbered(kind: Type) -> Type:
     """The space is a memref's last parameter."""
     return replace(kind, space="3", written=f"{kind.written.rpartition(',')[0]}, 3>")
-
-
-def _edits(op: Op, items: list[Token]) -> Iterator[Edit]:
-    """For the types that the op writes itself. The ops in its regions have their own."""
-    syntax = syntax_of(op)
-    regions = syntax.statement.regions() if op.regions else []
-    for at, item in enumerate(items):
-        tokens = items[at : at + (2 if item.text == "memref" else 1)]
-        if item.kind in "w!" and syntax.scope.resolve(tokens)[0].text == "memref":
-            if _is_named(kind := syntax.scope.type(tokens)):
-                yield Edit(item.start, tokens[-1].end, _numbered(kind).written)
-        elif not any(item is region for region in regions):
-            yield from _edits(op, item.items)

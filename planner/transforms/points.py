@@ -4,14 +4,10 @@
 %s = vector.extract %v[] : f32 from vector<f32>                        (users of %s read %v)
 """
 
-from collections.abc import Iterator
-
 from xeplan.models.kernel import Kernel, Op
-from xeplan.planner.mlir.edits import Edit
 from xeplan.planner.mlir.points import LOADS, STORES, is_on_points, scalar_of
 from xeplan.planner.mlir.printing import type_text
-from xeplan.planner.mlir.syntax import syntax_of
-from xeplan.planner.mlir.tokens import Token
+from xeplan.planner.transforms.retyping import retype
 from xeplan.planner.transforms.rewriter import Rewriter
 
 
@@ -20,13 +16,9 @@ def without_points(kernel: Kernel) -> Kernel:
     if not points:
         return kernel
     rewriter = Rewriter(kernel)
-    for value in points:
-        rewriter.retype(value, scalar_of(value.type))
-    for op in kernel.ops:
-        if not is_on_points(op):
-            if edits := [*_edits(op, syntax_of(op).statement.items)]:
-                rewriter.edit(op, *edits)
-        elif text := _on_scalars(op):
+    retype(rewriter, "vector", lambda kind: scalar_of(kind) if kind.is_point else None)
+    for op in filter(is_on_points, kernel.ops):
+        if text := _on_scalars(op):
             rewriter.replace(op, text)
         else:
             rewriter.erase(op, op.operands[0])
@@ -54,18 +46,3 @@ def _on_scalars(op: Op) -> str | None:
     if kind.is_vector:
         return f"vector.extract {source}{[0] * len(kind.shape)} : {result} from {kind}"
     return None if kind == result else f"arith.bitcast {source} : {kind} to {result}"
-
-
-def _edits(op: Op, items: list[Token]) -> Iterator[Edit]:
-    """For the types that the op writes itself, those of its blocks' arguments among them."""
-    syntax = syntax_of(op)
-    regions = syntax.statement.regions() if op.regions else []
-    for at, item in enumerate(items):
-        tokens = items[at : at + (2 if item.text == "vector" else 1)]
-        if item.kind in "w!" and syntax.scope.resolve(tokens)[0].text == "vector":
-            if (kind := syntax.scope.type(tokens)).is_point:
-                yield Edit(item.start, tokens[-1].end, str(scalar_of(kind)))
-        elif not any(item is region for region in regions):
-            yield from _edits(op, item.items)
-        elif [token.kind for token in item.items[:2]] == ["^", "("]:
-            yield from _edits(op, item.items[1].items)

@@ -19,6 +19,7 @@ from xeplan.planner.transforms.fallbacks import with_fallbacks
 from xeplan.planner.transforms.llvm22_identities import with_identities
 from xeplan.planner.transforms.llvm22_indices import with_index_casts
 from xeplan.planner.transforms.loop_arguments import with_copied_arguments
+from xeplan.planner.transforms.matrix_strides import with_matrix_strides
 from xeplan.planner.transforms.orphans import without_orphans
 from xeplan.planner.transforms.positions import without_casts_to_one, without_positions
 from xeplan.planner.transforms.prefetch import with_prefetches
@@ -38,7 +39,7 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
     if places:
         kernel = replace(kernel, source=kernel.as_read, pinned=places)
     if setting.compiler.propagates_layouts:
-        kernel = without_attributions(kernel)
+        kernel = with_matrix_strides(without_attributions(kernel))
     kernel = without_dead_regions(kernel, setting)
     if not setting.compiler.dynamic_descriptors:
         kernel = with_shapes(kernel)

@@ -117,6 +117,8 @@ def as_result(ops: Builder, loaded: Value) -> Value:
         return ops.reshape(loaded, access.kind.shape)
     pairs = zip(access.dims, access.kind.shape, strict=True)
     shape = tuple(1 if d is None else extent for d, extent in pairs)
+    if shape == access.kind.shape:
+        return ops.reshape(loaded, shape)
     wide = [at for at, extent in enumerate(shape) if extent > 1]
     # A broadcast adds leading dimensions or stretches others, and is told to do only one.
     if wide and shape[wide[0] :] == access.kind.shape[wide[0] :]:

@@ -78,3 +78,14 @@ def test_a_masked_column_of_three():
         %m = vector.create_mask %c2, %b : vector<3x1xi1>
         %x = vector.transfer_read %T[%c0, %c0], %pad, %m : memref<3x1xf32>, vector<3x1xf32>"""
     right_at("workgroup", {}, body, "3x1xf32", ["%T: memref<3x1xf32>"])
+
+
+def test_a_matrix_of_rank_three_reads_what_a_view_was_given():
+    view, matrix = "memref<2x4x16xf32, 3>", "!xegpu.mem_desc<2x4x16xf32>"
+    body = f"""%slm = memref.alloca() : memref<512xi8, 3>
+        %view = memref.view %slm[%c0][] : memref<512xi8, 3> to {view}
+        vector.store %a, %view[%c0, %c0, %c0] : {view}, vector<2x4x16xf32>
+        %m = xegpu.create_mem_desc %slm : memref<512xi8, 3> -> {matrix}
+        %x = xegpu.load_matrix %m[0, 0, 0] : {matrix} -> vector<2x4x16xf32>"""
+    result = right_at("workgroup", {"%a": "2x4x16xf32"}, body, "2x4x16xf32")
+    assert "stride = [64, 16, 1]" in result.text

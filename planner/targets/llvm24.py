@@ -58,6 +58,8 @@ class _Llvm24(Target):
             lowers = lowers | (_unpacked(source) & one_dimension & _only_cuts(source, target))
         if edge.place == _AFTER_INSERT:  # a larger tile that starts before the part folds past it
             lowers = lowers & _only_cuts(source, target)
+        if edge.bits >= 32:  # 16 lanes get no array of these, and fewer lanes join no tiles
+            return lowers
         # Blocks that are joined again fold with their cut, into a wide slice of the array.
         return lowers & same_tile(self.first_step(edge, target), target)
 

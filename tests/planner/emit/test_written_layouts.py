@@ -99,3 +99,28 @@ def test_a_conversion_keeps_the_input_grid_that_makes_it_visible():
     sides = f"input_layout = {both}, target_layout = {WHOLE}"
     text = kernel(f"%y = xegpu.convert_layout %a <{{{sides}}}> : {TILE}")
     right_and_stable(after(text, "load_nd %a_tile[0, 0]", f"<{{layout = {single}}}>"))
+
+
+JOINS_NARROW_LOADS = pytest.mark.xfail(
+    reason="the search takes any load of 16 bits for an array, whose blocks may not be joined",
+    strict=True,
+)
+
+
+@pytest.mark.parametrize("element", ["f32", pytest.param("f16", marks=JOINS_NARROW_LOADS)])
+@pytest.mark.parametrize("subgroups", [1, 2])
+def test_single_blocks_are_joined_into_a_wider_tile(element, subgroups):
+    kind = f"16x32x{element}"
+    text = around(f"%y = arith.addf %a, %a : vector<{kind}>", {"a": kind}, {"y": kind}, subgroups)
+    pins = {"%a": "inst_data = [8, 16]", "%y": "inst_data = [8, 32]"}
+    right_and_stable(text, pins=pins, rewrite=False)
+
+
+@pytest.mark.xfail(reason="a scalar's conversion is left as it is written", strict=True)
+def test_half_a_pair_on_the_conversion_of_a_scalar():
+    sliced = f"#xegpu.slice<{GRID}, dims = [0, 1]>"
+    body = f"""%zero = arith.constant 0.0 : f32
+        %sum = vector.multi_reduction <add>, %a, %zero [0, 1] : {TILE} to f32
+        %s = xegpu.convert_layout %sum <{{target_layout = {sliced}}}> : f32
+        %y = vector.broadcast %s : f32 to {TILE}"""
+    right_and_stable(kernel(body))

@@ -219,12 +219,14 @@ def _hold_split(wiring: Wiring, placed: Placed) -> None:
 def _hold_joined_runs(wiring: Wiring, placed: Placed) -> None:
     """Propagation can give a cast that drops a dimension the sliced extent of its result's slice.
 
-    It does so where a regroup of each lane's runs follows, so that must start from a plain layout.
+    It does so next to a regroup of each lane's runs, so the result must have a plain layout.
     """
     op, port = placed.node.op, placed.node.rule.results[0]
     feed, tiling = Feed(op.results[0], placed, port), placed.tilings[port]
     shape = op.results[0].type.shape
-    has_runs = any(axis.lane_count == 1 < axis.lane_data for axis in tiling)
+    sources = (source.by for source in placed.feeds.values())
+    before = [source.step.start for source in sources if isinstance(source, Converted)]
+    has_runs = any(axis.lane_count == 1 < axis.lane_data for x in (tiling, *before) for axis in x)
     asked = wiring.asked_of(feed)
     drops = len(shape) < len(op.operands[0].type.shape)
     if drops and has_runs and any(isinstance(layout, Slice) for layout in asked):

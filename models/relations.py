@@ -55,7 +55,8 @@ class Picked(Relation):
         if lead < 0 or len(set(dims)) < len(dims):
             return None
         if dims != sorted(dims):
-            return _permuted(first, dims)
+            # A unit dimension that moves may stand for one of several that are dropped.
+            return None if lead else _permuted(first, dims)
         gone = tuple(d for d in range(first.rank) if d not in dims)
         return Slice(parent=first, dims=gone) if gone else first
 

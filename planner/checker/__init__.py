@@ -70,6 +70,7 @@ def check_kernel(kernel: Kernel, setting: Setting, as_written: bool = False) -> 
             check(cx, op)
         check_arithmetic(cx, op)
         vectors.check_block_size(cx, op)
+        vectors.check_dimensions(cx, op)
         vectors.check_halves(cx, op)
         vectors.check_condition(cx, op)
         if op.name == "scf.if" and op.attrs.get("sg_id_range", (0, 0))[1] > setting.subgroups:

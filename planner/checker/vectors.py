@@ -140,6 +140,11 @@ def check_block_size(cx: Context, op: Op) -> None:
         cx.error(op, f"{cx.compiler.title} reduces to a scalar only on a power of two of subgroups")
 
 
+def check_dimensions(cx: Context, op: Op) -> None:
+    if op.name == "vector.multi_reduction" and not reduced_dims(op):
+        cx.error(op, "this reduction is over no dimension, and the compiler then drops its start")
+
+
 def check_reduction(cx: Context, op: Op) -> None:
     source, result, dims = op.operands[0], op.results[0], reduced_dims(op)
     shape = source.type.shape

@@ -74,7 +74,7 @@ def _hold_reduction(wiring: Wiring, placed: Placed) -> None:
 
 
 def _is_reduced_again(wiring: Wiring, placed: Placed) -> bool:
-    readers = wiring.readers(placed, _KEEPING)
+    readers = wiring.readers(placed, (*_KEEPING, *_CARRYING))
     return any(user.node.op.name == "vector.multi_reduction" and not at for user, at in readers)
 
 

@@ -22,7 +22,7 @@ def with_matrix_strides(kernel: Kernel) -> Kernel:
     retype(rewriter, "!xegpu.mem_desc", lambda kind: _strided(kind) if kind in shared else None)
     for op in makers:
         message = f"`{op.results[0]}` now states its strides, or it would not be row-major"
-        rewriter.note(op, message, "descriptor")
+        rewriter.note(op, message, "strides")
     return rewriter.finish()
 
 

@@ -29,6 +29,7 @@ from xeplan.planner.transforms.slices import without_slices
 from xeplan.planner.transforms.vector_ops import (
     with_distributable_ops,
     with_stand_ins,
+    without_cast_chains,
     without_idle_casts,
 )
 
@@ -58,7 +59,7 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
         kernel = without_orphans(kernel)
         kernel = with_single_atomics(kernel, setting)
     if setting.compiler.propagates_layouts:
-        kernel = without_idle_casts(kernel, setting)
+        kernel = without_cast_chains(without_idle_casts(kernel, setting), setting)
     kernel = without_dead_code(kernel, setting)
     kernel = with_stand_ins(kernel, setting)
     if setting.compiler.propagates_layouts:

@@ -6,7 +6,7 @@
 Each function shows its own rewrite.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from itertools import accumulate, pairwise
 from math import prod
@@ -62,6 +62,45 @@ def without_idle_casts(kernel: Kernel, setting: Setting) -> Kernel:
                 exact_copy(ops, op.operands[0]), f"{why}, so a copy takes its pin", "shape_cast"
             )
     return rewriter.finish()
+
+
+def without_cast_chains(kernel: Kernel, setting: Setting) -> Kernel:
+    """shape_cast 32 to 1x32; shape_cast 1x32 to 32x1  =>  shape_cast 32 to 32x1"""
+    rewriter = Rewriter(kernel)
+    for op in kernel.ops if setting.level == "workgroup" else ():
+        if op.name != "vector.shape_cast" or kernel.is_pinned(op):
+            continue
+        kind = op.results[0].type
+        if _only_adds_units(op.operands[0].type.shape, kind.shape):
+            continue
+        earlier = (x for x in _same_elements(kernel, op.operands[0]) if x.type != kind)
+        sources = [x for x in earlier if _only_adds_units(x.type.shape, kind.shape)]
+        for source in sources[-1:]:
+            rewriter.replace(op, f"{op.name} {source} : {source.type} to {kind}")
+            message = (
+                f"{setting.compiler.title} would join this `vector.shape_cast` to the one before "
+                "it and keep a wrong layout, so it is joined here"
+            )
+            rewriter.note(op, message, "shape_cast")
+    return rewriter.finish()
+
+
+def _same_elements(kernel: Kernel, value: Value) -> Iterator[Value]:
+    """Back through the casts, and the transposes that move only unit dimensions."""
+    while (op := value.op) and not kernel.is_pinned(op):
+        if op.name == "vector.transpose":
+            wide = [d for d in op.attrs["permutation"] if op.operands[0].type.shape[d] > 1]
+            if wide != sorted(wide):
+                return
+        elif op.name != "vector.shape_cast":
+            return
+        value = op.operands[0]
+        yield value
+
+
+def _only_adds_units(source: Shape, result: Shape) -> bool:
+    later = iter(result)
+    return all(extent in later for extent in source)
 
 
 def _follows_a_reshape(value: Value) -> bool:

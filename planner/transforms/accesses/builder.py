@@ -59,8 +59,9 @@ class Builder(Expansion):
 
     def stand_for(self, op: Op, result: Value, keeps_name: bool) -> None:
         """The op written last takes the name of `op`, so that its users stay as they are."""
-        assert self._last and self._last[0] is result
-        if op is self.op:
+        if not self._last or self._last[0] is not result:  # two casts have cancelled
+            self.rewriter.erase(op, result)
+        elif op is self.op:
             self.cursor.ops.pop()
             self.rewriter.replace(op, self._last[1])
         else:

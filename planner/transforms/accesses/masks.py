@@ -20,7 +20,7 @@ def mask_of(ops: Builder, dims: list[int], clip: bool = True) -> Value | None:
     """
     access, extents = ops.access, {d: ops.access.axes[d].extent for d in dims}
     parts = _inside(ops, extents) if clip else []
-    if access.mask and (box := _narrower_box(ops, access.mask, dims)):
+    if access.mask and (box := _box_along(ops, access.mask, dims)):
         parts.append(box)
     elif access.mask:
         order = sorted(dims)
@@ -34,10 +34,10 @@ def is_box(mask: Value) -> bool:
     return mask.op is not None and mask.op.name in makers and not mask.op.layouts()
 
 
-def _narrower_box(ops: Builder, mask: Value, dims: list[int]) -> Value | None:
-    """A box without the unit dimensions that `dims` leaves out, as a cast may have no layout."""
+def _box_along(ops: Builder, mask: Value, dims: list[int]) -> Value | None:
+    """A box made anew for these axes, as a cast or a transpose of it may have no layout."""
     access, order = ops.access, sorted(ops.access.moved)
-    if not is_box(mask) or len(dims) == len(order) or access.shape(order) != mask.type.shape:
+    if not is_box(mask) or dims == order or access.shape(order) != mask.type.shape:
         return None
     assert mask.op
     given = mask.op.operands or map(ops.index, mask.op.attrs["mask_dim_sizes"])

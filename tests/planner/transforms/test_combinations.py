@@ -89,3 +89,25 @@ def test_a_matrix_of_rank_three_reads_what_a_view_was_given():
         %x = xegpu.load_matrix %m[0, 0, 0] : {matrix} -> vector<2x4x16xf32>"""
     result = right_at("workgroup", {"%a": "2x4x16xf32"}, body, "2x4x16xf32")
     assert "stride = [64, 16, 1]" in result.text
+
+
+def test_a_unit_dimension_is_added_and_moved():
+    body = """%row = vector.shape_cast %a : vector<32xf32> to vector<1x32xf32>
+        %column = vector.shape_cast %row : vector<1x32xf32> to vector<32x1x1xf32>
+        %x = arith.negf %column : vector<32x1x1xf32>"""
+    assert "shape_cast" in kinds(right_at("workgroup", {"%a": "32xf32"}, body, "32x1x1xf32"))
+
+
+def test_statistics_of_groups_are_spread_again():
+    body = """%kept = vector.shape_cast %w : vector<1x2xf32> to vector<1x2x1x1xf32>
+        %each = vector.broadcast %kept : vector<1x2x1x1xf32> to vector<1x2x2x16xf32>
+        %x = arith.subf %a, %each : vector<1x2x2x16xf32>"""
+    right_at("subgroup", {"%a": "1x2x2x16xf32", "%w": "1x2xf32"}, body, "1x2x2x16xf32")
+
+
+def test_a_row_is_read_with_a_leading_unit_dimension():
+    body = """%pad = arith.constant 1.0 : f16
+        %row = vector.transfer_read %T[%c0], %pad {permutation_map = affine_map<(d) -> (0, d)>}
+          : memref<32xf16>, vector<1x32xf16>
+        %x = vector.broadcast %row : vector<1x32xf16> to vector<4x32xf16>"""
+    right_at("subgroup", {}, body, "4x32xf16", ["%T: memref<32xf16>"])

@@ -145,3 +145,10 @@ def test_no_run_is_moved_past_a_unit_dimension_of_a_matrix():
         "[16, 1, 1], lane_data = [1, 1, 1]", "[16, 1, 1], lane_data = [1, 1, 8]"
     )
     assert "not adjacent in memory" in check(runs, level="subgroup").summary
+
+
+def test_the_checker_rejects_a_reduction_over_no_dimension():
+    body = "%x = arith.maximumf %a, %w : vector<32xf32>"
+    text = plan(computing({"%a": "32xf32", "%w": "32xf32"}, body, "32xf32")).text
+    reduced = "%x = vector.multi_reduction <add>, %a, %w [] : vector<32xf32> to vector<32xf32>"
+    assert "over no dimension" in check(text.replace(body, reduced)).summary

@@ -32,7 +32,6 @@ from xeplan.planner.transforms.masks import without_masks
 from xeplan.planner.transforms.memory_spaces import with_numbered_slm, with_static_slm
 from xeplan.planner.transforms.points import without_points
 from xeplan.planner.transforms.prepare import prepare
-from xeplan.planner.transforms.reductions import without_empty_reductions
 from xeplan.planner.transforms.strip import as_given
 
 # They settle what memory an access is made on, and so come before its form is chosen.
@@ -71,7 +70,7 @@ class Job:
                 kernel = kernel.analysis(with_numbered_slm).analysis(with_static_slm)
                 kernel = kernel.analysis(without_carried_descriptors)
             kernel = kernel.analysis(without_masks)
-        return kernel.analysis(without_empty_reductions)
+        return kernel
 
     @property
     def obstacles(self) -> list[Cause]:

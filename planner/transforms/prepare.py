@@ -23,6 +23,7 @@ from xeplan.planner.transforms.matrix_strides import with_matrix_strides
 from xeplan.planner.transforms.orphans import without_orphans
 from xeplan.planner.transforms.positions import without_casts_to_one, without_positions
 from xeplan.planner.transforms.prefetch import with_prefetches
+from xeplan.planner.transforms.reductions import without_empty_reductions
 from xeplan.planner.transforms.scans import without_scans
 from xeplan.planner.transforms.shuffles import without_shuffles
 from xeplan.planner.transforms.slices import without_slices
@@ -41,7 +42,7 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
         kernel = replace(kernel, source=kernel.as_read, pinned=places)
     if setting.compiler.propagates_layouts:
         kernel = with_matrix_strides(without_attributions(kernel))
-    kernel = without_dead_regions(kernel, setting)
+    kernel = without_dead_regions(without_empty_reductions(kernel), setting)
     if not setting.compiler.dynamic_descriptors:
         kernel = with_shapes(kernel)
     if setting.rewrite:

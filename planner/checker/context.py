@@ -1,13 +1,13 @@
 """What the checks share while they look at one kernel."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 from xeplan.models.compilers import Compiler
 from xeplan.models.errors import Diagnostic, Severity
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.models.layout import AnyLayout, Layout, Slice
+from xeplan.models.lazy import cached_property
 from xeplan.models.request import Setting
 from xeplan.planner.checker.forms import UNKNOWN, LayoutForm, form_of
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from xeplan.models.layout import AnyLayout, Layout, Shape
+from xeplan.models.lazy import cached_property
 
 
 class GridAxis(NamedTuple):

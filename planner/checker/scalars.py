@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property, reduce
+from functools import reduce
 from math import inf, prod
 
 from xeplan.models.kernel import Affine, AffineExpr, Kernel, Mixed, Op, Operand, Value
+from xeplan.models.lazy import cached_property
 from xeplan.planner.checker.algebra import FUNCTIONS, Algebra, conjuncts, innermost
 from xeplan.planner.checker.loops import LOOPS, Inductions, enclosing_loop
 from xeplan.planner.checker.polynomials import ONE, ZERO, Atom, Kind, Poly, poly_of

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from math import prod
 
 from xeplan.models.layout import LANES
+from xeplan.models.lazy import cached_property
 from xeplan.models.request import Level
 from xeplan.planner.toolchain.constants import Constants
 from xeplan.planner.toolchain.flow import addresses_vary

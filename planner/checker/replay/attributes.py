@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
 from xeplan.models.layout import SIZE_FIELDS, AnyLayout, Layout, Shape
+from xeplan.models.lazy import cached_property
 from xeplan.planner.checker.forms import LayoutForm, grid_of
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from xeplan.models.lazy import cached_property
 from xeplan.planner.toolchain.errors import Fault
 from xeplan.planner.toolchain.ir import IrOp
 from xeplan.planner.toolchain.simulator.buffers import LiveBuffer

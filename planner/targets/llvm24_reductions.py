@@ -89,7 +89,7 @@ def _reduction(site: Site, rule: Rule) -> None:
         )
     if not site.mode.blocked and min(dims) < len(shape) - 2:
         rule.refuse(
-            "target.leading_reduction",
+            "target.reduction_rank",
             f"without inst_data, {_title(site)} reduces only the last two dimensions",
         )
     if site.attr("carried"):

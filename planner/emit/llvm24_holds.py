@@ -25,7 +25,8 @@ def hold_results(wiring: Wiring) -> None:
     for placed in wiring.plan.placed:
         name = placed.node.op.name
         turns_a_slice = _transposes_a_slice(wiring, placed)
-        if turns_a_slice and _reaches_a_reduction(wiring, placed):
+        needs_plain = turns_a_slice or _splits_into_a_slice(wiring, placed)
+        if needs_plain and _reaches_a_reduction(wiring, placed):
             _hold_past_subgroups(wiring, placed)
         elif turns_a_slice or splits_a_dimension(placed) or _slices_to_one(wiring, placed):
             _hold_split(wiring, placed)
@@ -102,6 +103,16 @@ def _transposes_a_slice(wiring: Wiring, placed: Placed) -> bool:
                 seen.add(user)
                 pending.append(user)
     return False
+
+
+def _splits_into_a_slice(wiring: Wiring, placed: Placed) -> bool:
+    """Whether a workgroup's split is read by a cast that adds unit dimensions."""
+    if not (wiring.plan.mode.workgroup and splits_a_dimension(placed)):
+        return False
+    return any(
+        user.node.op.name == "vector.shape_cast" and isinstance(user.layouts[use.port], Slice)
+        for user, use in wiring.users_of(_result_of(placed))
+    )
 
 
 def _reaches_a_reduction(wiring: Wiring, placed: Placed) -> bool:

@@ -111,14 +111,3 @@ def test_a_row_is_read_with_a_leading_unit_dimension():
           : memref<32xf16>, vector<1x32xf16>
         %x = vector.broadcast %row : vector<1x32xf16> to vector<4x32xf16>"""
     right_at("subgroup", {}, body, "4x32xf16", ["%T: memref<32xf16>"])
-
-
-def test_a_split_is_broadcast_and_reduced():
-    body = """%split = vector.shape_cast %a : vector<64xf32> to vector<2x2x16xf32>
-        %kept = vector.shape_cast %split : vector<2x2x16xf32> to vector<2x2x1x16xf32>
-        %each = vector.broadcast %kept : vector<2x2x1x16xf32> to vector<2x2x2x16xf32>
-        %p = arith.mulf %each, %w : vector<2x2x2x16xf32>
-        %one = arith.constant dense<1.0> : vector<2x2x2xf32>
-        %x = vector.multi_reduction <add>, %p, %one [3]
-          : vector<2x2x2x16xf32> to vector<2x2x2xf32>"""
-    right_at("workgroup", {"%a": "64xf32", "%w": "2x2x2x16xf32"}, body, "2x2x2xf32")

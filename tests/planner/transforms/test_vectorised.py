@@ -152,3 +152,18 @@ def test_the_checker_rejects_a_reduction_over_no_dimension():
     text = plan(computing({"%a": "32xf32", "%w": "32xf32"}, body, "32xf32")).text
     reduced = "%x = vector.multi_reduction <add>, %a, %w [] : vector<32xf32> to vector<32xf32>"
     assert "over no dimension" in check(text.replace(body, reduced)).summary
+
+
+def test_a_batch_of_products_of_broadcast_transfers():
+    tile, wide, out = "vector<2x16x32x16xbf16>", "vector<2x16x32x16xf32>", "2x16x32xf32"
+    body = f"""%pad = ub.poison : bf16
+        %l = vector.transfer_read %A[%c0, %c0, %c0], %pad
+          {{permutation_map = affine_map<(b, m, k) -> (b, m, 0, k)>}} : memref<2x16x16xbf16>, {tile}
+        %r = vector.transfer_read %B[%c0, %c0, %c0], %pad
+          {{permutation_map = affine_map<(b, k, n) -> (b, 0, n, k)>}} : memref<2x16x32xbf16>, {tile}
+        %lw = arith.extf %l : {tile} to {wide}
+        %rw = arith.extf %r : {tile} to {wide}
+        %p = arith.mulf %lw, %rw : {wide}
+        %x = vector.multi_reduction <add>, %p, %s [3] : {wide} to vector<{out}>"""
+    more = ["%A: memref<2x16x16xbf16>", "%B: memref<2x16x32xbf16>"]
+    right(computing({"%s": out}, body, out, more, subgroups=4))

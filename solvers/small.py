@@ -6,8 +6,6 @@ so these questions are put so that they have only one answer.
 
 from __future__ import annotations
 
-from functools import partial
-
 import z3
 
 from xeplan.solvers import engine
@@ -36,18 +34,17 @@ class _Formula:
         """Add the claim for good, and say whether the formula can still be met."""
         solver = self.solver
         solver.from_string(f"{self.clauses.unread()}(assert {claim})")
-        check = partial(z3.Z3_solver_check, solver.ctx.ref(), solver.solver)
-        verdict = check() if self.deadline.left else z3.Z3_L_UNDEF
-        if verdict == z3.Z3_L_UNDEF and self.deadline.left:
+        verdict = solver.check() if self.deadline.left else z3.unknown
+        if verdict == z3.unknown and self.deadline.left:
             solver.set(max_conflicts=_ANY_CONFLICTS)
             try:
-                verdict = in_time(check, solver.ctx, self.deadline)
+                verdict = in_time(solver.check, solver.ctx, self.deadline)
             finally:
                 engine.drop_shared_context()  # an interrupt spoils it
                 solver.set(max_conflicts=_UNWATCHED_CONFLICTS)
-        if verdict in (None, z3.Z3_L_UNDEF):
+        if verdict is None or verdict == z3.unknown:
             raise Undecided
-        return bool(verdict == z3.Z3_L_TRUE)
+        return bool(verdict == z3.sat)
 
 
 def refute_cheaper(

@@ -16,6 +16,7 @@ from xeplan.planner.transforms.dead_code import without_dead_code
 from xeplan.planner.transforms.dead_regions import without_dead_regions
 from xeplan.planner.transforms.dynamic_shapes import with_shapes
 from xeplan.planner.transforms.fallbacks import with_fallbacks
+from xeplan.planner.transforms.folds import without_ignored_tiles
 from xeplan.planner.transforms.llvm22_identities import with_identities
 from xeplan.planner.transforms.llvm22_indices import with_index_casts
 from xeplan.planner.transforms.loop_arguments import with_copied_arguments
@@ -42,7 +43,8 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
         kernel = replace(kernel, source=kernel.as_read, pinned=places)
     if setting.compiler.propagates_layouts:
         kernel = with_matrix_strides(without_attributions(kernel))
-    kernel = without_dead_regions(without_empty_reductions(kernel), setting)
+    kernel = without_ignored_tiles(without_empty_reductions(kernel), setting)
+    kernel = without_dead_regions(kernel, setting)
     if not setting.compiler.dynamic_descriptors:
         kernel = with_shapes(kernel)
     if setting.rewrite:

@@ -88,10 +88,10 @@ def test_a_descriptor_from_a_pointer():
     assert counts(as_written(k)[0]) == {"block_load": 1, "block_store": 4}
 
 
-def load_and_prefetch(k, descriptor):
+def load_and_prefetch(k, descriptor, **options):
     k.prefetch("64x32xf16", through=descriptor)
     k.store(k.dpas(k.load("64x32xf16", "%a", through=descriptor), k.load("32x128xf16")))
-    report, text = as_written(k)
+    report, text = as_written(k, **options)
     return {anchor.op: anchor.layouts for anchor in report.anchors[:2]}, text
 
 
@@ -103,7 +103,7 @@ def test_a_shared_descriptor_serves_two_layouts():
 
 def test_a_descriptor_argument_has_one_layout():
     k, tile = Sketch(4), "!xegpu.tensor_desc<64x32xf16>"
-    layouts, _ = load_and_prefetch(k, (k.argument(tile), tile))
+    layouts, _ = load_and_prefetch(k, (k.argument(tile), tile), llvm="main")
     assert layouts["xegpu.load_nd"] == layouts["xegpu.prefetch_nd"]
 
 

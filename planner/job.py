@@ -65,12 +65,11 @@ class Job:
     def given(self) -> Kernel:
         """The kernel with the layouts that are to be kept."""
         kernel = as_given(self.original, self.request.replan).analysis(without_points)
-        if self.request.rewrite:
-            if self.request.compiler.propagates_layouts:
-                kernel = kernel.analysis(with_numbered_slm).analysis(with_static_slm)
-                kernel = kernel.analysis(without_carried_descriptors)
-            kernel = kernel.analysis(without_masks)
-        return kernel
+        if not self.request.rewrite:
+            return kernel
+        for transform in _FOR_LLVM_24 if self.request.compiler.propagates_layouts else ():
+            kernel = kernel.analysis(transform)
+        return kernel.analysis(without_masks)
 
     @property
     def obstacles(self) -> list[Cause]:

@@ -64,11 +64,8 @@ class Tie:
     barrier: Op | None
     # How many subgroups may make either access.
     subgroups: int
-
-    @property
-    def sole_owner(self) -> bool:
-        """Whether it must be just one subgroup: of two, one could store before the other loads."""
-        return not all(self.race.writes)
+    # It must be just one subgroup: of two, one could store just before the other loads.
+    sole_owner: bool
 
 
 @dataclass
@@ -114,6 +111,7 @@ class _Finder:
 
     def run(self, accesses: dict[Op, list[RacingAccess]], spaces: tuple[str, ...]) -> None:
         self.accesses, self.spaces = accesses, spaces
+        self.read = {x.buffer for found in accesses.values() for x in found if not x.writes}
         self._sequence(self.kernel.body.ops)
 
     def _span(self, op: Op) -> _Span:
@@ -213,7 +211,9 @@ class _Finder:
         if a.op is not b.op and (a.op, b.op, later_trip) not in self.tied:
             self.tied.add((a.op, b.op, later_trip))
             barrier = None if self.control.at(before).divergent else before
-            self.found.ties.append(Tie(_race(a, b, later_trip), barrier, self.pairs.runners(a, b)))
+            is_read = not (a.writes and b.writes) or b.buffer in self.read
+            race = _race(a, b, later_trip)
+            self.found.ties.append(Tie(race, barrier, self.pairs.runners(a, b), is_read))
 
 
 def _race(a: RacingAccess, b: RacingAccess, later_trip: bool) -> Race:

@@ -161,6 +161,9 @@ def _lacking(op: Op) -> str | None:
         return "a tile of integers, not of `index`"
     if tile and (tile.bits not in (1, 4, 8, 16, 32, 64) or tile.element == "tf32"):
         return f"another type of element than {tile.element}"
+    if op.name == "xegpu.create_mem_desc":
+        sizes = {value.type.size * value.type.bits for value in (op.operands[0], op.results[0])}
+        return None if len(sizes) == 1 else "a memref of just the descriptor's size"
     if op.name == "xegpu.create_nd_tdesc":
         source = op.operands[0].type
         if source.kind != "memref" and not (source.element in _ADDRESSES and op.attrs["sizes"]):

@@ -26,6 +26,10 @@ class Undecided(XeplanError):
     """Z3 ran out of time or memory. That is never a proof of anything."""
 
 
+class TooLarge(Undecided):
+    """Z3 was not asked, as the formula is too long. More time would not help."""
+
+
 def has_model(solver: z3.Solver | z3.Optimize) -> bool:
     """Whether the assertions can hold. Raises Undecided if Z3 cannot tell."""
     verdict = solver.check()

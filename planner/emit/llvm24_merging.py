@@ -9,7 +9,7 @@ cannot share out. `disguises.py` has the text that prevents both.
 
 from __future__ import annotations
 
-from itertools import combinations
+from itertools import combinations, permutations
 
 from xeplan.models.kernel import is_elementwise
 from xeplan.models.tiling import LANE_FIELDS, SG_FIELDS, Axis, Tiling
@@ -109,11 +109,30 @@ def _clash(a: Tiling, b: Tiling) -> bool:
 
 def _disguise_constants(plan: Plan) -> None:
     """Each layout gets a number of its own, so that the disguises do not merge in their turn."""
-    folded = _folded_origins(plan)
+    folded = _folded_origins(plan) | _merging_starts(plan)
     numbers: dict[Tiling, int] = {}
     for placed in plan.placed:
         if placed in folded or _broadcasts_a_constant(placed):
             placed.disguise = numbers.setdefault(placed.tilings[0], len(numbers) + 1)
+
+
+def _merging_starts(plan: Plan) -> set[Placed]:
+    """The splats of loops and branches that equal one in other lanes, once both are distributed."""
+    carried = {f.by for p in plan.placed if p.node.carries for f in p.feeds.values()}
+    alike: dict[tuple[object, ...], list[Placed]] = {}
+    for placed in filter(_is_splat, plan.placed if carried else ()):
+        op, block = placed.node.op, (axis.sg_data for axis in placed.tilings[0])
+        alike.setdefault((op.attrs["literal"], op.results[0].type.element, *block), []).append(
+            placed
+        )
+    return {
+        one
+        for group in alike.values()
+        for one, other in permutations(group, 2)
+        if one in carried
+        and one.node.rule.shapes[0] != other.node.rule.shapes[0]
+        and _lanes(one.tilings[0]) != _lanes(other.tilings[0])
+    }
 
 
 def _folded_origins(plan: Plan) -> set[Placed]:

@@ -22,7 +22,7 @@ from xeplan.planner.conversions.paths import moves_nothing, reachable, slm_takes
 from xeplan.planner.conversions.routes import slm_taken
 from xeplan.planner.network.network import Flow, Network, Node, Pin, Use
 from xeplan.planner.targets import target_of
-from xeplan.solvers.conflicts import Undecided
+from xeplan.solvers.conflicts import TooLarge, Undecided
 from xeplan.solvers.deadline import Deadline
 from xeplan.solvers.formula import Script
 
@@ -77,7 +77,9 @@ class Encoding:
 
     def _state(self, key: object, fact: Fact, formula: Truth) -> None:
         """Copies of an op, and both modes, share one name for each constraint."""
-        if self.deadline and (len(self.script.lines) > _MOST_LINES or not self.deadline.left):
+        if self.deadline and len(self.script.lines) > _MOST_LINES:
+            raise TooLarge
+        if self.deadline and not self.deadline.left:
             raise Undecided
         if formula is True:
             return

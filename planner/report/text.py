@@ -104,7 +104,7 @@ def _summary(kernel: KernelReport) -> Iterator[str]:
             shape = dimensions(tuple(reduction.slm_shape))
             yield (
                 f"  line {reduction.line}: `{reduction.value}` is reduced across subgroups "
-                f"in a {shape} SLM buffer of {reduction.slm_bytes:,} bytes"
+                f"through {shape} elements of SLM ({reduction.slm_bytes:,} bytes)"
             )
     if kernel.original_cost is not None and kernel.original_messages:
         yield (

@@ -24,7 +24,7 @@ class Z3Verdict:
 
 
 def verdict_on(searches: list[Search], deadline: Deadline) -> Z3Verdict:
-    """Raises Undecided if time runs out."""
+    """Raises Undecided if time runs out, or the formula grows too large."""
     for only in _suspects(searches, deadline):
         # Z3 cannot be stopped while it reads a formula, which takes twice as long as making it.
         encoding = Encoding([search.network for search in searches], only, deadline.share(0.3))

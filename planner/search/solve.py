@@ -16,13 +16,17 @@ from xeplan.planner.search.domains import domains_of
 from xeplan.planner.search.modes import build_networks
 from xeplan.planner.search.search import Search, quick_search
 from xeplan.planner.search.ties import Found
-from xeplan.solvers.conflicts import Undecided
+from xeplan.solvers.conflicts import TooLarge, Undecided
 from xeplan.solvers.deadline import Deadline, Overdue
 from xeplan.solvers.problem import INF
 from xeplan.solvers.proof import Proof, joined
 from xeplan.solvers.relaxation import Outcome
 
 _TIMED_OUT = "the time limit came before any plan or proof"
+_TOO_LARGE = (
+    "no candidate layouts give a plan, and the kernel is too large to prove that no others do; "
+    "try smaller tiles, with sides that 16 divides"
+)
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,8 @@ def _solve(networks: list[Network], deadline: Deadline, early: Deadline, goal: G
     if outcome.best is None and outcome.bound == INF and goal.explain:
         try:
             verdict = verdict_on(searches, deadline.share(0.5 if goal.before_exchanges else 1))
+        except TooLarge:
+            return Solved(networks, reason=_TOO_LARGE)
         except Undecided:
             return Solved(networks, reason=_undecided(outcome, setting, timed_out=True))
         if not verdict.layouts:

@@ -28,10 +28,15 @@ def static_strides(kind: Type) -> Shape:
     return tuple(DYNAMIC if DYNAMIC in sizes else prod(sizes) for sizes in inner)
 
 
+def static_metadata(kind: Type) -> Shape:
+    """In the order of the results of `memref.extract_strided_metadata`, after the buffer."""
+    return (DYNAMIC if kind.offset is None else kind.offset, *kind.shape, *static_strides(kind))
+
+
 def metadata(cursor: Cursor, memref: Value) -> Metadata:
     """Adds an op only if the type leaves something open."""
     kind, rank = memref.type, len(memref.type.shape)
-    static = [DYNAMIC if kind.offset is None else kind.offset, *kind.shape, *static_strides(kind)]
+    static = static_metadata(kind)
     found: list[int | Value] = list(static)
     if DYNAMIC in static:
         names = [cursor.rewriter.name(memref, part) for part in ("base", "offset")]

@@ -28,6 +28,7 @@ from xeplan.planner.transforms.reductions import without_empty_reductions
 from xeplan.planner.transforms.scans import without_scans
 from xeplan.planner.transforms.shuffles import without_shuffles
 from xeplan.planner.transforms.slices import without_slices
+from xeplan.planner.transforms.static_metadata import with_constant_metadata
 from xeplan.planner.transforms.vector_ops import (
     with_distributable_ops,
     with_stand_ins,
@@ -43,6 +44,7 @@ def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op
         kernel = replace(kernel, source=kernel.as_read, pinned=places)
     if setting.compiler.propagates_layouts:
         kernel = with_matrix_strides(without_attributions(kernel))
+        kernel = with_constant_metadata(kernel)
     kernel = without_ignored_tiles(without_empty_reductions(kernel), setting)
     kernel = without_dead_regions(kernel, setting)
     if not setting.compiler.dynamic_descriptors:

@@ -39,7 +39,9 @@ def test_a_formula_that_is_too_large_is_not_taken_for_a_conflict(monkeypatch):
     pins = {"%a": "lane_layout = [2, 8]"}
     assert plan(GEMM, pins=pins).report.kernels[0].status == "unsatisfiable"
     monkeypatch.setattr(encoding, "_MOST_LINES", 10)
-    assert plan(GEMM, pins=pins).report.kernels[0].status == "unknown"
+    result = plan(GEMM, pins=pins)
+    assert result.report.kernels[0].status == "unknown"
+    assert "too large to prove" in result.summary
 
 
 def test_a_small_kernel_gets_its_plan_under_any_limit():

@@ -18,6 +18,8 @@ needs.llvm()
         ("convert", 5),  # 8-bit floats from an array of blocks
         ("gather_nd", 0),  # a rewrite leaves offsets unread
         ("random_graph", 3),
+        ("small_graph", 804),  # a loop starts from a tile at a subview's static offset
+        ("random_graph", 805),  # a loop's start equals a smaller splat in other lanes
         ("random_graph", 303),  # a split in a loop asks a transpose for a slice
         ("scalar_reduction", 2),  # the compiler's own grid does not fit
         ("single_query", 4),  # a split that goes through SLM is written once

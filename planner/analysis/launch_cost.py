@@ -26,12 +26,16 @@ class Usage:
     mma: int
     grf: int
     slm_bytes: int
+    # How often a subgroup stores a register that does not fit, and loads it again.
+    spills: int = 0
 
 
 def with_launch_cost(report: KernelReport, kernel: Kernel, setting: Setting) -> KernelReport:
     """The report of a plan, which is compiled in the register mode that it names."""
     grf = next(grf for grf, option in GRF_OPTIONS.items() if option == (report.igc_option or ""))
-    usage = Usage(report.cost or 0, report.messages.mma, grf, report.slm_bytes)
+    paid = sum(entry.cost for entry in report.costs if entry.value == "spill")
+    spills = paid // setting.weights.spill if paid else 0
+    usage = Usage(report.cost or 0, report.messages.mma, grf, report.slm_bytes, spills)
     known = [count for count in kernel.grid if count]
     workgroups = prod(known) if len(known) == len(kernel.grid) else None
     keys = {"launch_cost": launch_cost(kernel, setting, usage), "workgroups": workgroups}
@@ -47,8 +51,9 @@ def launch_cost(kernel: Kernel, setting: Setting, usage: Usage) -> int:
     from_memory = _memory_bytes(moved, grid, resident * chip.cores, chip)
     # For one workgroup. All cores share the memory, and the busiest has to see all its work done.
     memory = from_memory / chip.memory_bytes_per_cycle / queued
+    spilled = 2 * usage.spills * setting.subgroups * setting.chip.register_bytes
     # A tile that misses the shared cache crosses both links, one after the other.
-    transfer = memory + sum(stream.size for stream in moved) / chip.core_bytes_per_cycle
+    transfer = memory + (spilled + sum(stream.size for stream in moved)) / chip.core_bytes_per_cycle
     # A new workgroup first waits for its arguments.
     latency = chip.latency * (1 + _round_trips(moved))
     read = sum(stream.size for stream in moved if stream.reads)

@@ -255,3 +255,11 @@ def test_a_gather_in_a_loop_keeps_its_addresses():
 def test_lighthouses_gemm_with_a_bias_gets_no_warning(form):
     path = needs.shared() / f"corpus/lighthouse/matmul_bias_relu.{form}.mlir"
     assert not warnings(report_of(path.read_text()))
+
+
+def test_a_tile_that_spills_does_not_win_by_saving_traffic():
+    """The larger one reads half as much from memory, but holds five times the register file."""
+    variants = (Variant(256, 256, 32, 32), Variant(512, 512, 64, 16))
+    fits, spills = (report_of(gemm(8192, 8192, 8192, one), prefetch=1) for one in variants)
+    assert warnings(spills)
+    assert fits.launch_cost < spills.launch_cost

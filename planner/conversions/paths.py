@@ -88,9 +88,21 @@ def moves_nothing(edge: Edge, a: Tiling, b: Tiling) -> Truth:
     return (alike | folds) & regroups
 
 
-def paths_within(edge: Edge, start: Tiling, end: Tiling) -> list[Path]:
-    """The paths that need no SLM, given that the subgroups agree. The first moves no data."""
-    return [Path(moves_nothing(edge, start, end), start, end), *_by_lanes(edge, start, end)]
+def path_in_place(edge: Edge, made: Tiling, end: Tiling) -> Path:
+    """The path from a producer that moves no data. It starts after the first step."""
+    target = target_of(edge.mode.setting.compiler)
+    start = target.first_step(edge, made)
+    return Path(moves_nothing(edge, start, end) & target.second_step(edge, made, end), start, end)
+
+
+def paths_within(edge: Edge, made: Tiling, end: Tiling) -> list[Path]:
+    """The paths from a producer that need no SLM, given that the subgroups agree."""
+    target, in_place = target_of(edge.mode.setting.compiler), path_in_place(edge, made, end)
+    by_lanes = (
+        path._replace(holds=path.holds & target.second_step(edge, made, path.before))
+        for path in _by_lanes(edge, in_place.start, end)
+    )
+    return [in_place, *by_lanes]
 
 
 def _by_lanes(edge: Edge, start: Tiling, end: Tiling) -> list[Path]:
@@ -157,13 +169,13 @@ def _by_runs(edge: Edge, tiling: Tiling) -> tuple[Tiling, Truth]:
     return own, every(x.lane_data == 1 for x in own[:-1]) & (own[-1].lane_data <= longest)
 
 
-def paths_to_slm(edge: Edge, start: Tiling) -> list[Path]:
+def paths_to_slm(edge: Edge, made: Tiling) -> list[Path]:
     """Each path ends in the layout that is stored."""
-    stored, fits = _by_rows(start)
-    paths = _restricted(paths_within(edge, start, stored), fits)
+    stored, fits = _by_rows(made)
+    paths = _restricted(paths_within(edge, made, stored), fits)
     if edge.exchangeable:
-        own, contiguous = _by_runs(edge, start)
-        paths.append(Path(moves_nothing(edge, start, own) & contiguous, start, own))
+        own, contiguous = _by_runs(edge, made)
+        paths += _restricted([path_in_place(edge, made, own)], contiguous)
     return paths
 
 
@@ -201,9 +213,9 @@ def reachable(edge: Edge, start: Tiling, end: Tiling, by_lanes: Truth, by_slm: T
     def any_path(paths: list[Path]) -> Truth:
         return some(path.holds & (path.case is None or by_lanes) for path in paths)
 
-    start = target_of(edge.mode.setting.compiler).first_step(edge, start)
+    first = target_of(edge.mode.setting.compiler).first_step(edge, start)
     together = same_subgroups(start, end)
-    holds = same(start, end) | (together & any_path(paths_within(edge, start, end)))
+    holds = same(first, end) | (together & any_path(paths_within(edge, start, end)))
     if slm_takes(edge):
         through = any_path(paths_to_slm(edge, start)) & any_path(paths_from_slm(edge, end))
         compared = zip(

@@ -161,9 +161,9 @@ def _cheapest(edge: Edge, options: list[list[Step] | None]) -> list[Step] | None
     return min(possible, key=lambda steps: price(edge, total_work(steps)), default=None)
 
 
-def _through_slm(edge: Edge, start: Tiling, end: Tiling) -> list[Step] | None:
-    exits = paths_to_slm(edge, start)
-    stored = exits[0].end
+def _through_slm(edge: Edge, made: Tiling, end: Tiling) -> list[Step] | None:
+    exits = paths_to_slm(edge, made)
+    start, stored = exits[0].start, exits[0].end
     first = _cheapest(edge, [_steps(edge, path) for path in exits])
     if first is None or compared_fields(start, edge.shape) == compared_fields(end, edge.shape):
         return None
@@ -185,10 +185,10 @@ def route(edge: Edge, start: Tiling, end: Tiling) -> tuple[Step, ...] | None:
     target = target_of(edge.mode.setting.compiler)
     narrow = target.first_step(edge, start)
     if same_subgroups(start, end):
-        paths = paths_within(edge, narrow, end)
+        paths = paths_within(edge, start, end)
         steps = _cheapest(edge, [_steps(edge, path) for path in paths])
     else:
-        steps = _through_slm(edge, narrow, end) if slm_allowed(edge) else None
+        steps = _through_slm(edge, start, end) if slm_allowed(edge) else None
     if steps is None:
         return None
     if narrow != start:

@@ -18,7 +18,7 @@ from xeplan.models.logic import Truth, every, implies, negate, pick, some
 from xeplan.models.numbers import divisors
 from xeplan.models.request import Move
 from xeplan.models.tiling import Axis, Tiling, same, same_subgroups
-from xeplan.planner.conversions.paths import moves_nothing, reachable, slm_takes
+from xeplan.planner.conversions.paths import path_in_place, reachable, slm_takes
 from xeplan.planner.conversions.routes import slm_taken
 from xeplan.planner.network.network import Flow, Network, Node, Pin, Use
 from xeplan.planner.targets import target_of
@@ -208,8 +208,8 @@ class Encoding:
             if flow.repeatable:
                 repeats = self.script.boolean(f"{path} by a second load")
                 repeat = self._node(network, flow.node, None, repeats)[0]
-                repeat = target.first_step(edge, repeat)
-                holds |= repeats & same_subgroups(repeat, end) & moves_nothing(edge, repeat, end)
+                in_place = path_in_place(edge, repeat, end).holds
+                holds |= repeats & same_subgroups(repeat, end) & in_place
             self._conversion(network, flow, use, holds, {"lane": lanes, "slm": slm})
             if slm is not False:
                 shared = some(used & same(other, end) for other, used in earlier)

@@ -26,7 +26,7 @@ from xeplan.planner.conversions.paths import (
     Path,
     compared_fields,
     may_meet,
-    moves_nothing,
+    path_in_place,
     paths_from_slm,
     paths_to_slm,
     paths_within,
@@ -106,10 +106,9 @@ def _cheapest(edge: Edge, paths: list[Path], size: int) -> Costs:
 
 def _leave(edge: Edge, keys: Keys) -> Costs:
     """The cost of getting each key into SLM."""
-    first = target_of(edge.mode.setting.compiler).first_step(edge, keys.columns)
     options = (
         price(edge, store_work(edge, path.end)) * _pieces(edge) + _path_costs(edge, path, len(keys))
-        for path in paths_to_slm(edge, first)
+        for path in paths_to_slm(edge, keys.columns)
     )
     return cast(Costs, reduce(np.minimum, options))
 
@@ -134,8 +133,8 @@ def _repeats(edge: Edge, load: Table, wanted: Tiling, size: int) -> tuple[Indice
         [f for axis in side for f in axis[SG_FIELDS]] for side in (load.ports[0], wanted)
     )
     rows, targets = equal_rows(made, asked, len(load), size)
-    first = target_of(edge.mode.setting.compiler).first_step(edge, take(load.ports[0], rows))
-    free = rows_where(moves_nothing(edge, first, take(wanted, targets)), len(rows))
+    path = path_in_place(edge, take(load.ports[0], rows), take(wanted, targets))
+    free = rows_where(path.holds, len(rows))
     rows, targets = rows[free], targets[free]
     repacking = _repack_costs(edge, take(load.ports[0], rows), take(wanted, targets))
     return rows, targets, load.costs[rows] + repacking
@@ -220,8 +219,7 @@ def _once(edge: Edge) -> tuple[Edge, Edge]:
 def _listed(edge: Edge, source: Keys, target: Keys) -> tuple[Indices, Indices, Costs]:
     """The pairs with a path within the subgroups, and the cost of each."""
     sources, targets = _pairs(edge, source, target)
-    first = target_of(edge.mode.setting.compiler).first_step(edge, take(source.columns, sources))
-    paths = paths_within(edge, first, take(target.columns, targets))
+    paths = paths_within(edge, take(source.columns, sources), take(target.columns, targets))
     costs = _cheapest(edge, paths, len(sources))
     finite = costs < INF
     return sources[finite], targets[finite], costs[finite]

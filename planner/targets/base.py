@@ -61,6 +61,10 @@ class Target:
         """A regroup that must come straight after the producer; or `source`, if none must."""
         return source
 
+    def second_step(self, edge: Edge, source: Tiling, target: Tiling) -> Truth:
+        """Whether the first step from `source` leaves the way open to the tile of `target`."""
+        return True
+
     def writes_regroups(self, edge: Edge) -> bool:
         return True
 

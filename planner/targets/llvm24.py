@@ -58,10 +58,7 @@ class _Llvm24(Target):
             lowers = lowers | (_unpacked(source) & one_dimension & _only_cuts(source, target))
         if edge.place == _AFTER_INSERT:  # a larger tile that starts before the part folds past it
             lowers = lowers & _only_cuts(source, target)
-        if edge.bits >= 32:  # 16 lanes get no array of these, and fewer lanes join no tiles
-            return lowers
-        # Blocks that are joined again fold with their cut, into a wide slice of the array.
-        return lowers & same_tile(self.first_step(edge, target), target)
+        return lowers
 
     def regroups_freely(self, tiling: Tiling) -> Truth:
         # A regroup leaves strided slices. Lane distribution refuses them on packed lanes, and
@@ -76,6 +73,13 @@ class _Llvm24(Target):
         rows, columns = source
         width = pick(columns.lane_count > 1, columns.lane_unit, columns.inst)
         return rows, columns._replace(inst=width)
+
+    def second_step(self, edge: Edge, source: Tiling, target: Tiling) -> Truth:
+        if edge.place != _AFTER_BLOCK_LOAD:
+            return True
+        # Blocks that are joined again fold with their cut, into a wide slice of the array.
+        single = same_tile(self.first_step(edge, target), target)
+        return certain(single) or single | same_tile(self.first_step(edge, source), source)
 
     def loads_runs(self, edge: Edge) -> bool:
         return llvm24_accesses.loads_runs(edge.element, len(edge.shape))

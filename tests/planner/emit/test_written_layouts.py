@@ -101,13 +101,7 @@ def test_a_conversion_keeps_the_input_grid_that_makes_it_visible():
     right_and_stable(after(text, "load_nd %a_tile[0, 0]", f"<{{layout = {single}}}>"))
 
 
-JOINS_NARROW_LOADS = pytest.mark.xfail(
-    reason="the search takes any load of 16 bits for an array, whose blocks may not be joined",
-    strict=True,
-)
-
-
-@pytest.mark.parametrize("element", ["f32", pytest.param("f16", marks=JOINS_NARROW_LOADS)])
+@pytest.mark.parametrize("element", ["f32", "f16"])
 @pytest.mark.parametrize("subgroups", [1, 2])
 def test_single_blocks_are_joined_into_a_wider_tile(element, subgroups):
     kind = f"16x32x{element}"

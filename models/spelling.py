@@ -139,6 +139,17 @@ def is_paired(layout: AnyLayout) -> bool:
     return all(bool(grid) == bool(data) for grid, data in pairs) and (has_grid or not root.order)
 
 
+def paired(layout: AnyLayout) -> AnyLayout:
+    """With ones for the missing half of each grid, which will do for a scalar."""
+    root = layout.flatten()[0]
+    fields: dict[str, Shape | None] = {}
+    for grid in _GRIDS:
+        names = {f"{grid}_layout", f"{grid}_data"}
+        if len(missing := names - root.written().keys()) == 1:
+            fields[missing.pop()] = (1,) * root.root_rank
+    return layout.with_fields(**fields)
+
+
 def widened(layout: AnyLayout, shape: Shape, subgroups: int) -> AnyLayout:
     """The same owners, spelled with a grid that numbers `subgroups` ids, where that divides."""
     root, sliced = layout.flatten()

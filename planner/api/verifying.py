@@ -129,7 +129,7 @@ def _plans(
     given: str, planned: str, reports: list[KernelReport], judge: Judge, original: bool
 ) -> Iterator[KernelReport]:
     try:
-        kernels = judge.read(planned)
+        kernels = judge.read(planned, {report.symbol for report in reports})
     except NotLowered as error:
         verification = judge.verdict("not_lowered", str(error))
         yield from (_with(report, verification, "the plan") for report in reports)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from xeplan.models.kernel import Op, Value
 from xeplan.models.layout import AnyLayout
 from xeplan.models.lazy import cached_property
-from xeplan.models.spelling import is_paired
+from xeplan.models.spelling import is_paired, paired
 from xeplan.models.types import Type
 from xeplan.planner.analysis.launch import Resize
 from xeplan.planner.emit.arrays import array_length, restack, restacked_type
@@ -130,8 +130,12 @@ class _Writer:
         """Those that pin something are written again, with all their fields."""
         for op in self.kernel.ops:
             for key, layout in op.layouts().items():
-                if key not in ("input_layout", "target_layout") and not self._parses(layout):
+                if self._parses(layout):
+                    continue
+                if key not in ("input_layout", "target_layout"):
                     self.editor.draft(op).attributes[key] = None
+                elif not op.results[0].type.is_vector:
+                    self._set(self.editor.draft(op), key, paired(layout), op.results[0].name)
 
     def _place(self, placed: Placed) -> None:
         op = placed.node.op

@@ -69,6 +69,7 @@ class _Builder:
         for argument in self.kernel.body.arguments:
             if argument.type.is_vector:
                 network.nodes.append(self._carrier(self.kernel.function, [], [argument]))
+        racing = {race.second for race in network.hazards.unguardable}
         for op in self.kernel.ops:
             if op.regions and op.name not in RULES:
                 groups = [group for group in carried(op) if group[1][0].type.is_vector]
@@ -77,6 +78,8 @@ class _Builder:
                 self._conversion(op)
             elif op.name in RULES or is_elementwise(op.name):
                 self._op(op)
+            elif op in racing:
+                network.nodes.append(self._node(op, "scalar", op.operands, op.results))
         for node in (*network.nodes, *network.recomputed.values()):
             subgroups = node.site.subgroups if self.mode.workgroup else None
             for port, pin in node.pins:

@@ -112,7 +112,7 @@ def _races(network: Network) -> None:
         node.extras.append(
             Constraint(rule="race.replicated_store", message=message, claim=once, advice=advice)
         )
-    anchors = {node.op: node for node in network.nodes if node.rule.attributes}
+    nodes = {node.op: node for node in network.nodes}
     advice = (
         "move one of the two out of the branch or loop that only some subgroups enter, or split "
         "that branch between them"
@@ -120,7 +120,7 @@ def _races(network: Network) -> None:
     for race in network.hazards.unguardable:
         message = f"{race}, and not all subgroups would reach a barrier between them"
         refusal = Constraint(rule="race.no_barrier", message=message, claim=NEVER, advice=advice)
-        (anchors.get(race.second) or anchors[race.first]).extras.append(refusal)
+        nodes[race.second].extras.append(refusal)
 
 
 def _own_slm(network: Network) -> int:

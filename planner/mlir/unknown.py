@@ -27,6 +27,9 @@ _ADVICE = {
     "gpu.launch": "outline the kernel first, with `mlir-opt --gpu-kernel-outlining`",
     "func.call": "inline it first, with `mlir-opt --inline`",
     "xegpu.update_nd_offset": "give the offsets to each load and store instead",
+    "vector.compressstore": "use `vector.scatter`, at offsets from a `vector.scan` of the mask",
+    "vector.expandload": "use `vector.gather`, at offsets from a `vector.scan` of the mask",
+    "vector.print": "remove it, or store the tile and print that on the host",
     "xegpu.create_tdesc": "give the offsets to `xegpu.load` and `xegpu.store` instead",
 }
 

@@ -48,5 +48,5 @@ def carried(site: Site) -> Rule:
 
 @rule_for("scalar")
 def scalar(site: Site) -> Rule:
-    """An op without vectors has a rule only so that a target can refuse it at its line."""
+    """An op without vectors has a rule only so that it can be refused at its line."""
     return Rule([(1,)])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
+from collections.abc import Container
 from dataclasses import dataclass
 from importlib.util import find_spec
 from math import prod
@@ -61,9 +62,9 @@ class Judge:
         self.request, self.tool = request, find_tool(request.compiler, verify_with)
         self._spirv, self._timeout = spirv, timeout
 
-    def read(self, section: str) -> list[CompiledKernel]:
+    def read(self, section: str, planned: Container[str] = ()) -> list[CompiledKernel]:
         """The kernels of one `// -----` part of a file. Raises NotLowered."""
-        return Section(section, self.tool, self._timeout).kernels
+        return Section(section, self.tool, self._timeout, planned).kernels
 
     def kernels(self, text: str) -> list[CompiledKernel]:
         """The kernels of a whole file. Raises NotLowered."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import prod
 
@@ -16,6 +16,7 @@ from xeplan.planner.toolchain.ir import IrOp, IrValue, parse, split_list
 from xeplan.planner.toolchain.tool import TIMEOUT, Stage, Tool
 
 _SEPARATOR = re.compile(r"^[ \t]*// -----[ \t]*\r?$", re.MULTILINE)
+_FUNCTIONS = ("gpu.func", "func.func")
 _TILE_OPS = ("xegpu.", "vector.transfer_", "vector.contract")
 _VECTOR_ACCESSES = ("load", "store", "maskedload", "maskedstore", "gather", "scatter")
 
@@ -42,17 +43,23 @@ class KnownLaunch:
 
 
 class Section:
-    """One part of a file. Raises NotLowered if the compiler cannot read it."""
+    """One part of a file. Raises NotLowered if the compiler cannot read it.
 
-    def __init__(self, text: str, tool: Tool, timeout: float = TIMEOUT) -> None:
+    A function whose symbol is `planned` is a kernel even if rewrites have left it no tile.
+    """
+
+    def __init__(
+        self, text: str, tool: Tool, timeout: float = TIMEOUT, planned: Container[str] = ()
+    ) -> None:
         self.text = text
         printed = tool.run(text, [Stage(locations=True)], timeout)[0]
         self._lines = printed.split("\n")
         self.top = parse(printed)
         self.constants = Constants(self.top)
-        self.kernels = [
-            CompiledKernel(self, function) for function in _entry_points(list(self.top.walk()))
-        ]
+        ops = list(self.top.walk())
+        entries = set(_entry_points(ops))
+        functions = (CompiledKernel(self, op) for op in ops if op.name in _FUNCTIONS)
+        self.kernels = [x for x in functions if x.function in entries or x.symbol in planned]
 
     def printed(self, op: IrOp, without: Sequence[IrOp] = ()) -> str:
         """The generic form of a module or a function."""
@@ -168,7 +175,7 @@ def _entry_points(ops: list[IrOp]) -> Iterator[IrOp]:
     """The functions that work on tiles, other than a kernel's helpers and host code."""
     called = {op.lookup("callee") for op in ops if op.name == "func.call"}
     for function in ops:
-        if function.name not in ("gpu.func", "func.func"):
+        if function.name not in _FUNCTIONS:
             continue
         if function.block.owner and function.block.owner.name == "gpu.module":
             names = {op.name for each in called_by(function) for op in each.regions[0].walk()}

@@ -20,7 +20,7 @@ from math import prod
 
 from xeplan.models import limits
 from xeplan.models.kernel import Op, Value
-from xeplan.models.layout import Shape
+from xeplan.models.layout import LANES, Shape
 from xeplan.models.types import vector
 from xeplan.planner.transforms.expansion import Expansion, combining_op, identity, is_float
 from xeplan.planner.transforms.scratch import Matrix, Scratch
@@ -89,11 +89,15 @@ def as_reduction(ops: Expansion, contraction: Op, mask: Value | None = None) -> 
         extents_of(a, b),
     )
     summed = [d for d in extents if d not in kept]
-    # Lanes lie along the last dimension: that of the larger factor if it has them all.
+    # Lanes lie along the last dimension: that of the larger factor if it has them all, or a
+    # summed one that they fill where the result's rows are ragged.
     whole = [f.dims for f in (a, b) if len(f.dims) == len(extents)]
     order = [*kept[:-1], *summed, *kept[-1:]]
     if whole and [d for d in whole[0] if d in kept] == list(kept):
         order = list(whole[0])
+    elif kept and extents[kept[-1]] % (LANES // 2) and LANES % extents[kept[-1]]:
+        last = [d for d in summed if extents[d] % LANES == 0][-1:]
+        order = [d for d in order if d not in last] + last
     if prod(extents.values()) > limits.TILE_ELEMENTS or len(order) > limits.RANK:
         return None
     element, space = start.type.element, {d: extents[d] for d in order}

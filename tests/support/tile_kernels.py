@@ -68,26 +68,3 @@ def around(body, inputs, outputs, subgroups=2, header=""):
         + "".join(f"    {op.strip()}\n" for op in ops)
         + "    gpu.return\n  }\n}\n"
     )
-
-
-def contraction(formula, sizes, element="f16", result="f32", kind="add", extend=False):
-    """The lines, inputs and outputs of a `vector.contract` for a formula such as `mk,kn->mn`."""
-    lhs, rhs, kept = formula.replace("->", ",").split(",")
-    names = list(dict.fromkeys(kept + lhs + rhs))
-    maps = [f"affine_map<({', '.join(names)}) -> ({', '.join(dims)})>" for dims in (lhs, rhs, kept)]
-    loops = ", ".join('"parallel"' if d in kept else '"reduction"' for d in names)
-    a, b, c = ("".join(f"{sizes[d]}x" for d in dims) for dims in (lhs, rhs, kept))
-    inputs = {"a": a + element, "b": b + element, "c": c + result}
-    lines, factors = [], "%a, %b"
-    if extend:
-        lines = [
-            f"%{x}_wide = arith.extf %{x} : {vec(shape + element)} to {vec(shape + result)}"
-            for x, shape in (("a", a), ("b", b))
-        ]
-        factors, element = "%a_wide, %b_wide", result
-    lines.append(
-        f"%d = vector.contract {{indexing_maps = [{', '.join(maps)}], iterator_types = [{loops}], "
-        f"kind = #vector.kind<{kind}>}} {factors}, %c : {vec(a + element)}, {vec(b + element)} "
-        f"into {vec(c + result)}"
-    )
-    return "\n".join(lines), inputs, {"d": c + result}

@@ -110,8 +110,15 @@ class Pairs:
         if a.writes and not b.writes and by_all and a.op.name in ("memref.store", "memref.copy"):
             return True
         # Scalar code that tells subgroups apart is the author's own to order.
-        by_id = not reachable or not varying.isdisjoint((*a.op.operands, *b.op.operands))
+        by_id = not varying.isdisjoint((*a.op.operands, *b.op.operands))
+        by_id = by_id or not (reachable or self._updated_together(a, b))
         return not b.tiled and (by_id or all("atomic" in x.op.name for x in (a, b)))
+
+    def _updated_together(self, a: RacingAccess, b: RacingAccess) -> bool:
+        """Whether some subgroups are sure to make both a load and the store that follows it."""
+        storing = [set(team) for team in self.teams(b).values()]
+        shared = (other.intersection(team) for team in self.teams(a).values() for other in storing)
+        return not a.writes and any(len(both) > 1 for both in shared)
 
     def _can_tie(self, a: RacingAccess, b: RacingAccess, reachable: bool) -> bool:
         held = [(x.op.results or x.op.operands)[0].type.shape for x in (a, b)]

@@ -156,3 +156,18 @@ def test_a_prefetch_by_id_leaves_the_kernel_a_workgroups():
 def test_subgroups_that_update_one_tile_do_it_together(number, level):
     body = f"%row = arith.muli {number}, %c32 : index" + IN_PLACE.replace("[%c0,", "[%row,")
     assert right(of_four(body)).report.kernels[0].level == level
+
+
+@pytest.mark.parametrize(("condition", "races"), [("%low", True), ("%first", False)])
+def test_a_scalar_update_races_if_several_subgroups_enter_its_branch(condition, races):
+    body = f"""scf.if {condition} {{
+          %old = memref.load %N[%c0] : memref<1xf32>
+          %new = arith.addf %old, %old : f32
+          memref.store %new, %N[%c0] : memref<1xf32>
+        }}{fill()}"""
+    text = of_four(body, ", %N: memref<1xf32>")
+    if races:
+        [report] = plan(text).report.kernels
+        assert [cause.rule for cause in report.conflict] == ["race.no_barrier"]
+    else:
+        right(text)

@@ -110,7 +110,6 @@ def test_single_blocks_are_joined_into_a_wider_tile(element, subgroups):
     right_and_stable(text, pins=pins, rewrite=False)
 
 
-@pytest.mark.xfail(reason="a scalar's conversion is left as it is written", strict=True)
 def test_half_a_pair_on_the_conversion_of_a_scalar():
     sliced = f"#xegpu.slice<{GRID}, dims = [0, 1]>"
     body = f"""%zero = arith.constant 0.0 : f32

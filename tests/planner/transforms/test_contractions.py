@@ -57,6 +57,7 @@ def test_a_product_that_the_chip_has_is_a_dpas(formula, types):
         ("mk,kn->mn", {"m": 4, "n": 16, "k": 4}, "f16 f16 f32", "add"),
         ("mk,kn->mn", {"m": 4, "n": 16, "k": 4}, "f32 f32 f32", "maxnumf"),
         ("mk,kn->mn", {"m": 4, "n": 16, "k": 4}, "i32 i32 i32", "add"),
+        ("bmk,bnk->bmn", {"b": 2, "m": 3, "n": 49, "k": 16}, "f16 f16 f32", "add"),
         ("mk,k->m", {"m": 8, "k": 32}, "f16 f16 f32", "add"),
         ("mk,k->m", {"m": 8, "k": 40}, "f32 f32 f32", "add"),
         ("mk,mk->m", {"m": 8, "k": 32}, "f32 f32 f32", "add"),

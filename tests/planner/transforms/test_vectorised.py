@@ -3,6 +3,7 @@
 import pytest
 
 from tests.planner.transforms.accesses.kernels import computing, kernel, kinds, reading, right
+from tests.support.verifying import planned_right
 from xeplan.planner import check, plan
 
 TOTAL = kernel(
@@ -167,3 +168,10 @@ def test_a_batch_of_products_of_broadcast_transfers():
         %x = vector.multi_reduction <add>, %p, %s [3] : {wide} to vector<{out}>"""
     more = ["%A: memref<2x16x16xbf16>", "%B: memref<2x16x32xbf16>"]
     right(computing({"%s": out}, body, out, more, subgroups=4))
+
+
+def test_a_kernel_with_only_0d_vectors_is_verified():
+    body = """%p = vector.load %S[] : memref<f32>, vector<f32>
+        vector.store %p, %T[] : memref<f32>, vector<f32>"""
+    text = kernel("%S: memref<f32>, %T: memref<f32>", body, grid=1)
+    assert "vector." not in planned_right(text).text

@@ -9,6 +9,7 @@ import networkx as nx
 from xeplan.models import limits
 from xeplan.models.kernel import Block, Kernel, Op, Value
 from xeplan.models.request import Setting
+from xeplan.planner.analysis.spans import trips_of_span
 from xeplan.planner.mlir.calls import IDS
 
 LOOPS = ("scf.for", "scf.while")
@@ -140,7 +141,7 @@ class Control:
         if op.name not in LOOPS:
             return inner
         executions = outer.executions * self.trips(op)
-        constant = op.attrs.get("trip_count") is not None
+        constant = op.attrs.get("trip_count") is not None or self.trips(op) == trips_of_span(op)
         exact = outer.exact and constant and executions <= limits.EXECUTIONS
         return replace(
             inner, executions=min(executions, limits.EXECUTIONS), exact=exact, in_loop=True
@@ -153,7 +154,9 @@ class Control:
     def trips(self, loop: Op) -> int:
         """From the loop's bounds, or else from the request."""
         known: int | None = loop.attrs.get("trip_count")
-        return self._given.get((loop.line, loop.column), self._assumed) if known is None else known
+        if known is not None:
+            return known
+        return self._given.get((loop.line, loop.column), trips_of_span(loop) or self._assumed)
 
     def block_of(self, op: Op) -> Block:
         return self._places[op][0]

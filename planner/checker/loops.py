@@ -1,4 +1,4 @@
-"""The values that a loop advances by the same amount in each trip."""
+"""The values that a loop advances by the same amount in each trip, or hands round."""
 
 from typing import NamedTuple
 
@@ -20,6 +20,20 @@ def enclosing_loop(value: Value) -> Op | None:
     op = value.op
     around = [] if op is None else [op, *op.ancestors()][value.block is None :]
     return next((outer for outer in around if outer.name in LOOPS), None)
+
+
+def rotation(value: Value) -> list[Value]:
+    """What an argument of an `scf.for` is in turn, if it only changes places with others."""
+    loop, block = value.op, value.block
+    if loop is None or block is None or loop.name != "scf.for":
+        return []
+    starts, holder = list[Value](), value
+    while holder.block is block and holder.index and len(starts) < len(block.yielded):
+        starts.append(loop.operands[2 + holder.index])
+        holder = block.yielded[holder.index - 1]
+        if holder is value:
+            return starts
+    return []
 
 
 class Inductions:

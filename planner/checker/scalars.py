@@ -22,6 +22,11 @@ _BINARY = re.compile(
     r"(?:arith|index)\.(add|sub|mul|floordiv|ceildiv|div|rem|min|max|and|or|xor|shl|shr)([su]?)i?"
 )
 _OVERFLOWING = ("add", "sub", "mul", "shl")
+_LONGEST_CYCLE = 8
+
+
+def _may_cycle(value: Value) -> bool:
+    return value.type.kind == "scalar" and value.type.element.startswith("i")
 
 
 def _bits(value: Value) -> int:
@@ -31,12 +36,13 @@ def _bits(value: Value) -> int:
 class Scalars:
     """Vectors of integers are covered too. A value is worked out when it is first asked for."""
 
-    def __init__(self, kernel: Kernel, subgroups: int) -> None:
+    def __init__(self, kernel: Kernel, subgroups: int, cycles: bool = True) -> None:
         self.kernel, self.algebra, self.inductions = kernel, Algebra(), Inductions()
         self.threads = 16 * subgroups if subgroups > 1 else kernel.threads
         # Views fill in the sizes, strides and addresses that the kernel asks its memrefs for.
         self.known: dict[Value, Poly] = {}
         self._guards: dict[tuple[Op, bool], list[Poly]] = {}
+        self._subgroups, self._follows_cycles = subgroups, cycles
 
     def of(self, value: int | Value) -> Poly:
         if isinstance(value, int):
@@ -75,6 +81,11 @@ class Scalars:
             span, least = end.plus(first, -1).bounds[1], step.bounds[0]
             last = max((span - 1) // least, 0) if span < inf and least > 0 else inf
         return self.algebra.variable(loop, Kind.COUNTER, "trip", (0, last), loop)
+
+    def turn(self, argument: Value, period: int) -> Poly:
+        """Where in a cycle of trips the loop of this argument is."""
+        assert argument.op
+        return self.algebra.apply("mod", self.trip(argument.op), Poly(period))
 
     def guards(self, op: Op) -> list[Poly]:
         """What is not zero whenever an op runs."""
@@ -200,7 +211,7 @@ class Scalars:
     def _carried(self, value: Value, loop: Op) -> Poly | None:
         found = self.inductions.of(value)
         if found is None:
-            return None
+            return self._cycling(value, loop) if self._follows_cycles else None
         step = ZERO
         for sign, part in found.increments:
             step = step.plus(self.known[part], sign)
@@ -212,6 +223,29 @@ class Scalars:
             trips = self.algebra.apply("ceildiv", end.plus(first, -1), stride)
             trips = self.algebra.apply("max", trips, ZERO)
         return self.algebra.apply("add", self.known[found.start], step.times(trips))
+
+    def _cycling(self, value: Value, loop: Op) -> Poly | None:
+        """A number that comes round again, such as the slot of a double buffer."""
+        if loop.name != "scf.for" or value.block is None or value.type.is_vector:
+            return None
+        handed = dict(zip(value.block.arguments[1:], value.block.yielded, strict=True))
+        starts = {x: self.of(loop.operands[2 + x.index]) for x in handed if _may_cycle(x)}
+        states = [{x: n for x, n in starts.items() if not (n.terms or self.inductions.of(x))}]
+        while value in states[-1] and len(states) <= _LONGEST_CYCLE:
+            trip = Scalars(self.kernel, self._subgroups, cycles=False)
+            trip.known.update(states[-1])
+            state = {x: n for x in states[-1] if not (n := trip.of(handed[x])).terms}
+            if len(state) < len(states[-1]):  # begin again, without what is lost on the way
+                states = [{x: states[0][x] for x in state}]
+                continue
+            if state == states[0]:
+                turn, found = self.turn(value, len(states)), states[0][value]
+                for at, each in enumerate(states[1:], 1):
+                    is_now = self.algebra.apply("eq", turn, Poly(at))
+                    found = self.algebra.select(is_now, each[value], found)
+                return found
+            states.append(state)
+        return None
 
     def _loaded(self, op: Op, indices: list[Poly]) -> Poly | None:
         """Loads of one place in an argument that nothing writes give one value."""

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from math import inf
 from typing import NamedTuple
 
 from xeplan.models.kernel import Op, Value
 from xeplan.models.types import DYNAMIC, Type
 from xeplan.planner.checker.flow import receivers
+from xeplan.planner.checker.loops import rotation
 from xeplan.planner.checker.polynomials import ONE, ZERO, Atom, Kind, Poly
 from xeplan.planner.checker.scalars import Scalars
 
@@ -27,6 +29,8 @@ class CheckedView(NamedTuple):
     # In elements.
     sizes: tuple[Poly, ...]
     strides: tuple[Poly, ...]
+    # Where a value has several views: what holds when it is this one.
+    when: tuple[Poly, ...] = ()
 
 
 def name_of(buffer: Buffer) -> str:
@@ -89,6 +93,13 @@ class Views:
 
     def _chosen(self, value: Value) -> list[CheckedView]:
         """The result of a branch, or what a loop carries."""
+        if value.op and value.op.name == "scf.if":
+            arms = [arm.yielded[value.index] for arm in value.op.regions]
+            return self._branched(value.op.operands[0], arms)
+        if starts := rotation(value):
+            turn = self.scalars.turn(value, len(starts))
+            tests = (self.scalars.algebra.apply("eq", turn, Poly(n)) for n in range(len(starts)))
+            return self._either(zip(tests, starts, strict=True))
         found: dict[CheckedView, None] = {}
         pending, seen, moves = [value], {value}, False
         while pending:
@@ -100,7 +111,8 @@ class Views:
             else:
                 sources = self._sources.get(last, [])
             if op is None or (last in self._views and not op.regions):
-                found |= dict.fromkeys(self.of(last))
+                # Its conditions may be those of another trip.
+                found |= dict.fromkeys(view._replace(when=()) for view in self.of(last))
             # It is made later in the loop, so that all but its buffer may change.
             moves = moves or not (op is None or op.regions or last in self._views)
             pending += (source for source in reversed(sources) if source not in seen)
@@ -108,6 +120,14 @@ class Views:
         views = [*found][:_CHOICES] or [self._typed(value, value)]
         shift = self.scalars.unknown(value).times(value.type.bits)
         return views + [view._replace(offset=shift) for view in views if moves]
+
+    def _branched(self, condition: Value, arms: list[Value]) -> list[CheckedView]:
+        test = self.scalars.of(condition)
+        return self._either(zip((test, self.scalars.algebra.negated(test)), arms, strict=True))
+
+    def _either(self, choices: Iterable[tuple[Poly, Value]]) -> list[CheckedView]:
+        views = (x._replace(when=(*x.when, test)) for test, one in choices for x in self.of(one))
+        return [*islice(views, _CHOICES)]
 
     def _pointed(self, pointer: Value) -> list[CheckedView]:
         """A pointer is a buffer's address plus bytes. A choice between buffers has no offset."""
@@ -159,11 +179,11 @@ class Views:
         if op.name == "memref.get_global":
             return [self._typed(value, str(op.attrs.get("name")))]
         if op.name == "arith.select":
-            return [view for source in op.operands[1:] for view in self.of(source)][:_CHOICES]
+            return self._branched(op.operands[0], op.operands[1:])
         if op.name.endswith(("alloc", "alloca")) or not op.operands:
             return [self._typed(value, value)]
         sources = self.of(op.operands[0]) or [CheckedView(value, ZERO, (), ())]
-        return [self._viewed(op, value, source) for source in sources]
+        return [self._viewed(op, value, source)._replace(when=source.when) for source in sources]
 
     def _viewed(self, op: Op, value: Value, source: CheckedView) -> CheckedView:
         kind, typed = value.type, self._typed(value, source.buffer)
@@ -190,7 +210,7 @@ class Views:
         ]:
             order = op.attrs["permutation"]
             found = CheckedView(
-                *source[:2], *(tuple(part[d] for d in order) for part in source[2:])
+                *source[:2], *(tuple(part[d] for d in order) for part in source[2:4])
             )
         elif op.name == "memref.collapse_shape" and sum(map(len, groups)) == rank and all(groups):
             found = _collapsed(source, groups)

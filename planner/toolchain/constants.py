@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Callable
 
 from xeplan.planner.toolchain.ir import DYNAMIC, IrBlock, IrOp, IrValue
@@ -50,10 +51,28 @@ class Constants:
         return found if len(found) == len(value.type.shape) else [None] * len(value.type.shape)
 
     def trips(self, loop: IrOp) -> int | None:
-        start, stop, step = (self.integer(bound) for bound in loop.operands[:3])
-        if start is None or stop is None or step is None or step <= 0:
+        """Its bounds may differ from call to call, as long as their distance does not."""
+        (start, stop), step = map(self._terms, loop.operands[:2]), self.integer(loop.operands[2])
+        stop.subtract(start)
+        distance = stop.pop(None, 0)
+        if any(stop.values()) or step is None or step <= 0:
             return None
-        return max(-((start - stop) // step), 0)
+        return max(-(-distance // step), 0)
+
+    def _terms(self, value: IrValue, depth: int = 8) -> Counter[IrValue | None]:
+        """A sum of multiples of values. None stands for 1."""
+        number, op = self.integer(value), value.op
+        if number is not None:
+            return Counter({None: number})
+        if op and depth and op.name in ("arith.addi", "arith.subi", "arith.muli"):
+            a, b = (self._terms(operand, depth - 1) for operand in op.operands)
+            if op.name != "arith.muli":
+                (a.update if op.name == "arith.addi" else a.subtract)(b)
+                return a
+            for terms, scale in ((a, b), (b, a)):
+                if list(scale) == [None]:
+                    return Counter({term: n * scale[None] for term, n in terms.items()})
+        return Counter({value: 1})
 
     def origin(self, value: IrValue) -> IrValue:
         """The value that this one is, behind casts of a buffer and calls."""

@@ -52,6 +52,11 @@ class CheckedAccess:
             return []
         return [*scalars.guards(self.op), *self.trips, *self._inside(scalars, False)]
 
+    def choices(self) -> list[Poly]:
+        """What holds in the runs in which all subgroups use this one of a value's views."""
+        tests = self.view.when if self.guarded else ()
+        return [x for x in tests if all(v.kind is not Kind.THREAD for v in x.variables)]
+
     def masks(self, scalars: Scalars) -> list[Poly]:
         """What holds for each element that it touches."""
         if not self.guarded or self.op.name not in ("xegpu.load", "xegpu.store"):

@@ -76,6 +76,7 @@ class _Search:
         self.trip = scalars.trip(loop).atoms[0] if loop else None
         # What is known only at run time gets values only where an address depends on it.
         found = {v for x in self.sides for v in x.origin.variables | x.spread.variables}
+        found.update(v for x in self.sides for test in x.choices() for v in test.variables)
         for condition in (x for part in (*self.guards, *self.masks) for x in part):
             found.update(variable for variable in condition.variables if variable.is_known)
         self.per_thread = scalars.thread in found
@@ -85,7 +86,7 @@ class _Search:
         self.shared, self.variables = shared, shared + self.own
 
     def meeting(self) -> Meeting | None:
-        rows = self._close(self._aimed(samples(self.variables, _SAMPLED)))
+        rows = self._close(self._chosen(self._aimed(samples(self.variables, _SAMPLED))))
         size = sum(prod(access.shape) for access in self.sides)
         for row in rows[: 2 + _ELEMENTS // size]:
             if found := self._compare(row):
@@ -129,6 +130,15 @@ class _Search:
             if len(rows) > _AIMED:
                 rows = rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:_AIMED])]
         return rows
+
+    def _chosen(self, rows: Numbers) -> Numbers:
+        """The runs in which each side uses its view. One that no sample uses may be used in any."""
+        both = np.ones(len(rows), bool)
+        for side, access in enumerate(self.sides):
+            used = holding(access.choices(), self._values(rows.T, side))
+            if used.any():
+                both &= used
+        return rows[both]
 
     def _close(self, rows: Numbers) -> Numbers:
         """A few runs in which both take place near each other, at different distances."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from xeplan.models.kernel import Kernel, Op, Value, is_elementwise
 from xeplan.planner.analysis.control import LOOPS
 from xeplan.planner.analysis.schedule import Schedule, is_factor_b
@@ -10,8 +12,8 @@ from xeplan.planner.analysis.schedule import Schedule, is_factor_b
 class LiveRanges:
     """Point `n` is the moment before the kernel's op number `n`, in IGC's order."""
 
-    def __init__(self, kernel: Kernel, subgroups: int) -> None:
-        schedule = Schedule(kernel, subgroups)
+    def __init__(self, kernel: Kernel, subgroups: int, barred: Container[Op]) -> None:
+        schedule = Schedule(kernel, subgroups, barred)
         self._first, self._steps = schedule.position, schedule.steps
         self._last = dict(self._first)
         for op in reversed(kernel.ops):

@@ -6,6 +6,8 @@ before its first use. `benchmarks.machine.spills` holds this to IGC's own alloca
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from xeplan.models.kernel import Block, Kernel, Op
 from xeplan.planner.analysis.effects import READS, is_removable
 from xeplan.planner.analysis.instructions import final_uses, is_routine
@@ -20,10 +22,13 @@ _HANDING_ON = ("scf.yield", "scf.condition")
 
 
 class Schedule:
-    """Step `2n` is over before op number `n` starts, and step `2n + 1` runs with it, by tiles."""
+    """Step `2n` is over before op number `n` starts, and step `2n + 1` runs with it, by tiles.
 
-    def __init__(self, kernel: Kernel, subgroups: int) -> None:
-        self._kernel, self._subgroups = kernel, subgroups
+    The plan will put a barrier before each op of `barred`.
+    """
+
+    def __init__(self, kernel: Kernel, subgroups: int, barred: Container[Op]) -> None:
+        self._kernel, self._subgroups, self._barred = kernel, subgroups, barred
         self.position = {op: at for at, op in enumerate(kernel.ops)}
         self.steps: dict[Op, int] = {}
         for block in (kernel.body, *(block for op in kernel.ops for block in op.regions)):
@@ -47,6 +52,8 @@ class Schedule:
                 reads |= dict.fromkeys(ordered, before)
             else:
                 self.steps[op] = min([reads.get(op.name, end), *self._needed_by(op)])
+            if op in self._barred:
+                end, reads = before, dict.fromkeys(READS, before)
 
     def _stops_all(self, op: Op) -> bool:
         if op.name == "gpu.barrier":

@@ -25,7 +25,8 @@ def held_values(network: Network) -> Iterator[Held]:
     Recomputed values take no registers.
     """
     kernel, setting = network.kernel, network.mode.setting
-    ranges, repeated = LiveRanges(kernel, setting.subgroups), repeated_dims(kernel)
+    barred = {barrier.before for barrier in network.hazards.barriers}
+    ranges, repeated = LiveRanges(kernel, setting.subgroups, barred), repeated_dims(kernel)
     storage, unit = Storage(kernel), setting.chip.register_bytes
     uses: dict[Value, _Ends] = {}
     for node in network.nodes:

@@ -43,7 +43,8 @@ def without_contractions(kernel: Kernel, setting: Setting) -> Kernel:
         if _as_dpas(rewriter, op, a, b, setting):
             absorbed.update((op, *first, *second))
         elif not _as_dpas(rewriter, op, factors[0], factors[1], setting):
-            without_dpas(Expansion(rewriter, op), factors[0], factors[1], scratch)
+            advice = _padding(op, a, b, setting)
+            without_dpas(Expansion(rewriter, op), factors[0], factors[1], scratch, advice)
     _erase_unused(rewriter, absorbed)
     return rewriter.finish()
 
@@ -91,6 +92,19 @@ def _dpas_element(op: Op, element: str, depth: int, setting: Setting) -> str | N
         if element in row.operands and result in row.results and depth % row.depth == 0:
             return element
     return None
+
+
+def _padding(op: Op, a: ProductFactor, b: ProductFactor, setting: Setting) -> str:
+    """Advice, if only its sizes keep a product of two matrices from `dpas`."""
+    kept, element = set(op.attrs["indexing_maps"][2]), a.value.type.element
+    ours, theirs = set(a.dims), set(b.dims)
+    is_product = op.attrs["kind"] == "add" and ours - theirs and theirs - ours and ours - kept
+    if not is_product or ours - kept != theirs - kept or element != b.value.type.element:
+        return ""
+    depth = prod(n for d, n in extents_of(a).items() if d not in kept)
+    if not _dpas_element(op, element, -(-depth // LANES) * LANES, setting):
+        return ""
+    return f"; pad its depth and its columns to multiples of {LANES} to get one"
 
 
 def _as_dpas(

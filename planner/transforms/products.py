@@ -54,7 +54,9 @@ def can_promote(op: Op) -> bool:
     )
 
 
-def without_dpas(ops: Expansion, a: ProductFactor, b: ProductFactor, scratch: Scratch) -> None:
+def without_dpas(
+    ops: Expansion, a: ProductFactor, b: ProductFactor, scratch: Scratch, advice: str
+) -> None:
     setting, kept, kind = scratch.setting, ops.op.attrs["indexing_maps"][2], ops.op.results[0].type
     extents, sharing = extents_of(a, b), setting.subgroups // scratch.copies
     # Both broadcast factors and their product are live at once.
@@ -65,9 +67,9 @@ def without_dpas(ops: Expansion, a: ProductFactor, b: ProductFactor, scratch: Sc
         matrices = scratch.matrices(ops, *((shape, kind.element) for shape in shapes))
     if matrices:
         total = _in_a_loop(ops, (a, b), matrices)
-        ops.finish(total, f"{_NO_DPAS} a loop of multiplies, on factors in SLM", "contract")
+        ops.finish(total, f"{_NO_DPAS} a loop of multiplies, on factors in SLM{advice}", "contract")
     elif result := as_reduction(ops, ops.op):
-        ops.finish(result, f"{_NO_DPAS} multiplies and a reduction", "contract")
+        ops.finish(result, f"{_NO_DPAS} multiplies and a reduction{advice}", "contract")
 
 
 def _of_two_matrices(a: ProductFactor, b: ProductFactor, kept: Shape) -> bool:

@@ -1,6 +1,6 @@
 """The peak of live registers: its size, its price in the search, its warning and its advice.
 
-Sizes are worked out by hand. Whether a GEMM spills is what IGC 1.0.17537 made of it.
+Sizes follow from the shapes. Whether a GEMM spills is what IGC 1.0.17537 made of it.
 """
 
 import re
@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks.tuned_gemms import Variant, gemm
 from tests.planner.rules.sketch import Sketch
+from tests.planner.transforms.accesses import kernels as tiles
 from tests.support import needs
 from tests.support.tile_kernels import around
 from xeplan.planner import Weights, plan
@@ -263,3 +264,15 @@ def test_a_tile_that_spills_does_not_win_by_saving_traffic():
     fits, spills = (report_of(gemm(8192, 8192, 8192, one), prefetch=1) for one in variants)
     assert warnings(spills)
     assert fits.launch_cost < spills.launch_cost
+
+
+def test_a_barrier_that_the_plan_adds_counts_as_one_that_is_written():
+    memory, tile = "memref<128x64xf32>", "32x64xf32"
+    loads = (tiles.load(tile, memory, f"%c{n}, %c0", f"%x{n}") for n in (1, 2, 3))
+    body = f"""{"".join(loads)}
+        %x = math.fma %x1, %x2, %x3 : vector<{tile}>
+        {tiles.store(tile, memory, "%c0, %c0", "%x", "%X")}"""
+    first = plan(tiles.kernel(f"%X: {memory}", body, grid=1))
+    assert first.text.count("gpu.barrier") == 1
+    [before], [after] = first.report.kernels, plan(first.text).report.kernels
+    assert before.register_bytes == after.register_bytes

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.planner.transforms.accesses.kernels import computing, kinds, messages, right
+from xeplan.planner import plan
 
 
 def contract(formula, sizes, types, kind="add", factors=("%a", "%w")):
@@ -103,3 +104,12 @@ def test_a_vector_from_a_block_load_can_be_a_factor():
           %a, %w, %zero : vector<64x256xf16>, vector<256xf16> into vector<64xf32>"""
     result = right(computing({"%a": "64x256xf16", "%w": "256xf16"}, body, "64xf32", subgroups=4))
     assert "xegpu.dpas" in result.text
+
+
+@pytest.mark.parametrize(("element", "advised"), [("f16", True), ("f32", False)])
+def test_padding_is_advised_where_it_gives_a_dpas(element, advised):
+    ragged, padded = (
+        plan(contracting("mk,kn->mn", {"m": 4, "n": 16, "k": k}, f"{element} {element} f32"))
+        for k in (8, 16)
+    )
+    assert ("pad its depth" in ragged.summary) == (messages(padded).mma > 0) == advised

@@ -43,6 +43,8 @@ def _spaces(kernel: Kernel, compiler: Compiler) -> Iterator[Cause]:
             message = f"`{value}` is in `{space}`, which {compiler.title} does not lower"
             advice = "write that memory space as 3" if value.type.in_slm else "leave the space out"
             place = value.op or next(iter(users), kernel.function)
+            if place.name == "gpu.dynamic_shared_memory":
+                advice = "allocate the most that is needed, with `memref.alloca` in space 3"
             yield cause("target.address_space", place, message, advice)
 
 
@@ -160,7 +162,7 @@ def _lacking(op: Op) -> str | None:
     elif tile and tile.element == "index":
         return "a tile of integers, not of `index`"
     if tile and (tile.bits not in (1, 4, 8, 16, 32, 64) or tile.element == "tf32"):
-        return f"another type of element than {tile.element}"
+        return f"elements such as f32 or bf16, and not {tile.element}"
     if op.name == "xegpu.create_mem_desc":
         sizes = {value.type.size * value.type.bits for value in (op.operands[0], op.results[0])}
         return None if len(sizes) == 1 else "a memref of just the descriptor's size"

@@ -233,6 +233,9 @@ class Encoding:
         if flow.edge.divergent:
             text = f"not all subgroups compute the same {value}, so they cannot exchange it"
             advice = f"compute {value} where every subgroup runs, and without their ids"
+            if not network.mode.workgroup:
+                text = f"not all subgroups reach {value}, so no barrier can order its exchange"
+                advice = "take it out of the branch or loop that depends on a subgroup's id"
             sentences["race.divergent"] = (text, advice, negate(used["slm"]))
         for rule, (text, advice, formula) in sentences.items():
             key = (use.op, use.operand, flow.written is not None, rule)

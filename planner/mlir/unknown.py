@@ -25,6 +25,7 @@ IDEMPOTENT = {
 }
 _ADVICE = {
     "gpu.launch": "outline the kernel first, with `mlir-opt --gpu-kernel-outlining`",
+    **dict.fromkeys(("affine.for", "affine.if"), "lower it first, with `mlir-opt --lower-affine`"),
     "scf.index_switch": "write it as nested `scf.if`s",
     "func.call": "inline it first, with `mlir-opt --inline`",
     "xegpu.update_nd_offset": "give the offsets to each load and store instead",

@@ -14,8 +14,8 @@ _INSTEAD = {
     "vector.shuffle": "write it with strided slices, vector.interleave or a gather",
     "vector.splat": "write it as vector.broadcast",
     "vector.scan": (
-        "for a running sum from the buffer's edge, add up block loads of the tile shifted by "
-        "0, 1, 2, ... elements, which read zeros beyond that edge"
+        "it is rewritten through SLM, so leave room there, and put it where every subgroup runs; "
+        "or add up block loads of the tile shifted by 0, 1, 2, ... elements"
     ),
 }
 

@@ -144,3 +144,15 @@ def test_a_global_is_only_as_aligned_as_its_elements():
     table = f'memref.global "private" constant @g : {MATRIX} = dense<1.0>\n  gpu.func'
     result = right(reading(MATRIX, TILE, body).replace("gpu.func", table))
     assert "create_nd_tdesc %G" not in result.text
+
+
+def test_the_advice_for_dynamic_shared_memory_gives_a_plan():
+    def through(allocation, size, space):
+        slm = f"memref<96x32xf32, {space}>"
+        body = f"""%bytes = {allocation} : memref<{size}xi8, {space}>
+            %S = memref.view %bytes[%c0][] : memref<{size}xi8, {space}> to {slm}{staged(slm)}"""
+        return reading(MATRIX, TILE, body)
+
+    refused = plan(through("gpu.dynamic_shared_memory", "?", "#gpu.address_space<workgroup>"))
+    assert "`memref.alloca` in space 3" in refused.summary
+    right(through("memref.alloca()", 12288, 3))

@@ -90,7 +90,7 @@ class Request(Frozen):
         default=None, description="registers; else 256 where the subgroups fit, and otherwise 128"
     )
     trip_count: _Trips = Field(
-        default=16, description="how often a loop with dynamic bounds is taken to run"
+        default=16, description="how often a loop of unknown length is taken to run"
     )
     trips: dict[str, _Trips] = Field(
         default_factory=dict, description="the same for one loop, named by its %counter or line:12"

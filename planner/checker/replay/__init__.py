@@ -6,6 +6,7 @@ So what is written does not say what runs. The replay finds out, and judges that
 
 from xeplan.planner.checker.context import Context
 from xeplan.planner.checker.replay.arrays import check_arrays
+from xeplan.planner.checker.replay.cleaning import pruned, simplified, swept
 from xeplan.planner.checker.replay.graph import ReplayFault, merged, nodes_of, without_dead
 from xeplan.planner.checker.replay.lanes import check_lanes
 from xeplan.planner.checker.replay.propagation import propagate
@@ -37,10 +38,11 @@ def replay(cx: Context) -> None:
             nodes, conflicts = propagate(cx, nodes, "sg")
             if conflicts:
                 check_originals(nodes)
-            nodes = merged(to_subgroups(cx, nodes))
+            nodes = swept(cx.kernel, swept(cx.kernel, to_subgroups(cx, nodes)))
         if cx.blocked:
             nodes, _ = propagate(cx, nodes, "inst")
-            nodes = merged(to_tiles(cx, nodes), hoisted=True)
+            nodes = to_tiles(cx, simplified(cx.kernel, nodes))
+            nodes = merged(pruned(cx.kernel, nodes), hoisted=True)
         nodes, conflicts = propagate(cx, nodes, "lane")
         check_arrays(cx, nodes)
         if conflicts:

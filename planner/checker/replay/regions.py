@@ -54,12 +54,20 @@ def backwards(block: Block) -> list[Op]:
     return found
 
 
+def held_by(op: Op) -> list[Op]:
+    return [inner for block in op.regions for inner in block.walk()]
+
+
+def has_effect(op: Op) -> bool:
+    """Leaving aside what its regions hold."""
+    return not (op.name.startswith(_DROPPABLE) and (op.results or is_control(op)))
+
+
 def dropped(kernel: Kernel) -> set[Op]:
     """The loops and branches that have no effect and no reader, with all that they hold."""
     found: set[Op] = set()
     for op in kernel.ops:
-        if op.regions and is_control(op) and not any(map(kernel.uses, op.results)):
-            inner = [x for block in op.regions for x in block.walk()]
-            if all(x.name.startswith(_DROPPABLE) and (x.results or is_control(x)) for x in inner):
-                found.update((op, *inner))
+        unread = op.regions and is_control(op) and not any(map(kernel.uses, op.results))
+        if unread and not any(map(has_effect, inner := held_by(op))):
+            found.update((op, *inner))
     return found

@@ -48,7 +48,7 @@ class _Settling:
                 result.layout = source.layout
             elif node.name == "vector.transpose" and source.layout:
                 result.layout = source.layout.transposed(node.dims)
-        elif result.shape and any(tile.layout for tile in node.operands):
+        elif result.shape and any(tile.layout or tile in self.filled for tile in node.operands):
             raise unread_fault(node, result)
 
     def _is_settled(self, tile: ReplayTile, user: ReplayNode) -> bool:

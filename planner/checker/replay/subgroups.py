@@ -2,6 +2,7 @@
 
 from math import inf, prod
 
+from xeplan.models.kernel import Value
 from xeplan.models.layout import Shape
 from xeplan.models.types import element_bits
 from xeplan.planner.checker import rounds
@@ -11,6 +12,7 @@ from xeplan.planner.checker.demands import PARTS
 from xeplan.planner.checker.forms import Grid, spell
 from xeplan.planner.checker.owners import distributes, fragment_shape, same_starts
 from xeplan.planner.checker.replay.attributes import Attribute
+from xeplan.planner.checker.replay.folds import combined, folded
 from xeplan.planner.checker.replay.graph import (
     CONVERT,
     ELEMENTWISE,
@@ -27,7 +29,6 @@ from xeplan.planner.checker.replay.shapes import shape_fault, tile_of
 from xeplan.planner.checker.replay.sources import needs
 
 _POSITIONAL = ("vector.step", "arith.constant", "vector.create_mask", "vector.constant_mask")
-_CANCELLING = ("arith.subi", "arith.xori", "arith.cmpi")
 _NEUTRAL = {
     **dict.fromkeys(("add", "or", "xor", "maxui"), 0.0),
     **{"mul": 1.0, "maximumf": -inf, "maxnumf": -inf, "minimumf": inf, "minnumf": inf},
@@ -52,12 +53,8 @@ def _grid(node: ReplayNode, tile: ReplayTile, layout: Attribute | None) -> Grid 
     return grid
 
 
-def _is_neutral(start: ReplayTile, kind: str) -> bool:
-    """Whether combining with it folds away. With a float 0 it does not, for the sake of -0."""
-    maker, floats = start.maker, "f" in start.element
-    if maker is None or maker.name != SPLAT or (floats and kind in ("add", "maxnumf", "minnumf")):
-        return False
-    return maker.identity == _NEUTRAL.get(kind)
+def _is_literal(value: Value) -> bool:
+    return not value.type.is_vector and value.op is not None and value.op.name.endswith(".constant")
 
 
 class _Distribution:
@@ -87,8 +84,10 @@ class _Distribution:
             self._convert(node, operands[0], results[0])
         elif node.name == "vector.multi_reduction":
             self._reduce(node, operands, results[0])
+        elif isinstance(fold := folded(node), ReplayTile):
+            self.blocks[node.results[0]] = self.blocks[fold]
         else:
-            self._check_folding(node)
+            self._check_folding(node, uniform=fold == "splat")
             self._check_result(node)
             new = node.on(operands, results)
             new.receivers = [self.block(node, tile) for tile in node.receivers]
@@ -130,14 +129,14 @@ class _Distribution:
                     node.op, f"{node.op.name} needs a convert_layout on `{tile.name}`: {gap}"
                 )
 
-    def _check_folding(self, node: ReplayNode) -> None:
+    def _check_folding(self, node: ReplayNode, uniform: bool) -> None:
         """An op is folded before it is distributed, into a constant without a layout."""
         op, known = node.op, [self.constants.get(tile) for tile in node.operands]
         if op.name == "arith.constant":
             self.constants[node.results[0]] = node.name == SPLAT
             return
-        cancels = op.name in _CANCELLING and len(set(node.operands)) == 1
-        uniform = cancels or (op.name == "vector.constant_mask" and "literal" in op.attrs)
+        uniform |= op.name == "vector.constant_mask" and "literal" in op.attrs
+        uniform |= op.name == "vector.broadcast" and _is_literal(op.operands[0])
         folds = node.name in (ELEMENTWISE, "vector.shape_cast")
         folds |= node.name in ("vector.broadcast", "vector.transpose") and all(known)
         if not uniform and not (folds and known and None not in known):
@@ -271,10 +270,23 @@ class _Distribution:
             shape = tuple(grid.counts[d] if d in node.dims else n for d, n in enumerate(tile.shape))
             self._exchange(node, "reduction", shape, stored, loaded, None)
             partial = self._local(node, loaded, result)
-        if result.shape and _is_neutral(operands[1], op.attrs["kind"]):
-            self.blocks[node.results[0]] = partial
-        elif result.shape:
-            self.nodes.append(ReplayNode(ELEMENTWISE, op, [partial, operands[1]], [result]))
+        if result.shape:
+            self._accumulate(node, partial, operands[1], result)
+
+    def _accumulate(
+        self, node: ReplayNode, partial: ReplayTile, start: ReplayTile, result: ReplayTile
+    ) -> None:
+        """The op that brings in the accumulator is folded as it is made."""
+        kind = node.op.attrs["kind"]
+        if kind in ("add", "mul", "and", "or", "xor"):
+            kind += "f" if "f" in start.element else "i"
+        fold = combined(kind, partial, start)
+        if isinstance(fold, ReplayTile):
+            self.blocks[node.results[0]] = fold
+        elif fold and start.maker:  # all ones
+            self.nodes.append(start.maker.on([], [result]))
+        else:
+            self.nodes.append(ReplayNode(ELEMENTWISE, node.op, [partial, start], [result]))
 
     def _local(self, node: ReplayNode, source: ReplayTile, result: ReplayTile) -> ReplayTile:
         """A subgroup reduces its block from the neutral element."""

@@ -40,12 +40,26 @@ def folded(node: ReplayNode) -> Folded:
     flags = node.op.attrs.get("fastmath", "")
     if name == "mulf" and ("<fast>" in flags or ("nnan" in flags and "nsz" in flags)):
         zero = next((x for x in reversed(operands) if _numbers(x) & {"0", "-0"}), None)
-        return zero or combined(name, *operands)
-    return combined(name, *operands)
+        return zero or _combined(name, *operands)
+    return _combined(name, *operands)
 
 
-def combined(name: str, left: ReplayTile, right: ReplayTile) -> Folded:
-    """For the binary op `arith.<name>`."""
+def accumulated(reduction: ReplayNode, partial: ReplayTile, start: ReplayTile) -> Folded:
+    """For the op that combines a subgroup's result with the accumulator."""
+    kind = reduction.op.attrs["kind"]
+    if kind in ("add", "mul", "and", "or", "xor"):
+        kind += "f" if "f" in start.element else "i"
+    return _combined(kind, partial, start)
+
+
+def ignores_a_tile(node: ReplayNode) -> bool:
+    """Whether it folds into something that does without a computed operand."""
+    reduces = node.name == "vector.multi_reduction" and len(node.operands) == 2
+    fold = accumulated(node, *node.operands) if reduces else folded(node)
+    return bool(fold) and any(x is not fold and not _is_constant(x) for x in node.operands)
+
+
+def _combined(name: str, left: ReplayTile, right: ReplayTile) -> Folded:
     if name in _COMMUTATIVE and _is_constant(left) and not _is_constant(right):
         left, right = right, left
     first, second = _numbers(left), _numbers(right)

@@ -1,8 +1,10 @@
 """One run of `xegpu-propagate-layout`: demands flow backwards, then conflicts are resolved."""
 
 from collections import deque
+from collections.abc import Set
 from functools import partial
 
+from xeplan.models.kernel import Value
 from xeplan.planner.checker.context import Context
 from xeplan.planner.checker.replay.attributes import Attribute, Garbled
 from xeplan.planner.checker.replay.conflicts import recover, resolve
@@ -29,10 +31,12 @@ from xeplan.planner.checker.replay.sources import (
 _Demand = tuple[Attribute, int]
 
 
-def propagate(cx: Context, nodes: list[ReplayNode], level: Level) -> tuple[list[ReplayNode], bool]:
+def propagate(
+    cx: Context, nodes: list[ReplayNode], level: Level, lost: Set[Value] = frozenset()
+) -> tuple[list[ReplayNode], bool]:
     """The nodes with layouts and conversions, and whether there was a conflict."""
     analysis = _Analysis(nodes, level, cx.setting.subgroups)
-    solve(cx.kernel, nodes, analysis.queue, analysis.visit)
+    solve(cx.kernel, nodes, analysis.queue, analysis.visit, lost)
     settle(nodes, {tile: layout for tile, (layout, _) in analysis.demands.items()}, cx.kernel)
     resolved, conflicts = resolve(nodes)
     handed = ((tile.layout, node.operands[0].layout) for node in nodes for tile in node.receivers)

@@ -8,7 +8,7 @@ awake. So a loop that starts from another's result is heard long after it.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Set
 from dataclasses import dataclass
 from functools import partial
 from itertools import filterfalse
@@ -22,9 +22,16 @@ Queue = deque[_Visit]
 
 
 def solve(
-    kernel: Kernel, nodes: list[ReplayNode], queue: Queue, visit: Callable[[int], None]
+    kernel: Kernel,
+    nodes: list[ReplayNode],
+    queue: Queue,
+    visit: Callable[[int], None],
+    lost: Set[Value],
 ) -> None:
-    """Call `visit` with the place of each node in its turn. It may add to the queue."""
+    """Call `visit` with the place of each node in its turn. It may add to the queue.
+
+    Constant propagation never reaches the `lost` values.
+    """
     blocks = kernel.analysis(blocks_of)
     places: dict[Block, list[int]] = {}
     for place, node in enumerate(nodes):
@@ -39,7 +46,7 @@ def solve(
     earlier = [*queue]
     queue.clear()
     if visits:
-        _Waking(kernel, queue, visits).start(nodes)
+        _Waking(kernel, queue, visits, lost).start(nodes)
     queue += earlier
     while queue:
         queue.popleft()()
@@ -58,8 +65,10 @@ class _Step:
 class _Waking:
     """The two forward analyses, as far as they decide when each region wakes."""
 
-    def __init__(self, kernel: Kernel, queue: Queue, visits: dict[Block, list[_Visit]]) -> None:
-        self.kernel, self.queue, self.visits = kernel, queue, visits
+    def __init__(
+        self, kernel: Kernel, queue: Queue, visits: dict[Block, list[_Visit]], lost: Set[Value]
+    ) -> None:
+        self.kernel, self.queue, self.visits, self.lost = kernel, queue, visits, lost
         self.blocks = kernel.analysis(blocks_of)
         self.awake = {kernel.body}
         self.steps: dict[Block, list[_Step]] = {}
@@ -75,7 +84,8 @@ class _Waking:
     def start(self, nodes: list[ReplayNode]) -> None:
         body, (first, *others) = self.kernel.body, self.visits
         owner = first.ops[0].parent
-        if not others and owner and self.blocks[owner] is body and first in successors(owner):
+        alone = not others and not self.lost
+        if alone and owner and self.blocks[owner] is body and first in successors(owner):
             self.queue.append(partial(self.queue.extend, self.visits[first]))  # it has no rival
             return
         beside: dict[Op, list[ReplayNode]] = {}
@@ -93,6 +103,7 @@ class _Waking:
     def _add_steps(self, op: Op, nodes: list[ReplayNode]) -> None:
         steps = self.steps.setdefault(self.blocks[op], [])
         operands, results = _scalars(op.operands), _scalars(op.results)
+        results = [value for value in results if value not in self.lost]
         if not is_control(op):
             steps += (_Step(None, [*x.operands, *operands], [*x.results, *results]) for x in nodes)
             if results and not nodes:

@@ -12,7 +12,7 @@ from xeplan.planner.checker.demands import PARTS
 from xeplan.planner.checker.forms import Grid, spell
 from xeplan.planner.checker.owners import distributes, fragment_shape, same_starts
 from xeplan.planner.checker.replay.attributes import Attribute
-from xeplan.planner.checker.replay.folds import combined, folded
+from xeplan.planner.checker.replay.folds import accumulated, folded
 from xeplan.planner.checker.replay.graph import (
     CONVERT,
     ELEMENTWISE,
@@ -277,10 +277,7 @@ class _Distribution:
         self, node: ReplayNode, partial: ReplayTile, start: ReplayTile, result: ReplayTile
     ) -> None:
         """The op that brings in the accumulator is folded as it is made."""
-        kind = node.op.attrs["kind"]
-        if kind in ("add", "mul", "and", "or", "xor"):
-            kind += "f" if "f" in start.element else "i"
-        fold = combined(kind, partial, start)
+        fold = accumulated(node, partial, start)
         if isinstance(fold, ReplayTile):
             self.blocks[node.results[0]] = fold
         elif fold and start.maker:  # all ones

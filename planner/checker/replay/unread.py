@@ -1,17 +1,25 @@
 """Vector ops that nothing reads. Layouts come from users, so such an op gets none."""
 
+import networkx as nx
+
 from xeplan.planner.checker.context import Context
+from xeplan.planner.checker.replay.folds import ignores_a_tile
 from xeplan.planner.checker.replay.graph import (
     ELEMENTWISE,
     ReplayFault,
     ReplayNode,
     ReplayTile,
     distinct,
+    nodes_of,
     stays,
 )
 
 # Inside a subgroup, these take the layout of an operand instead.
 FOLLOWING = (ELEMENTWISE, "vector.transpose", "vector.shape_cast")
+
+
+class UnreadFault(ReplayFault):
+    """An op has no user to take a layout from."""
 
 
 def check_unread(cx: Context, nodes: list[ReplayNode], cleaned: bool) -> None:
@@ -37,11 +45,23 @@ def check_unread(cx: Context, nodes: list[ReplayNode], cleaned: bool) -> None:
 
 
 def unread_fault(node: ReplayNode, tile: ReplayTile) -> ReplayFault:
-    return ReplayFault(
+    return UnreadFault(
         node.op,
         f"no store that runs depends on `{tile.name}`, so the compiler finds no layout for "
         f"{node.op.name} and stops; remove it",
     )
+
+
+def with_cause(cx: Context, fault: ReplayFault) -> str:
+    """The message, with the fold that took the readers away, if one did."""
+    if not isinstance(fault, UnreadFault):
+        return fault.message
+    later = nx.descendants(cx.kernel.graph, fault.op) | {fault.op}
+    cause = next(
+        (x.op for x in distinct(nodes_of(cx)) if x.op in later and ignores_a_tile(x)), None
+    )
+    lead = f"once the {cause.name} at line {cause.line} is folded, " if cause else ""
+    return lead + fault.message
 
 
 def check_originals(nodes: list[ReplayNode]) -> None:

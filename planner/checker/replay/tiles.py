@@ -69,21 +69,30 @@ class _Blocking:
         tile = self.pieces[value]
         if tile.shape == shape:
             return tile
-        if tile.maker and tile.maker.name == SPLAT:
-            return self._add(splat(user.op, value.like(shape), tile.maker.identity))
-        if tile.maker and tile.maker.name == "arith.constant":  # a part of a table folds too
-            return self._add(tile.maker.on([], [value.like(shape)]))
+        if constant := self._folded(user, tile, shape):
+            return constant
         if not divides(shape, tile.shape):
-            zeros, whole = self._add(splat(user.op, value.like(value.shape), 0.0)), value.shape
-            joined = [value.like(whole)]
-            tile = self._add(
-                ReplayNode(INSERT, user.op, [tile, zeros], joined, dims=tile.shape, cheap=True)
-            )
+            tile = self._join(user, tile, value.shape)
         if tile.shape == shape:
             return tile
         # The offsets are those of the second tile along each dimension.
         offsets = tuple(map(int.__mod__, shape, tile.shape))
         return self._add(ReplayNode(EXTRACT, user.op, [tile], [value.like(shape)], dims=offsets))
+
+    def _folded(self, user: ReplayNode, tile: ReplayTile, shape: Shape) -> ReplayTile | None:
+        """Slices of a constant fold into another."""
+        if tile.maker and tile.maker.name == SPLAT:
+            return self._add(splat(user.op, tile.like(shape), tile.maker.identity))
+        if tile.maker and tile.maker.name == "arith.constant":  # a part of a table folds too
+            return self._add(tile.maker.on([], [tile.like(shape)]))
+        return None
+
+    def _join(self, user: ReplayNode, tile: ReplayTile, shape: Shape) -> ReplayTile:
+        """Tiles are inserted into zeros, which CSE may merge with other zeros of that shape."""
+        zeros, joined = self._add(splat(user.op, tile.like(shape), 0.0)), [tile.like(shape)]
+        return self._add(
+            ReplayNode(INSERT, user.op, [tile, zeros], joined, dims=tile.shape, cheap=True)
+        )
 
     def _add(self, node: ReplayNode) -> ReplayTile:
         self.nodes.append(node)
@@ -148,7 +157,12 @@ class _Blocking:
             self.pieces[result] = self.pieces[source]
             return
         shape = last if prod(last) > prod(first) else first
-        operand, converted = self.take(node, source, shape), self.give(result, result.like(shape))
+        if shape != first and divides(first, shape):  # it joins them itself, not through the whole
+            operand = self.take(node, source, first)
+            operand = self._folded(node, operand, shape) or self._join(node, operand, shape)
+        else:
+            operand = self.take(node, source, shape)
+        converted = self.give(result, result.like(shape))
         self.nodes.append(node.converting(operand, converted, one, other))
 
     def _unroll(self, node: ReplayNode) -> None:

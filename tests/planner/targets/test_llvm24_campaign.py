@@ -46,14 +46,7 @@ def test_the_plan_is_right_stable_and_counted_exactly(family, seed):
         ("attention", 22),  # lanes wrap on a column that is loaded from SLM
         ("index_grids", 241),  # a regroup of lane_data ends in tiles of one, before a cast
         ("fused_gemm", 705),  # a regroup of lane_data comes before a cast that drops a dimension
-        pytest.param(
-            "subgroup_gemm",
-            704,
-            marks=pytest.mark.xfail(
-                reason="the checker merges a loop's zeros with those of a join; the plan is right",
-                strict=True,
-            ),
-        ),
+        ("subgroup_gemm", 704),  # a regroup joins tiles in zeros of another shape than a loop's
         ("layer_norm", 20),  # it spills, and tiles of one cost still meet without a regroup
     ],
 )

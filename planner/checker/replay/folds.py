@@ -1,8 +1,9 @@
-"""What MLIR's folders make of an elementwise op. They see its operands' makers, unfolded."""
+"""What MLIR's folders make of an op. They see its operands' makers, unfolded."""
 
 from typing import Literal
 
 from xeplan.models.types import element_bits
+from xeplan.planner.checker.replay.casts import restored
 from xeplan.planner.checker.replay.graph import ELEMENTWISE, SPLAT, ReplayNode, ReplayTile
 
 # The vector that takes the result's place, a new splat, or None if the op stays.
@@ -31,6 +32,8 @@ _ABSORBING = {
 
 def folded(node: ReplayNode) -> Folded:
     name, operands = _name(node), node.operands
+    if node.name != ELEMENTWISE:
+        return restored(node)
     if name == "select" and len(operands) == 3:
         return _selected(*operands)
     if name == "negf" and (inner := _made_by(operands[0], name)):

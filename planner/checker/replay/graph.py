@@ -119,17 +119,6 @@ def splat(op: Op, tile: ReplayTile, value: Hashable) -> ReplayNode:
     return ReplayNode(SPLAT, op, [], [tile], identity=value, cheap=True)
 
 
-def fold_casts(node: ReplayNode) -> None:
-    """A cast of a cast, or a broadcast of either, takes the first one's operand."""
-    maker = node.operands[0].maker if node.name in CASTS and node.operands else None
-    if maker is None or not maker.operands:
-        return
-    first, second = (tile.shape for tile in (maker.operands[0], node.operands[0]))
-    padded = len(first) <= len(second) and second[len(second) - len(first) :] == first
-    if maker.name == node.name or (maker.name == "vector.shape_cast" and padded):
-        node.operands = maker.operands[:1]
-
-
 def stays(node: ReplayNode) -> bool:
     """Whether it counts even if no vector op reads it."""
     return node.name == CONVERT or not node.results or not node.results[0].shape

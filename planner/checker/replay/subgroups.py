@@ -12,6 +12,7 @@ from xeplan.planner.checker.demands import PARTS
 from xeplan.planner.checker.forms import Grid, spell
 from xeplan.planner.checker.owners import distributes, fragment_shape, same_starts
 from xeplan.planner.checker.replay.attributes import Attribute
+from xeplan.planner.checker.replay.casts import fold_casts
 from xeplan.planner.checker.replay.folds import accumulated, folded
 from xeplan.planner.checker.replay.graph import (
     CONVERT,
@@ -21,7 +22,6 @@ from xeplan.planner.checker.replay.graph import (
     ReplayFault,
     ReplayNode,
     ReplayTile,
-    fold_casts,
     is_uniform,
     splat,
 )
@@ -94,7 +94,7 @@ class _Distribution:
             new.wants = node.wants and [x and x.in_subgroup for x in node.wants]
             new.gives = node.gives and node.gives.in_subgroup
             new.mark = None
-            fold_casts(new)
+            fold_casts(new, whole=True)
             self.nodes.append(new)
             if node.name in _POSITIONAL:
                 self._offset(new, node.results[0])

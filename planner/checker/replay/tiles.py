@@ -8,6 +8,7 @@ from xeplan.planner.checker.context import Context
 from xeplan.planner.checker.demands import REDUCTIONS, REPACKS
 from xeplan.planner.checker.forms import divides, spell
 from xeplan.planner.checker.owners import box_after_cast
+from xeplan.planner.checker.replay.casts import fold_casts, moves_only_units
 from xeplan.planner.checker.replay.graph import (
     CASTS,
     CONVERT,
@@ -17,7 +18,6 @@ from xeplan.planner.checker.replay.graph import (
     ReplayFault,
     ReplayNode,
     ReplayTile,
-    fold_casts,
     splat,
 )
 from xeplan.planner.checker.replay.shapes import tile_of
@@ -169,7 +169,7 @@ class _Blocking:
         shapes, result = _shapes(node)
         operands = [self.take(node, *pair) for pair in zip(node.operands, shapes, strict=True)]
         value = node.results[0] if node.results else None
-        if value and node.name in CASTS and shapes == [result]:
+        if value and shapes == [result] and (node.name in CASTS or moves_only_units(node, result)):
             self.give(value, operands[0])
             return
         if node.name in REDUCTIONS and operands[0].argument and len(shapes[0]) > 1:

@@ -80,11 +80,12 @@ class _Distribution:
         operands = [self.block(node, tile) for tile in node.operands]
         results = [self.block(node, tile) for tile in node.results]
         self._check_operands(node)
+        fold = folded(node)
         if node.name == CONVERT:
             self._convert(node, operands[0], results[0])
         elif node.name == "vector.multi_reduction":
             self._reduce(node, operands, results[0])
-        elif isinstance(fold := folded(node), ReplayTile):
+        elif isinstance(fold, ReplayTile) and self.blocks[fold].shape == results[0].shape:
             self.blocks[node.results[0]] = self.blocks[fold]
         else:
             self._check_folding(node, uniform=fold == "splat")

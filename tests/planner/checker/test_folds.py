@@ -5,7 +5,8 @@ import pytest
 from tests.planner.checker.kernels import Kernel, layout
 from tests.planner.checker.test_beside_the_compiler import agree
 from tests.support.tile_kernels import around
-from tests.support.verifying import planned_right
+from tests.support.verifying import planned_right, verdict
+from xeplan.planner.checker import check_kernel
 
 HOW, ROW = layout([1, 2], [2, 16], [1, 16]), layout([1, 2], [1, 16], [1, 16])
 TILE, V = "2x32xi32", "vector<2x32xi32>"
@@ -98,13 +99,14 @@ def test_a_loop_behind_a_memrefs_metadata(subgroups, end, row, fault):
 def test_blocking_drops_a_transpose_of_one_element():
     """The lanes that are asked of its result are then asked of its operand."""
     k = Kernel(llvm="24")
-    whole = layout(inst=[1, 4], lanes=[1, 1], per=[1, 4], order=[0, 1])
+    whole = layout(inst=[1, 2], lanes=[1, 1], per=[1, 2], order=[0, 1])
     turned = layout(inst=[1, 1], lanes=[2, 1], order=[0, 1])
     single = layout(inst=[1, 1], lanes=[1, 1])
-    row = k.convert(k.convert(k.gather("1x4xf32", single), single, whole), whole, turned)
-    column = k.unary("transpose", row, "4x1xf32", ", [1, 0]")
-    k.scatter(k.unary("broadcast", column, "4x2xf32"), layout(inst=[1, 2], lanes=[1, 2]))
-    agree(k, "in other lanes")
+    row = k.convert(k.convert(k.gather("1x2xf32", single), single, whole), whole, turned)
+    column = k.unary("transpose", row, "2x1xf32", ", [1, 0]")
+    k.scatter(k.unary("broadcast", column, "2x2xf32"), layout(inst=[1, 2], lanes=[1, 2]))
+    assert any("in other lanes" in found.message for found in check_kernel(k.read(), k.setting))
+    assert verdict(k.text()).verdict == "not_lowered"
 
 
 def test_a_cast_and_a_transpose_that_cancel_keep_the_cheapest_plan():

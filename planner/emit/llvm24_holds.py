@@ -43,6 +43,10 @@ def hold_results(wiring: Wiring) -> None:
     for converted in list(wiring.plan.converted):
         if converted.step.kind == "slm":
             _hold_before_slm(wiring, converted.source)
+    if wiring.plan.mode.workgroup and any(
+        x.node.op.name == "scf.while" for x in wiring.plan.placed
+    ):
+        _hold_before_totals(wiring)
 
 
 def _result_of(placed: Placed) -> Feed:
@@ -292,16 +296,40 @@ def _hold_result(wiring: Wiring, feed: Feed) -> None:
 def _hold_before_slm(wiring: Wiring, feed: Feed) -> None:
     """The compiler's stores to SLM ask for rows of 16, and so do all ops back to the last anchor.
 
-    That breaks a cast of narrow floats, and a branch whose result is also wanted in other tiles.
+    That breaks a cast of narrow floats, and a branch or `scf.while` whose tiles are others.
     """
     pending, seen = [feed.by], {feed.by}
     while pending:
         maker = pending.pop()
         if isinstance(maker, Converted) or maker.node.op.name in (*ANCHORS, "xegpu.convert_layout"):
             continue
-        if maker.node.op.name == "scf.if" or maker.node.site.attr("narrow_cast"):
+        if maker.node.op.name in ("scf.if", "scf.while") or maker.node.site.attr("narrow_cast"):
             _hold_result(wiring, feed)
             return
         sources = {source.by for source in maker.feeds.values()} - seen
         pending += sources
         seen |= sources
+
+
+def _hold_before_totals(wiring: Wiring) -> None:
+    """The subgroup run drops a lone regroup before a reduction to a scalar.
+
+    The reduction's tiles then reach back to an `scf.while`, in which nothing mends the conflict.
+    """
+    plan = wiring.plan
+    totals = (x for x in plan.placed if x.node.op.name == "vector.multi_reduction")
+    pending = [x for x in totals if not x.node.rule.results]
+    seen: set[Placed | Converted] = set(pending)
+    while pending:
+        for maker in [feed.by for feed in pending.pop().feeds.values() if feed.by not in seen]:
+            seen.add(maker)
+            if isinstance(maker, Placed) and is_elementwise(maker.node.op.name):
+                pending.append(maker)
+            elif isinstance(maker, Converted) and _is_lone_regroup(maker):
+                wiring.lead_in(maker, maker.input_layout)
+
+
+def _is_lone_regroup(converted: Converted) -> bool:
+    source = converted.source.by
+    follows_one = isinstance(source, Converted) or source.node.op.name == "xegpu.convert_layout"
+    return converted.step.kind == "regroup" and not (follows_one or converted.written)

@@ -117,3 +117,30 @@ def test_half_a_pair_on_the_conversion_of_a_scalar():
         %s = xegpu.convert_layout %sum <{{target_layout = {sliced}}}> : f32
         %y = vector.broadcast %s : f32 to {TILE}"""
     right_and_stable(kernel(body))
+
+
+@pytest.mark.parametrize(
+    "largest",
+    [
+        f"%m = vector.multi_reduction <maximumf>, %size, %zero [0, 1] : {TILE} to f32",
+        f"""%zeros = arith.constant dense<0.0> : vector<16xf32>
+        %rows = vector.multi_reduction <maximumf>, %size, %zeros [1] : {TILE} to vector<16xf32>
+        %m = vector.reduction <maximumf>, %rows : vector<16xf32> into f32""",
+    ],
+    ids=["at once", "by rows"],
+)
+def test_a_loop_that_runs_until_its_tile_is_small(largest):
+    body = f"""%zero = arith.constant 0.0 : f32
+        %small = arith.constant 0.1 : f32
+        %half = arith.constant dense<0.5> : {TILE}
+        %y = scf.while (%x = %a) : ({TILE}) -> {TILE} {{
+          %size = math.absf %x : {TILE}
+          {largest}
+          %go = arith.cmpf ogt, %m, %small : f32
+          scf.condition(%go) %x : {TILE}
+        }} do {{
+        ^bb0(%u: {TILE}):
+          %next = arith.mulf %u, %half : {TILE}
+          scf.yield %next : {TILE}
+        }}"""
+    right_and_stable(around(body, {"a": "16x32xf32"}, {"y": "16x32xf32"}, 4))

@@ -13,7 +13,19 @@ from xeplan.planner.transforms.expansion import Expansion, identity, is_float
 from xeplan.planner.transforms.rewriter import Rewriter
 
 # The integer beside which the other operand of an op or a reduction counts for nothing.
-_ABSORBING = {"arith.muli": 0, "arith.andi": 0, "arith.ori": -1, "mul": 0, "and": 0, "or": -1}
+_ABSORBING = {
+    **dict.fromkeys(("arith.muli", "arith.andi", "arith.minui", "mul", "and", "minui"), 0),
+    **dict.fromkeys(("arith.ori", "arith.maxui", "or", "maxui"), -1),
+}
+# These give 0 if their first operand is.
+_KEEPING_ZERO = (
+    "arith.shli",
+    "arith.shr",
+    "arith.divsi",
+    "arith.divui",
+    "arith.remsi",
+    "arith.remui",
+)
 _CANCELLING = ("arith.subi", "arith.xori")
 
 # The integer in every element of a value, where that is known.
@@ -59,6 +71,8 @@ def _kept(op: Op, splats: _Splats) -> Value | None:
         if condition in splats:
             return chosen if splats[condition] else other
         return chosen if chosen is other else None
+    if op.name.startswith(_KEEPING_ZERO) and splats.get(op.operands[0]) == 0:
+        return op.operands[0]
     reduces = op.name == "vector.multi_reduction"
     absorbing = _ABSORBING.get(op.attrs["kind"] if reduces else op.name)
     if absorbing is not None:

@@ -129,18 +129,28 @@ def test_half_a_pair_on_the_conversion_of_a_scalar():
     ],
     ids=["at once", "by rows"],
 )
-def test_a_loop_that_runs_until_its_tile_is_small(largest):
+def test_a_loop_that_runs_until_its_tile_settles(largest):
     body = f"""%zero = arith.constant 0.0 : f32
         %small = arith.constant 0.1 : f32
         %half = arith.constant dense<0.5> : {TILE}
-        %y = scf.while (%x = %a) : ({TILE}) -> {TILE} {{
-          %size = math.absf %x : {TILE}
-          {largest}
-          %go = arith.cmpf ogt, %m, %small : f32
+        %one = arith.constant 1.0 : f32
+        %y = scf.while (%x = %a, %change = %one) : ({TILE}, f32) -> {TILE} {{
+          %go = arith.cmpf ogt, %change, %small : f32
           scf.condition(%go) %x : {TILE}
         }} do {{
         ^bb0(%u: {TILE}):
           %next = arith.mulf %u, %half : {TILE}
-          scf.yield %next : {TILE}
+          %step = arith.subf %next, %u : {TILE}
+          %size = math.absf %step : {TILE}
+          {largest}
+          scf.yield %next, %m : {TILE}, f32
         }}"""
     right_and_stable(around(body, {"a": "16x32xf32"}, {"y": "16x32xf32"}, 4))
+
+
+@pytest.mark.xfail(reason="the checker rightly rejects the cheapest plan's lanes", strict=True)
+def test_a_row_that_is_turned_and_repeated_over_few_lanes():
+    body = """%column = vector.transpose %a, [1, 0] : vector<1x32xf16> to vector<32x1xf16>
+        %both = vector.broadcast %column : vector<32x1xf16> to vector<32x2xf16>
+        %y = arith.addf %both, %b : vector<32x2xf16>"""
+    right_and_stable(around(body, {"a": "1x32xf16", "b": "32x2xf16"}, {"y": "32x2xf16"}, 1))

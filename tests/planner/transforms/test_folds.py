@@ -43,6 +43,12 @@ def planned(body):
         f"%none = arith.andi %a, %zeros : {V}\n%r = arith.muli %x, %none : {V}",
         reduced("and", 0),
         reduced("or", -1),
+        f"%r = arith.maxui %x, %ones : {V}",
+        f"%r = arith.shli %zeros, %x : {V}",
+        pytest.param(
+            f"%more = arith.addi %a, %x : {V}\n%r = arith.subi %more, %x : {V}",
+            marks=pytest.mark.xfail(reason="only the checker sees this fold", strict=True),
+        ),
     ],
 )
 def test_an_ignored_tile_is_not_computed(body):

@@ -57,7 +57,7 @@ class Space:
     top_rank: int
     # Extents, each with a round-robin block.
     rounds: frozenset[tuple[int, int]]
-    # From pins: whole grids, lane digits and tile sizes.
+    # From pins: whole grids, lane digits and tile sizes. Lane digits also come from casts.
     grids: frozenset[tuple[Shape, tuple[Digit, ...]]]
     lanes: frozenset[tuple[Digit, ...]]
     tiles: frozenset[int]
@@ -85,8 +85,10 @@ def space_of(network: Network, hints: Iterable[tuple[Shape, Tiling]] = ()) -> Sp
     lanes = {tuple(x[LANE_FIELDS] for x in t if x[LANE_FIELDS] != _UNSPLIT) for _, t in seeds}
     short = any(shape[-1] % LANES for shape in shapes if shape[-1] > 1)
     twice = not names.isdisjoint(_REPACKS)
+    packs |= {2} if twice else set()
+    lanes.update(grid for node in nodes for grid in _folded_lanes(node, packs))
     return Space(
-        packs=frozenset(packs | ({2} if twice else set())),
+        packs=frozenset(packs),
         packs_twice=twice,
         runs=runs,
         few_lanes=not names.isdisjoint(_PER_LANE) or (short and "vector.multi_reduction" in names),
@@ -128,6 +130,16 @@ def _narrows(node: Node) -> bool:
         source, result = ([n for n in value.type.shape if n > 1] for value in values)
         return source != result
     return name == "xegpu.dpas_mx" or name.endswith("strided_slice")
+
+
+def _folded_lanes(node: Node, packs: set[int]) -> Iterator[tuple[Digit, ...]]:
+    """The 16 lanes of a row lie over two dimensions once a cast folds it into short rows."""
+    if node.op.name != "vector.shape_cast" or not _narrows(node):
+        return
+    for shape in node.rule.shapes:
+        short = next(extent for extent in reversed(shape) if extent > 1)
+        if short in (2, 4, 8):
+            yield from (((LANES // short, short, run), (short, 1, 1)) for run in (1, *packs))
 
 
 def _stored_sums(network: Network) -> set[int]:

@@ -228,7 +228,8 @@ def _hold_split(wiring: Wiring, placed: Placed) -> None:
     is_held = held[:1] == [plain] and (len(held) > 1 or not has_runs)
     if not asked or (by_anchors and set(asked) == {plain} and not has_runs) or is_held:
         return
-    wiring.hold(feed, plain, asked[0])
+    layouts = [plain, plain] if has_runs and not held else [plain]
+    wiring.hold(feed, *layouts, asked[0])
 
 
 def _hold_joined_runs(wiring: Wiring, placed: Placed) -> None:

@@ -46,6 +46,8 @@ let answer;
 // An error in a listener does not reach the code that sent the event.
 const errors = [];
 addEventListener("error", (event) => errors.push(event.message));
+// Chromium may size its window while the page loads, and no frame has told the page yet.
+refit();
 try { answer = (() => { BODY })(); } catch (error) { answer = { thrown: error.stack }; }
 if (errors.length) answer = { thrown: errors };
 document.documentElement.dataset.answer = JSON.stringify(answer);

@@ -197,4 +197,5 @@ onKeys(pane, {
 $("zoom-in").addEventListener("click", () => zoom(1.4));
 $("zoom-out").addEventListener("click", () => zoom(1 / 1.4));
 $("fit").addEventListener("click", fitWhole);
-new ResizeObserver(() => (camera.framing ? fitBox(camera.framing) : pan(0, 0))).observe(pane);
+const refit = () => (camera.framing ? fitBox(camera.framing) : pan(0, 0));
+new ResizeObserver(refit).observe(pane);

@@ -80,13 +80,22 @@ def _looks_the_same(source: AnyLayout, target: AnyLayout, shape: Shape) -> bool:
 
 def _load_without_wrapping(wiring: Wiring, converted: Converted) -> None:
     """The loads from SLM want inst_data to be lane_layout x lane_data, even on a unit dimension."""
-    end = converted.step.end
+    end, users = converted.step.end, wiring.users_of(Feed(converted.value, converted))
     if converted.target_layout.effective("lane_layout") != tuple(x.lane_count for x in end):
         exact = spell(end, converted.value.type.shape, True)
         wiring.respell(converted, converted.input_layout, exact)
-    elif any(_stretches_lanes(u) for u, _ in wiring.users_of(Feed(converted.value, converted))):
-        # Propagation would write the broadcast's lanes into the conversion before it.
+    elif any(_stretches_lanes(user) or _drops_copies(user, converted) for user, _ in users):
+        # Propagation would write what that user asks for into the conversion before it.
         wiring.split(converted, converted.target_layout)
+
+
+def _drops_copies(user: Placed, converted: Converted) -> bool:
+    """Whether a cast loses the unit dimension along which neighbouring subgroups hold the same."""
+    layout, shape = converted.target_layout, converted.value.type.shape
+    if user.node.op.name != "vector.shape_cast" or isinstance(layout, Slice):
+        return False
+    along = zip(shape, layout.effective("sg_layout") or (), strict=False)
+    return any(extent == 1 < count for extent, count in along)
 
 
 def _stretches_lanes(placed: Placed) -> bool:

@@ -247,7 +247,8 @@ def _hold_joined_runs(wiring: Wiring, placed: Placed) -> None:
     drops = len(shape) < len(op.operands[0].type.shape)
     if drops and has_runs and any(isinstance(layout, Slice) for layout in asked):
         plain = wiring.plan.as_written(spell(tiling, shape, wiring.plan.mode.workgroup))
-        wiring.hold(feed, plain, plain, asked[0])
+        if wiring.held_in(feed)[:2] != [plain, plain]:  # a gap in the ids makes it a slice itself
+            wiring.hold(feed, plain, plain, asked[0])
 
 
 def _folds_into_a_cast(wiring: Wiring, placed: Placed) -> bool:
@@ -266,10 +267,22 @@ def _is_one_tile(placed: Placed) -> bool:
 
 def _is_copied_alone(wiring: Wiring, placed: Placed) -> bool:
     """Propagation copies a cast for each spelling that is asked of it, but not its source."""
-    op = placed.node.op
-    if op.name != "vector.shape_cast" or op.results[0] not in wiring.plan.network.recomputed:
+    if placed.node.op.name != "vector.shape_cast" or not _is_cheap(wiring, placed):
         return False
-    return len(set(wiring.asked_of(_result_of(placed)))) > 1
+    # It copies the cheap ops that read the cast too, and each copy asks in its own spelling.
+    pending, seen = [placed], {placed}
+    while pending:
+        feed = _result_of(pending.pop())
+        if len(set(wiring.asked_of(feed))) > 1:
+            return True
+        users = {user for user, _ in wiring.users_of(feed) if _is_cheap(wiring, user)} - seen
+        pending += users
+        seen |= users
+    return False
+
+
+def _is_cheap(wiring: Wiring, placed: Placed) -> bool:
+    return any(value in wiring.plan.network.recomputed for value in placed.node.op.results)
 
 
 def _feeds_only_dead_ops(wiring: Wiring, placed: Placed) -> bool:

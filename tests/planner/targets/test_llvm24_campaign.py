@@ -24,6 +24,8 @@ needs.llvm()
         ("scalar_reduction", 2),  # the compiler's own grid does not fit
         ("single_query", 4),  # a split that goes through SLM is written once
         ("single_query", 117),  # a cast drops a dimension, and its user wants a slice
+        ("rms_norm", 1005),  # two gathers spell the layout of their shared offsets differently
+        ("fused_gemm", 1011),  # a cast drops the dimension along which an exchange makes copies
         ("slm_exchange", 0),
         ("small_graph", 410),  # a gather from a pointer becomes a block load, in a call in place
         ("small_graph", 2039),  # a branch's result goes through SLM

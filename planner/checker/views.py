@@ -66,6 +66,11 @@ class Views:
             for value in op.results if not op.regions else ():
                 if value.type.kind in _MEMORY:
                     self._views[value] = self._made(op, value)
+            branch = op.parent if op.parent and op.parent.name == "scf.if" else None
+            if branch and branch.results and op is branch.regions[-1].ops[-1]:
+                # Now, so that a long chain of branches takes no deep recursion.
+                for value in (value for value in branch.results if value.type.kind in _MEMORY):
+                    self.of(value)
 
     def of(self, value: Value) -> list[CheckedView]:
         if value not in self._views:

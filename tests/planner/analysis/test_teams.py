@@ -171,3 +171,13 @@ def test_a_scalar_update_races_if_several_subgroups_enter_its_branch(condition, 
         assert [cause.rule for cause in report.conflict] == ["race.no_barrier"]
     else:
         right(text)
+
+
+def test_an_atomic_that_may_overtake_a_tile_in_a_branch_is_refused():
+    body = f"""scf.if %low {{{fill()}
+          %old = memref.generic_atomic_rmw %Y[%c0, %thread] : {MATRIX} {{
+          ^bb0(%now: f32):
+            memref.atomic_yield %now : f32
+          }}
+        }}"""
+    assert "race.no_barrier" in plan(of_four(body)).summary

@@ -63,3 +63,20 @@ def test_buffers_that_take_turns_need_one_barrier(turn):
     one_buffer = planned.text.replace("%Q = memref.alloca() :", f"%Q = memref.cast %P : {SLM} to")
     assert verdict(one_buffer).verdict == "wrong"
     assert "race" in check(one_buffer).summary
+
+
+def test_a_long_chain_of_branches_that_choose_a_buffer():
+    steps = "".join(
+        f"""%m{n + 1} = scf.if %first -> {MATRIX} {{
+          scf.yield %m{n} : {MATRIX}
+        }} else {{
+          scf.yield %X : {MATRIX}
+        }}\n"""
+        for n in range(400)
+    )
+    body = f"""%first = arith.cmpi eq, %b, %c0 : index
+        {steps}
+        {load(TILE, MATRIX, "%b16, %c0", source="%m400")}
+        {store(TILE, MATRIX, "%b16, %c0")}"""
+    text = kernel(f"%m0: {MATRIX}, %X: {MATRIX}, %Y: {MATRIX}", body)
+    assert check(text).report.exit_status == 0

@@ -11,6 +11,7 @@ from xeplan.planner.transforms.accumulator import with_accumulators
 from xeplan.planner.transforms.arithmetic import with_lowerable_arithmetic
 from xeplan.planner.transforms.atomics import with_single_atomics
 from xeplan.planner.transforms.attributions import without_attributions
+from xeplan.planner.transforms.casts import without_cast_chains, without_idle_casts
 from xeplan.planner.transforms.contractions import without_contractions
 from xeplan.planner.transforms.dead_code import without_dead_code
 from xeplan.planner.transforms.dead_regions import without_dead_regions
@@ -28,13 +29,9 @@ from xeplan.planner.transforms.reductions import without_empty_reductions
 from xeplan.planner.transforms.scans import without_scans
 from xeplan.planner.transforms.shuffles import without_shuffles
 from xeplan.planner.transforms.slices import without_slices
+from xeplan.planner.transforms.stand_ins import with_stand_ins
 from xeplan.planner.transforms.static_metadata import with_constant_metadata
-from xeplan.planner.transforms.vector_ops import (
-    with_distributable_ops,
-    with_stand_ins,
-    without_cast_chains,
-    without_idle_casts,
-)
+from xeplan.planner.transforms.vector_ops import with_distributable_ops
 
 
 def prepare(kernel: Kernel, setting: Setting, picks: Picks, pinned: Callable[[Op], bool]) -> Kernel:

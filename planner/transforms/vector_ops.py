@@ -6,7 +6,7 @@
 Each function shows its own rewrite.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial, reduce
 from itertools import accumulate, pairwise
 from math import prod
@@ -16,8 +16,7 @@ from xeplan.models import limits
 from xeplan.models.kernel import UNDISTRIBUTED, Kernel, Op, Value, is_elementwise
 from xeplan.models.layout import LANES, Shape
 from xeplan.models.request import Setting
-from xeplan.planner.analysis.constants import constant_strides, is_splat
-from xeplan.planner.analysis.effects import READS
+from xeplan.planner.analysis.constants import constant_strides
 from xeplan.planner.analysis.setting import layouts_in
 from xeplan.planner.transforms.expansion import (
     Expansion,
@@ -27,7 +26,6 @@ from xeplan.planner.transforms.expansion import (
     is_float,
     literal_of,
 )
-from xeplan.planner.transforms.loop_arguments import exact_copy
 from xeplan.planner.transforms.reduction_steps import in_steps, reduced
 from xeplan.planner.transforms.rewriter import Rewriter
 
@@ -42,78 +40,6 @@ def with_distributable_ops(kernel: Kernel, setting: Setting) -> Kernel:
         if op.name in _REWRITES and not kept:
             _REWRITES[op.name](rewriter, op, setting)
     return rewriter.finish()
-
-
-def without_idle_casts(kernel: Kernel, setting: Setting) -> Kernel:
-    """vector.shape_cast (vector.broadcast %x) : 16 to 16  =>  vector.broadcast %x"""
-    rewriter = Rewriter(kernel)
-    for op in kernel.ops:
-        if op.name != "vector.shape_cast" or op.operands[0].type != op.results[0].type:
-            continue
-        if not _follows_a_reshape(op.operands[0]):
-            continue
-        why = f"{setting.compiler.title} can crash on a `vector.shape_cast` that changes nothing"
-        if not kernel.is_pinned(op):
-            rewriter.erase(op, op.operands[0])
-            rewriter.note(op, f"{why}, so this one is removed", "unused")
-        elif has_arithmetic(op.results[0].type.element):
-            ops = Expansion(rewriter, op)
-            ops.finish(
-                exact_copy(ops, op.operands[0]), f"{why}, so a copy takes its pin", "shape_cast"
-            )
-    return rewriter.finish()
-
-
-def without_cast_chains(kernel: Kernel, setting: Setting) -> Kernel:
-    """shape_cast 32 to 1x32; shape_cast 1x32 to 32x1  =>  shape_cast 32 to 32x1"""
-    rewriter = Rewriter(kernel)
-    for op in kernel.ops if setting.level == "workgroup" else ():
-        if op.name != "vector.shape_cast" or kernel.is_pinned(op):
-            continue
-        kind = op.results[0].type
-        if _only_adds_units(op.operands[0].type.shape, kind.shape):
-            continue
-        earlier = (x for x in _same_elements(kernel, op.operands[0]) if x.type != kind)
-        sources = [x for x in earlier if _only_adds_units(x.type.shape, kind.shape)]
-        for source in sources[-1:]:
-            rewriter.replace(op, f"{op.name} {source} : {source.type} to {kind}")
-            message = (
-                f"{setting.compiler.title} would join this `vector.shape_cast` to the one before "
-                "it and keep a wrong layout, so it is joined here"
-            )
-            rewriter.note(op, message, "shape_cast")
-    return rewriter.finish()
-
-
-def _same_elements(kernel: Kernel, value: Value) -> Iterator[Value]:
-    """Back through the casts, and the transposes that move only unit dimensions."""
-    while (op := value.op) and not kernel.is_pinned(op):
-        if op.name == "vector.transpose":
-            wide = [d for d in op.attrs["permutation"] if op.operands[0].type.shape[d] > 1]
-            if wide != sorted(wide):
-                return
-        elif op.name != "vector.shape_cast":
-            return
-        value = op.operands[0]
-        yield value
-
-
-def _only_adds_units(source: Shape, result: Shape) -> bool:
-    later = iter(result)
-    return all(extent in later for extent in source)
-
-
-def _follows_a_reshape(value: Value) -> bool:
-    """Whether it may. Loads, constants and elementwise ops take any layout that a cast asks for."""
-    pending, seen = [value], {value}
-    while pending:
-        op = pending.pop().op
-        if op and is_elementwise(op.name):
-            pending += {x for x in op.operands if x.type.is_vector} - seen
-            seen.update(op.operands)
-        elif op and op.name not in (*READS, "arith.constant", "vector.step"):
-            return True
-    return False
 
 
 def _poison(rewriter: Rewriter, op: Op, setting: Setting) -> None:
@@ -333,57 +259,6 @@ def _shape_cast(rewriter: Rewriter, op: Op, setting: Setting) -> None:
         f"{setting.compiler.title} lowers this `vector.shape_cast` only as a merge and a split"
     )
     ops.finish(result, message, "shape_cast")
-
-
-def _odd_half(rewriter: Rewriter, op: Op, setting: Setting) -> None:
-    """%even, %odd = vector.deinterleave; use %odd  =>  use select(step >= 0, %odd, %even)"""
-    kernel, (even, odd) = rewriter.kernel, op.results
-    if kernel.uses(even) or not kernel.uses(odd) or not setting.compiler.propagates_layouts:
-        return
-    ops = Expansion(rewriter, op)
-    ops.cursor = rewriter.after(op)
-    step = ops.step(odd.type.shape[-1])
-    always = ops.broadcast(ops.compare("sge", step, ops.constant(0, step.type)), odd.type.shape)
-    same = ops.select(always, odd, even)
-    for user, at in kernel.uses(odd):
-        rewriter.set_operand(user, at, same)
-    message = (
-        f"{setting.compiler.title} lays out `vector.deinterleave` by its first result, so a select "
-        "that always takes the second now reads both"
-    )
-    rewriter.note(op, message, "deinterleave")
-
-
-def _joined_splat(rewriter: Rewriter, op: Op, setting: Setting) -> None:
-    """vector.bitcast %splat : 32xf16 to 16xf32  =>  vector.bitcast (copysign %splat, %splat)"""
-    source, ops = op.operands[0], Expansion(rewriter, op)
-    if setting.level != "workgroup" or not setting.compiler.propagates_layouts:
-        return
-    if not is_splat(source) or source.type.bits >= op.results[0].type.bits:
-        return
-    if source.type.element == "f16":
-        same = ops.apply("math.copysign", source, source)
-    elif not is_float(source.type.element):
-        same = exact_copy(ops, source)
-    else:
-        return
-    rewriter.set_operand(op, 0, same)
-    message = (
-        f"{setting.compiler.title} would fold this `vector.bitcast` into a constant without a "
-        "layout, so it reads a copy"
-    )
-    rewriter.note(op, message, "constant")
-
-
-def with_stand_ins(kernel: Kernel, setting: Setting) -> Kernel:
-    """A pass of its own, as it changes the operands of ops that the others replace."""
-    rewriter = Rewriter(kernel)
-    for op in kernel.ops:
-        if op.name == "vector.deinterleave":
-            _odd_half(rewriter, op, setting)
-        elif op.name == "vector.bitcast":
-            _joined_splat(rewriter, op, setting)
-    return rewriter.finish()
 
 
 _REWRITES: dict[str, Callable[[Rewriter, Op, Setting], None]] = {

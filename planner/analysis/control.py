@@ -140,8 +140,9 @@ class Control:
             return replace(inner, ranged=op)
         if op.name not in LOOPS:
             return inner
-        executions = outer.executions * self.trips(op)
-        constant = op.attrs.get("trip_count") is not None or self.trips(op) == trips_of_span(op)
+        trips = self.trips(op)
+        executions = outer.executions * trips
+        constant = op.attrs.get("trip_count") is not None or trips == trips_of_span(op)
         exact = outer.exact and constant and executions <= limits.EXECUTIONS
         return replace(
             inner, executions=min(executions, limits.EXECUTIONS), exact=exact, in_loop=True

@@ -43,10 +43,7 @@ def hold_results(wiring: Wiring) -> None:
     for converted in list(wiring.plan.converted):
         if converted.step.kind == "slm":
             _hold_before_slm(wiring, converted.source)
-    if wiring.plan.mode.workgroup and any(
-        x.node.op.name == "scf.while" for x in wiring.plan.placed
-    ):
-        _hold_before_totals(wiring)
+    _hold_before_totals(wiring)
 
 
 def _result_of(placed: Placed) -> Feed:
@@ -310,7 +307,7 @@ def _hold_result(wiring: Wiring, feed: Feed) -> None:
 def _hold_before_slm(wiring: Wiring, feed: Feed) -> None:
     """The compiler's stores to SLM ask for rows of 16, and so do all ops back to the last anchor.
 
-    That breaks a cast of narrow floats, and a branch or `scf.while` whose tiles are others.
+    That breaks a cast of narrow floats, and a branch or `scf.while` that carries other tiles.
     """
     pending, seen = [feed.by], {feed.by}
     while pending:
@@ -331,6 +328,8 @@ def _hold_before_totals(wiring: Wiring) -> None:
     The reduction's tiles then reach back to an `scf.while`, in which nothing mends the conflict.
     """
     plan = wiring.plan
+    if not plan.mode.workgroup or all(x.node.op.name != "scf.while" for x in plan.placed):
+        return
     totals = (x for x in plan.placed if x.node.op.name == "vector.multi_reduction")
     pending = [x for x in totals if not x.node.rule.results]
     seen: set[Placed | Converted] = set(pending)

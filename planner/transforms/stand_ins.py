@@ -1,6 +1,5 @@
 """Put an equal value where LLVM 24 would lose a layout. Each function shows its rewrite."""
 
-
 from xeplan.models.kernel import Kernel, Op
 from xeplan.models.request import Setting
 from xeplan.planner.analysis.constants import is_splat
